@@ -1,0 +1,148 @@
+package sqltext
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestMask(t *testing.T) {
+	for sql, want := range map[string]string{
+		`UPDATE t1 SET a='x''y', b="z" WHERE id=-1.5e-3`: `UPDATE t1 SET a=?, b=? WHERE id=-?`,
+		`SELECT 5--3, 'secret'`:                          `SELECT ?--?, ?`,
+		`SELECT 'C:\', 'secret'`:                         `SELECT ?`,
+		`SELECT 'C:\\', x'ab', 0xff, .5`:                 `SELECT ?, x?, ?, ?`,
+		"SELECT 1 # note\n, 2 -- more":                   "SELECT ? /* ? */\n, ? /* ? */",
+		`SELECT /*!50000 '*/ secret' */ 1`:               `SELECT ?`,
+		`SELECT /* it's */ a FROM t WHERE b='cut o`:      `SELECT /* ? */ a FROM t WHERE b=?`,
+		"SELECT `it's 1` FROM 订单 WHERE 名='张三'":           "SELECT `it's 1` FROM 订单 WHERE 名=?",
+		`CREATE FUNCTION f() AS $$ secret $$`:            `CREATE FUNCTION f() AS ?`,
+	} {
+		if got := Mask(sql); got != want {
+			t.Errorf("Mask(%q) = %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestShapeIgnoresValuesAndListLength(t *testing.T) {
+	a := Shape("/* a */ INSERT  INTO t VALUES (1,'a'), (2,'b')")
+	if b := Shape("INSERT INTO t\nVALUES (3, 'c')"); a != b || a != "INSERT INTO t VALUES (?, ...)" {
+		t.Errorf("shapes %q and %q", a, b)
+	}
+}
+
+func TestHidePasswords(t *testing.T) {
+	for _, sql := range []string{
+		`CREATE USER 'a'@'%' IDENTIFIED BY 'hunter2'`,
+		`alter user a identified with mysql_native_password as "hunter2"`,
+		`SET PASSWORD FOR a = 'hunter2'`,
+		`CHANGE MASTER TO MASTER_PASSWORD='hunter2`,
+		`GRANT ALL ON *.* TO a /*!50000 IDENTIFIED BY 'hunter2' */`,
+		`PREPARE s FROM 'CREATE USER a IDENTIFIED BY ''hunter2'''`,
+		`CREATE TABLE t (a INT) CONNECTION='mysql://u:hunter2@h/d/t'`,
+		"UPDATE users SET `password`='it\\'s hunter2'",
+	} {
+		if got := HidePasswords(sql); strings.Contains(got, "hunter2") {
+			t.Errorf("password left in %q", got)
+		}
+	}
+	for _, sql := range []string{`UPDATE t SET note='secret plan' WHERE id=1`, `UPDATE t SET url='https://a/b'`} {
+		if got := HidePasswords(sql); got != sql {
+			t.Errorf("%q became %q", sql, got)
+		}
+	}
+}
+
+func TestTables(t *testing.T) {
+	for sql, want := range map[string]string{
+		"SELECT a, b FROM t1 x, o.t2 JOIN `t 3` ON a=b WHERE c IN (1,2)":  "d.t1|o.t2|d.t 3",
+		"UPDATE LOW_PRIORITY t SET a=1, b=2":                              "d.t",
+		"INSERT IGNORE INTO t (a,b) SELECT a,b FROM u FOR UPDATE":         "d.t|d.u",
+		"INSERT t VALUES (1) ON DUPLICATE KEY UPDATE a=1, b=2":            "d.t",
+		"ALTER TABLE t ADD a INT, ADD b INT":                              "d.t",
+		"CREATE INDEX i ON t (a, b)":                                      "d.t",
+		"DROP TABLE IF EXISTS a, b":                                       "d.a|d.b",
+		"LOCK TABLES a READ, b WRITE":                                     "d.a|d.b",
+		"TRUNCATE t":                                                      "d.t",
+		"FLUSH TABLES WITH READ LOCK":                                     "",
+		"SELECT 'FROM x' FROM (SELECT 1 FROM t) s ORDER BY a, b /*FROM*/": "d.t",
+	} {
+		if got := strings.Join(Tables(sql, "d"), "|"); got != want {
+			t.Errorf("Tables(%q) = %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestForExplainAccepts(t *testing.T) {
+	for sql, want := range map[string]string{
+		"UPDATE t SET a=GREATEST(a-1,0) WHERE id IN (1);":     "UPDATE t SET a=GREATEST(a-1,0) WHERE id IN (1)",
+		"SELECT * FROM t WHERE id=1 FOR UPDATE NOWAIT":        "SELECT * FROM t WHERE id=1",
+		"INSERT INTO d.`t`(a) VALUES ('f(x); -- ')":           "INSERT INTO d.`t`(a) VALUES ('f(x); -- ')",
+		"SELECT /*+ SET_VAR(lock_wait_timeout=99) */ 1":       "SELECT   1",
+		"SELECT /*+ NO_ICP(t) */ a FROM t lock in share mode": "SELECT /*+ NO_ICP(t) */ a FROM t",
+	} {
+		if got, err := ForExplain(sql); err != nil || got.SQL != want {
+			t.Errorf("ForExplain(%q) = %q, %v; want %q", sql, got.SQL, err, want)
+		}
+	}
+}
+
+func TestForExplainRefuses(t *testing.T) {
+	for _, sql := range []string{
+		"", "ANALYZE SELECT 1", "ALTER TABLE t ADD a INT", "CALL p()", "SELECT 1; DELETE FROM t",
+		"SELECT bump()", "SELECT bump /* */ ()", "SELECT `abs`(1)", "SELECT d.abs(1)", `SELECT "bump"()`, "SELECT 1f()",
+		"SELECT SLEEP(9)", "SELECT GET_LOCK('a',9)", "SELECT /*!50000 bump() */ 1", "SELECT * FROM t WHERE a='cut",
+		"SELECT * FROM t WHERE a=?", "SELECT 1 INTO OUTFILE 'f'", "SELECT @a:=1", "SELECT NEXT VALUE FOR s",
+		"INSERT INTO t VALUES (bump())", "UPDATE t SET a=1 WHERE b ...",
+	} {
+		if got, err := ForExplain(sql); err == nil {
+			t.Errorf("ForExplain(%q) accepted it as %q", sql, got.SQL)
+		}
+	}
+}
+
+func TestForExplainListsNamesForTheServer(t *testing.T) {
+	e, err := ForExplain("SELECT abs(a) FROM d.1v, `w`")
+	if err != nil || !slices.Contains(e.Names, "1v") || !slices.Contains(e.Names, "w") || !slices.Equal(e.Calls, []string{"abs"}) {
+		t.Errorf("got %+v, %v", e, err)
+	}
+}
+
+func TestQuote(t *testing.T) {
+	if got := Quote("a b") + Quote("a'\x1b"); got != "'a b'X'61271b'" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzScanner(f *testing.F) {
+	f.Add("SELECT a FROM t WHERE b=", `C:\`)
+	f.Add("UPDATE `t` /* c */ SET x=1e-", "it's")
+	f.Fuzz(func(t *testing.T, before, value string) {
+		var joined strings.Builder
+		open := false
+		for tok := range scan(before) {
+			joined.WriteString(tok.text)
+			open = tok.class == unsure
+		}
+		if joined.String() != before {
+			t.Fatalf("tokens of %q join to %q", before, joined.String())
+		}
+		Tables(before, "d")
+		LockName(before)
+		Shape(before)
+		HidePasswords(before)
+		if e, err := ForExplain(before); err == nil && !explainVerbs[Verb(e.SQL)] {
+			t.Fatalf("accepted %q", e.SQL)
+		}
+		if open || strings.Contains(before, "CANARY") {
+			return
+		}
+		// The same value as each sql_mode would have it written.
+		for _, escape := range []*strings.Replacer{strings.NewReplacer(`'`, `''`), strings.NewReplacer(`\`, `\\`, `'`, `\'`)} {
+			sql := before + "\n '" + escape.Replace(value+"CANARY"+value) + "', 'CANARY'"
+			if got := Mask(sql); strings.Contains(got, "CANARY") {
+				t.Fatalf("Mask(%q) = %q", sql, got)
+			}
+		}
+	})
+}

@@ -1,0 +1,123 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+
+	"locktop/internal/sqltext"
+)
+
+func heldByLockTables(w *Wait) bool {
+	return !w.Queued && (w.Held == "SHARED_READ_ONLY" || w.Held == "SHARED_NO_READ_WRITE")
+}
+
+// wantsReadLock tells a FLUSH or a backup that waits for its lock from a
+// writer that waits behind one.
+func wantsReadLock(w *Wait) bool { return w.Lock.Mode == "SHARED" }
+
+func ddlQueue(s suspect) *Finding {
+	own := s.graph.Wait(s.ID)
+	if own == nil || !sqltext.IsDDL(s.Statement) || s.first(func(w *Wait) bool { return w.Queued }) == nil {
+		return nil
+	}
+	holder := "the holder"
+	if len(own.Blockers) > 0 {
+		holder = List(own.Blockers)
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%d queue behind %s %s on %s", s.graph.Blocked(s.ID), sqltext.Verb(s.Statement), s.ID, own.Lock.Object),
+		Now:     fmt.Sprintf("Cancel the DDL (kill the query of %s), which frees %d, or end %s.", s.ID, s.graph.FreesByCancel(s.ID), holder),
+		ForGood: "Run DDL with a short lock_wait_timeout and retry, or use gh-ost or pt-online-schema-change.",
+	}
+}
+
+func stuckFlush(s suspect) *Finding {
+	f := &Finding{
+		Summary: fmt.Sprintf("%sholds up a FLUSH with a query that has run for %s", s.who, Span(s.Seconds)),
+		ForGood: "Keep long queries away from backups. Dump InnoDB with --single-transaction and no option that flushes tables.",
+	}
+	switch {
+	case s.first(func(w *Wait) bool { return w.Lock.Kind == KindFlush }) != nil:
+		f.Now = "End the query of " + s.ID + ". Killing the FLUSH leaves the readers stuck."
+	case s.first(func(w *Wait) bool { return w.Lock.Kind == KindGlobal && wantsReadLock(w) }) != nil:
+		f.Now = "End the query of " + s.ID + ", or cancel the FLUSH, which has flushed nothing yet."
+	default:
+		return nil
+	}
+	if s.Idle {
+		f.Summary = s.who + "holds up a FLUSH with tables that it keeps locked"
+		f.Now = s.end("run UNLOCK TABLES")
+	}
+	return f
+}
+
+func globalReadLock(s suspect) *Finding {
+	w := s.first(func(w *Wait) bool {
+		return (w.Lock.Kind == KindGlobal || w.Lock.Kind == KindCommit) && !wantsReadLock(w)
+	})
+	if w == nil {
+		return nil
+	}
+	verb := "has held"
+	if w.Queued {
+		verb = "has waited for"
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%s%s the global read lock %s, so nothing can write", s.who, verb, s.since()),
+		Now:     s.end("run UNLOCK TABLES") + " A kill spoils a backup in progress.",
+		ForGood: "Dump InnoDB with --single-transaction instead of FLUSH TABLES WITH READ LOCK, or back up a replica.",
+	}
+}
+
+func backupLock(s suspect) *Finding {
+	if s.first(func(w *Wait) bool { return w.Lock.Kind == KindBackup && !wantsReadLock(w) }) == nil {
+		return nil
+	}
+	unlock := "UNLOCK INSTANCE"
+	if s.graph.Snapshot.Server.Flavor == MariaDB {
+		unlock = "BACKUP STAGE END"
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%shas held the backup lock %s, so DDL waits", s.who, s.since()),
+		Now:     "Let the backup finish. If none is running: " + s.end("run "+unlock),
+		ForGood: "Schedule DDL outside the backup window. A logical dump of InnoDB needs only --single-transaction.",
+	}
+}
+
+func tableLock(s suspect) *Finding {
+	w := s.first(func(w *Wait) bool { return w.Lock.Kind == KindTable && !w.Queued || heldByLockTables(w) })
+	switch {
+	case w == nil:
+		return nil
+	case w.Lock.has("AUTO_INC"):
+		return &Finding{
+			Summary: fmt.Sprintf("%shas held the AUTO-INC lock of %s %s for a bulk insert", s.who, w.Lock.Object, s.since()),
+			Now:     "Let the statement of " + s.ID + " finish, or kill its query.",
+			ForGood: "Insert in batches, or set innodb_autoinc_lock_mode=2 (it needs row-based binary logging).",
+		}
+	case !heldByLockTables(w) && !s.Idle:
+		return &Finding{
+			Summary: fmt.Sprintf("%shas locked all of %s %s while its statement runs", s.who, w.Lock.Object, s.since()),
+			Now:     "Let the statement of " + s.ID + " finish, or kill its query.",
+			ForGood: "Move the table to InnoDB, which locks rows instead.",
+		}
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%shas held LOCK TABLES on %s %s", s.who, w.Lock.Object, s.since()),
+		Now:     s.end("run UNLOCK TABLES"),
+		ForGood: "Use transactions instead of LOCK TABLES, and --single-transaction for dumps.",
+	}
+}
+
+func namedLock(s suspect) *Finding {
+	w := s.first(func(w *Wait) bool { return w.Lock.Kind == KindNamed })
+	if w == nil {
+		return nil
+	}
+	name := cmp.Or(w.Lock.Object, "?")
+	return &Finding{
+		Summary: fmt.Sprintf("%shas held the named lock '%s' %s", s.who, name, s.since()),
+		Now:     s.end("call RELEASE_LOCK(" + sqltext.Quote(name) + ")"),
+		ForGood: "Release the lock on every code path: COMMIT does not, and a pooled connection keeps it.",
+	}
+}

@@ -1,0 +1,119 @@
+package model
+
+import (
+	"fmt"
+	"strings"
+
+	"locktop/internal/sqltext"
+)
+
+const (
+	largeRows = 10_000
+	// A scan locks at least scanRows, and scanRatio times as many as it uses.
+	// An indexed UPDATE locks two or three records a row.
+	scanRows  = 100
+	scanRatio = 10
+)
+
+// heldByTransaction reports whether COMMIT would release the lock in the way.
+func heldByTransaction(w *Wait) bool {
+	return w.Lock.Kind == KindRow || w.Lock.Kind == KindMetadata && !w.Queued && !heldByLockTables(w)
+}
+
+func idleTransaction(s suspect) *Finding {
+	if !s.Idle || s.Seconds < 1 || s.first(heldByTransaction) == nil {
+		return nil
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%sidle for %s in an open transaction", s.who, Span(s.Seconds)),
+		Now:     s.end("commit or roll back"),
+		ForGood: "Commit on every code path, and move remote calls and user input out of the transaction.",
+	}
+}
+
+func longTransaction(s suspect) *Finding {
+	if s.Trx == nil || s.Trx.Age <= s.limits.Transaction.Seconds() || s.first(heldByTransaction) == nil {
+		return nil
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%shas had a transaction open for %s", s.who, Span(s.Trx.Age)),
+		Now:     s.end("commit"),
+		ForGood: "Split the work into batches that each commit.",
+	}
+}
+
+func largeTransaction(s suspect) *Finding {
+	if s.Trx == nil || s.Trx.Changed < largeRows || len(s.waits) == 0 {
+		return nil
+	}
+	f := &Finding{
+		Summary: fmt.Sprintf("%shas changed %s in one transaction", s.who, Count(s.Trx.Changed, "row")),
+		Now:     "Let it commit if you can: a kill must roll back every row first, which can take longer than the work did, and the locks stay until then.",
+		ForGood: "Change rows in batches of a few thousand, and commit each.",
+	}
+	if s.graph.Snapshot.Server.Flavor == TiDB {
+		f.Summary = fmt.Sprintf("%shas written %s in one transaction", s.who, Count(s.Trx.Changed, "key"))
+		f.Now = "Let it commit if you can: a kill rolls back all of that work."
+	}
+	return f
+}
+
+func lockingScan(s suspect) *Finding {
+	evidence := scanEvidence(s.Session)
+	if evidence == "" || len(s.waits) > 0 && s.first(func(w *Wait) bool { return w.Lock.Kind == KindRow }) == nil {
+		return nil
+	}
+	return &Finding{
+		Summary: s.who + evidence + ": a scan with no usable index",
+		Now:     s.end("commit"),
+		ForGood: "Add an index for the WHERE clause. If there is one, EXPLAIN shows whether an implicit conversion defeats it.",
+	}
+}
+
+func scanEvidence(s *Session) string {
+	if s.Trx == nil {
+		return ""
+	}
+	used := s.Trx.Changed
+	for _, st := range s.Earlier {
+		if !sqltext.LocksRows(st.SQL) {
+			continue
+		}
+		if st.Examined >= scanRows && st.Examined > scanRatio*st.Rows {
+			return fmt.Sprintf("examined %s to use %d", Count(st.Examined, "row"), st.Rows)
+		}
+		if !sqltext.IsWrite(st.SQL) {
+			used += st.Rows
+		}
+	}
+	// Without a statement to blame, the locks may be a SELECT's that returned them all.
+	verb := sqltext.Verb(s.Statement)
+	writing := verb == "UPDATE" || verb == "DELETE" || len(s.Earlier) == 0 && s.Trx.Changed > 0
+	if locked := s.Trx.RowsLocked(); writing && locked >= scanRows && locked > scanRatio*used {
+		return fmt.Sprintf("locked %s to change %d", Count(locked, "row"), s.Trx.Changed)
+	}
+	return ""
+}
+
+func preparedXA(s suspect) *Finding {
+	if s.Role != Detached || s.Trx == nil || !s.Trx.Prepared {
+		return nil
+	}
+	xids := s.graph.Snapshot.Prepared
+	now := "Find its id with XA RECOVER, then run XA COMMIT or XA ROLLBACK with that id."
+	if len(xids) > 0 {
+		var choices []string
+		for _, xid := range xids {
+			choices = append(choices, fmt.Sprintf("XA COMMIT %s; or XA ROLLBACK %s;", xid, xid))
+		}
+		now = strings.Join(choices, " / ") + " (as its transaction manager decided)"
+	}
+	if len(xids) > 1 {
+		now = "The server does not say which prepared transaction this is: " + now
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%sa prepared XA transaction, open for %s, with no connection to kill", s.who, Span(s.Trx.Age)),
+		Now:     now,
+		ForGood: "Make the transaction manager recover its prepared branches after a crash.",
+	}
+}

@@ -1,0 +1,38 @@
+package model
+
+import "time"
+
+// Details is what is read about one session on demand.
+type Details struct {
+	At      time.Time `json:"at"`
+	Session string    `json:"session"`
+	Program string    `json:"program,omitempty"`
+	// Statement is the running statement, not cut to the length a poll reads.
+	Statement string `json:"statement,omitempty"`
+	// Earlier holds finished statements of the open transaction, oldest first.
+	Earlier []Statement `json:"earlier,omitempty"`
+	// Notes say what could not be read.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Plan is a statement's execution plan, or the reason why there is none.
+type Plan struct {
+	At        time.Time `json:"at"`
+	Session   string    `json:"session"`
+	Statement string    `json:"statement,omitempty"`
+	// Origin says where the plan came from.
+	Origin  string     `json:"origin,omitempty"`
+	Columns []string   `json:"columns,omitempty"`
+	Steps   []PlanStep `json:"steps,omitempty"`
+	// Warnings hold advice that the server's warnings give rise to.
+	Warnings []string `json:"warnings,omitempty"`
+	// Refusal is set instead of Steps.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// PlanStep is one row of a plan.
+type PlanStep struct {
+	Cells []string `json:"cells"`
+	// Scan is set when the step reads a whole table or index.
+	Scan string `json:"scan,omitempty"`
+}

@@ -1,0 +1,152 @@
+package model
+
+import "strings"
+
+// Kind is a family of locks.
+type Kind string
+
+// The kinds of lock.
+const (
+	KindRow      Kind = "row"
+	KindTable    Kind = "table"
+	KindMetadata Kind = "metadata"
+	KindFlush    Kind = "flush"
+	KindGlobal   Kind = "global"
+	KindCommit   Kind = "commit"
+	KindBackup   Kind = "backup"
+	KindNamed    Kind = "named"
+)
+
+// Supremum is the Key of the gap after the last row of an index page.
+const Supremum = "supremum"
+
+// Lock is one lock, held or wanted.
+type Lock struct {
+	Kind Kind `json:"kind"`
+	// Object is schema.table, another object's name, or a named lock's name.
+	Object    string `json:"object,omitempty"`
+	Partition string `json:"partition,omitempty"`
+	Index     string `json:"index,omitempty"`
+	// Key reads like id=1 or (user_id=7, code='A1').
+	Key string `json:"key,omitempty"`
+	// Hex is set when Key is only a best reading of these bytes.
+	Hex string `json:"hex,omitempty"`
+	// Mode is spelled as in performance_schema: X,GAP or SHARED_WRITE.
+	Mode string `json:"mode,omitempty"`
+	// Place is equal for locks on the same record, and reveals no value.
+	Place string `json:"place,omitempty"`
+}
+
+// Wait is one session waiting for one lock.
+type Wait struct {
+	Waiter string `json:"waiter"`
+	// Blockers is empty when the holder is not known.
+	Blockers []string `json:"blockers,omitempty"`
+	Lock     Lock     `json:"lock"`
+	// Held is the mode of the first blocker's lock, where known.
+	Held    string  `json:"held,omitempty"`
+	Seconds float64 `json:"seconds"`
+	// Queued means that the blockers hold nothing in the way: their own
+	// pending requests come first.
+	Queued bool `json:"queued,omitempty"`
+	// Evidence is set when the blockers are inferred, and says from what.
+	Evidence string `json:"evidence,omitempty"`
+}
+
+// Inferred reports whether the blockers are a guess.
+func (w *Wait) Inferred() bool { return w.Evidence != "" }
+
+func (l Lock) has(flag string) bool { return strings.Contains(l.Mode, flag) }
+
+func (l Lock) shared() bool { return l.Mode == "S" || strings.HasPrefix(l.Mode, "S,") }
+
+func (l Lock) insertIntention() bool { return l.has("INSERT_INTENTION") }
+
+// KeyWords is the key, marked when it is a guess.
+func (l Lock) KeyWords() string {
+	switch {
+	case l.Hex != "":
+		return "probably " + l.Key + " (hex " + l.Hex + ")"
+	case l.Key == "":
+		return "a row"
+	}
+	return l.Key
+}
+
+func (l Lock) gapWords() string {
+	if l.Key == Supremum {
+		return "gap after the last row"
+	}
+	return "gap before " + l.KeyWords()
+}
+
+var modeWords = map[string]string{
+	"S": "shared", "X": "exclusive", "IS": "intention shared", "IX": "intention exclusive", "AUTO_INC": "auto-increment",
+	"SHARED": "shared", "SHARED_HIGH_PRIO": "shared", "EXCLUSIVE": "exclusive", "INTENTION_EXCLUSIVE": "to write",
+	"SHARED_READ": "to read", "SHARED_WRITE": "to write", "SHARED_WRITE_LOW_PRIO": "to write",
+	"SHARED_UPGRADABLE": "to alter", "SHARED_NO_WRITE": "no writes by others",
+	"SHARED_READ_ONLY": "LOCK TABLES READ", "SHARED_NO_READ_WRITE": "LOCK TABLES WRITE",
+}
+
+// Words is the mode as a person would say it: "exclusive, gap before id=10".
+func (l Lock) Words() string {
+	base, _, _ := strings.Cut(l.Mode, ",")
+	strength, known := modeWords[base]
+	if !known {
+		strength = strings.ToLower(base)
+	}
+	switch {
+	case l.Kind != KindRow:
+		return strength
+	case l.Mode == "":
+		return l.KeyWords()
+	case l.insertIntention():
+		return "insert into the " + l.gapWords()
+	case l.has(",GAP") || l.Key == Supremum:
+		return strength + ", " + l.gapWords()
+	case l.has("REC_NOT_GAP"):
+		return strength + ", " + l.KeyWords()
+	}
+	return strength + ", " + l.KeyWords() + " and the gap before it"
+}
+
+// Brief names the lock in a few columns: "stock id=1", "orders metadata".
+func (l Lock) Brief() string {
+	name := l.Object
+	if _, table, ok := strings.Cut(name, "."); ok && l.Kind != KindNamed {
+		name = table
+	}
+	key := l.Key
+	if l.Hex != "" {
+		key += "?"
+	}
+	switch {
+	case l.Kind == KindNamed:
+		return "named " + name
+	case l.Kind == KindGlobal:
+		return "global read lock"
+	case l.has("AUTO_INC"):
+		key = "auto-inc"
+	case l.Kind == KindTable || l.Kind == KindCommit || l.Kind == KindBackup:
+		key = string(l.Kind) + " lock"
+	case l.Kind != KindRow || key == "":
+		key = string(l.Kind)
+	case l.Key == Supremum:
+		key = "gap at end"
+	case l.insertIntention():
+		key = "gap < " + key
+	}
+	return strings.TrimSpace(name + " " + key)
+}
+
+// Where names the lock's object in full: "shop.orders (index by_user)".
+func (l Lock) Where() string {
+	where := l.Object
+	if l.Partition != "" {
+		where += " partition " + l.Partition
+	}
+	if l.Index != "" {
+		where += " (index " + l.Index + ")"
+	}
+	return where
+}

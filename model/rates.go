@@ -1,0 +1,92 @@
+package model
+
+import "time"
+
+// Counters are cumulative within a Run. A counter that the server lacks is nil.
+type Counters struct {
+	RowWaits *int64 `json:"row_waits,omitempty"`
+	// RowWaitMS grows only when a wait ends, so it is flat in a total stall.
+	RowWaitMS *int64 `json:"row_wait_ms,omitempty"`
+	Timeouts  *int64 `json:"timeouts,omitempty"`
+	Deadlocks *int64 `json:"deadlocks,omitempty"`
+	// Waiting is a gauge: the row lock waits in progress.
+	Waiting *int64 `json:"waiting,omitempty"`
+	// Scope says what is counted, where that is not InnoDB's usual meaning.
+	Scope string `json:"scope,omitempty"`
+}
+
+// Mark is the little that a timeline keeps of each reading.
+type Mark struct {
+	// Seq numbers a timeline's readings from 0.
+	Seq      int       `json:"-"`
+	At       time.Time `json:"at"`
+	Waiters  int       `json:"waiters"`
+	Blind    bool      `json:"blind,omitempty"`
+	Run      Run       `json:"run"`
+	Counters Counters  `json:"counters"`
+}
+
+// Mark sums up the snapshot for a timeline.
+func (s *Snapshot) Mark() Mark {
+	return Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Blind(SectionWaits) != nil, Run: s.Server.Run, Counters: s.Counters}
+}
+
+// Delta is how much a counter grew, over the Seconds in which that is known.
+type Delta struct {
+	Amount  int64
+	Seconds float64
+}
+
+// Known reports whether the counter could be compared at all.
+func (d Delta) Known() bool { return d.Seconds > 0 }
+
+// Rate is the growth per second, or 0 when it is not known.
+func (d Delta) Rate() float64 {
+	if !d.Known() {
+		return 0
+	}
+	return float64(d.Amount) / d.Seconds
+}
+
+func (d *Delta) add(before, after *int64, seconds float64) {
+	if before != nil && after != nil && *after >= *before {
+		d.Amount += *after - *before
+		d.Seconds += seconds
+	}
+}
+
+// Growth is the change of every counter over some readings.
+type Growth struct {
+	RowWaits, RowWaitMS, Timeouts, Deadlocks Delta
+	// Ended counts the waits that ended, which are those that RowWaitMS covers.
+	Ended int64
+}
+
+// Grow sums the change between neighbouring marks. A step across a restart or
+// a counter reset is left out, so it shows as neither a dip nor a spike.
+func Grow(marks []Mark) Growth {
+	var g Growth
+	for i := 1; i < len(marks); i++ {
+		seconds := marks[i].At.Sub(marks[i-1].At).Seconds()
+		if seconds <= 0 || !marks[i].Run.Same(marks[i-1].Run) {
+			continue
+		}
+		a, b, started := marks[i-1].Counters, marks[i].Counters, g.RowWaits.Amount
+		g.RowWaits.add(a.RowWaits, b.RowWaits, seconds)
+		g.RowWaitMS.add(a.RowWaitMS, b.RowWaitMS, seconds)
+		g.Timeouts.add(a.Timeouts, b.Timeouts, seconds)
+		g.Deadlocks.add(a.Deadlocks, b.Deadlocks, seconds)
+		if a.Waiting != nil && b.Waiting != nil {
+			g.Ended += max(0, g.RowWaits.Amount-started+*a.Waiting-*b.Waiting)
+		}
+	}
+	return g
+}
+
+// AverageWaitMS is the mean length of the waits that ended, if any did.
+func (g Growth) AverageWaitMS() (float64, bool) {
+	if g.Ended == 0 || !g.RowWaitMS.Known() {
+		return 0, false
+	}
+	return float64(g.RowWaitMS.Amount) / float64(g.Ended), true
+}

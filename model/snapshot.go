@@ -1,0 +1,191 @@
+// Package model holds what is true of a server at one moment, and the pure
+// functions that find the roots, causes and rates in it. It sends no SQL,
+// draws nothing and reads no clock.
+//
+// The JSON names in this package are the recording format.
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// Snapshot is one reading. It holds raw facts only, so that a recording gains
+// from later analysis.
+type Snapshot struct {
+	TakenAt time.Time `json:"taken_at"`
+	// Cost is how long the reading took.
+	Cost   time.Duration `json:"cost_ns"`
+	Server Server        `json:"server"`
+	// Sessions are those that have a transaction or take part in a wait.
+	Sessions []Session `json:"sessions,omitempty"`
+	// Waits has one entry per waiter.
+	Waits []Wait `json:"waits,omitempty"`
+	// Incomplete is set when there may be more waiters than could be listed.
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Prepared lists prepared XA transactions, each as XA COMMIT takes it.
+	Prepared []string `json:"prepared,omitempty"`
+	Counters Counters `json:"counters"`
+	// Deadlocks are those the server still remembers, oldest first.
+	Deadlocks []Deadlock `json:"deadlocks,omitempty"`
+	Notices   []Notice   `json:"notices,omitempty"`
+}
+
+// Flavor is a family of servers.
+type Flavor string
+
+// The supported flavors.
+const (
+	MySQL   Flavor = "mysql"
+	MariaDB Flavor = "mariadb"
+	TiDB    Flavor = "tidb"
+)
+
+// Server says which server was read, and what it can do.
+type Server struct {
+	Flavor  Flavor `json:"flavor"`
+	Version string `json:"version"`
+	Address string `json:"address"`
+	Run     Run    `json:"run"`
+	// MaxConnections is 0 when there is no limit or it is not known.
+	MaxConnections int  `json:"max_connections,omitempty"`
+	Connections    int  `json:"connections"`
+	NoWait         bool `json:"nowait,omitempty"`
+	SkipLocked     bool `json:"skip_locked,omitempty"`
+}
+
+// Run identifies one server from its start to its stop. Connection ids and
+// counters mean something only within a run.
+type Run struct {
+	ID string `json:"id"`
+	// Started is in Unix seconds on the server's clock.
+	Started int64 `json:"started"`
+}
+
+// Same allows for Started being the difference of two whole-second readings.
+func (r Run) Same(other Run) bool {
+	return r.ID == other.ID && max(r.Started-other.Started, other.Started-r.Started) <= 1
+}
+
+// Role says what stands behind a session.
+type Role string
+
+// The roles. Only a Client can be killed.
+const (
+	Client Role = ""
+	// System is a server, replication or provider thread.
+	System Role = "system"
+	// Detached is a transaction with no connection. Its ID is "trx:<id>".
+	Detached Role = "detached"
+	// Job is a TiDB DDL job. Its ID is "job:<id>".
+	Job Role = "job"
+)
+
+// Session is a connection, or something else that can hold or want a lock.
+type Session struct {
+	ID   string `json:"id"`
+	Role Role   `json:"role,omitempty"`
+	User string `json:"user,omitempty"`
+	Host string `json:"host,omitempty"`
+	DB   string `json:"db,omitempty"`
+	// Node is the TiDB server that owns the connection.
+	Node  string `json:"node,omitempty"`
+	Idle  bool   `json:"idle,omitempty"`
+	State string `json:"state,omitempty"`
+	// Seconds is how long it has been idle, or running its statement.
+	Seconds   float64 `json:"seconds,omitempty"`
+	Statement string  `json:"statement,omitempty"`
+	// Earlier holds finished statements of the open transaction, oldest first.
+	Earlier []Statement  `json:"earlier,omitempty"`
+	Trx     *Transaction `json:"trx,omitempty"`
+}
+
+// Account is user@host, as far as it is known.
+func (s *Session) Account() string {
+	if s.Host == "" {
+		return s.User
+	}
+	return s.User + "@" + s.Host
+}
+
+// Latest is the running statement, or else the last one.
+func (s *Session) Latest() string {
+	if s.Statement == "" && len(s.Earlier) > 0 {
+		return s.Earlier[len(s.Earlier)-1].SQL
+	}
+	return s.Statement
+}
+
+// Statement is a finished statement and the rows it touched.
+type Statement struct {
+	SQL      string `json:"sql"`
+	Examined int64  `json:"examined,omitempty"`
+	// Rows counts rows changed or returned.
+	Rows int64 `json:"rows,omitempty"`
+}
+
+// Transaction is an open transaction.
+type Transaction struct {
+	ID string `json:"id"`
+	// Started is in Unix seconds, or 0. It tells apart one connection's
+	// read-only transactions, which all share an ID.
+	Started   int64   `json:"started,omitempty"`
+	Age       float64 `json:"age_seconds"`
+	Isolation string  `json:"isolation,omitempty"`
+	// Locked is nil where the server does not count row locks.
+	Locked *int64 `json:"locked,omitempty"`
+	// Changed counts rows, or on TiDB the keys in the write buffer.
+	Changed     int64 `json:"changed,omitempty"`
+	Prepared    bool  `json:"prepared,omitempty"`
+	RollingBack bool  `json:"rolling_back,omitempty"`
+}
+
+// RowsLocked is Locked, or 0 where that is not known.
+func (t *Transaction) RowsLocked() int64 {
+	if t == nil || t.Locked == nil {
+		return 0
+	}
+	return *t.Locked
+}
+
+// Section is the part of a reading that a notice concerns.
+type Section string
+
+// The sections.
+const (
+	SectionServer       Section = "server"
+	SectionWaits        Section = "waits"
+	SectionTransactions Section = "transactions"
+	SectionMetadata     Section = "metadata"
+	SectionCounters     Section = "counters"
+	SectionDeadlocks    Section = "deadlocks"
+)
+
+// Notice says what was skipped, inferred or refused, and how to mend that.
+type Notice struct {
+	Section Section `json:"section"`
+	Problem string  `json:"problem"`
+	Fix     string  `json:"fix"`
+	// Blind means that an empty section proves nothing.
+	Blind bool `json:"blind,omitempty"`
+}
+
+// Blind returns a notice that one of the sections could not be read, or nil.
+func (s *Snapshot) Blind(sections ...Section) *Notice {
+	for i, n := range s.Notices {
+		if n.Blind && slices.Contains(sections, n.Section) {
+			return &s.Notices[i]
+		}
+	}
+	return nil
+}
+
+// Session returns the session with the id, or nil.
+func (s *Snapshot) Session(id string) *Session {
+	for i := range s.Sessions {
+		if s.Sessions[i].ID == id {
+			return &s.Sessions[i]
+		}
+	}
+	return nil
+}
