@@ -104,7 +104,7 @@ func (d *Deadlock) Pattern() Pattern {
 			"Look up the primary keys first, then lock and change the rows by primary key."}
 	case len(tables) > 1:
 		return Pattern{"opposite-order", "locked " + on + " in opposite order", "Lock the tables in the same order in every transaction."}
-	case len(places) > 1:
+	case len(places) > 1, some(holdsLikeWanted):
 		return Pattern{"opposite-order", "locked rows of " + on + " in opposite order",
 			"Lock rows in the same order everywhere, such as by ascending primary key."}
 	}
@@ -130,6 +130,11 @@ func upgrades(p Party) bool {
 	return !p.Wants.shared() && slices.ContainsFunc(p.Holds, func(h Held) bool {
 		return h.shared() && h.Object == p.Wants.Object && h.Place == p.Wants.Place
 	})
+}
+
+// holdsLikeWanted proves two different rows where a report names only the page.
+func holdsLikeWanted(p Party) bool {
+	return slices.ContainsFunc(p.Holds, func(h Held) bool { return h.Lock == *p.Wants && !h.Queued })
 }
 
 // Shape is equal for deadlocks of the same statements on the same indexes.

@@ -1,0 +1,108 @@
+package innodb
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"locktop/model"
+)
+
+// maxLine holds the largest status text, 1 MB, on one line as batch mode prints it.
+const maxLine = 4 << 20
+
+// ScanDeadlocks streams status output, an error log or a paste, and calls
+// found for each deadlock in it. It stops at the first error from found.
+func ScanDeadlocks(r io.Reader, columns ColumnSource, found func(model.Deadlock) error) error {
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(make([]byte, 256<<10), maxLine)
+	p := parser{columns: columns, found: found}
+	for p.err == nil && lines.Scan() {
+		p.number++
+		p.physical(lines.Text())
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return fmt.Errorf("line %d is longer than %d MB, so this is not status output or an error log", p.number+1, maxLine>>20)
+	} else if err != nil {
+		return err
+	}
+	p.finish()
+	return p.err
+}
+
+// ParseDeadlock reads the deadlock section of a live server. Text that is not
+// understood comes back raw, with a problem that says so.
+func ParseDeadlock(section string, columns ColumnSource) model.Deadlock {
+	var d model.Deadlock
+	p := parser{columns: columns, found: func(found model.Deadlock) error {
+		d = found
+		return io.EOF
+	}}
+	p.open(true)
+	for line := range strings.SplitSeq(section, "\n") {
+		p.number++
+		p.line(line)
+	}
+	p.finish()
+	return d
+}
+
+var batchEscapes = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\t`, "\t", `\0`, "\x00")
+
+// physical splits one line of a file into the lines that the server printed.
+func (p *parser) physical(line string) {
+	if strings.Contains(line, `\n`) && (strings.Contains(line, `\nTRANSACTION `) || strings.Contains(line, `DETECTED DEADLOCK\n`)) {
+		line = batchEscapes.Replace(line)
+	} else if strings.IndexByte(line, '\r') < 0 {
+		p.line(line)
+		return
+	}
+	for part := range strings.SplitSeq(strings.ReplaceAll(line, "\r", "\n"), "\n") {
+		p.line(part)
+	}
+}
+
+// logLine is a line without the indentation, quoting or log prefix before it.
+type logLine struct {
+	text string
+	// stamp is the time in the log prefix, if there was one.
+	stamp string
+	// foreign marks a log message from outside InnoDB.
+	foreign bool
+}
+
+func cleanLine(line string) logLine {
+	line = trim(line)
+	if len(line) > 16 && line[3] == ' ' && line[9] == ':' && line[12] == ':' { // syslog and journalctl
+		if _, message, ok := strings.Cut(line, "]:"); ok {
+			line = trim(message)
+		}
+	}
+	stamp, rest := cutStamp(line)
+	level := strings.Index(rest, " [")
+	if stamp == "" || level < 0 || level > 40 {
+		return logLine{text: trim(strings.TrimPrefix(line, "InnoDB:"))}
+	}
+	for _, tag := range [...]string{"[InnoDB]", "InnoDB:"} {
+		if at := strings.Index(rest, tag); at >= 0 && at < level+30 {
+			return logLine{text: trim(rest[at+len(tag):]), stamp: stamp}
+		}
+	}
+	return logLine{foreign: true}
+}
+
+func trim(line string) string {
+	for {
+		line = strings.TrimSpace(line)
+		rest, quoted := strings.CutPrefix(line, ">")
+		if !quoted {
+			return line
+		}
+		line = rest
+	}
+}

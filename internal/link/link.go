@@ -1,0 +1,295 @@
+// Package link keeps locktop's connections to a server: at most three, one for
+// each job, so that a slow poll or EXPLAIN never holds up a kill.
+package link
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"locktop/internal/connect"
+	"locktop/model"
+)
+
+// Job is a reason to use a connection. Each job does one thing at a time.
+type Job int
+
+// The jobs.
+const (
+	Poll Job = iota
+	Inspect
+	Kill
+	jobs
+)
+
+// timeLimit is the client's deadline for one use. The server's own limit on a
+// statement is shorter, so this ends only what that cannot.
+func (j Job) timeLimit(flavor model.Flavor) time.Duration {
+	switch {
+	case j == Kill, flavor == model.TiDB:
+		return 12 * time.Second
+	case j == Inspect:
+		return 4 * time.Second
+	}
+	return 6 * time.Second
+}
+
+const (
+	pingLimit = 2 * time.Second
+	// Spare connections are pinged this often, so that no firewall forgets them.
+	keepAlive = 20 * time.Second
+)
+
+// Link is the set of connections to one address.
+type Link struct {
+	Address string
+
+	db      *sql.DB
+	turns   [jobs]chan struct{}
+	closing context.Context
+	close   context.CancelFunc
+	users   sync.WaitGroup
+
+	mu      sync.Mutex
+	idle    []*Conn
+	open    []*Conn
+	polled  Server
+	reserve bool
+}
+
+// Open connects once, so that a failure shows before anything else starts.
+// With reserve it keeps a connection ready for every job, and so can still
+// refresh and kill when the server accepts no more.
+func Open(ctx context.Context, c *connect.Connector, reserve bool) (*Link, error) {
+	l := &Link{Address: c.Address, db: sql.OpenDB(c), reserve: reserve}
+	l.db.SetMaxIdleConns(0)
+	l.closing, l.close = context.WithCancel(context.Background())
+	for i := range l.turns {
+		l.turns[i] = make(chan struct{}, 1)
+	}
+	conn, err := l.dial(ctx, Poll)
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	l.polled = conn.Server
+	l.release(conn)
+	return l, nil
+}
+
+// Server is the server that the last poll reached.
+func (l *Link) Server() Server {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.polled
+}
+
+// Owns reports whether the id, on c's server, is one of locktop's own connections.
+func (l *Link) Owns(c *Conn, id string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.open, func(own *Conn) bool { return own.ID == id && own.Run.Same(c.Run) })
+}
+
+// Use runs work on one pinned connection, within the job's time limit. It
+// fails when the connection was lost on the way, whatever work returns.
+func (l *Link) Use(ctx context.Context, job Job, work func(context.Context, *Conn) error) error {
+	if !l.enter() {
+		return errors.New("the connection is closed")
+	}
+	defer l.users.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.closing, cancel)()
+	select {
+	case l.turns[job] <- struct{}{}:
+		defer func() { <-l.turns[job] }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	c, err := l.acquire(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer l.release(c)
+	ctx, stop := context.WithTimeout(ctx, job.timeLimit(c.Flavor))
+	defer stop()
+	err = work(ctx, c)
+	if c.lost != nil && !errors.Is(c.lost, errDiscarded) {
+		return c.lost
+	}
+	if job == Poll {
+		l.tend(c)
+	}
+	return err
+}
+
+func (l *Link) enter() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closing.Err() != nil {
+		return false
+	}
+	l.users.Add(1)
+	return true
+}
+
+// acquire takes the job's own connection, or a new one. When the server
+// accepts no more, it borrows another job's.
+func (l *Link) acquire(ctx context.Context, job Job) (*Conn, error) {
+	own := func(c *Conn) bool { return c.job == job }
+	if c := l.take(own); c != nil && (job == Poll || l.alive(ctx, c)) {
+		return c, nil
+	}
+	c, err := l.dial(ctx, job)
+	if err == nil {
+		return c, nil
+	}
+	for range 20 {
+		if c = l.take(func(*Conn) bool { return true }); c != nil && l.alive(ctx, c) {
+			return c, nil
+		}
+		l.mu.Lock()
+		none := len(l.open) == 0
+		l.mu.Unlock()
+		if none || ctx.Err() != nil {
+			break
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	return nil, err
+}
+
+func (l *Link) take(match func(*Conn) bool) *Conn {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := slices.IndexFunc(l.idle, match)
+	if i < 0 {
+		return nil
+	}
+	c := l.idle[i]
+	l.idle = slices.Delete(l.idle, i, i+1)
+	return c
+}
+
+// alive pings a connection that has been idle, and drops it if that fails.
+func (l *Link) alive(ctx context.Context, c *Conn) bool {
+	ctx, cancel := context.WithTimeout(ctx, pingLimit)
+	defer cancel()
+	if c.lost = c.raw.PingContext(ctx); c.lost != nil {
+		l.release(c)
+		return false
+	}
+	return true
+}
+
+func (l *Link) dial(ctx context.Context, job Job) (*Conn, error) {
+	raw, err := l.db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, Poll.timeLimit(""))
+	defer cancel()
+	c := &Conn{raw: raw, job: job}
+	if err = c.identify(ctx); err == nil {
+		err = c.Exec(ctx, c.limits())
+	}
+	if err != nil {
+		_ = raw.Close()
+		return nil, fmt.Errorf("connected to %s, but cannot use it: %w", l.Address, err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.open = append(l.open, c)
+	return c, nil
+}
+
+func (l *Link) release(c *Conn) {
+	if c.lost != nil {
+		_ = c.raw.Close()
+	}
+	if c.abandoned {
+		l.stopStatement(c)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.lost != nil {
+		l.open = slices.DeleteFunc(l.open, func(open *Conn) bool { return open == c })
+		return
+	}
+	c.usedAt = time.Now()
+	l.idle = append(l.idle, c)
+}
+
+// stopStatement ends what locktop itself left running: closing the socket
+// does not. On TiDB and behind ProxySQL the id could be a stranger's, so
+// there the server's time limit has to do.
+func (l *Link) stopStatement(c *Conn) {
+	if c.Flavor == model.TiDB || c.ProxySQL {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	other := l.take(func(idle *Conn) bool { return idle.job != Poll })
+	if other == nil {
+		var err error
+		if other, err = l.dial(ctx, c.job); err != nil {
+			return
+		}
+	}
+	if other.Run.Same(c.Run) && !other.ProxySQL {
+		_ = other.Exec(ctx, "KILL QUERY "+IDs(c.ID)) // fails when it has already ended
+	}
+	other.abandoned = false
+	l.release(other)
+}
+
+// tend follows a good poll. In the background it replaces each spare
+// connection that is missing, dead, or on another server than the poll's.
+func (l *Link) tend(poll *Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.polled = poll.Server
+	if !l.reserve || l.closing.Err() != nil {
+		return
+	}
+	run, cluster := poll.Run, poll.Flavor == model.TiDB
+	astray := func(c *Conn) bool { return !cluster && !c.Run.Same(run) }
+	for _, job := range []Job{Kill, Inspect} {
+		if slices.ContainsFunc(l.open, func(c *Conn) bool {
+			return c.job == job && !astray(c) && time.Since(c.usedAt) < keepAlive
+		}) {
+			continue
+		}
+		select {
+		case l.turns[job] <- struct{}{}:
+		default:
+			continue
+		}
+		l.users.Go(func() {
+			defer func() { <-l.turns[job] }()
+			if c, err := l.acquire(l.closing, job); err == nil {
+				if astray(c) {
+					c.Discard()
+				}
+				l.release(c)
+			}
+		})
+	}
+}
+
+// Close stops whatever is running and closes every connection.
+func (l *Link) Close() {
+	l.mu.Lock()
+	l.close()
+	l.mu.Unlock()
+	l.users.Wait()
+	for _, c := range l.idle {
+		_ = c.raw.Close()
+	}
+	_ = l.db.Close()
+}
