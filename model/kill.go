@@ -65,9 +65,9 @@ func (t Target) Protected() string {
 	return ""
 }
 
-// Changed says how a fresh reading differs from the target in a way that
-// forbids the kill, or returns "".
-func (t Target) Changed(fresh *Snapshot, mode KillMode) string {
+// Differs says why a fresh reading no longer shows the same connection in the
+// same transaction, or returns "".
+func (t Target) Differs(fresh *Snapshot) string {
 	if !t.Server.Run.Same(fresh.Server.Run) {
 		return "this is a different server, or it has restarted"
 	}
@@ -75,27 +75,17 @@ func (t Target) Changed(fresh *Snapshot, mode KillMode) string {
 	if now == nil {
 		return "the connection has already gone"
 	}
-	if why := (Target{Session: *now}).Protected(); why != "" {
-		return why
-	}
 	if now.User != then.User || now.Host != then.Host || now.Node != then.Node {
 		return "the id now belongs to another connection"
 	}
-	// The server counts whole seconds, and a reading takes time.
-	slack := 1.5 + fresh.Cost.Seconds()
-	unmoved := now.Idle == then.Idle && now.Statement == then.Statement &&
-		now.Seconds+slack >= then.Seconds+fresh.TakenAt.Sub(t.SeenAt).Seconds()
+	unmoved := t.unmoved(fresh)
 	unseen := slices.ContainsFunc(fresh.Notices, func(n Notice) bool { return n.Section == SectionTransactions })
 	switch {
-	case mode == KillQuery && now.Idle:
-		return "it is running no statement"
-	case mode == KillQuery && !unmoved:
-		return "it has moved on to another statement"
-	case then.Trx != nil && now.Trx != nil:
+	case then.Trx != nil && now.Trx != nil && then.Trx.ID != "":
 		if !then.Trx.same(now.Trx) {
 			return "it is now in a different transaction"
 		}
-	case unseen:
+	case unseen, then.Trx != nil && now.Trx != nil:
 		if !unmoved {
 			return "it has run something since, and its transaction cannot be checked"
 		}
@@ -105,6 +95,30 @@ func (t Target) Changed(fresh *Snapshot, mode KillMode) string {
 		return "it has since begun a transaction"
 	}
 	return ""
+}
+
+// Changed says what in a fresh reading forbids the kill, or returns "".
+func (t Target) Changed(fresh *Snapshot, mode KillMode) string {
+	if why := t.Differs(fresh); why != "" {
+		return why
+	}
+	switch now := fresh.Session(t.Session.ID); {
+	case mode == KillQuery && now.Idle:
+		return "it is running no statement"
+	case mode == KillQuery && !t.unmoved(fresh):
+		return "it has moved on to another statement"
+	default:
+		return Target{Session: *now}.Protected()
+	}
+}
+
+// unmoved reports whether the session is in the same statement or the same idle spell.
+func (t Target) unmoved(fresh *Snapshot) bool {
+	then, now := &t.Session, fresh.Session(t.Session.ID)
+	// The server counts whole seconds, and a reading takes time.
+	slack := 1.5 + fresh.Cost.Seconds()
+	return now.Idle == then.Idle && now.Statement == then.Statement &&
+		now.Seconds+slack >= then.Seconds+fresh.TakenAt.Sub(t.SeenAt).Seconds()
 }
 
 func (t *Transaction) same(other *Transaction) bool {

@@ -50,6 +50,22 @@ func (l *Lock) Place(n int) string {
 	return l.Page + ":" + l.Records[n].Heap
 }
 
+// WantsGap reports whether the lock is on the gap before its record.
+func (l *Lock) WantsGap() bool { return strings.Contains(l.Mode, "INSERT_INTENTION") }
+
+// LastWriter is the id of the transaction that last changed the lock's first
+// record. Only a clustered record carries one.
+func (l *Lock) LastWriter() string {
+	if len(l.Records) == 0 {
+		return ""
+	}
+	fields := l.Records[0].Fields
+	if n := len(keyFields(fields)); n < len(fields) {
+		return strconv.FormatUint(unsigned(fields[n].Bytes), 10)
+	}
+	return ""
+}
+
 // Describe turns the lock on its nth record into the model's terms.
 func (l *Lock) Describe(n int, columns ColumnSource) model.Lock {
 	lock := model.Lock{Kind: model.KindRow, Object: l.Table, Partition: l.Partition, Index: l.Name, Mode: l.Mode, Place: l.Place(n)}

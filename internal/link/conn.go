@@ -88,6 +88,9 @@ func (c *Conn) Discard() {
 	}
 }
 
+// Lost is the error that ended the connection, or nil.
+func (c *Conn) Lost() error { return c.lost }
+
 var errDiscarded = errors.New("the connection was discarded")
 
 func (c *Conn) send(ctx context.Context, statement string, visit func(Row), args []any) error {

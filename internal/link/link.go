@@ -88,12 +88,21 @@ func (l *Link) Server() Server {
 	return l.polled
 }
 
-// Owns reports whether the id, on c's server, is one of locktop's own connections.
-func (l *Link) Owns(c *Conn, id string) bool {
+// Own lists the ids of locktop's own connections to c's server.
+func (l *Link) Own(c *Conn) []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.ContainsFunc(l.open, func(own *Conn) bool { return own.ID == id && own.Run.Same(c.Run) })
+	var ids []string
+	for _, own := range l.open {
+		if own.Run.Same(c.Run) {
+			ids = append(ids, own.ID)
+		}
+	}
+	return ids
 }
+
+// Owns reports whether the id is among Own.
+func (l *Link) Owns(c *Conn, id string) bool { return slices.Contains(l.Own(c), id) }
 
 // Use runs work on one pinned connection, within the job's time limit. It
 // fails when the connection was lost on the way, whatever work returns.

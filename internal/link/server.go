@@ -27,6 +27,11 @@ type Server struct {
 // Variable is one of the server variables that identify reads, or "".
 func (s *Server) Variable(name string) string { return s.variables[name] }
 
+// RDS reports whether the server is Amazon RDS or Aurora.
+func (s *Server) RDS() bool {
+	return strings.HasPrefix(s.Variable("basedir"), "/rdsdbbin") || s.Variable("aurora_version") != ""
+}
+
 // AtLeast compares Version with a release such as 8, 0, 14.
 func (s *Server) AtLeast(release ...int) bool {
 	own := make([]int, 3)

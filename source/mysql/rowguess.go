@@ -1,0 +1,124 @@
+package mysql
+
+import (
+	"context"
+	"slices"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+)
+
+const seenEarlier = "an earlier reading showed that this transaction holds the lock, and it is still open"
+
+// inferHolders finds the likely holders for one queue's waiters, where the
+// server could not be asked.
+func (r *reading) inferHolders(ctx context.Context, waiters []*session) {
+	if len(waiters) == 0 {
+		return
+	}
+	holders, evidence := r.likelyHolders(ctx, waiters[0])
+	for _, s := range waiters {
+		s.wait = &model.Wait{Blockers: idsOf(holders, s)}
+		if len(s.wait.Blockers) > 0 {
+			s.wait.Evidence = evidence
+		}
+	}
+}
+
+func (r *reading) likelyHolders(ctx context.Context, head *session) ([]*session, string) {
+	want := head.request
+	outside := func(s *session) bool { return s != nil && !s.waitsAt(want.spot) }
+	if want.printed != nil && !want.printed.WantsGap() {
+		if s := r.byTrx[want.printed.LastWriter()]; outside(s) {
+			return []*session{s}, "the locked row carries the id of this transaction, which has changed it and is still open"
+		}
+	}
+	var remembered []*session
+	for _, trx := range r.memory.holders[want.spot] {
+		if s := r.byTrx[trx]; outside(s) && trx != readerID {
+			remembered = append(remembered, s)
+		}
+	}
+	if len(remembered) > 0 {
+		return remembered, seenEarlier
+	}
+	r.readLockers(ctx)
+	return r.narrow(ctx, want.lock.Object, r.where(func(s *session) bool {
+		if s.Trx == nil && !r.trxRead { // the status text leaves out one that has only read
+			return s.past.lockedRowsOf(want.lock.Object)
+		}
+		// A waiter's own request counts as a lock.
+		holds := s.Trx.RowsLocked() > 1 || s.Trx != nil && s.request == nil && (s.Trx.RowsLocked() > 0 || s.Trx.Changed > 0)
+		return outside(s) && holds && s.age()+1 >= want.seconds
+	}), "holds row locks, and began before the oldest wait")
+}
+
+// narrow keeps the candidates whose statements name the table, and those whose
+// statements are not all known. When that leaves none, it keeps them all.
+func (r *reading) narrow(ctx context.Context, table string, candidates []*session, evidence string) ([]*session, string) {
+	r.readHistory(ctx, candidates)
+	var naming, unknown []*session
+	for _, s := range candidates {
+		if s.names(table) {
+			naming = append(naming, s)
+		} else if !s.pastKnown() {
+			unknown = append(unknown, s)
+		}
+	}
+	switch {
+	case len(naming) > 0 && len(unknown) == 0:
+		return naming, "it has used " + table + ", " + evidence
+	case len(naming)+len(unknown) > 0:
+		candidates = append(naming, unknown...)
+	}
+	return candidates, "it " + evidence
+}
+
+// findReaders works out which of MariaDB's read-only transactions are meant by
+// so many edges to the id that they all share.
+func (r *reading) findReaders(ctx context.Context, waiter *session, edges int, othersHold bool) ([]*session, string) {
+	readers := r.where(func(s *session) bool { return s.Trx != nil && s.Trx.ID == readerID && s != waiter })
+	holding := slices.DeleteFunc(slices.Clone(readers), func(s *session) bool {
+		return s.waitsAt(waiter.request.spot) || s.Trx.RowsLocked() == 0
+	})
+	queued := slices.ContainsFunc(readers, func(s *session) bool { return s.waitsAt(waiter.request.spot) })
+	switch {
+	case queued && othersHold, len(holding) == 0:
+		return nil, ""
+	case len(holding) == 1, len(holding) == edges && !queued:
+		return holding, ""
+	}
+	return r.narrow(ctx, waiter.request.lock.Object, holding, "holds row locks in a read-only transaction, and MariaDB gives all of those the id 0")
+}
+
+// inferUnlisted adds the waiters that the status text leaves out, where no
+// table can be asked: those that run the very same statement as a listed one.
+func (r *reading) inferUnlisted(q *queues) {
+	known := map[[2]string]*request{}
+	for _, line := range q.all {
+		for _, s := range line.waiters {
+			if len(s.Statement) < pollText && sqltext.LocksRows(s.Statement) {
+				known[[2]string{s.DB, s.Statement}] = s.request
+			}
+		}
+	}
+	added, left := 0, 0
+	for _, s := range r.where((*session).unlisted) {
+		like := known[[2]string{s.DB, s.Statement}]
+		if like == nil || !r.status.Truncated {
+			left++
+			continue
+		}
+		s.request = &request{spot: like.spot, lock: like.lock, described: true, seconds: s.Seconds}
+		q.add(s)
+		added++
+	}
+	if added > 0 {
+		r.notice(model.SectionWaits, "the status text is cut at 1 MB, so "+model.Count(added, "waiter")+
+			" are inferred from running the same statement as a listed one", "")
+	}
+	if left > 0 && (r.status.Truncated || q.count < r.gauge()) {
+		r.snap.Incomplete = true
+		r.notice(model.SectionWaits, "the status text does not list every waiter, so the counts are lower bounds", "")
+	}
+}

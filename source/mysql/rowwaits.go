@@ -1,0 +1,135 @@
+package mysql
+
+import (
+	"context"
+	"slices"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+)
+
+// edge says that a request is blocked by one lock, granted or ahead in the queue.
+type edge struct {
+	request string
+	// trx, thread and lock identify the blocker.
+	trx, thread, lock string
+}
+
+// A wait that is younger than this and has no blocker has ended between two reads.
+const settledSeconds = 2
+
+// findRowWaits covers all that InnoDB locks: records, gaps, AUTO-INC and tables.
+func (r *reading) findRowWaits(ctx context.Context) {
+	q := newQueues(r.where(func(s *session) bool { return s.request != nil }), r.columnSource(ctx))
+	if r.snap.Blind(model.SectionTransactions) != nil || q.count == 0 && (r.trxRead || r.gauge() == 0) {
+		r.memory.holders = nil
+		return
+	}
+	answered := r.dialect.blockers(r, ctx, q)
+	if !answered && !r.trxRead {
+		r.inferUnlisted(q)
+	}
+	holders := map[string][]string{}
+	for _, line := range q.all {
+		r.inferHolders(ctx, slices.DeleteFunc(slices.Clone(line.waiters), func(s *session) bool {
+			return s.wait != nil || answered && !q.partial && s.request.seconds < settledSeconds
+		}))
+		for _, s := range line.waiters {
+			if s.wait == nil {
+				continue
+			}
+			s.wait.Waiter, s.wait.Lock, s.wait.Seconds = s.ID, s.request.lock, s.request.seconds
+			if s.wait.Lock.Object == "" {
+				if tables := sqltext.Tables(s.Statement, s.DB); len(tables) == 1 {
+					s.wait.Lock.Object = tables[0]
+				}
+			}
+		}
+		r.remember(line.waiters[0], holders)
+	}
+	r.memory.holders = holders
+}
+
+// applyEdges gives each waiter its own blockers, from a full list of edges.
+func (r *reading) applyEdges(ctx context.Context, q *queues, edges []edge) {
+	byRequest := map[string][]edge{}
+	for _, e := range edges {
+		byRequest[e.request] = append(byRequest[e.request], e)
+	}
+	for _, line := range q.all {
+		for _, s := range line.waiters {
+			r.blame(ctx, byRequest[s.request.id], s)
+		}
+	}
+}
+
+// mostAhead bounds the blockers of a waiter that only queues behind other waiters.
+const mostAhead = 8
+
+// blame turns one request's edges into the blockers of the waiters. The server
+// also lists everyone ahead in the queue; they count only when no granted lock
+// is in the way.
+func (r *reading) blame(ctx context.Context, edges []edge, waiters ...*session) {
+	if len(edges) == 0 {
+		return
+	}
+	spot := waiters[0].request.spot
+	var holders, ahead []*session
+	seen, against, readers := map[*session]bool{}, "", 0
+	for _, e := range edges {
+		s := r.blockerOf(e)
+		switch {
+		case e.trx == readerID:
+			readers++
+		case s == nil:
+		// One that upgrades its lock is listed for both what it holds and what it wants.
+		case s.waitsAt(spot) && !seen[s] && (s.request.id == "" || s.request.id == e.lock):
+			ahead, seen[s] = append(ahead, s), true
+		default:
+			if holders = append(holders, s); against == "" {
+				against = e.lock
+			}
+		}
+	}
+	wait := model.Wait{}
+	if readers > 0 {
+		var candidates []*session
+		candidates, wait.Evidence = r.findReaders(ctx, waiters[0], readers, len(holders) > 0)
+		holders = append(holders, candidates...)
+	}
+	if wait.Queued = len(holders) == 0; wait.Queued {
+		slices.SortFunc(ahead, longestWaitFirst)
+		holders = ahead[:min(len(ahead), mostAhead)]
+	}
+	if len(holders) == 0 {
+		return
+	}
+	for _, s := range waiters {
+		own := wait
+		own.Blockers = idsOf(holders, s)
+		s.wait, s.request.against = &own, against
+	}
+}
+
+// blockerOf returns nil when the edge's transaction has ended, or cannot be placed.
+func (r *reading) blockerOf(e edge) *session {
+	if s := r.byTrx[e.trx]; s != nil {
+		return s
+	}
+	if s := r.byThread[e.thread]; s != nil && !r.trxRead && (s.Trx == nil || s.Trx.ID == "") {
+		return s
+	}
+	return nil
+}
+
+// remember keeps who holds a lock, for when its queue has grown too long to ask.
+func (r *reading) remember(head *session, holders map[string][]string) {
+	if head.wait == nil || head.wait.Queued || head.wait.Inferred() && head.wait.Evidence != seenEarlier {
+		return
+	}
+	for _, id := range head.wait.Blockers {
+		if trx := r.sessions[id].Trx; trx != nil {
+			holders[head.request.spot] = append(holders[head.request.spot], trx.ID)
+		}
+	}
+}

@@ -1,0 +1,261 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"locktop/internal/innodb"
+	"locktop/internal/link"
+	"locktop/model"
+)
+
+const (
+	// safeEdges is about 245 waiters on one row, at which innodb_trx holds the
+	// lock system's mutex for about 20 ms. The cost grows with their square.
+	safeEdges = 30_000
+	// innodb_trx refreshes only after 100 ms in which nobody read it.
+	trxCacheTime = 110 * time.Millisecond
+)
+
+// trxRow is a row of innodb_trx.
+type trxRow struct {
+	model.Transaction
+	connection, statement string
+	// request is the id of the lock that it waits for, if any.
+	request string
+	waited  float64
+}
+
+// readTransactions reads the status text and then, if that shows it to be
+// safe, innodb_trx. With prove, it trusts innodb_trx only when it is seen to
+// have been filled for this very statement.
+func (r *reading) readTransactions(ctx context.Context, prove bool) {
+	if err := r.readStatus(ctx); err != nil {
+		n := r.conn.Failure("", "InnoDB's transactions and locks", err, needProcess)
+		r.blind(n, model.SectionWaits, model.SectionTransactions, model.SectionDeadlocks)
+		if !r.threadsRead { // the processlist shows only this account's own threads
+			r.blind(n, model.SectionMetadata)
+		}
+		return
+	}
+	var rows []trxRow
+	switch {
+	case !r.trxSafe():
+		r.notice(model.SectionTransactions, "innodb_trx would stall the server in a pile-up this large, so it was not read:"+
+			" read-only transactions and isolation levels are missing", "")
+	case prove:
+		rows = r.readTrxProven(ctx)
+	default:
+		rows = r.readTrxChecked(ctx)
+	}
+	for _, t := range r.status.Transactions {
+		r.addListed(t)
+	}
+	for _, row := range rows {
+		r.addTrxRow(row)
+	}
+}
+
+func (r *reading) readStatus(ctx context.Context) error {
+	err := r.conn.Each(ctx, "SHOW ENGINE INNODB STATUS", func(row link.Row) { r.status = innodb.ParseStatus(row.Text("status")) })
+	r.edges = r.estimateEdges()
+	return err
+}
+
+func (r *reading) trxSafe() bool { return r.dialect.cheapTrx || r.edges <= safeEdges }
+
+// estimateEdges counts as the server does: every waiter is blocked by each
+// holder and by everyone ahead of it.
+func (r *reading) estimateEdges() int {
+	lengths, listed, holders := map[string]int{}, map[string]bool{}, 0
+	for _, t := range r.status.Transactions {
+		listed[t.Connection] = true
+		if t.Wants != nil {
+			lengths[spotOf(t.Wants)]++
+		} else if t.Locked > 0 {
+			holders++
+		}
+	}
+	unlisted := 0
+	for id, s := range r.sessions {
+		if !listed[id] && s.unlisted() {
+			unlisted++
+		}
+	}
+	edges, longest := 0, 1
+	for _, n := range lengths {
+		edges += n * n / 2
+		longest = max(longest, n)
+	}
+	if r.status.Truncated { // those cut off may all be in the longest queue
+		edges += unlisted * unlisted / 2
+	}
+	return edges + longest*(holders+unlisted)
+}
+
+const selectTrx = `SELECT trx_id, trx_state, trx_mysql_thread_id, trx_requested_lock_id, trx_query, trx_isolation_level,
+	trx_rows_locked, trx_rows_modified, UNIX_TIMESTAMP(trx_started) AS started, UNIX_TIMESTAMP(trx_wait_started) AS waiting,
+	UNIX_TIMESTAMP() AS clock FROM information_schema.innodb_trx`
+
+func (r *reading) readTrx(ctx context.Context, statement string) ([]trxRow, bool) {
+	var rows []trxRow
+	err := r.conn.Each(ctx, statement, func(row link.Row) {
+		now, locked := row.Float("clock"), row.Int("trx_rows_locked")
+		t := trxRow{connection: row.Text("trx_mysql_thread_id"), statement: row.Text("trx_query"), Transaction: model.Transaction{
+			ID: row.Text("trx_id"), Started: int64(row.Float("started")), Age: max(now-row.Float("started"), 0), Isolation: row.Text("trx_isolation_level"),
+			Locked: &locked, Changed: row.Int("trx_rows_modified"), RollingBack: row.Text("trx_state") == "ROLLING BACK",
+		}}
+		if t.request = row.Text("trx_requested_lock_id"); t.request != "" {
+			t.waited = max(now-row.Float("waiting"), 0)
+		}
+		if t.Started > 0 {
+			rows = append(rows, t)
+		}
+	})
+	if err != nil {
+		r.add(r.conn.Failure(model.SectionTransactions, "innodb_trx", err, needProcess))
+	}
+	return rows, err == nil
+}
+
+// readTrxChecked compares innodb_trx with the status text, which is never cached.
+func (r *reading) readTrxChecked(ctx context.Context) []trxRow {
+	rows, ok := r.readTrx(ctx, selectTrx)
+	if ok && !r.agrees(rows, r.status, r.status) {
+		// A transaction may just have ended, so it takes a second look.
+		if !pause(ctx, trxCacheTime) || r.readStatus(ctx) != nil {
+			return nil
+		}
+		if ok = r.trxSafe(); ok {
+			rows, ok = r.readTrx(ctx, selectTrx)
+		}
+		if before := r.status; !ok || r.readStatus(ctx) != nil || !r.agrees(rows, before, r.status) {
+			r.distrustTrx()
+			return nil
+		}
+	}
+	r.trxRead = ok
+	return rows
+}
+
+func (r *reading) distrustTrx() {
+	r.notice(model.SectionTransactions, "innodb_trx is stale or cut short, so it was not used: read-only transactions are missing",
+		"It refreshes only when nobody has read it for 100 ms. Slow down other monitors of this server.")
+}
+
+// agrees reports whether the rows fit the status texts from around their time.
+// What is younger than a second or two may rightly be in only one of them.
+func (r *reading) agrees(rows []trxRow, before, after innodb.Status) bool {
+	inTable, earlier := map[string]trxRow{}, map[string]innodb.Transaction{}
+	for _, row := range rows {
+		inTable[row.ID] = row
+	}
+	for _, t := range before.Transactions {
+		earlier[t.ID] = t
+	}
+	for _, t := range after.Transactions {
+		was, stayed := earlier[t.ID]
+		row, found := inTable[t.ID]
+		if !stayed || t.Connection == "" || t.Changed == 0 && t.Wants == nil || strings.HasPrefix(t.ID, "0x") {
+			continue
+		}
+		stuck := was.Wants != nil && t.Wants != nil && was.QueryID == t.QueryID && was.Waited >= 2
+		// A transaction gets its real id with its first write, so its age proves less than its wait.
+		if was.Age >= 2 && !found && was.Changed > 0 || stuck && row.request == "" {
+			return false
+		}
+	}
+	return before.Truncated || !slices.ContainsFunc(rows, func(row trxRow) bool {
+		_, listed := earlier[row.ID]
+		return !listed && row.Changed > 0 && row.Age >= 2 &&
+			!slices.ContainsFunc(after.Transactions, func(t innodb.Transaction) bool { return t.ID == row.ID })
+	})
+}
+
+// readTrxProven opens a transaction of its own, and looks for its own statement in the table.
+func (r *reading) readTrxProven(ctx context.Context) []trxRow {
+	err := r.conn.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+	if err == nil {
+		err = r.conn.Exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+	}
+	defer r.rollBack(ctx)
+	for try := 0; err == nil && try < 4; try++ {
+		nonce := fmt.Sprintf("/* %d */ ", time.Now().UnixNano())
+		rows, ok := r.readTrx(ctx, nonce+selectTrx)
+		if r.trxRead = slices.ContainsFunc(rows, func(row trxRow) bool { return strings.Contains(row.statement, nonce) }); r.trxRead {
+			return rows
+		}
+		if !ok || !pause(ctx, trxCacheTime) || r.readStatus(ctx) != nil || !r.trxSafe() {
+			break
+		}
+	}
+	r.distrustTrx()
+	return nil
+}
+
+func (r *reading) rollBack(ctx context.Context) {
+	if r.conn.Exec(ctx, "ROLLBACK") != nil {
+		r.conn.Discard()
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (r *reading) addListed(t innodb.Transaction) {
+	if strings.HasPrefix(t.ID, "0x") {
+		t.ID = readerID
+	}
+	s := r.sessions[t.Connection]
+	switch {
+	case t.Connection == "" && t.Locked == 0 && t.Changed == 0 && !t.Prepared:
+		return // InnoDB's own housekeeping
+	case t.Connection == "":
+		s = &session{Session: model.Session{ID: "trx:" + t.ID, Role: model.Detached}}
+	case s == nil && r.link.Owns(r.conn, t.Connection):
+		return
+	case s == nil: // it connected after the threads were read
+		s = &session{Session: model.Session{ID: t.Connection, User: t.User, Host: t.Host, State: t.State}}
+	}
+	s.listed = true
+	s.Trx = &model.Transaction{ID: t.ID, Age: t.Age, Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack}
+	if t.Wants != nil {
+		s.request = &request{spot: spotOf(t.Wants), printed: t.Wants, seconds: t.Waited}
+	}
+	r.sessions[s.ID], r.byTrx[t.ID] = s, s
+}
+
+// addTrxRow lets the row replace the status text's entry, as the later reading.
+func (r *reading) addTrxRow(row trxRow) {
+	s := r.sessions[row.connection]
+	if row.connection == "0" {
+		s = r.sessions["trx:"+row.ID]
+	}
+	if s == nil {
+		return
+	}
+	printed := s.request
+	if s.Trx != nil && s.Trx.ID == row.ID {
+		row.Prepared = s.Trx.Prepared
+	}
+	s.Trx, s.request, r.byTrx[row.ID] = &row.Transaction, nil, s
+	if row.request == "" {
+		return
+	}
+	s.request = r.newRequest(row.request, row.waited)
+	if place := s.request.lock.Place; printed != nil && (place == printed.spot || place == "" && printed.printed.Page == "") {
+		s.request.spot, s.request.printed = printed.spot, printed.printed
+	}
+	if !s.running() { // it began the statement after the threads were read
+		s.Idle, s.Seconds, s.Statement = false, row.waited, row.statement
+	}
+}
