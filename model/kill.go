@@ -3,6 +3,8 @@ package model
 import (
 	"slices"
 	"time"
+
+	"locktop/internal/sqltext"
 )
 
 // Target is a session as it was seen, frozen so that a later action can check
@@ -117,7 +119,8 @@ func (t Target) unmoved(fresh *Snapshot) bool {
 	then, now := &t.Session, fresh.Session(t.Session.ID)
 	// The server counts whole seconds, and a reading takes time.
 	slack := 1.5 + fresh.Cost.Seconds()
-	return now.Idle == then.Idle && now.Statement == then.Statement &&
+	// The target may have been masked.
+	return now.Idle == then.Idle && sqltext.Mask(now.Statement) == sqltext.Mask(then.Statement) &&
 		now.Seconds+slack >= then.Seconds+fresh.TakenAt.Sub(t.SeenAt).Seconds()
 }
 

@@ -4,6 +4,7 @@ package source
 
 import (
 	"context"
+	"time"
 
 	"locktop/model"
 )
@@ -33,6 +34,16 @@ type Live interface {
 	Source
 	Explainer
 	Killer
+}
+
+// Status is news of a timeline: it has grown, or could not.
+type Status struct {
+	// Err says why the last attempt at a reading failed.
+	Err error
+	// Next is the time until the next attempt.
+	Next time.Duration
+	// Warning is a lasting trouble that does not stop the readings.
+	Warning string
 }
 
 // Timeline is past readings, kept in memory or in a recording.

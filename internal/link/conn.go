@@ -161,6 +161,14 @@ func (c *Conn) Failure(section model.Section, what string, err error, privilege 
 	return model.Notice{Section: section, Problem: fmt.Sprintf("cannot read %s: %v", what, err)}
 }
 
+// WithoutPort is the host in a processlist's host:port.
+func WithoutPort(host string) string {
+	if at := strings.LastIndexByte(host, ':'); at >= 0 {
+		return host[:at]
+	}
+	return host
+}
+
 // IDs writes numeric ids as a SQL list, and leaves out anything else.
 func IDs(ids ...string) string {
 	list := []string{}

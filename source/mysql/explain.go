@@ -44,7 +44,7 @@ func (r *reading) explain(ctx context.Context, s *session, plan *model.Plan) err
 	kind := kindOfState(s.State)
 	if s.running() && (!r.dialect.ownPlanHangs || kind == "" && s.request == nil && r.trxRead) {
 		// It has no plan yet, or the account may not see it: the text may still do.
-		if r.readPlan(ctx, r.dialect.ownPlan+link.IDs(s.ID), plan) == nil && len(plan.Steps) > 0 {
+		if r.conn.Each(ctx, r.dialect.ownPlan+link.IDs(s.ID), addStep(plan)) == nil && len(plan.Steps) > 0 {
 			plan.Origin = "the connection's own plan"
 		}
 	}
@@ -71,57 +71,37 @@ func (r *reading) explainText(ctx context.Context, schema string, plan *model.Pl
 	if err != nil {
 		return err
 	}
-	if err = r.refuseStoredCode(ctx, schema, statement); err != nil {
+	if err = cmp.Or(r.conn.RefuseViews(ctx, schema, statement), r.refuseStoredFunctions(ctx, schema, statement.Calls)); err != nil {
 		return err
 	}
-	// The last EXPLAIN's schema must not stand in for a missing one.
-	if err = r.conn.Exec(ctx, "USE "+sqltext.QuoteName(cmp.Or(schema, "information_schema"))); err == nil {
-		err = r.conn.Exec(ctx, "START TRANSACTION")
-	}
-	defer r.rollBack(ctx)
-	if err == nil {
-		err = r.readPlan(ctx, r.dialect.textPlan+statement.SQL, plan)
-	}
-	switch {
-	case link.Denied(err), link.Number(err) == 1345:
-		return errors.New("this account lacks the privileges that the statement itself needs")
-	case link.Number(err) == 1205:
-		return errors.New("EXPLAIN would have had to wait for a lock, and gave up after a second")
-	case link.Number(err) != 0: // the server's text can quote the statement's values
-		return fmt.Errorf("the server refused to explain it (error %d)", link.Number(err))
-	case err != nil:
-		return err
-	}
-	return r.conn.Each(ctx, "SHOW WARNINGS", func(row link.Row) {
-		if advice := conversionAdvice(row.Int("code"), row.Text("message")); advice != "" && !slices.Contains(plan.Warnings, advice) {
+	warnings, err := r.conn.Rehearse(ctx, schema, r.dialect.textPlan+statement.SQL, addStep(plan))
+	for _, w := range warnings {
+		if advice := conversionAdvice(w); advice != "" && !slices.Contains(plan.Warnings, advice) {
 			plan.Warnings = append(plan.Warnings, advice)
 		}
-	})
+	}
+	return err
 }
 
-// refuseStoredCode looks for what could run a stored function unseen: EXPLAIN
-// evaluates those, and they can write.
-func (r *reading) refuseStoredCode(ctx context.Context, schema string, statement sqltext.Explainable) error {
-	names, nameArgs := link.Marks(append(statement.Names, schema))
-	calls, callArgs := link.Marks(append(statement.Calls, ""))
+// refuseStoredFunctions catches one that bears the name of a newer release's
+// built-in. EXPLAIN evaluates stored functions, and they can write.
+func (r *reading) refuseStoredFunctions(ctx context.Context, schema string, calls []string) error {
+	marks, names := link.Marks(append(calls, ""))
 	var refusal error
-	err := r.conn.Each(ctx, `SELECT 'it reads a view, which can call a stored function' AS reason FROM information_schema.tables
-		WHERE table_type = 'VIEW' AND table_schema IN (`+names+`) AND table_name IN (`+names+`)
-		UNION ALL SELECT 'it calls a stored function, which EXPLAIN would run' FROM information_schema.routines
-		WHERE routine_type = 'FUNCTION' AND routine_schema = ? AND routine_name IN (`+calls+")", func(row link.Row) {
-		refusal = errors.New(row.Text("reason"))
-	}, slices.Concat(nameArgs, nameArgs, []any{schema}, callArgs)...)
+	err := r.conn.Each(ctx, `SELECT 1 FROM information_schema.routines WHERE routine_type = 'FUNCTION'
+		AND routine_name IN (`+marks+") AND routine_schema = ?", func(link.Row) {
+		refusal = errors.New("it calls a stored function, which EXPLAIN would run")
+	}, append(names, schema)...)
 	if err != nil {
-		return fmt.Errorf("its tables could not be checked for views (error %d)", link.Number(err))
+		return fmt.Errorf("its functions could not be checked (error %d)", link.Number(err))
 	}
 	return refusal
 }
 
 var planColumns = []string{"id", "select_type", "table", "type", "possible_keys", "key", "ref", "rows", "filtered", "extra"}
 
-func (r *reading) readPlan(ctx context.Context, statement string, plan *model.Plan) error {
-	plan.Columns = planColumns
-	return r.conn.Each(ctx, statement, func(row link.Row) {
+func addStep(plan *model.Plan) func(link.Row) {
+	return func(row link.Row) {
 		var step model.PlanStep
 		for _, column := range planColumns {
 			step.Cells = append(step.Cells, row.Text(column))
@@ -135,18 +115,18 @@ func (r *reading) readPlan(ctx context.Context, statement string, plan *model.Pl
 			step.Scan = "reads all of index " + row.Text("key") + " of " + table
 		}
 		if row.Text("table") != "" || row.Text("extra") != "" && !strings.Contains(row.Text("extra"), "isn't ready") {
-			plan.Steps = append(plan.Steps, step)
+			plan.Columns, plan.Steps = planColumns, append(plan.Steps, step)
 		}
-	})
+	}
 }
 
 // conversionAdvice reads warning 1739, which names an index and then a column.
-func conversionAdvice(code int64, message string) string {
-	if code != 1739 {
+func conversionAdvice(w link.Warning) string {
+	if w.Code != 1739 {
 		return ""
 	}
 	what := "an index"
-	if parts := strings.Split(message, "'"); len(parts) == 5 {
+	if parts := strings.Split(w.Message, "'"); len(parts) == 5 {
 		what = "index " + parts[1] + " on " + parts[3]
 	}
 	return "An implicit conversion defeats " + what + ": compare the column with a value of its own type and collation."

@@ -28,7 +28,7 @@ func (r *reading) readInstruments(ctx context.Context) {
 			found.metadata, found.history = row.Text("metadata") == "YES", row.Text("history_off") == "0"
 		}, metadataInstrument)
 	}
-	if !found.metadata && r.dialect.grantedLocks != nil {
+	if r.dialect.grantedLocks != nil {
 		_ = r.conn.Each(ctx, "SELECT 1 FROM information_schema.plugins WHERE plugin_name = 'METADATA_LOCK_INFO' AND plugin_status = 'ACTIVE'",
 			func(link.Row) { found.plugin = true })
 	}

@@ -91,7 +91,7 @@ func (r *reading) watchKilled(ctx context.Context, s *session, mode model.KillMo
 			return model.Gone, "the statement has ended; an open transaction keeps its locks"
 		case waited && s.Trx != nil && s.Trx.Changed > 0:
 			return model.RollingBack, "it is undoing up to " + model.Count(s.Trx.Changed, "row") + ", and keeps its locks until that ends"
-		case waited || !pause(ctx, 50*time.Millisecond):
+		case waited || !link.Pause(ctx, 50*time.Millisecond):
 			return model.Unconfirmed, "KILL was sent, but it is still there"
 		}
 	}

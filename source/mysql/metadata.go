@@ -74,7 +74,7 @@ func (r *reading) findMetadataWaits(ctx context.Context) {
 
 // readClaims also reports whether pending requests are listed.
 func (r *reading) readClaims(ctx context.Context) (claims []claim, pendingListed bool) {
-	if r.memory.instruments.plugin && !r.memory.instruments.metadata {
+	if r.memory.instruments.plugin { // MariaDB's performance_schema misses the upgrade of a lock
 		return r.dialect.grantedLocks(r, ctx), false
 	}
 	if !r.memory.instruments.metadata {

@@ -62,6 +62,9 @@ func (r *reading) readEdges(ctx context.Context, filter string) ([]edge, bool) {
 }
 
 func (r *reading) readDataLockWaits(ctx context.Context, q *queues) bool {
+	if !r.performanceSchemaOn() { // the table is then empty
+		return false
+	}
 	if r.trxRead && (r.edges <= fewEdges || r.edges <= safeEdges && r.edges <= fewEdges*len(q.all)) {
 		edges, ok := r.readEdges(ctx, "")
 		if !ok {

@@ -55,7 +55,7 @@ func (r *reading) addThread(row link.Row) {
 		s.State, s.Statement = row.Text("state"), row.Text("info")
 	}
 	if s.thread == "" {
-		s.Host = withoutPort(s.Host)
+		s.Host = link.WithoutPort(s.Host)
 	} else {
 		r.byThread[s.thread] = s
 	}
@@ -72,13 +72,6 @@ func (r *reading) dropOwn() {
 			delete(r.sessions, id)
 		}
 	}
-}
-
-func withoutPort(host string) string {
-	if at := strings.LastIndexByte(host, ':'); at >= 0 {
-		return host[:at]
-	}
-	return host
 }
 
 var (

@@ -126,7 +126,7 @@ func (r *reading) readTrxChecked(ctx context.Context) []trxRow {
 	rows, ok := r.readTrx(ctx, selectTrx)
 	if ok && !r.agrees(rows, r.status, r.status) {
 		// A transaction may just have ended, so it takes a second look.
-		if !pause(ctx, trxCacheTime) || r.readStatus(ctx) != nil {
+		if !link.Pause(ctx, trxCacheTime) || r.readStatus(ctx) != nil {
 			return nil
 		}
 		if ok = r.trxSafe(); ok {
@@ -181,34 +181,19 @@ func (r *reading) readTrxProven(ctx context.Context) []trxRow {
 	if err == nil {
 		err = r.conn.Exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
 	}
-	defer r.rollBack(ctx)
+	defer r.conn.RollBack(ctx)
 	for try := 0; err == nil && try < 4; try++ {
 		nonce := fmt.Sprintf("/* %d */ ", time.Now().UnixNano())
 		rows, ok := r.readTrx(ctx, nonce+selectTrx)
 		if r.trxRead = slices.ContainsFunc(rows, func(row trxRow) bool { return strings.Contains(row.statement, nonce) }); r.trxRead {
 			return rows
 		}
-		if !ok || !pause(ctx, trxCacheTime) || r.readStatus(ctx) != nil || !r.trxSafe() {
+		if !ok || !link.Pause(ctx, trxCacheTime) || r.readStatus(ctx) != nil || !r.trxSafe() {
 			break
 		}
 	}
 	r.distrustTrx()
 	return nil
-}
-
-func (r *reading) rollBack(ctx context.Context) {
-	if r.conn.Exec(ctx, "ROLLBACK") != nil {
-		r.conn.Discard()
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func (r *reading) addListed(t innodb.Transaction) {

@@ -1,0 +1,123 @@
+// Package labtest gives tests the lab's servers.
+package labtest
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"locktop/internal/connect"
+	"locktop/internal/lab"
+	"locktop/internal/link"
+)
+
+// Require skips the test when the server is not installed. With
+// LOCKTOP_TEST_SERVERS=required it fails instead, and with =none it always skips.
+func Require(t testing.TB, version string) {
+	t.Helper()
+	switch mode := os.Getenv("LOCKTOP_TEST_SERVERS"); {
+	case mode == "required" && !lab.Installed(version):
+		t.Fatalf("server %s is not installed; run %s", version, lab.InstallCommand)
+	case mode == "none", !lab.Installed(version):
+		t.Skipf("needs server %s; run %s", version, lab.InstallCommand)
+	}
+}
+
+// Start runs a server until the test ends.
+func Start(t testing.TB, version string, options ...string) *lab.Server {
+	t.Helper()
+	Require(t, version)
+	server, err := lab.Start(version, options...)
+	Check(t, err)
+	t.Cleanup(server.Stop)
+	return server
+}
+
+// Each runs a parallel subtest on a new server of each version.
+func Each(t *testing.T, versions []string, options []string, test func(*testing.T, *lab.Server)) {
+	t.Helper()
+	t.Parallel()
+	for _, version := range versions {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			test(t, Start(t, version, options...))
+		})
+	}
+}
+
+// Stage is a fresh schema whose connections end with the test.
+func Stage(t testing.TB, server *lab.Server) *lab.Stage {
+	t.Helper()
+	stage := server.NewStage()
+	Check(t, stage.Err)
+	t.Cleanup(func() {
+		if err := stage.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return stage
+}
+
+// Play stages a named incident, or skips the test where the server cannot have it.
+func Play(t testing.TB, server *lab.Server, name string) (*lab.Stage, lab.Truth) {
+	t.Helper()
+	incident := lab.Find(name)
+	if slices.Contains(incident.Without, server.Version) {
+		t.Skipf("%s has no such lock", server.Version)
+	}
+	stage := Stage(t, server)
+	truth := incident.Play(stage)
+	Check(t, stage.Err)
+	return stage, truth
+}
+
+// Proxy stands before the server until the test ends. The settings reach the server through it.
+func Proxy(t testing.TB, server *lab.Server) (*lab.Proxy, connect.Settings) {
+	t.Helper()
+	proxy, err := lab.NewProxy(server.Port)
+	Check(t, err)
+	t.Cleanup(proxy.Close)
+	settings := server.Settings()
+	settings.Port = proxy.Port
+	return proxy, settings
+}
+
+// Link connects as locktop does, until the test ends.
+func Link(t testing.TB, settings connect.Settings) *link.Link {
+	t.Helper()
+	connector, err := connect.New(settings)
+	Check(t, err)
+	l, err := link.Open(t.Context(), connector, true)
+	Check(t, err)
+	t.Cleanup(l.Close)
+	return l
+}
+
+// Check stops the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Contains fails the test unless the text holds every part.
+func Contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+// Lacks fails the test if the text holds any part.
+func Lacks(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q must not be in:\n%s", part, text)
+		}
+	}
+}

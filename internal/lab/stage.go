@@ -1,0 +1,231 @@
+package lab
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Stage is a fresh shop schema and the connections that play on it. After its
+// first error it does nothing, so that an incident reads as a script.
+type Stage struct {
+	*Server
+	Err error
+
+	pools    map[string]*sql.DB
+	sessions []*Session
+	undo     []string
+}
+
+// Session is one application connection.
+type Session struct {
+	ID string
+
+	stage *Stage
+	conn  *sql.Conn
+	// done carries the result of the statement that Start began.
+	done chan error
+}
+
+const (
+	accountPassword = "lab"
+	patience        = time.Minute
+)
+
+// Numbers is a derived table of the integers n from 0 to 10^digits - 1.
+func Numbers(digits int) string {
+	var terms, tables []string
+	for i := range digits {
+		terms = append(terms, fmt.Sprintf("d%d.d * 1%s", i, strings.Repeat("0", i)))
+		tables = append(tables, fmt.Sprintf("shop.digits d%d", i))
+	}
+	return "(SELECT " + strings.Join(terms, " + ") + " AS n FROM " + strings.Join(tables, ", ") + ") numbers"
+}
+
+var shop = []string{
+	"DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop",
+	"CREATE TABLE shop.digits (d INT PRIMARY KEY)", "INSERT INTO shop.digits VALUES (0),(1),(2),(3),(4),(5),(6),(7),(8),(9)",
+	"CREATE TABLE shop.stock (id INT PRIMARY KEY, qty INT NOT NULL)",
+	"INSERT INTO shop.stock SELECT n + 1, 500 FROM " + Numbers(3),
+	"CREATE TABLE shop.orders (id INT PRIMARY KEY, user_id INT NOT NULL, code VARCHAR(20) NOT NULL, status VARCHAR(20), KEY by_user (user_id), UNIQUE KEY by_code (code))",
+	"INSERT INTO shop.orders SELECT n * 10 + 10, n * 10 + 10, n + 1000, 'new' FROM " + Numbers(3),
+	"CREATE TABLE shop.payments (id INT AUTO_INCREMENT PRIMARY KEY, order_id INT NOT NULL, amount INT NOT NULL)",
+	"INSERT INTO shop.payments VALUES (1, 10, 25), (2, 20, 40)",
+}
+
+// NewStage rebuilds the shop schema. Its accounts are app, batch, deploy, report and backup.
+func (s *Server) NewStage() *Stage {
+	st := &Stage{Server: s, pools: map[string]*sql.DB{}}
+	st.Do(shop...)
+	for _, account := range []string{"app", "batch", "deploy", "report", "backup"} {
+		st.Do("CREATE USER IF NOT EXISTS "+account+" IDENTIFIED BY '"+accountPassword+"'", "GRANT ALL ON *.* TO "+account)
+		st.pools[account] = s.Pool(account, accountPassword, "shop")
+	}
+	return st
+}
+
+// Do runs statements as the administrator.
+func (st *Stage) Do(statements ...string) {
+	if st.Err == nil {
+		st.Err = st.Exec(statements...)
+	}
+}
+
+// Undo notes a statement for Close to run.
+func (st *Stage) Undo(statement string) { st.undo = append(st.undo, statement) }
+
+// Connect opens a connection as an application account, and runs statements on it.
+func (st *Stage) Connect(account string, statements ...string) *Session {
+	s := &Session{stage: st}
+	if st.Err == nil {
+		s.conn, st.Err = st.pools[account].Conn(context.Background())
+	}
+	if st.Err == nil {
+		st.sessions = append(st.sessions, s)
+		st.Err = s.conn.QueryRowContext(context.Background(), "SELECT CONNECTION_ID()").Scan(&s.ID)
+	}
+	return s.Run(statements...)
+}
+
+// Run runs statements that must not wait.
+func (s *Session) Run(statements ...string) *Session {
+	for _, statement := range statements {
+		if err := s.Start(statement).Result(); err != nil && s.stage.Err == nil {
+			s.stage.Err = fmt.Errorf("%.200s: %w", statement, err)
+		}
+	}
+	return s
+}
+
+// Start sends a statement, and does not wait for it.
+func (s *Session) Start(statement string) *Session {
+	done := make(chan error, 1)
+	if s.done = done; s.stage.Err != nil {
+		done <- s.stage.Err
+		return s
+	}
+	go func() {
+		_, err := s.conn.ExecContext(context.Background(), statement)
+		done <- err
+	}()
+	return s
+}
+
+// Result waits for the statement that Start began.
+func (s *Session) Result() error {
+	select {
+	case err := <-s.done:
+		return err
+	case <-time.After(patience):
+		return errors.New("the statement did not end")
+	}
+}
+
+// Block starts a statement, and returns once it waits for a lock or sleeps.
+func (s *Session) Block(statement string) *Session {
+	s.stage.block([]*Session{s}, func(int) string { return statement })
+	return s
+}
+
+// Crowd blocks n new connections, each in its own statement.
+func (st *Stage) Crowd(n int, account string, statement func(i int) string) []*Session {
+	sessions := make([]*Session, n)
+	for i := range sessions {
+		sessions[i] = st.Connect(account)
+	}
+	st.block(sessions, statement)
+	return sessions
+}
+
+// Same makes every connection of a Crowd run one statement.
+func Same(statement string) func(int) string { return func(int) string { return statement } }
+
+func (st *Stage) block(sessions []*Session, statement func(int) string) {
+	before := st.waits()
+	for i, s := range sessions {
+		s.Start(statement(i))
+	}
+	st.Until("the statements to wait", func() bool {
+		for i, s := range sessions {
+			if len(s.done) > 0 {
+				st.Err = errors.Join(fmt.Errorf("%.200s did not wait", statement(i)), s.Result())
+				break
+			}
+		}
+		return st.waits() >= before+len(sessions)
+	})
+}
+
+// waits grows with each new wait. It reads none of the tables that locktop is tested on.
+func (st *Stage) waits() int {
+	if st.Version == TiDB {
+		return st.Count("SELECT COUNT(DISTINCT trx_id) FROM information_schema.data_lock_waits") +
+			st.Count("SELECT COUNT(DISTINCT job_id) FROM mysql.tidb_mdl_view")
+	}
+	return st.Count("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_waits'") + st.Count(`SELECT COUNT(*) FROM information_schema.processlist
+		WHERE state LIKE 'Waiting for%lock' OR state IN ('Waiting for table flush', 'User lock', 'User sleep')`)
+}
+
+// Count is the number in the last column of a query's one row.
+func (st *Stage) Count(query string) (n int) {
+	into := []any{&n}
+	if strings.HasPrefix(query, "SHOW") {
+		into = []any{new(string), &n}
+	}
+	if st.Err == nil {
+		st.Err = st.DB.QueryRow(query).Scan(into...)
+	}
+	return n
+}
+
+// Status is the text of SHOW ENGINE INNODB STATUS.
+func (st *Stage) Status() (text string) {
+	if st.Err == nil {
+		st.Err = st.DB.QueryRow("SHOW ENGINE INNODB STATUS").Scan(new(string), new(string), &text)
+	}
+	return text
+}
+
+// Until waits for a condition.
+func (st *Stage) Until(what string, holds func() bool) {
+	for deadline := time.Now().Add(patience); st.Err == nil && !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			st.Err = errors.New("timed out waiting for " + what)
+		}
+	}
+}
+
+// Leave ends the connection, and returns once the server has let it go.
+func (s *Session) Leave() {
+	st := s.stage
+	st.Do("KILL " + s.ID)
+	st.Until("a connection to end", func() bool {
+		return st.Count("SELECT COUNT(*) FROM information_schema.processlist WHERE id = "+s.ID) == 0
+	})
+}
+
+// Close ends every connection, the newest first so that no waiter gets its turn.
+func (st *Stage) Close() error {
+	failure, ids := st.Err, []string{"0"}
+	st.Err = nil
+	for _, s := range slices.Backward(st.sessions) {
+		_ = st.Exec("KILL " + s.ID) // a test may have killed it
+		ids = append(ids, s.ID)
+	}
+	st.Until("the connections to end", func() bool {
+		return st.Count("SELECT COUNT(*) FROM information_schema.processlist WHERE id IN ("+strings.Join(ids, ",")+")") == 0
+	})
+	for _, s := range st.sessions {
+		_ = s.conn.Close()
+	}
+	for _, pool := range st.pools {
+		_ = pool.Close()
+	}
+	st.Do(st.undo...)
+	st.sessions, st.undo = nil, nil
+	return errors.Join(failure, st.Err)
+}

@@ -1,0 +1,143 @@
+package present
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"locktop/model"
+)
+
+// mostLocks bounds the locks that one session's details list.
+const mostLocks = 10
+
+// Details tells all about one session. It adds what was read on demand, if anything.
+func Details(g *model.Graph, id string, more model.Details, width int) []Line {
+	s := g.Session(id)
+	var lines []Line
+	add := func(label, text string) { lines = append(lines, field(label, Plain.Span(text), width)...) }
+	add("Connection", Connection(s))
+	add("Program", more.Program)
+	add("Transaction", Transaction(s.Trx, g.Snapshot.Server.Flavor))
+	add("Running", cmp.Or(more.Statement, s.Statement))
+	earlier, label := s.Earlier, "Earlier"
+	if len(more.Earlier) > 0 {
+		earlier = more.Earlier
+	}
+	for _, st := range earlier {
+		add(label, st.SQL)
+		label = ""
+	}
+	if w := g.Wait(id); w != nil {
+		holder := "held by "
+		if w.Queued {
+			holder = "queued behind "
+		}
+		holder += cmp.Or(model.List(w.Blockers), "a holder that is not known")
+		if w.Held != "" {
+			holder += " [" + w.Held + "]"
+		}
+		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), model.Span(w.Seconds), holder))
+		lines = append(lines, field("  inferred", Warn.Span(Sentence(w.Evidence)), width)...)
+	}
+	label = "Blocks"
+	for _, text := range wantedFrom(g, id) {
+		add(label, text)
+		label = ""
+	}
+	for _, note := range more.Notes {
+		lines = append(lines, field("Note", Warn.Span(note), width)...)
+	}
+	if root := g.RootOf(id); root != nil {
+		if lines = append(lines, nil); root.ID != id {
+			add("Root", Who(g.Session(root.ID)))
+		}
+		lines = append(lines, Remedies(root, width)...)
+	}
+	return lines
+}
+
+// Connection says who a session is, and what it is doing.
+func Connection(s *model.Session) string {
+	parts := []string{Who(s)}
+	if s.DB != "" {
+		parts = append(parts, "schema "+s.DB)
+	}
+	if s.Node != "" {
+		parts = append(parts, "node "+s.Node)
+	}
+	switch {
+	case s.Role == model.Detached:
+		parts = append(parts, "no connection")
+	case activity(s) != "":
+		parts = append(parts, activity(s)+" for "+model.Span(s.Seconds))
+	}
+	if s.State != "" {
+		parts = append(parts, `state "`+s.State+`"`)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Transaction sums up an open transaction, and is "" for none.
+func Transaction(t *model.Transaction, flavor model.Flavor) string {
+	if t == nil {
+		return ""
+	}
+	parts := []string{strings.TrimSpace(t.ID + " open for " + model.Span(t.Age))}
+	if t.Isolation != "" {
+		parts = append(parts, t.Isolation)
+	}
+	if t.Locked != nil {
+		parts = append(parts, model.Count(*t.Locked, "row")+" locked")
+	}
+	return strings.Join(append(parts, Changes(t, flavor)), ", ")
+}
+
+// Changes is how much a rollback would undo.
+func Changes(t *model.Transaction, flavor model.Flavor) string {
+	if flavor == model.TiDB {
+		return model.Count(t.Changed, "key") + " written"
+	}
+	return model.Count(t.Changed, "row") + " changed"
+}
+
+// Lock names a lock in full, with the server's own mode last.
+func Lock(l model.Lock) string {
+	text := l.Where()
+	if l.Kind != model.KindRow {
+		text = strings.TrimSpace(string(l.Kind) + " lock " + text)
+	}
+	if words := l.Words(); words != "" {
+		text = strings.TrimPrefix(text+": "+words, ": ")
+	}
+	if l.Mode != "" {
+		text += " [" + l.Mode + "]"
+	}
+	return text
+}
+
+// wantedFrom lists the locks that others want from a session, the most wanted first.
+func wantedFrom(g *model.Graph, id string) []string {
+	var locks []model.Lock
+	waiters := map[model.Lock][]string{}
+	for _, w := range g.Waiters(id) {
+		if waiters[w.Lock] == nil {
+			locks = append(locks, w.Lock)
+		}
+		waiters[w.Lock] = append(waiters[w.Lock], w.Waiter)
+	}
+	slices.SortStableFunc(locks, func(a, b model.Lock) int { return cmp.Compare(len(waiters[b]), len(waiters[a])) })
+	var texts []string
+	for _, l := range locks[:min(len(locks), mostLocks)] {
+		who := waiters[l][0] + " wants "
+		if n := len(waiters[l]); n > 1 {
+			who = fmt.Sprintf("%d want ", n)
+		}
+		texts = append(texts, who+Lock(l))
+	}
+	if rest := len(locks) - mostLocks; rest > 0 {
+		texts = append(texts, "and "+model.Count(rest, "more lock"))
+	}
+	return texts
+}

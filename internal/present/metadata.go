@@ -1,0 +1,70 @@
+package present
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+)
+
+// AboveInnoDB reports whether a wait belongs with the metadata locks.
+func AboveInnoDB(w *model.Wait) bool {
+	return w.Lock.Kind != model.KindRow && w.Lock.Mode != "AUTO_INC"
+}
+
+// Metadata has a line for each object and holder: who waits first, and how many queue behind.
+func Metadata(g *model.Graph, v View) List {
+	type line struct {
+		first  *model.Wait
+		others []string
+	}
+	var lines []*line
+	byLock := map[[3]string]*line{}
+	for i := range g.Snapshot.Waits {
+		w := &g.Snapshot.Waits[i]
+		if !AboveInnoDB(w) || w.Queued || !v.matches(g, w.Waiter) {
+			continue
+		}
+		key := [3]string{string(w.Lock.Kind), w.Lock.Object, model.List(w.Blockers)}
+		if len(g.Waiters(w.Waiter)) > 0 {
+			key[0] = w.Waiter
+		}
+		if l := byLock[key]; l == nil {
+			byLock[key] = &line{first: w}
+			lines = append(lines, byLock[key])
+		} else if w.Seconds > l.first.Seconds {
+			l.first, l.others = w, append(l.others, l.first.Waiter)
+		} else {
+			l.others = append(l.others, w.Waiter)
+		}
+	}
+	slices.SortStableFunc(lines, func(a, b *line) int { return cmp.Compare(b.first.Seconds, a.first.Seconds) })
+	var list List
+	for _, l := range lines {
+		list.Items = append(list.Items, Item{Key: l.first.Waiter, Sessions: []string{l.first.Waiter}})
+	}
+	list.Line = func(i int) Line {
+		w, name := lines[i].first, lines[i].first.Lock.Object
+		if w.Lock.Kind != model.KindMetadata || name == "" {
+			name = w.Lock.Brief()
+		}
+		who := cmp.Or(sqltext.Verb(g.Session(w.Waiter).Statement), "connection") + " " + w.Waiter + " waits "
+		if n := len(lines[i].others); n > 0 {
+			who = fmt.Sprintf("%d wait up to ", n+1)
+		}
+		text := Line{
+			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(model.Span(w.Seconds)),
+			Plain.Span(" for " + cmp.Or(model.List(w.Blockers), "an unknown holder")),
+		}
+		if w.Inferred() {
+			text = append(text, Warn.Span(" (inferred)"))
+		}
+		if behind := g.Blocked(w.Waiter); behind > 0 {
+			text = append(text, Plain.Span(fmt.Sprintf("; %d queue behind it", behind)))
+		}
+		return text
+	}
+	return list
+}

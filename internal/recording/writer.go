@@ -1,0 +1,106 @@
+package recording
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+)
+
+// A reader must unpack a member from its start, so members stay small.
+const (
+	memberLines = 256
+	memberBytes = 2 << 20
+)
+
+// Writer appends entries to a recording. After an error it writes nothing more.
+type Writer struct {
+	file io.WriteCloser
+	name string
+	room int64
+	err  error
+
+	packer *gzip.Writer
+	packed bytes.Buffer
+	// lines and bytes are those of the open member.
+	lines, bytes int
+}
+
+// Create starts a private file, which must not exist and will not pass maxSize.
+func Create(path string, maxSize int64) (*Writer, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, fmt.Errorf("%s exists, and a recording is never overwritten; choose another name", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot record: %w", err)
+	}
+	w := newWriter(file, path, maxSize)
+	return w, w.err
+}
+
+func newWriter(file io.WriteCloser, name string, maxSize int64) *Writer {
+	const trailer = 16 // room to close the last member
+	w := &Writer{file: file, name: name, room: maxSize - trailer}
+	w.packer = gzip.NewWriter(&w.packed)
+	w.err = w.write(header{Format: Format, Created: time.Now().UTC()})
+	return w
+}
+
+// Add writes an entry through to the file.
+func (w *Writer) Add(e Entry) error {
+	if w.err == nil {
+		w.err = w.write(e)
+	}
+	return w.err
+}
+
+func (w *Writer) write(value any) error {
+	line, err := json.Marshal(value)
+	switch {
+	case err != nil:
+		return err
+	case len(line) >= maxLine:
+		return fmt.Errorf("recording to %s has stopped: a reading passes %d MB", w.name, maxLine>>20)
+	case w.bytes > memberBytes || w.lines >= memberLines || int64(len(line))*2 > w.room:
+		// Near the cap every line is a member, so that the file ends whole.
+		if err = w.endMember(); err != nil {
+			return err
+		}
+	}
+	// A bytes.Buffer does not fail.
+	_, _ = w.packer.Write(append(line, '\n'))
+	_ = w.packer.Flush()
+	if int64(w.packed.Len()) > w.room {
+		w.lines = 0
+		return fmt.Errorf("recording to %s has stopped at its size cap; --max-size raises that", w.name)
+	}
+	w.lines, w.bytes = w.lines+1, w.bytes+len(line)
+	return w.flush()
+}
+
+func (w *Writer) endMember() error {
+	if w.lines == 0 {
+		return nil
+	}
+	_ = w.packer.Close()
+	w.packer.Reset(&w.packed)
+	w.lines, w.bytes = 0, 0
+	return w.flush()
+}
+
+func (w *Writer) flush() error {
+	w.room -= int64(w.packed.Len())
+	if _, err := w.packed.WriteTo(w.file); err != nil {
+		w.lines = 0
+		return fmt.Errorf("recording has stopped, and what was written still opens: %w", err)
+	}
+	return nil
+}
+
+// Close ends the file.
+func (w *Writer) Close() error { return errors.Join(w.endMember(), w.file.Close()) }

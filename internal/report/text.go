@@ -1,0 +1,62 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"locktop/internal/present"
+	"locktop/model"
+)
+
+// What the text of one reading lists. The JSON has everything.
+const (
+	mostTreeRows     = 200
+	mostTransactions = 20
+	mostRoots        = 5
+)
+
+// Text is one reading, as the screen would tell it.
+func Text(g *model.Graph, v present.View) string {
+	s := g.Snapshot
+	lines := []present.Line{present.Plain.Say(fmt.Sprintf("locktop  %s  %s  %s  %s", s.Server.Address, present.Product(s.Server),
+		present.Connections(s.Server, v.Limits).Text, s.TakenAt.Format(time.RFC3339)))}
+	lines = append(lines, present.Plain.Paragraph(present.Headline(g, v.Limits).Text, v.Width)...)
+	section := func(title string, body []present.Line) {
+		if len(body) > 0 {
+			lines = append(lines, nil, present.Strong.Say(title))
+		}
+		for _, line := range body {
+			lines = append(lines, line.Fit(v.Width))
+		}
+	}
+	section("Wait tree", present.Tree(g, v).Lines(mostTreeRows))
+	for i := range min(len(g.Roots), mostRoots) {
+		section("Root "+present.Who(g.Session(g.Roots[i].ID)), present.Remedies(&g.Roots[i], v.Width))
+	}
+	transactions := present.Transactions(g, v)
+	section(fmt.Sprintf("Transactions (%d)", len(transactions.Items)), transactions.Lines(mostTransactions))
+	section("Metadata locks", present.Metadata(g, v).Lines(mostTransactions))
+	section("Row locks", present.Plain.Paragraph(counters(s.Counters), v.Width))
+	if n := len(s.Deadlocks); n > 0 {
+		d := &s.Deadlocks[n-1]
+		section("Latest deadlock ("+d.Stamp+")", append(present.Plain.Paragraph(present.DeadlockSummary(d), v.Width), present.DeadlockSides(d)...))
+	}
+	section("Notices", present.Notices(s, v.Width))
+	return present.Text(lines)
+}
+
+func counters(c model.Counters) string {
+	known := func(format string, value *int64) string {
+		if value == nil {
+			return ""
+		}
+		return fmt.Sprintf(format, *value)
+	}
+	totals := known(", waits %d", c.RowWaits) + known(", wait time %d ms", c.RowWaitMS) + known(", timeouts %d", c.Timeouts) + known(", deadlocks %d", c.Deadlocks)
+	parts := []string{known("waiting now %d.", c.Waiting)}
+	if totals != "" {
+		parts = append(parts, "Since the server started:"+totals[1:]+".")
+	}
+	return present.Sentence(strings.TrimSpace(strings.Join(append(parts, present.Sentence(c.Scope)), " ")))
+}

@@ -1,0 +1,146 @@
+package source_test
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"locktop/internal/connect"
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+	"locktop/model"
+	"locktop/source"
+	"locktop/source/mysql"
+	"locktop/source/tidb"
+)
+
+func open(t *testing.T, settings connect.Settings) source.Live {
+	t.Helper()
+	l := labtest.Link(t, settings)
+	if l.Server().Flavor == model.TiDB {
+		return tidb.New(l)
+	}
+	return mysql.New(l)
+}
+
+func look(t *testing.T, live source.Source) *model.Graph {
+	t.Helper()
+	snapshot, err := live.Snapshot(t.Context())
+	labtest.Check(t, err)
+	return model.Analyze(snapshot, model.DefaultLimits())
+}
+
+func dump(g *model.Graph) string {
+	s := *g.Snapshot
+	s.Sessions, s.Waits, s.Deadlocks = s.Sessions[:min(len(s.Sessions), 6)], s.Waits[:min(len(s.Waits), 5)], nil
+	text, _ := json.Marshal(s)
+	return string(text)
+}
+
+// await polls until a reading passes. Some findings need an incident to be a
+// second or two old, and innodb_trx can lag by 100 ms.
+func await(t *testing.T, live source.Source, check func(*model.Graph) error) *model.Graph {
+	t.Helper()
+	for try := 0; ; try++ {
+		time.Sleep(120 * time.Millisecond)
+		g := look(t, live)
+		err := check(g)
+		if err == nil {
+			return g
+		}
+		if try == 40 {
+			t.Fatalf("%v\n%s", err, dump(g))
+		}
+	}
+}
+
+func awaitTruth(t *testing.T, live source.Source, truth lab.Truth) *model.Graph {
+	t.Helper()
+	return await(t, live, func(g *model.Graph) error { return truth.Compare(g, false) })
+}
+
+func inferred(g *model.Graph) bool {
+	return slices.ContainsFunc(g.Snapshot.Waits, func(w model.Wait) bool { return w.Inferred() })
+}
+
+// suite stages every incident. Only those in guessed may need inference.
+func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
+	live := open(t, server.Settings())
+	for _, incident := range lab.Incidents {
+		if len(only) > 0 && !slices.Contains(only, incident.Name) {
+			continue
+		}
+		t.Run(incident.Name, func(t *testing.T) {
+			_, truth := labtest.Play(t, server, incident.Name)
+			g := awaitTruth(t, live, truth)
+			if want := slices.Contains(guessed, incident.Name); inferred(g) != want {
+				t.Errorf("marked as inferred: %t, want %t\n%s", !want, want, dump(g))
+			}
+			if len(g.Roots) != len(truth.Roots) && server.Version != lab.MariaDB {
+				t.Errorf("%d roots, want %d\n%s", len(g.Roots), len(truth.Roots), dump(g))
+			}
+		})
+	}
+	await(t, live, func(g *model.Graph) error {
+		if len(g.Snapshot.Waits) > 0 || g.Snapshot.Blind(model.SectionWaits, model.SectionMetadata) != nil {
+			return errors.New("the quiet server does not read as quiet")
+		}
+		return nil
+	})
+}
+
+var (
+	// No server lists who holds up a flush or a MyISAM table.
+	alwaysGuessed = []string{"myisam", "stuck-flush"}
+	metadata      = []string{"chain", "ddl-queue", "ddl-alone", "lock-tables", "global-read-lock", "backup-lock"}
+)
+
+func TestIncidents(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		switch server.Version {
+		case "5.7":
+			suite(t, server, slices.Concat(alwaysGuessed, metadata))
+		case lab.MariaDB:
+			labtest.Check(t, server.Exec("INSTALL SONAME 'metadata_lock_info'"))
+			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue", "shared-holders"}))
+		default:
+			suite(t, server, alwaysGuessed)
+		}
+	})
+}
+
+func TestIncidentsWithTheMetadataInstrumentOn(t *testing.T) {
+	options := []string{"--performance-schema=ON", "--performance-schema-instrument=wait/lock/metadata/sql/mdl=ON",
+		"--performance-schema-consumer-events-statements-current=ON", "--performance-schema-consumer-events-statements-history=ON"}
+	labtest.Each(t, []string{"5.7", lab.MariaDB}, options, func(t *testing.T, server *lab.Server) {
+		guessed := alwaysGuessed
+		if server.Version == lab.MariaDB { // which lists an upgraded lock in its first mode
+			guessed = slices.Concat(guessed, []string{"lock-tables", "backup-lock"})
+		}
+		suite(t, server, guessed, slices.Concat(metadata, alwaysGuessed, []string{"named-lock"})...)
+	})
+}
+
+func TestIncidentsWithPerformanceSchemaOff(t *testing.T) {
+	labtest.Each(t, []string{"8.4", lab.MariaDB}, []string{"--performance-schema=OFF"}, func(t *testing.T, server *lab.Server) {
+		guessed := slices.Concat(alwaysGuessed, metadata)
+		if server.Version != lab.MariaDB {
+			guessed = append(guessed, "hot-row")
+		}
+		suite(t, server, guessed, "hot-row", "chain", "ddl-queue", "myisam", "stuck-flush", "named-lock")
+	})
+}
+
+func TestIncidentsOnALiveTiDB(t *testing.T) {
+	dsn := os.Getenv("LOCKTOP_TEST_TIDB_DSN")
+	if dsn == "" {
+		t.Skip("set LOCKTOP_TEST_TIDB_DSN to a throwaway cluster")
+	}
+	cluster, err := lab.Attach(dsn)
+	labtest.Check(t, err)
+	defer cluster.Stop()
+	suite(t, cluster, nil)
+}
