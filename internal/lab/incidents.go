@@ -46,9 +46,29 @@ var innoDBOnly = []string{TiDB}
 // Incidents are all the named incidents, from the commonest on.
 var Incidents = slices.Concat(rowIncidents, tableIncidents)
 
+// All is everything that can be staged by name.
+func All() []Incident {
+	all := slices.Concat(Incidents, PileUps, []Incident{{"busy", "a mixed workload, in which waits come and go in milliseconds", innoDBOnly, (*Stage).Busy}})
+	for _, d := range Deadlocks {
+		all = append(all, Incident{"deadlock-" + d.Name, "a deadlock of the pattern " + d.Pattern, d.Without, func(st *Stage) Truth {
+			d.Play(st)
+			return Truth{}
+		}})
+	}
+	return all
+}
+
+// Options are the server options that the incident needs.
+func (i *Incident) Options() []string {
+	if slices.ContainsFunc(PileUps, func(p Incident) bool { return p.Name == i.Name }) {
+		return Roomy
+	}
+	return nil
+}
+
 // Find returns the incident with the name, or nil.
 func Find(name string) *Incident {
-	all := slices.Concat(Incidents, PileUps)
+	all := All()
 	if i := slices.IndexFunc(all, func(incident Incident) bool { return incident.Name == name }); i >= 0 {
 		return &all[i]
 	}

@@ -29,7 +29,7 @@ func DeadlockSummary(d *model.Deadlock) string {
 // Deadlock tells the cycle, side by side with the fix. What was not understood is shown raw.
 func Deadlock(d *model.Deadlock, width int) []Line {
 	lines := Strong.Paragraph(DeadlockSummary(d), width)
-	add := func(label, text string) { lines = append(lines, field(label, Plain.Span(text), width)...) }
+	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("When", d.Stamp)
 	add("Node", d.Node)
 	if pattern := d.Pattern(); len(d.Parties) > 0 {
@@ -37,7 +37,7 @@ func Deadlock(d *model.Deadlock, width int) []Line {
 		add("Fix", pattern.Fix)
 	}
 	for _, problem := range d.Problems {
-		lines = append(lines, field("Note", Warn.Span(Sentence(problem)), width)...)
+		lines = append(lines, Field("Note", Warn.Span(Sentence(problem)), width)...)
 	}
 	for _, p := range d.Parties {
 		title := Line{Strong.Span(Who(&model.Session{ID: p.Name(), User: p.User, Host: p.Host}))}

@@ -16,7 +16,7 @@ const mostLocks = 10
 func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 	s := g.Session(id)
 	var lines []Line
-	add := func(label, text string) { lines = append(lines, field(label, Plain.Span(text), width)...) }
+	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("Connection", Connection(s))
 	add("Program", more.Program)
 	add("Transaction", Transaction(s.Trx, g.Snapshot.Server.Flavor))
@@ -39,7 +39,7 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 			holder += " [" + w.Held + "]"
 		}
 		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), model.Span(w.Seconds), holder))
-		lines = append(lines, field("  inferred", Warn.Span(Sentence(w.Evidence)), width)...)
+		lines = append(lines, Field("  inferred", Warn.Span(Sentence(w.Evidence)), width)...)
 	}
 	label = "Blocks"
 	for _, text := range wantedFrom(g, id) {
@@ -47,7 +47,7 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 		label = ""
 	}
 	for _, note := range more.Notes {
-		lines = append(lines, field("Note", Warn.Span(note), width)...)
+		lines = append(lines, Field("Note", Warn.Span(note), width)...)
 	}
 	if root := g.RootOf(id); root != nil {
 		if lines = append(lines, nil); root.ID != id {

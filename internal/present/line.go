@@ -22,6 +22,8 @@ const (
 	Good
 	Warn
 	Bad
+	// Chosen is the cursor.
+	Chosen
 )
 
 // Span is text in one tone.

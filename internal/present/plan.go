@@ -9,11 +9,11 @@ import (
 
 // Plan is a plan as a table with its scans flagged, or the reason why there is none.
 func Plan(p model.Plan, width int) []Line {
-	lines := field("Statement", Plain.Span(p.Statement), width)
+	lines := Field("Statement", Plain.Span(p.Statement), width)
 	if p.Refusal != "" {
-		return append(lines, field("No plan", Warn.Span(Sentence(p.Refusal)), width)...)
+		return append(lines, Field("No plan", Warn.Span(Sentence(p.Refusal)), width)...)
 	}
-	lines = append(append(lines, field("Plan from", Plain.Span(p.Origin), width)...), nil)
+	lines = append(append(lines, Field("Plan from", Plain.Span(p.Origin), width)...), nil)
 	cell := func(step model.PlanStep, i int) string {
 		if i < len(step.Cells) {
 			return step.Cells[i]

@@ -129,15 +129,15 @@ func Remedies(root *model.Root, width int) []Line {
 		if f.Code != "" {
 			cause += " [" + f.Code + "]"
 		}
-		lines = append(lines, field("Cause", Strong.Span(cause), width)...)
-		lines = append(lines, field("  now", Plain.Span(f.Now), width)...)
-		lines = append(lines, field("  for good", Plain.Span(f.ForGood), width)...)
+		lines = append(lines, Field("Cause", Strong.Span(cause), width)...)
+		lines = append(lines, Field("  now", Plain.Span(f.Now), width)...)
+		lines = append(lines, Field("  for good", Plain.Span(f.ForGood), width)...)
 	}
-	return append(lines, field("Inferred", Warn.Span(Sentence(root.Evidence)), width)...)
+	return append(lines, Field("Inferred", Warn.Span(Sentence(root.Evidence)), width)...)
 }
 
-// field is a labelled paragraph, or nothing when there is no text.
-func field(label string, text Span, width int) []Line {
+// Field is a labelled paragraph, or nothing when there is no text.
+func Field(label string, text Span, width int) []Line {
 	if text.Text == "" {
 		return nil
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -43,7 +44,7 @@ const (
 )
 
 // NewStudy reads a timeline from end to end.
-func NewStudy(timeline source.Timeline, limits model.Limits, level redact.Level) (*Study, error) {
+func NewStudy(ctx context.Context, timeline source.Timeline, limits model.Limits, level redact.Level) (*Study, error) {
 	s := &Study{marks: timeline.Marks(), journal: timeline.Journal(), level: level, limits: limits, tables: map[string]float64{}, shapes: map[string]float64{}}
 	episodes := model.Episodes(s.marks)
 	slices.SortStableFunc(episodes, func(a, b model.Episode) int { return cmp.Compare(b.Peak.Waiters, a.Peak.Waiters) })
@@ -57,7 +58,7 @@ func NewStudy(timeline source.Timeline, limits model.Limits, level redact.Level)
 		snapshot, err := timeline.Reading(mark.Seq)
 		if err != nil && mark.Seq < timeline.Marks()[0].Seq {
 			continue // live memory has moved on meanwhile
-		} else if err != nil {
+		} else if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err
 		}
 		step := 1.0

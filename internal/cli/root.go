@@ -1,0 +1,125 @@
+// Package cli is the command line: flags, option files and a file for each command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"locktop/internal/present"
+)
+
+// version is set when a release is built.
+var version string
+
+// Exit codes. The check command has its own.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// exit is an error with an exit code. One with no cause has already said all.
+type exit struct {
+	code  int
+	cause error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.cause) }
+
+func usage(format string, args ...any) error { return exit{exitUsage, fmt.Errorf(format, args...)} }
+
+// Run executes a command line, and returns the exit code.
+func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
+	o := &options{}
+	root := o.command()
+	root.SetArgs(spellOutPassword(args))
+	root.SetIn(in)
+	root.SetOut(out)
+	root.SetErr(errOut)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	failure := exit{exitFailure, err}
+	if errors.As(err, &failure); failure.cause == nil {
+		return failure.code
+	}
+	if cmd.Name() == "check" {
+		return o.checkFailed(cmd, failure.cause)
+	}
+	fmt.Fprintln(errOut, "locktop:", present.Clean(failure.cause.Error()))
+	return failure.code
+}
+
+// Command is the tree of commands, for the man page and the completions.
+func Command() *cobra.Command { return new(options).command() }
+
+func (o *options) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "locktop [mysql://user@host:port | database]",
+		Short: "top for database locks, on MySQL, MariaDB and TiDB",
+		Long: "locktop shows who is blocking, how many wait, why, and what would fix it.\n" +
+			"It connects as the mysql client does, with the same flags and option files.\n" +
+			"It changes nothing on the server, unless you confirm a kill.",
+		Example: "  locktop -h db1 -u dba -p\n  locktop --login-path=prod snapshot --json\n  locktop demo",
+		Version: buildVersion(), Args: arguments(0, 1), RunE: o.watch, SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
+	}
+	root.SetVersionTemplate("locktop {{.Version}}\n")
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		// The rest of a run of short flags could be a password.
+		text, _, _ := strings.Cut(err.Error(), " in -")
+		if strings.HasPrefix(text, "bad flag syntax") {
+			text, _, _ = strings.Cut(text, "=")
+		}
+		return usage("%s; see locktop --help", text)
+	})
+	o.define(root)
+	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.deadlockCommand(), o.recordCommand(), o.replayCommand(), o.reportCommand(), o.demoCommand())
+	return root
+}
+
+// arguments never repeats what was typed: a stray word is often a password.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return usage("the form is: %s; a password goes right after -p, with no space", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" && info.Main.Version != "" {
+		return strings.TrimPrefix(info.Main.Version, "v")
+	}
+	if version == "" {
+		return "(devel)"
+	}
+	return version
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// textWidth is the terminal's width, or a width that suits a ticket.
+func textWidth(cmd *cobra.Command) int {
+	if file, ok := cmd.OutOrStdout().(*os.File); ok {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width >= 40 {
+			return width
+		}
+	}
+	return 120
+}
+
+func warn(cmd *cobra.Command, text string) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "locktop:", present.Clean(text))
+}

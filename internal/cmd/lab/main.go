@@ -1,0 +1,103 @@
+// Lab installs throwaway servers, stages incidents on them, and makes the
+// project's demo, fixtures and picture from them.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"locktop/internal/cli"
+	"locktop/internal/lab"
+)
+
+const usage = `Usage: go run ./internal/cmd/lab COMMAND
+
+  install [SERVER...]       install the servers, or some of them
+  open INCIDENT [SERVER]    start a server, stage the incident and open locktop on it
+  serve INCIDENT [SERVER]   the same, but print how to connect and wait for Ctrl+C
+  demo                      record internal/cli/demo.jsonl.gz again
+  fixtures                  make the deadlock reports in internal/innodb/testdata again
+  picture                   draw docs/screen.svg from the demo again
+`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, append(os.Args[1:], ""))
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// run takes arguments that end with an empty one.
+func run(ctx context.Context, args []string) error {
+	switch command, rest := args[0], args[min(1, len(args)-1):len(args)-1]; {
+	case command == "install":
+		return install(rest)
+	case (command == "open" || command == "serve") && len(rest) > 0:
+		return practise(ctx, rest[0], append(rest, "8.4")[1], command == "open")
+	case command == "demo":
+		return recordDemo(ctx)
+	case command == "fixtures":
+		return makeFixtures()
+	case command == "picture":
+		return drawPicture()
+	}
+	var help strings.Builder
+	fmt.Fprintf(&help, "%s\nServers: %s (the default is 8.4)\n\nIncidents:", usage, strings.Join(lab.Versions, ", "))
+	for _, incident := range lab.All() {
+		fmt.Fprintf(&help, "\n  %-21s %s", incident.Name, incident.About)
+	}
+	return errors.New(help.String())
+}
+
+func install(versions []string) error {
+	if len(versions) == 0 {
+		versions = lab.Versions
+	}
+	var failures []error
+	for _, version := range versions {
+		fmt.Println("installing", version, "for", lab.Home())
+		failures = append(failures, lab.Install(version))
+	}
+	return errors.Join(failures...)
+}
+
+func practise(ctx context.Context, name, version string, open bool) error {
+	incident := lab.Find(name)
+	switch {
+	case incident == nil:
+		return fmt.Errorf("there is no incident %q; run the command with no arguments for the list", name)
+	case slices.Contains(incident.Without, version):
+		return fmt.Errorf("%s cannot have that incident; choose another server", version)
+	case !lab.Installed(version):
+		if err := install([]string{version}); err != nil {
+			return err
+		}
+	}
+	fmt.Println("starting", version, "and staging:", incident.About)
+	server, err := lab.Start(version, incident.Options()...)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	stage := server.NewStage()
+	if incident.Play(stage); stage.Err != nil {
+		return stage.Err
+	}
+	args := []string{"--no-defaults", "-h", "127.0.0.1", "-P", strconv.Itoa(server.Port), "-u", "root", "--password="}
+	if !open {
+		fmt.Println("ready: locktop", strings.Join(args, " "))
+		<-ctx.Done()
+	} else if cli.Run(ctx, args, os.Stdin, os.Stdout, os.Stderr) != 0 {
+		return errors.New("locktop failed")
+	}
+	return nil
+}

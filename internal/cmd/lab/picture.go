@@ -1,0 +1,3 @@
+package main
+
+func drawPicture() error { return nil }

@@ -1,0 +1,63 @@
+// Package tui is the screen. It sees only timelines of snapshots, so a live
+// server and a recording look the same.
+package tui
+
+import (
+	"context"
+	"os"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"locktop/model"
+	"locktop/source"
+)
+
+// Options say what the screen shows, and what it may do.
+type Options struct {
+	Timeline source.Timeline
+	// News tells when the timeline has grown, or could not.
+	News      <-chan source.Status
+	Explainer source.Explainer
+	// Killer is nil when nothing may be killed.
+	Killer source.Killer
+	// Poller is nil for a recording.
+	Poller   Poller
+	Interval time.Duration
+	Limits   model.Limits
+	// Label names a recording.
+	Label string
+	// Follow starts a recording at its end, and not at its worst moment.
+	Follow bool
+	// Redact masks values, with no key to show them.
+	Redact bool
+}
+
+// Poller is the screen's hold on live polling.
+type Poller interface {
+	SetInterval(time.Duration)
+	// SetMasked makes files mask values while the screen does.
+	SetMasked(bool)
+	// Hold returns once nothing runs on the server, and starts nothing until release is called.
+	Hold() (release func())
+}
+
+// Run shows the screen until the user quits or ctx ends, and restores the terminal.
+func Run(ctx context.Context, options Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	a := newApp(ctx, options)
+	a.ascii = !utf8Locale()
+	settings := []tea.ProgramOption{tea.WithoutSignalHandler()}
+	if os.Getenv("NO_COLOR") != "" { // Bubble Tea honours only some values
+		settings = append(settings, tea.WithColorProfile(colorprofile.ASCII))
+	}
+	program := tea.NewProgram(a, settings...)
+	defer context.AfterFunc(ctx, program.Quit)()
+	_, err := program.Run()
+	if a.release != nil {
+		a.release()
+	}
+	return err
+}
