@@ -101,17 +101,17 @@ func (t Target) Differs(fresh *Snapshot) string {
 
 // Changed says what in a fresh reading forbids the kill, or returns "".
 func (t Target) Changed(fresh *Snapshot, mode KillMode) string {
-	if why := t.Differs(fresh); why != "" {
+	switch now, why := fresh.Session(t.Session.ID), t.Differs(fresh); {
+	case now != nil && now.Role != Client:
+		return Target{Session: *now}.Protected()
+	case why != "":
 		return why
-	}
-	switch now := fresh.Session(t.Session.ID); {
 	case mode == KillQuery && now.Idle:
 		return "it is running no statement"
 	case mode == KillQuery && !t.unmoved(fresh):
 		return "it has moved on to another statement"
-	default:
-		return Target{Session: *now}.Protected()
 	}
+	return ""
 }
 
 // unmoved reports whether the session is in the same statement or the same idle spell.

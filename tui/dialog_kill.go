@@ -96,10 +96,10 @@ func (k *killDialog) draw(a *app, height int) ([]present.Line, present.Line) {
 	footer := present.Faint.Say("Any key goes back.")
 	switch k.stage {
 	case asking:
-		footer = present.Line{
+		bottom = append(bottom, nil, present.Line{
 			present.Bad.Span("Type yes and enter to kill the " + string(k.mode) + ": "), present.Strong.Span(k.typed), present.Chosen.Span(" "),
-			present.Faint.Span("  tab switches, esc cancels"),
-		}
+		})
+		footer = present.Faint.Say("tab chooses connection or query; any other key cancels")
 	case killing:
 		bottom = append(bottom, nil, present.Strong.Say("Checking that it is still the same, then killing…"))
 	case reported:

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -53,11 +54,12 @@ func (p *page) draw(a *app, height int) ([]present.Line, present.Line) {
 	lines, title := p.lines(a, a.width), p.title
 	p.rows, p.total = max(height-1, 0), len(lines)
 	p.offset = max(min(p.offset, p.total-p.rows), 0)
+	hints := slices.Concat(p.hints, []hint{{keymap.Copy, "copy"}, {keymap.Back, "back"}})
 	if p.total > p.rows {
+		hints = append(hints, hint{keymap.PageDown, "more"})
 		title += fmt.Sprintf(" (lines %d-%d of %d)", p.offset+1, p.offset+p.rows, p.total)
 	}
-	footer := a.hints(append(p.hints, hint{keymap.Down, "scroll"}, hint{keymap.Copy, "copy"}, hint{keymap.Back, "back"})...)
-	return append([]present.Line{rule(title, present.Strong, a.width)}, lines[p.offset:min(p.offset+p.rows, p.total)]...), footer
+	return append([]present.Line{rule(title, present.Strong, a.width)}, lines[p.offset:min(p.offset+p.rows, p.total)]...), a.hints(hints...)
 }
 
 func helpPage() *page {

@@ -47,7 +47,7 @@ func (a *app) titleLine() present.Line {
 		pace, stamp = "", s.TakenAt.Local().Format(time.DateTime)
 	}
 	parts := present.Line{present.Plain.Span(present.Product(s.Server)), present.Connections(s.Server, a.Limits)}
-	for _, text := range []string{pace, fmt.Sprintf("poll %dms", max(s.Cost.Milliseconds(), 1))} {
+	for _, text := range []string{pace, fmt.Sprintf("poll %-5s", millis(float64(max(s.Cost.Milliseconds(), 1))))} {
 		if text != "" && a.live() {
 			parts = append(parts, present.Faint.Span(text))
 		}
@@ -59,9 +59,12 @@ func (a *app) titleLine() present.Line {
 	for _, part := range parts {
 		rest = append(rest, present.Plain.Span("  "), part)
 	}
-	// The address gives way first, from its far end.
-	room := max(a.width-len("locktop  ")-present.Width(rest.Text())-len(stamp)-1, 12)
-	line := slices.Concat(present.Strong.Say("locktop  "), present.Plain.Say(s.Server.Address).Fit(room), rest)
+	// The program's name gives way first, and then the far end of the address.
+	name, room := "locktop  ", max(a.width-rest.Width()-len(stamp)-1, 12)
+	if room < len(name)+len(s.Server.Address) {
+		name = ""
+	}
+	line := slices.Concat(present.Strong.Say(name), present.Plain.Say(s.Server.Address).Fit(room), rest)
 	return append(line.Pad(a.width-len(stamp)-1), present.Plain.Span(" "+stamp))
 }
 
@@ -160,12 +163,19 @@ type hint struct {
 
 func (a *app) footer() present.Line {
 	hints := []hint{{keymap.Details, "details"}, {keymap.Explain, "explain"}}
-	if a.panes[a.focus].pane == (deadlockPane{}) {
-		hints = []hint{{keymap.Details, "story"}, {keymap.Raw, "raw"}}
-	} else if a.following {
-		hints = append(hints, hint{keymap.Kill, "kill"})
+	switch a.panes[a.focus].pane.(type) {
+	case deadlockPane:
+		hints = []hint{{keymap.Details, "whole story"}, {keymap.Raw, "raw text"}}
+	case counterPane:
+		hints = nil
+	default:
+		if a.following {
+			hints = append(hints, hint{keymap.Kill, "kill"})
+		}
 	}
 	switch {
+	case a.zoomed && a.panes[a.focus].content.orders == nil:
+		hints = append(hints, hint{keymap.Back, "back"})
 	case a.zoomed:
 		hints = append(hints, hint{keymap.Back, "back"}, hint{keymap.Filter, "filter"}, hint{keymap.Sort, "sort"})
 	case !a.live():

@@ -22,6 +22,8 @@ type content struct {
 	title string
 	present.List
 	notes []present.Line
+	// about, where set, gives the notes for the row under the cursor.
+	about func(row int) []present.Line
 	// orders names the ways in which the rows can be sorted.
 	orders []string
 	// counted is set when the title already says how many rows there are.
@@ -127,6 +129,9 @@ func (p *paneState) fold(open bool) {
 // draw puts into words only the rows that show.
 func (p *paneState) draw(number string, width, height int, focused bool) []present.Line {
 	c, margin := p.content, present.Plain.Span("  ")
+	if c.about != nil {
+		c.notes = c.about(p.cursor)
+	}
 	var lines []present.Line
 	if c.Heading != nil && len(c.Items) > 0 && height > 1 {
 		lines = append(lines, append(present.Line{margin}, c.Heading...))

@@ -11,7 +11,7 @@ import (
 type deadlockPane struct{}
 
 // fill has one row for the latest deadlock. Full screen, it has one for each
-// shape, and the latest one's story under them.
+// shape, and the chosen one's story under them.
 func (deadlockPane) fill(s *scene, v present.View, full bool) content {
 	then := s.Snapshot.TakenAt
 	groups, c := s.journal.Groups(then), content{title: "Latest deadlock", least: 1}
@@ -27,6 +27,9 @@ func (deadlockPane) fill(s *scene, v present.View, full bool) content {
 	if !latest.At.IsZero() {
 		about = model.Span(then.Sub(latest.At).Seconds()) + " ago"
 	}
+	if latest.Victim != "" && !latest.VictimInferred {
+		about += "; victim " + latest.Victim
+	}
 	if missed := s.journal.Missed(s.marks); seen > 1 || missed > 0 {
 		about += fmt.Sprintf("; %d seen, %d missed between polls", seen, missed)
 	}
@@ -34,7 +37,9 @@ func (deadlockPane) fill(s *scene, v present.View, full bool) content {
 	if !full {
 		groups, c.notes = groups[:1], present.DeadlockSides(latest)
 	} else {
-		c.notes = append([]present.Line{nil}, present.Deadlock(latest, v.Width)...)
+		c.about = func(i int) []present.Line {
+			return append([]present.Line{nil}, present.Deadlock(s.deadlock(groups[i].Shape), v.Width)...)
+		}
 	}
 	for _, g := range groups {
 		c.Items = append(c.Items, present.Item{Key: g.Shape})

@@ -31,6 +31,9 @@ func DecodeLockData(index Index, data string, source ColumnSource) string {
 				value = decoded
 			}
 		}
+		if text, quoted := strings.CutSuffix(value, "'"); quoted && strings.HasPrefix(c.Type, "char") {
+			value = strings.TrimRight(text, " ") + "'"
+		}
 		pairs[i] = c.Name + "=" + value
 	}
 	return Tuple(pairs)

@@ -24,7 +24,8 @@ func (s *Session) Collide(statement string) {
 	st.Until("a deadlock", func() bool {
 		for _, other := range st.sessions {
 			if len(other.done) > 0 {
-				if err := other.Result(); link.Number(err) == 1213 {
+				// MariaDB tells the victim of an AUTO-INC deadlock that it could not read the counter.
+				if err := other.Result(); link.Number(err) == 1213 || link.Number(err) == 1467 {
 					return true
 				} else if err != nil {
 					st.Err = errors.Join(st.Err, err)

@@ -105,10 +105,15 @@ var rowIncidents = []Incident{
 	{"one-waiter", "one UPDATE waits for a transaction whose statement is still running", nil, func(st *Stage) Truth {
 		holder := st.Connect("app", "BEGIN", Sell).Start("SELECT SLEEP(3600)")
 		st.Until("the holder to sleep", func() bool {
-			return st.Count("SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User sleep' OR info LIKE 'SELECT SLEEP%'") > 0
+			return st.Connections("info LIKE 'SELECT SLEEP%'") > 0
 		})
 		st.Waiter("app", Sell)
 		return Truth{Roots: ids(holder), Blocked: 1, Kind: model.KindRow, Object: "shop.stock", Never: codes("hot-row idle-transaction")}
+	}},
+	{"emoji", "a waiting statement holds Chinese text and an emoji", nil, func(st *Stage) Truth {
+		holder := st.Connect("app", "BEGIN", "UPDATE orders SET status = '已付款' WHERE id = 10")
+		st.Waiter("app", "UPDATE orders SET status = '已发货🎉' WHERE id = 10")
+		return Truth{Roots: ids(holder), Blocked: 1, Kind: model.KindRow, Object: "shop.orders"}
 	}},
 	{"chain", "a row wait holds up an ALTER, which holds up twenty SELECTs", innoDBOnly, func(st *Stage) Truth {
 		holder := st.Connect("app", "BEGIN", Sell, "UPDATE stock SET qty = qty - 2 WHERE id = 5")

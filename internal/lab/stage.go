@@ -63,6 +63,9 @@ func (s *Server) NewStage() *Stage {
 	st.Do(shop...)
 	for _, account := range []string{"app", "batch", "deploy", "report", "backup"} {
 		st.Do("CREATE USER IF NOT EXISTS "+account+" IDENTIFIED BY '"+accountPassword+"'", "GRANT ALL ON *.* TO "+account)
+		if s.Version[0] == '8' || s.Version == "9" { // no application has this, and killing its owner would take it too
+			st.Do("REVOKE SYSTEM_USER ON *.* FROM " + account)
+		}
 		st.pools[account] = s.Pool(account, accountPassword, "shop")
 	}
 	return st
@@ -166,8 +169,20 @@ func (st *Stage) waits() int {
 		return st.Count("SELECT COUNT(DISTINCT trx_id) FROM information_schema.data_lock_waits") +
 			st.Count("SELECT COUNT(DISTINCT job_id) FROM mysql.tidb_mdl_view")
 	}
-	return st.Count("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_waits'") + st.Count(`SELECT COUNT(*) FROM information_schema.processlist
-		WHERE state LIKE 'Waiting for%lock' OR state IN ('Waiting for table flush', 'User lock', 'User sleep')`)
+	return st.Count("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_waits'") +
+		st.Connections("state LIKE 'Waiting for%lock' OR state IN ('Waiting for table flush', 'User lock', 'User sleep')")
+}
+
+// Connections counts the rows of the processlist that meet a condition.
+func (st *Stage) Connections(condition string) int {
+	table := "information_schema.processlist"
+	switch st.Version {
+	case "9": // where that table fails while a statement holds an emoji
+		table = "performance_schema.processlist"
+	case TiDB:
+		table = "information_schema.cluster_processlist"
+	}
+	return st.Count("SELECT COUNT(*) FROM " + table + " WHERE " + condition)
 }
 
 // Count is the number in the last column of a query's one row.
@@ -204,7 +219,7 @@ func (s *Session) Leave() {
 	st := s.stage
 	st.Do("KILL " + s.ID)
 	st.Until("a connection to end", func() bool {
-		return st.Count("SELECT COUNT(*) FROM information_schema.processlist WHERE id = "+s.ID) == 0
+		return st.Connections("id = "+s.ID) == 0
 	})
 }
 
@@ -217,7 +232,7 @@ func (st *Stage) Close() error {
 		ids = append(ids, s.ID)
 	}
 	st.Until("the connections to end", func() bool {
-		return st.Count("SELECT COUNT(*) FROM information_schema.processlist WHERE id IN ("+strings.Join(ids, ",")+")") == 0
+		return st.Connections("id IN ("+strings.Join(ids, ",")+")") == 0
 	})
 	for _, s := range st.sessions {
 		_ = s.conn.Close()

@@ -63,6 +63,15 @@ func OneLine(text string) string { return strings.Join(strings.Fields(text), " "
 // Width is how many columns clean text takes.
 func Width(text string) int { return ansi.StringWidth(text) }
 
+// Width is how many columns the line takes once it is clean.
+func (l Line) Width() int {
+	width := 0
+	for _, s := range l {
+		width += Width(Clean(s.Text))
+	}
+	return width
+}
+
 // Text is the line, clean and without its tones.
 func (l Line) Text() string {
 	var text strings.Builder
@@ -107,10 +116,7 @@ func (l Line) Fit(width int) Line {
 // Pad is Fit, filled with spaces to exactly the width.
 func (l Line) Pad(width int) Line {
 	fitted := l.Fit(width)
-	for _, s := range fitted {
-		width -= Width(s.Text)
-	}
-	return append(fitted, Span{Text: strings.Repeat(" ", max(width, 0))})
+	return append(fitted, Span{Text: strings.Repeat(" ", max(width-fitted.Width(), 0))})
 }
 
 // Wrap sets text beside a label, with later lines indented under the first.

@@ -58,7 +58,7 @@ func Tree(g *model.Graph, v View) List {
 		idWidth = max(idWidth, strings.Count(r.prefix, "")+len(r.ids[0]))
 	}
 	columns := []column{
-		{"ID", min(idWidth, v.Width*2/5), false}, {"WAIT", 6, true}, {"BLOCKS", 6, true}, {"LOCK", min(max(v.Width/4, 19), 40), false},
+		{"ID", min(idWidth, v.Width*2/5), false}, {"WAIT", 6, true}, {"BLOCKS", 6, true}, {"LOCK", min(max(v.Width/5, 19), 36), false},
 		{"USER", onlyIf(v.Width >= wide, 20), false}, {"STATEMENT", 0, false},
 	}
 	list.Heading = heading(columns)
@@ -85,7 +85,7 @@ func (r treeRow) cells(g *model.Graph, limits model.Limits) []Line {
 		id[1].Text = "×" + strconv.Itoa(len(r.ids))
 		statement, account = foldCells(g, r.ids)
 		if r.keys > 1 {
-			lock = Plain.Say(strings.TrimSuffix(model.Lock{Kind: model.KindRow, Object: w.Lock.Object}.Brief(), "row") + model.Count(r.keys, "key"))
+			lock = Plain.Say(tableOf(w.Lock) + " " + model.Count(r.keys, "key"))
 		}
 	case r.root != nil && w == nil:
 		id[1].Tone, wait, lock = Strong, Plain.Say(activity(s)), Plain.Say(holding(g, s, len(r.children) == 0))
@@ -126,6 +126,9 @@ func foldCells(g *model.Graph, ids []string) (statement, account Line) {
 	return statement, account
 }
 
+// tableOf leaves out the schema.
+func tableOf(l model.Lock) string { return l.Object[strings.IndexByte(l.Object, '.')+1:] }
+
 func activity(s *model.Session) string {
 	switch {
 	case s.Trx != nil && s.Trx.RollingBack:
@@ -143,10 +146,13 @@ func activity(s *model.Session) string {
 func holding(g *model.Graph, s *model.Session, also bool) string {
 	lock := g.Waiters(s.ID)[0].Lock
 	what := lock.Brief()
-	if locked := s.Trx.RowsLocked(); lock.Kind == model.KindRow && locked > 1 {
+	switch locked := s.Trx.RowsLocked(); {
+	case lock.Kind == model.KindRow && locked > 1:
 		what = model.Count(locked, "row")
-	} else if lock.Kind != model.KindRow && lock.Kind != model.KindNamed && lock.Object != "" {
-		what = strings.TrimSuffix(model.Lock{Kind: model.KindRow, Object: lock.Object}.Brief(), " row")
+	case strings.Contains(lock.Mode, "INSERT_INTENTION"):
+		what = tableOf(lock) + " gap"
+	case lock.Kind != model.KindRow && lock.Kind != model.KindNamed && lock.Object != "":
+		what = tableOf(lock)
 	}
 	switch {
 	case s.ID == model.Unknown:

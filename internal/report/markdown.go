@@ -42,7 +42,10 @@ func fence(text string, least int) string {
 func code(text string) string {
 	// A backslash before a bar would undo the bar's escape.
 	text = strings.NewReplacer(`\|`, `\ \|`, "|", `\|`).Replace(present.Plain.Say(present.OneLine(text)).Fit(300).Text())
-	return fence(text, 1) + " " + text + " " + fence(text, 1)
+	if strings.Contains(text, "`") {
+		text = " " + text + " "
+	}
+	return fence(text, 1) + text + fence(text, 1)
 }
 
 func (p *page) say(format string, args ...any) { fmt.Fprintf(p, format+"\n\n", args...) }

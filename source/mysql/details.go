@@ -51,11 +51,11 @@ func (s *server) find(ctx context.Context, c *link.Conn, target model.Target) (r
 	if len(found.Statement) >= pollText-4 {
 		// A failure leaves the text cut, and EXPLAIN refuses that.
 		found.cut = true
-		_ = c.Each(ctx, selectProcesslist+" WHERE id = "+link.IDs(found.ID), func(row link.Row) {
+		_ = r.readProcesslist(ctx, found.ID, wholeText, func(row link.Row) {
 			if whole := row.Text("info"); strings.HasPrefix(whole, found.Statement[:pollText/2]) {
-				found.Statement, found.cut = whole, len(whole) >= wholeText
+				found.Statement, found.cut = whole[:min(len(whole), wholeText)], len(whole) >= wholeText
 			}
-		}, wholeText)
+		})
 	}
 	return r, found, ""
 }

@@ -31,6 +31,7 @@ type dialect struct {
 	// showHolders is how to make the server name the holders of metadata locks.
 	showHolders   string
 	killPrivilege string
+	killCaveat    string
 	xaPrivilege   string
 }
 

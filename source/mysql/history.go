@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,11 +16,13 @@ import (
 type event struct {
 	model.Statement
 	// name is the instrument without its prefix: "begin", "lock_tables", "Execute".
-	name    string
-	schema  string
-	order   int64
-	queryID string
-	errno   int64
+	name   string
+	schema string
+	// first and last number the events that it spans.
+	first, last int64
+	queryID     string
+	errno       int64
+	seconds     float64
 	// inTransaction is set where the server says that one was open before it.
 	inTransaction bool
 }
@@ -45,21 +48,28 @@ func (r *reading) readHistory(ctx context.Context, sessions []*session) {
 	if len(threads) == 0 {
 		return
 	}
-	err := r.conn.Each(ctx, `SELECT thread_id, event_id, event_name, sql_text, current_schema, mysql_errno, rows_examined,
-		rows_affected, rows_sent, nesting_event_type, `+r.dialect.statementID+` AS query_id
+	err := r.conn.Each(ctx, `SELECT thread_id, event_id, end_event_id, event_name, sql_text, current_schema, mysql_errno, rows_examined,
+		rows_affected, rows_sent, timer_wait, nesting_event_type, `+r.dialect.statementID+` AS query_id
 		FROM performance_schema.events_statements_history WHERE thread_id IN (`+link.IDs(threads...)+")", func(row link.Row) {
 		name, past := row.Text("event_name"), r.byThread[row.Text("thread_id")].past
 		*past = append(*past, event{
 			Statement: model.Statement{SQL: row.Text("sql_text"), Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"))},
-			name:      name[strings.LastIndexByte(name, '/')+1:], schema: row.Text("current_schema"), order: row.Int("event_id"),
-			queryID: row.Text("query_id"), errno: row.Int("mysql_errno"), inTransaction: row.Text("nesting_event_type") == "TRANSACTION",
+			name:      name[strings.LastIndexByte(name, '/')+1:], schema: row.Text("current_schema"), first: row.Int("event_id"), last: row.Int("end_event_id"),
+			seconds: row.Float("timer_wait") / 1e12, queryID: row.Text("query_id"), errno: row.Int("mysql_errno"), inTransaction: row.Text("nesting_event_type") == "TRANSACTION",
 		})
 	})
 	if err != nil {
 		r.add(r.conn.Failure(model.SectionServer, "the statement history", err, needPerformanceSchema))
 	}
 	for _, thread := range threads {
-		slices.SortFunc(*r.byThread[thread].past, func(a, b event) int { return cmp.Compare(a.order, b.order) })
+		s := r.byThread[thread]
+		past := *s.past
+		// A statement ends after those of the stored programs that it runs.
+		slices.SortFunc(past, func(a, b event) int { return cmp.Or(cmp.Compare(a.last, b.last), cmp.Compare(b.first, a.first)) })
+		// The server counts sleep from the start of the last statement, which may have waited long itself.
+		if s.Idle && len(past) > 0 {
+			s.Seconds = max(s.Seconds-math.Round(past[len(past)-1].seconds), 0)
+		}
 	}
 }
 

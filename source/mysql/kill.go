@@ -73,15 +73,15 @@ func (r *reading) sendKill(ctx context.Context, id string, mode model.KillMode) 
 	case r.conn.RDS():
 		return "this account may not kill it: " + r.conn.Grant("EXECUTE ON PROCEDURE mysql."+procedure)
 	}
-	return "this account may not kill it: " + r.conn.Grant(r.dialect.killPrivilege)
+	return "this account may not kill it" + r.dialect.killCaveat + ": " + r.conn.Grant(r.dialect.killPrivilege)
 }
 
 func (r *reading) watchKilled(ctx context.Context, s *session, mode model.KillMode) (model.Outcome, string) {
 	for start := time.Now(); ; {
 		var present, sameStatement bool
-		err := r.conn.Each(ctx, selectProcesslist+" WHERE id = "+link.IDs(s.ID), func(row link.Row) {
+		err := r.readProcesslist(ctx, s.ID, 1, func(row link.Row) {
 			present, sameStatement = true, row.Text("command") != "Sleep" && row.Float("time") >= s.Seconds && row.Text("info") != ""
-		}, 1)
+		})
 		switch waited := time.Since(start) > killPatience; {
 		case err != nil:
 			return model.Unconfirmed, "KILL was sent, but its effect could not be read: " + err.Error()

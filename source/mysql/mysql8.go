@@ -30,6 +30,7 @@ func mysql8(s *link.Server) dialect {
 		d.statementID = "statement_id"
 	}
 	d.killPrivilege, d.xaPrivilege = "CONNECTION_ADMIN ON *.*", "XA_RECOVER_ADMIN ON *.*"
+	d.killCaveat = " (if its owner has SYSTEM_USER, that is needed too)"
 	return d
 }
 

@@ -13,13 +13,30 @@ import (
 // pollText is how much of a statement a poll reads.
 const pollText = 1024
 
-const (
-	// performance_schema.threads takes no server-wide mutex, unlike the processlist.
-	selectThreads = `SELECT thread_id AS thread, name, processlist_id AS id, processlist_user AS user,
+// performance_schema.threads takes no server-wide mutex, unlike the processlist.
+const selectThreads = `SELECT thread_id AS thread, name, processlist_id AS id, processlist_user AS user,
 		processlist_host AS host, processlist_db AS db, processlist_command AS command, processlist_time AS time,
 		processlist_state AS state, processlist_info AS info FROM performance_schema.threads WHERE processlist_id > 0`
-	selectProcesslist = `SELECT id, user, host, db, command, time, state, LEFT(info, ?) AS info FROM information_schema.processlist`
-)
+
+// On MySQL 9, information_schema's processlist and innodb_trx fail with this
+// while any connection's statement holds a four-byte character, such as an emoji.
+const errCannotConvert = 3854
+
+// readProcesslist visits one connection, or all when id is "".
+func (r *reading) readProcesslist(ctx context.Context, id string, textLength int, visit func(link.Row)) error {
+	statement := "SELECT id, user, host, db, command, time, state, LEFT(info, ?) AS info FROM information_schema.processlist"
+	if id != "" {
+		statement += " WHERE id = " + link.IDs(id)
+	}
+	if err := r.conn.Each(ctx, statement, visit, textLength); link.Number(err) != errCannotConvert {
+		return err
+	}
+	return r.conn.Each(ctx, "SHOW FULL PROCESSLIST", func(row link.Row) {
+		if id == "" || row.Text("id") == id {
+			visit(row)
+		}
+	})
+}
 
 const turnOnPerformanceSchema = "Set performance_schema=ON in the server's option file, and restart it."
 
@@ -40,7 +57,7 @@ func (r *reading) readThreads(ctx context.Context) {
 	} else {
 		r.notice(model.SectionServer, "performance_schema is off, so an idle holder's last statement is not known", turnOnPerformanceSchema)
 	}
-	if err := r.conn.Each(ctx, selectProcesslist, r.addThread, pollText); err != nil {
+	if err := r.readProcesslist(ctx, "", pollText, r.addThread); err != nil {
 		r.blind(r.conn.Failure("", "the processlist", err, needProcess), model.SectionWaits, model.SectionMetadata)
 	}
 	r.dropOwn()
@@ -52,7 +69,8 @@ func (r *reading) addThread(row link.Row) {
 		Idle: row.Text("command") == "Sleep", Seconds: max(row.Float("time"), 0),
 	}}
 	if !s.Idle {
-		s.State, s.Statement = row.Text("state"), row.Text("info")
+		info := row.Text("info")
+		s.State, s.Statement = row.Text("state"), strings.Clone(info[:min(len(info), pollText)])
 	}
 	if s.thread == "" {
 		s.Host = link.WithoutPort(s.Host)

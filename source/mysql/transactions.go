@@ -115,7 +115,10 @@ func (r *reading) readTrx(ctx context.Context, statement string) ([]trxRow, bool
 			rows = append(rows, t)
 		}
 	})
-	if err != nil {
+	if link.Number(err) == errCannotConvert {
+		r.notice(model.SectionTransactions, "this server cannot show innodb_trx while a statement holds an emoji or the like,"+
+			" so read-only transactions and isolation levels are missing", "")
+	} else if err != nil {
 		r.add(r.conn.Failure(model.SectionTransactions, "innodb_trx", err, needProcess))
 	}
 	return rows, err == nil

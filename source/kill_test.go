@@ -1,0 +1,205 @@
+package source_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+	"locktop/model"
+	"locktop/source"
+)
+
+func kill(t *testing.T, live source.Killer, target model.Target, mode model.KillMode, want model.Outcome, words string) {
+	t.Helper()
+	if outcome, detail := live.Kill(t.Context(), target, mode); outcome != want || !strings.Contains(detail, words) {
+		t.Errorf("kill: %s: %s; want %s: %s", outcome, detail, want, words)
+	}
+}
+
+func alive(t *testing.T, stage *lab.Stage, s *lab.Session) {
+	t.Helper()
+	if stage.Connections("id = "+s.ID) != 1 {
+		t.Errorf("%s was killed", s.ID)
+	}
+}
+
+func TestKill(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		live := open(t, server.Settings())
+		t.Run("connection frees the waiter", func(t *testing.T) {
+			stage := labtest.Stage(t, server)
+			holder := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 1")
+			waiter := stage.Connect("app").Block(lab.Sell)
+			kill(t, live, seen(t, live, holder), model.KillQuery, model.Refused, "no statement")
+			kill(t, live, seen(t, live, holder), model.KillConnection, model.Gone, "")
+			labtest.Check(t, waiter.Result())
+			if qty := stage.Count("SELECT qty FROM shop.stock WHERE id = 1"); qty != 499 {
+				t.Errorf("qty is %d: the holder was not rolled back", qty)
+			}
+		})
+		t.Run("query cancels the DDL and frees what the graph says", func(t *testing.T) {
+			stage := labtest.Stage(t, server)
+			holder := stage.Connect("report", "BEGIN", "SELECT * FROM orders")
+			alter := stage.Connect("deploy").Block("ALTER TABLE orders ADD note TEXT /* 🎉 */")
+			readers := stage.Crowd(3, "app", lab.Same("SELECT COUNT(*) FROM orders"))
+			target := seen(t, live, alter)
+			if frees := look(t, live).FreesByCancel(alter.ID); frees != len(readers) {
+				t.Errorf("frees %d", frees)
+			}
+			kill(t, live, target, model.KillQuery, model.Gone, "")
+			for _, reader := range readers {
+				labtest.Check(t, reader.Result())
+			}
+			alive(t, stage, alter)
+			alive(t, stage, holder)
+		})
+		t.Run("a target that has moved on is spared", func(t *testing.T) {
+			stage := labtest.Stage(t, server)
+			writer := stage.Connect("app", "BEGIN", lab.Sell)
+			target := seen(t, live, writer)
+			writer.Run("COMMIT")
+			kill(t, live, target, model.KillConnection, model.Refused, "already ended")
+			writer.Run("BEGIN", lab.Sell)
+			kill(t, live, target, model.KillConnection, model.Refused, "different transaction")
+			alive(t, stage, writer)
+
+			// Read-only transactions of one connection share an id.
+			reader := stage.Connect("report", "BEGIN", "SELECT * FROM orders")
+			target = seen(t, live, reader)
+			reader.Run("COMMIT", "SELECT SLEEP(1.1)", "BEGIN", "SELECT * FROM orders")
+			kill(t, live, target, model.KillConnection, model.Refused, "different transaction")
+			alive(t, stage, reader)
+
+			target = seen(t, live, writer)
+			target.Server.Run.Started -= 100
+			kill(t, live, target, model.KillConnection, model.Refused, "different server")
+			target = seen(t, live, writer)
+			writer.Leave()
+			kill(t, live, target, model.KillConnection, model.Refused, "already gone")
+		})
+		t.Run("own and system threads are refused", func(t *testing.T) {
+			stage := labtest.Stage(t, server)
+			stage.Do("CREATE USER watcher", "GRANT ALL ON *.* TO watcher", "SET GLOBAL event_scheduler = ON")
+			settings := server.Settings()
+			settings.User = "watcher"
+			own := open(t, settings)
+			g := look(t, own)
+			find := func(user string) model.Target {
+				var s model.Session
+				stage.Until(user, func() bool { return stage.Connections("user = '"+user+"'") > 0 })
+				labtest.Check(t, server.DB.QueryRow("SELECT MIN(id), MIN(user), MIN(host) FROM information_schema.processlist WHERE user = ?", user).Scan(&s.ID, &s.User, &s.Host))
+				return model.Target{Server: g.Snapshot.Server, Session: s, SeenAt: g.Snapshot.TakenAt}
+			}
+			kill(t, own, find("watcher"), model.KillConnection, model.Refused, "own connections")
+			kill(t, own, find("event_scheduler"), model.KillConnection, model.Refused, "system")
+		})
+	})
+}
+
+// The lab's rollbacks are quick, so a procedure that kills nothing stands in for a slow one.
+func TestKillThroughRDSProcedures(t *testing.T) {
+	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
+		stage := labtest.Stage(t, server)
+		stage.Do("CREATE USER master", "GRANT PROCESS ON *.* TO master", "GRANT SELECT ON performance_schema.* TO master")
+		settings := server.Settings()
+		settings.User = "master"
+		live := open(t, settings)
+		holder := stage.Connect("app", "BEGIN", lab.Sell)
+		waiter := stage.Waiter("app", lab.Sell)
+		kill(t, live, seen(t, live, holder), model.KillConnection, model.Refused, "GRANT ")
+
+		stage.Do("CREATE PROCEDURE mysql.rds_kill(thread BIGINT) DO thread", "CREATE PROCEDURE mysql.rds_kill_query(thread BIGINT) KILL QUERY thread",
+			"GRANT EXECUTE ON mysql.* TO master")
+		live = open(t, settings)
+		kill(t, live, seen(t, live, waiter), model.KillQuery, model.Gone, "")
+		kill(t, live, seen(t, live, holder), model.KillConnection, model.RollingBack, "1 row")
+		stage.Do("DROP PROCEDURE mysql.rds_kill", "CREATE PROCEDURE mysql.rds_kill(thread BIGINT) KILL CONNECTION thread")
+		kill(t, live, seen(t, live, holder), model.KillConnection, model.Gone, "")
+	})
+}
+
+func TestProxySQLWarnsAndRefuses(t *testing.T) {
+	t.Parallel()
+	server := labtest.Start(t, "8.4")
+	stage, truth := labtest.Play(t, server, "hot-row")
+	proxy, settings := labtest.Proxy(t, server)
+	proxy.Rewrite(func(statement string) string {
+		if statement == "select @@version_comment limit 1" {
+			return "SELECT '(ProxySQL)'"
+		}
+		return statement
+	})
+	live := open(t, settings)
+	g := awaitTruth(t, live, truth)
+	labtest.Contains(t, dump(g), "this is ProxySQL")
+	kill(t, live, g.Target(truth.Roots[0]), model.KillConnection, model.Refused, "ProxySQL")
+	labtest.Lacks(t, strings.Join(proxy.Statements(), "\n"), "KILL")
+	alive(t, stage, &lab.Session{ID: truth.Roots[0]})
+}
+
+// The grants that a notice prints must be enough to watch, and those that a refusal prints enough to kill.
+func TestPrivileges(t *testing.T) {
+	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
+		stage, truth := labtest.Play(t, server, "chain")
+		stage.Do("CREATE USER 'locktop'@'%'")
+		settings := server.Settings()
+		settings.User = "locktop"
+		g := look(t, open(t, settings))
+		for _, section := range []model.Section{model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionDeadlocks} {
+			if n := g.Snapshot.Blind(section); n == nil || n.Fix != "GRANT PROCESS ON *.* TO 'locktop'@'%';" {
+				t.Fatalf("%s with no grants: %+v", section, n)
+			}
+		}
+
+		stage.Do(g.Snapshot.Blind(model.SectionWaits).Fix)
+		truth.Key = ""
+		g = awaitTruth(t, open(t, settings), truth)
+		const grant = "GRANT SELECT ON performance_schema.* TO 'locktop'@'%';"
+		labtest.Contains(t, dump(g), grant)
+
+		stage.Do(grant)
+		live := open(t, settings)
+		g = await(t, live, func(g *model.Graph) error {
+			if strings.Contains(dump(g), "GRANT") || g.Session(truth.Roots[0]).Latest() == "" {
+				return errors.New("the documented grants are not enough")
+			}
+			return truth.Compare(g, false)
+		})
+		outcome, detail := live.Kill(t.Context(), g.Target(truth.Roots[0]), model.KillConnection)
+		_, fix, found := strings.Cut(detail, ": ")
+		if outcome != model.Refused || !found {
+			t.Fatalf("kill without the privilege: %s: %s", outcome, detail)
+		}
+		stage.Do(fix)
+		kill(t, open(t, settings), g.Target(truth.Roots[0]), model.KillConnection, model.Gone, "")
+	})
+}
+
+func TestPreparedXARemedyWorks(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		stage, live := labtest.Stage(t, server), open(t, server.Settings())
+		const xid = "X'6f27001b', 'b', 7"
+		stage.Connect("app", "XA START "+xid, lab.Sell, "XA END "+xid, "XA PREPARE "+xid).Leave()
+		waiter := stage.Connect("app").Block(lab.Sell)
+		g := awaitTruth(t, live, lab.Truth{Roots: []string{"trx:"}, Blocked: 1, Kind: model.KindRow})
+		kill(t, live, g.Target(g.Roots[0].ID), model.KillConnection, model.Refused, "no connection")
+		commit, _, _ := strings.Cut(g.Roots[0].Cause.Now, ";")
+		stage.Do(commit)
+		labtest.Check(t, errors.Join(stage.Err, waiter.Result()))
+	})
+}
+
+func TestLongTransaction(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		// trx_started is in the system zone, whatever the server's default is.
+		labtest.Check(t, server.Exec("SET GLOBAL time_zone = '+08:00'"))
+		_, truth := labtest.Play(t, server, "one-waiter")
+		live, limits := open(t, server.Settings()), model.DefaultLimits()
+		truth.Never = []string{"long-transaction"}
+		awaitTruth(t, live, truth)
+		truth.Codes, truth.Never, limits.Transaction = truth.Never, nil, 1
+		await(t, live, func(g *model.Graph) error { return truth.Compare(model.Analyze(g.Snapshot, limits), false) })
+	})
+}

@@ -1,0 +1,189 @@
+package source_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+	"locktop/internal/link"
+	"locktop/model"
+)
+
+// dangerous says why a statement could stall this server in this incident, or returns "".
+func dangerous(statement, version, incident string) string {
+	sql := strings.ToLower(statement)
+	has := func(part string) bool { return strings.Contains(sql, part) }
+	longQueue, manyLocks := strings.HasSuffix(incident, "0-waiters") || incident == "both", incident == "2m-locks" || incident == "both"
+	switch {
+	case has(" sys."), has("set global"), has("analyze"):
+		return "it is never to be sent"
+	case longQueue && (has("innodb_lock_waits") || has("innodb_locks")):
+		return "it lists every edge"
+	case longQueue && has("innodb_trx") && version != "8.4" && version != "9":
+		return "it works out every edge"
+	case longQueue && has("data_lock_waits") && !has(" where requesting_"):
+		return "it lists every edge"
+	case has("data_locks") && (!has("where engine_lock_id =") || manyLocks && version != "9"):
+		return "it walks every lock"
+	}
+	return ""
+}
+
+// The first reading must be right and harmless, and so must details, EXPLAIN and the recheck before a kill.
+func TestPileUps(t *testing.T) {
+	labtest.Each(t, lab.Versions, lab.Roomy, func(t *testing.T, server *lab.Server) {
+		for _, incident := range lab.PileUps {
+			t.Run(incident.Name, func(t *testing.T) {
+				_, truth := labtest.Play(t, server, incident.Name)
+				proxy, settings := labtest.Proxy(t, server)
+				live := open(t, settings)
+				g := look(t, live)
+				if err := truth.Compare(g, incident.Name == "both"); err != nil {
+					t.Fatalf("%.500v\n%s", err, dump(g))
+				}
+				if modern := server.Version != "5.7" && server.Version != lab.MariaDB; modern && (inferred(g) || g.Snapshot.Incomplete) {
+					t.Errorf("this server can be asked, so nothing should be guessed:\n%s", dump(g))
+				}
+				if len(g.Roots) > len(truth.Roots)+1 {
+					t.Errorf("%d roots, want %d", len(g.Roots), len(truth.Roots))
+				}
+				root := g.Target(truth.Roots[0])
+				if details := live.Details(t.Context(), root); len(details.Notes) > 0 {
+					t.Errorf("details: %v", details.Notes)
+				}
+				live.Explain(t.Context(), g.Target(g.Waiters(truth.Roots[0])[0].Waiter))
+				last := g.Waiters(truth.Roots[0])
+				if outcome, detail := live.Kill(t.Context(), g.Target(last[len(last)-1].Waiter), model.KillConnection); outcome != model.Gone {
+					t.Errorf("kill: %s: %s", outcome, detail)
+				}
+				for _, statement := range proxy.Statements() {
+					if why := dangerous(statement, server.Version, incident.Name); why != "" {
+						t.Errorf("%s: %s", why, statement)
+					}
+				}
+			})
+		}
+	})
+}
+
+// Past the size at which they can be asked, 5.7 and MariaDB keep what they knew and infer the rest.
+func TestLongQueueBehindAHolderThatChangedNothing(t *testing.T) {
+	labtest.Each(t, []string{"5.7", "8.0", lab.MariaDB}, lab.Roomy, func(t *testing.T, server *lab.Server) {
+		for name, read := range map[string]string{"exclusive": "FOR UPDATE", "shared": "LOCK IN SHARE MODE"} {
+			t.Run(name, func(t *testing.T) {
+				stage, live := labtest.Stage(t, server), open(t, server.Settings())
+				stage.Connect("batch", "BEGIN", "UPDATE orders SET status = 'x' WHERE id = 10")
+				holder := stage.Connect("app", "BEGIN", "SELECT qty FROM stock WHERE id = 1 "+read)
+				stage.Crowd(3, "app", lab.Same(lab.Sell))
+				truth := lab.Truth{Roots: []string{holder.ID}, Blocked: 3, Kind: model.KindRow}
+				awaitTruth(t, live, truth)
+				stage.Crowd(397, "app", lab.Same(lab.Sell))
+				truth.Blocked = 400
+				g := look(t, live)
+				labtest.Check(t, truth.Compare(g, false))
+				if remembers := server.Version != "8.0" && name == "exclusive"; remembers && (len(g.Roots) != 1 || !strings.Contains(g.Roots[0].Evidence, "earlier reading")) {
+					t.Errorf("the holder was not remembered:\n%s", dump(g))
+				}
+				labtest.Check(t, truth.Compare(look(t, open(t, server.Settings())), false))
+			})
+		}
+	})
+}
+
+func TestQuietServer(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		stage := labtest.Stage(t, server)
+		proxy, settings := labtest.Proxy(t, server)
+		live := open(t, settings)
+		for _, transaction := range []bool{false, true} {
+			if transaction {
+				stage.Connect("app", "BEGIN", lab.Sell)
+			}
+			await(t, live, func(g *model.Graph) error {
+				if transaction && (len(g.Snapshot.Sessions) != 1 || g.Snapshot.Sessions[0].Seconds < 1) || proxy.MostConnections() < 3 {
+					return errors.New("not settled")
+				}
+				return nil
+			})
+			time.Sleep(300 * time.Millisecond)
+			for _, statement := range proxy.Statements() {
+				if !strings.HasPrefix(statement, link.Tag) && statement != "select @@version_comment limit 1" {
+					t.Errorf("not tagged: %s", statement)
+				}
+			}
+			g := look(t, live)
+			if sent := proxy.Statements(); len(sent) > 6 {
+				t.Errorf("a poll sent %d statements:\n%s", len(sent), strings.Join(sent, "\n"))
+			}
+			c := g.Snapshot.Counters
+			if slices.Contains([]*int64{c.RowWaits, c.RowWaitMS, c.Timeouts, c.Deadlocks, c.Waiting}, nil) || g.Snapshot.Server.MaxConnections != 600 {
+				t.Errorf("a counter is missing:\n%s", dump(g))
+			}
+		}
+		if most := proxy.MostConnections(); most != 3 {
+			t.Errorf("%d connections, want 3", most)
+		}
+	})
+}
+
+// Another monitor that reads innodb_trx without pause keeps it from ever refreshing.
+func TestStaleTransactionTable(t *testing.T) {
+	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
+		stage, live := labtest.Stage(t, server), open(t, server.Settings())
+		pool, done := server.Pool("root", "", ""), make(chan struct{})
+		pool.SetMaxIdleConns(4)
+		var rivals sync.WaitGroup
+		defer pool.Close()
+		defer rivals.Wait()
+		defer close(done)
+		for range 3 {
+			rivals.Go(func() {
+				for {
+					select {
+					case <-done:
+						return
+					case <-time.After(2 * time.Millisecond):
+						_, _ = pool.Exec("SELECT COUNT(*) FROM information_schema.innodb_trx")
+					}
+				}
+			})
+		}
+		stage.Until("the rivals to start", func() bool { return pool.Stats().OpenConnections > 0 })
+		// A stall of this machine lets the table refresh, so each try changes what it should show.
+		truth := stage.HotRow(1)
+		await(t, live, func(g *model.Graph) error {
+			if slices.ContainsFunc(g.Snapshot.Notices, func(n model.Notice) bool { return strings.Contains(n.Problem, "stale") }) {
+				return truth.Compare(g, false)
+			}
+			if len(g.Snapshot.Waits) == truth.Blocked && g.Snapshot.Sessions[0].Trx.Isolation != "" {
+				stage.Waiter("app", lab.Sell)
+				truth.Blocked++
+			}
+			return errors.New("no notice says that innodb_trx is stale")
+		})
+	})
+}
+
+func TestBusyServerNeverShowsAPhantom(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		labtest.Play(t, server, "busy")
+		live, waits := open(t, server.Settings()), 0
+		for polls := 0; polls < 25 || waits == 0 && polls < 500; polls++ {
+			time.Sleep(110 * time.Millisecond)
+			g := look(t, live)
+			for _, w := range g.Snapshot.Waits {
+				if waits++; len(w.Blockers) == 0 || slices.Contains(w.Blockers, w.Waiter) || w.Lock.Kind != model.KindRow {
+					t.Fatalf("a wait that never was: %+v\n%s", w, dump(g))
+				}
+			}
+		}
+		if waits == 0 {
+			t.Error("no wait was ever caught")
+		}
+	})
+}
