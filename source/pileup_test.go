@@ -28,7 +28,7 @@ func dangerous(statement, version, incident string) string {
 		return "it works out every edge"
 	case longQueue && has("data_lock_waits") && !has(" where requesting_"):
 		return "it lists every edge"
-	case has("data_locks") && (!has("where engine_lock_id =") || manyLocks && version != "9"):
+	case has(".data_locks") && (!has("where engine_lock_id =") || manyLocks && version != "9"):
 		return "it walks every lock"
 	}
 	return ""

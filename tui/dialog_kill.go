@@ -115,18 +115,20 @@ func (k *killDialog) draw(a *app, height int) ([]present.Line, present.Line) {
 
 func (k *killDialog) choices(width int) []present.Line {
 	s, g := &k.target.Session, k.scene.Graph
-	frees := func(n int) string {
-		if blocked := g.Blocked(s.ID); blocked > n {
+	frees := func(n int, candidate bool) string {
+		if blocked := g.Blocked(s.ID); blocked > n && candidate {
+			return fmt.Sprintf("Frees up to %d, if it is the holder.", blocked)
+		} else if blocked > n {
 			return fmt.Sprintf("Frees %d of the %d that wait on it.", n, blocked)
 		}
 		return fmt.Sprintf("Frees %d.", n)
 	}
-	connection, query := frees(g.Frees(s.ID)), "It is running nothing, so this frees nobody."
+	connection, query := frees(g.Frees(s.ID), g.Evidence(s.ID) != ""), "It is running nothing, so this frees nobody."
 	if s.Trx != nil {
 		connection += " Rolls back its transaction: " + present.Changes(s.Trx, k.target.Server.Flavor) + "."
 	}
 	if !s.Idle {
-		query = frees(g.FreesByCancel(s.ID))
+		query = frees(g.FreesByCancel(s.ID), false)
 	}
 	query += " Killing a query frees nothing that an open transaction holds."
 	var lines []present.Line

@@ -45,14 +45,13 @@ func (s *Settings) tlsConfig(mode, host string) (*tls.Config, error) {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
+	// 5.7 built with yaSSL has only TLS 1.1 and RSA key exchange. Any other server gets the best it offers.
+	config.MinVersion = tls.VersionTLS11
+	for _, suite := range tls.CipherSuites() {
+		config.CipherSuites = append(config.CipherSuites, suite.ID)
+	}
+	config.CipherSuites = append(config.CipherSuites, tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
 	if mode == sslPreferred || mode == sslRequired {
-		// 5.7 built with yaSSL has only TLS 1.1 and RSA key exchange. These
-		// modes verify nothing, so allowing that gives nothing away.
-		config.MinVersion = tls.VersionTLS10
-		for _, suite := range tls.CipherSuites() {
-			config.CipherSuites = append(config.CipherSuites, suite.ID)
-		}
-		config.CipherSuites = append(config.CipherSuites, tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
 		return config, nil
 	}
 	if s.SSLCA != "" {

@@ -98,6 +98,11 @@ func (s *Server) Settings() connect.Settings {
 	return connect.Settings{Host: host, Port: number, Protocol: "tcp", User: s.config.User, Password: s.config.Passwd}
 }
 
+// Flags are Settings as a command line, on which no option file has a say.
+func (s *Server) Flags() []string {
+	return []string{"--no-defaults", "-h", "127.0.0.1", "-P", strconv.Itoa(s.Port), "-u", "root", "--password="}
+}
+
 // Socket is the path of the server's socket.
 func (s *Server) Socket() string { return filepath.Join(s.Dir, "sock") }
 

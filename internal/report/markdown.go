@@ -80,7 +80,7 @@ func (s *Study) scope() string {
 	}
 	first, last := s.marks[0].At, s.marks[len(s.marks)-1].At
 	return fmt.Sprintf("%s, %s, from %s to %s UTC (%s, %s)", plain(s.server.Address), plain(present.Product(s.server)),
-		clock(first), clock(last), model.Span(last.Sub(first).Seconds()), model.Count(len(s.marks), "reading"))
+		clock(first), clock(last), model.Span(last.Sub(first).Round(time.Second).Seconds()), model.Count(len(s.marks), "reading"))
 }
 
 // Markdown writes up a timeline for a ticket. The baseline may be nil.
@@ -144,7 +144,7 @@ func (s *Study) writeEpisodes(p *page) {
 	worst := s.episodes[0]
 	for _, e := range s.episodes {
 		rows = append(rows, []string{
-			clock(e.First.At), model.Span(e.Last.At.Sub(e.First.At).Seconds()), strconv.Itoa(e.Peak.Waiters), plain(present.Headline(e.peak, s.limits).Text),
+			clock(e.First.At), model.Span(e.Last.At.Sub(e.First.At).Round(time.Second).Seconds()), strconv.Itoa(e.Peak.Waiters), plain(present.Headline(e.peak, s.limits).Text),
 		})
 		if e.Peak.Waiters > worst.Peak.Waiters {
 			worst = e

@@ -12,11 +12,11 @@ const seenEarlier = "an earlier reading showed that this transaction holds the l
 
 // inferHolders finds the likely holders for one queue's waiters, where the
 // server could not be asked.
-func (r *reading) inferHolders(ctx context.Context, waiters []*session) {
+func (r *reading) inferHolders(ctx context.Context, q *queues, waiters []*session) {
 	if len(waiters) == 0 {
 		return
 	}
-	holders, evidence := r.likelyHolders(ctx, waiters[0])
+	holders, evidence := r.likelyHolders(ctx, q, waiters[0])
 	for _, s := range waiters {
 		s.wait = &model.Wait{Blockers: idsOf(holders, s)}
 		if len(s.wait.Blockers) > 0 {
@@ -25,13 +25,19 @@ func (r *reading) inferHolders(ctx context.Context, waiters []*session) {
 	}
 }
 
-func (r *reading) likelyHolders(ctx context.Context, head *session) ([]*session, string) {
+// writerOf is the open transaction that has changed the wanted row, or nil.
+func (r *reading) writerOf(want *request) *session {
+	if want.printed == nil || want.printed.WantsGap() {
+		return nil
+	}
+	return r.byTrx[want.printed.LastWriter()]
+}
+
+func (r *reading) likelyHolders(ctx context.Context, q *queues, head *session) ([]*session, string) {
 	want := head.request
 	outside := func(s *session) bool { return s != nil && !s.waitsAt(want.spot) }
-	if want.printed != nil && !want.printed.WantsGap() {
-		if s := r.byTrx[want.printed.LastWriter()]; outside(s) {
-			return []*session{s}, "the locked row carries the id of this transaction, which has changed it and is still open"
-		}
+	if s := r.writerOf(want); outside(s) {
+		return []*session{s}, "the locked row carries the id of this transaction, which has changed it and is still open"
 	}
 	var remembered []*session
 	for _, trx := range r.memory.holders[want.spot] {
@@ -43,12 +49,21 @@ func (r *reading) likelyHolders(ctx context.Context, head *session) ([]*session,
 		return remembered, seenEarlier
 	}
 	r.readLockers(ctx)
+	elsewhere := map[*session]int64{}
+	for spot, other := range q.bySpot {
+		if spot != want.spot {
+			elsewhere[r.writerOf(other)]++
+		}
+	}
 	return r.narrow(ctx, want.lock.Object, r.where(func(s *session) bool {
 		if s.Trx == nil && !r.trxRead { // the status text leaves out one that has only read
 			return s.past.lockedRowsOf(want.lock.Object)
 		}
-		// A waiter's own request counts as a lock.
-		holds := s.Trx.RowsLocked() > 1 || s.Trx != nil && s.request == nil && (s.Trx.RowsLocked() > 0 || s.Trx.Changed > 0)
+		unexplained := s.Trx.RowsLocked() - elsewhere[s]
+		if s.request != nil && s.request.lock.Kind == model.KindRow { // its own request counts as a lock
+			unexplained--
+		}
+		holds := unexplained > 0 || want.lock.Kind == model.KindTable && s.Trx != nil
 		return outside(s) && holds && s.age()+1 >= want.seconds
 	}), "holds row locks, and began before the oldest wait")
 }

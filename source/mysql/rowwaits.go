@@ -31,7 +31,7 @@ func (r *reading) findRowWaits(ctx context.Context) {
 	}
 	holders := map[string][]string{}
 	for _, line := range q.all {
-		r.inferHolders(ctx, slices.DeleteFunc(slices.Clone(line.waiters), func(s *session) bool {
+		r.inferHolders(ctx, q, slices.DeleteFunc(slices.Clone(line.waiters), func(s *session) bool {
 			return s.wait != nil || answered && !q.partial && s.request.seconds < settledSeconds
 		}))
 		for _, s := range line.waiters {

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Lab installs throwaway servers, stages incidents on them, and makes the
 // project's demo, fixtures and picture from them.
 package main
@@ -9,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -24,7 +25,7 @@ const usage = `Usage: go run ./internal/cmd/lab COMMAND
   serve INCIDENT [SERVER]   the same, but print how to connect and wait for Ctrl+C
   demo                      record internal/cli/demo.jsonl.gz again
   fixtures                  make the deadlock reports in internal/innodb/testdata again
-  picture                   draw docs/screen.svg from the demo again
+  picture                   draw docs/screen.svg again
 `
 
 func main() {
@@ -92,7 +93,7 @@ func practise(ctx context.Context, name, version string, open bool) error {
 	if incident.Play(stage); stage.Err != nil {
 		return stage.Err
 	}
-	args := []string{"--no-defaults", "-h", "127.0.0.1", "-P", strconv.Itoa(server.Port), "-u", "root", "--password="}
+	args := server.Flags()
 	if !open {
 		fmt.Println("ready: locktop", strings.Join(args, " "))
 		<-ctx.Done()

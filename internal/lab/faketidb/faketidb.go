@@ -198,6 +198,7 @@ func (c *Cluster) kill(form []string, how Behaviour) string {
 		return "DO 0"
 	}
 	c.Exec("DELETE FROM tidb.data_lock_waits WHERE current_holding_trx_id IN (SELECT id FROM tidb.cluster_tidb_trx WHERE session_id = ? AND "+nodes+")", form[3])
+	c.Exec("UPDATE tidb.cluster_tidb_trx SET waiting_start_time = NULL WHERE id NOT IN (SELECT trx_id FROM tidb.data_lock_waits)")
 	c.Exec("DELETE FROM tidb.cluster_tidb_trx WHERE session_id = ? AND "+nodes, form[3])
 	c.Exec("DELETE FROM tidb.cluster_processlist WHERE id = ? AND "+nodes, form[3])
 	return "DO 0"

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"math/big"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+)
+
+type certificate struct {
+	*x509.Certificate
+	key           *rsa.PrivateKey
+	path, keyPath string
+}
+
+// issue makes a certificate, which signs itself when there is no authority.
+func issue(t *testing.T, name string, authority *certificate) *certificate {
+	t.Helper()
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	labtest.Check(t, err)
+	c := &certificate{key: key, Certificate: &x509.Certificate{
+		SerialNumber: big.NewInt(time.Now().UnixNano()), Subject: pkix.Name{CommonName: name}, DNSNames: []string{name},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: authority == nil, BasicConstraintsValid: true,
+	}}
+	if authority == nil {
+		authority = c
+	}
+	der, err := x509.CreateCertificate(rand.Reader, c.Certificate, authority.Certificate, &key.PublicKey, authority.key)
+	labtest.Check(t, err)
+	c.path = file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	c.keyPath = file(t, string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
+	return c
+}
+
+const connected = "No lock waits"
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	ca, otherCA := issue(t, "authority", nil), issue(t, "another", nil)
+	own, client := issue(t, "localhost", ca), issue(t, "client", ca)
+	for _, version := range []string{"5.7", "8.4", lab.MariaDB} {
+		server := labtest.Start(t, version, "--ssl-ca="+ca.path, "--ssl-cert="+own.path, "--ssl-key="+own.keyPath)
+		labtest.Check(t, server.Exec("CREATE USER secure REQUIRE SSL", "CREATE USER certified REQUIRE X509", "GRANT PROCESS ON *.* TO secure, certified"))
+		run := func(code int, words string, args ...string) {
+			t.Helper()
+			expect(t, code, words, slices.Concat(server.Flags(), []string{"-usecure"}, args)...)
+		}
+		run(0, connected)
+		run(0, connected, "--ssl-mode=required")
+		run(1, "access denied", "--ssl-mode=DISABLED")
+		run(1, "access denied", "--skip-ssl")
+		run(0, connected, "--ssl-mode=VERIFY_CA", "--ssl-ca", ca.path)
+		run(1, "certificate is not trusted", "--ssl-ca", otherCA.path)
+		run(1, "certificate is not trusted", "--ssl-mode=VERIFY_IDENTITY", "--ssl-ca", ca.path)
+		run(0, connected, "--ssl-mode=VERIFY_IDENTITY", "--ssl-ca", ca.path, "-hlocalhost", "--protocol=tcp")
+		run(1, "access denied", "-ucertified")
+		run(0, connected, "-ucertified", "--ssl-cert", client.path, "--ssl-key", client.keyPath)
+		plain, _ := labtest.Proxy(t, server)
+		run(1, "offers no TLS", "--ssl-mode=REQUIRED", "-P", strconv.Itoa(plain.Port))
+	}
+}
+
+func TestWaysToConnectAndToFail(t *testing.T) {
+	t.Parallel()
+	server := labtest.Start(t, "8.4")
+	labtest.Check(t, server.Exec(`CREATE USER dba IDENTIFIED BY 'hunter2#;@'`, "CREATE USER single WITH MAX_USER_CONNECTIONS 1", "GRANT PROCESS ON *.* TO dba"))
+	port := strconv.Itoa(server.Port)
+	expect(t, 0, connected, "--no-defaults", "-h127.0.0.1", "-P"+port, "-udba", "-phunter2#;@", "--ssl-mode=disabled",
+		"--server-public-key-path", filepath.Join(server.Dir, "data", "public_key.pem"))
+	expect(t, 0, connected, "--no-defaults", "snapshot", "mysql://dba:hunter2%23%3B%40@127.0.0.1:"+port+"?ssl-mode=required")
+	expect(t, 0, server.Socket(), "--defaults-file", file(t, "[client]\nuser=dba\npassword=\"hunter2#;@\"\nsocket="+server.Socket()))
+
+	wrong := file(t, "[client]\nuser=dba\npassword=hunter2\nhost=127.0.0.1\nport="+port)
+	expect(t, 1, `access denied for user "dba" (from `+wrong+") with the password from "+wrong, "--defaults-file", wrong)
+	expect(t, 1, "does not exist", append(server.Flags(), "hunter2")...)
+	expect(t, 1, "did you mean locktop snapshot?", append(server.Flags(), "snapshto")...)
+	expect(t, 1, "no such socket", "--no-defaults", "-S", filepath.Join(server.Dir, "missing"))
+	closed, err := lab.FreePort()
+	labtest.Check(t, err)
+	expect(t, 1, "connection refused", append(server.Flags(), "-P", strconv.Itoa(closed))...)
+	expect(t, 3, "LOCKTOP UNKNOWN - cannot connect", append(server.Flags(), "check", "-P", strconv.Itoa(closed))...)
+	silent, _ := labtest.Proxy(t, server)
+	silent.Freeze(true)
+	expect(t, 1, "timed out after 300ms", append(server.Flags(), "-P", strconv.Itoa(silent.Port), "--connect-timeout=0.3")...)
+	pool := server.Pool("single", "", "")
+	defer pool.Close()
+	held, err := pool.Conn(t.Context())
+	labtest.Check(t, err)
+	defer held.Close()
+	expect(t, 1, "too many connections", append(server.Flags(), "-usingle")...)
+}
+
+// No server here has a plugin that asks for a cleartext password, so a listener plays that part.
+func TestCleartextOnlyOverASafeLink(t *testing.T) {
+	greeting := "\x0a8.0.0\x00\x01\x00\x00\x0012345678\x00\x01\x82\x21\x02\x00\x08\x00\x15" + string(make([]byte, 10)) + "123456789012\x00mysql_native_password\x00"
+	for _, c := range []struct {
+		network string
+		enabled bool
+	}{{"tcp", true}, {"unix", false}, {"unix", true}} {
+		address := map[string]string{"tcp": "127.0.0.1:0", "unix": filepath.Join(t.TempDir(), "s")}[c.network]
+		listener, err := net.Listen(c.network, address)
+		labtest.Check(t, err)
+		heard := make(chan string, 1)
+		go func() {
+			var all []byte
+			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+				for i, packet := range []string{greeting, "\xfemysql_clear_password\x00"} {
+					_, _ = conn.Write(append([]byte{byte(len(packet)), 0, 0, byte(2 * i)}, packet...))
+					answer := make([]byte, 4096)
+					n, _ := io.ReadAtLeast(conn, answer, 5)
+					all = append(all, answer[:n]...)
+				}
+				_ = conn.Close()
+			}
+			heard <- string(all)
+		}()
+		args := []string{"--no-defaults", "-phunter2", fmt.Sprintf("--enable-cleartext-plugin=%t", c.enabled), "-S", address}
+		if tcp, ok := listener.Addr().(*net.TCPAddr); ok {
+			args = append(args, "-h127.0.0.1", "-P", strconv.Itoa(tcp.Port))
+		}
+		if c.enabled && c.network == "unix" {
+			expect(t, 1, "cannot connect", args...)
+			_ = listener.Close()
+			labtest.Contains(t, <-heard, "hunter2")
+			continue
+		}
+		expect(t, 1, "over TLS or a socket", args...)
+		_ = listener.Close()
+		labtest.Lacks(t, <-heard, "hunter2")
+	}
+}
+
+func TestABareFailureSuggestsTheDemo(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	labtest.Check(t, os.WriteFile(filepath.Join(home, ".my.cnf"), []byte("[client]\nprotocol=socket\nsocket="+home+"/none"), 0o600))
+	expect(t, 1, "locktop demo")
+}

@@ -1,0 +1,121 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/terminal"
+)
+
+// usage reads a running process's CPU time and peak memory.
+func usage(pid int) (cpu time.Duration, peakMB float64) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)
+	if peak == nil {
+		return 0, 0
+	}
+	for _, field := range strings.Fields(string(stat))[13:15] {
+		ticks, _ := strconv.Atoi(field)
+		cpu += time.Duration(ticks) * 10 * time.Millisecond
+	}
+	kilobytes, _ := strconv.Atoi(string(peak[1]))
+	return cpu, float64(kilobytes) / 1000
+}
+
+// measureClients watches 50 waiters on 5.7 for a minute with each tool.
+func measureClients(program string) error {
+	const watched, starts = 60, 5
+	server, err := lab.Start("5.7")
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	stage := server.NewStage()
+	holder := stage.HotRow(50).Roots[0]
+	table("Client", "First useful screen, ms", "Peak memory, MB", "CPU, % of a core", "Bytes a second")
+	for _, tool := range []struct {
+		name    string
+		command func() *exec.Cmd
+		useful  func(string) bool
+	}{
+		{"locktop", func() *exec.Cmd { return exec.Command(program, server.Flags()...) }, terminal.Shows("50 blocked by " + holder)},
+		{"innotop", func() *exec.Cmd { return innotopCommand(server) }, showsHolder(holder)},
+	} {
+		var firsts []time.Duration
+		var screen *terminal.Terminal
+		for i := range starts {
+			time.Sleep(200 * time.Millisecond)
+			start := time.Now()
+			if screen, err = terminal.Start(tool.command(), 160, 45); err != nil {
+				return err
+			}
+			err = screen.Await(toolLimit, tool.useful)
+			if firsts = append(firsts, time.Since(start)); i < starts-1 || err != nil {
+				screen.Close()
+			}
+			if err != nil {
+				return err
+			}
+		}
+		before, _ := usage(screen.Cmd.Process.Pid)
+		written := len(screen.Output())
+		time.Sleep(watched * time.Second)
+		after, peak := usage(screen.Cmd.Process.Pid)
+		slices.Sort(firsts)
+		row(tool.name, ms(firsts[starts/2]), fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", (after-before).Seconds()*100/watched), fmt.Sprint((len(screen.Output())-written)/watched))
+		screen.Close()
+	}
+	return stage.Close()
+}
+
+// measureLog explains two logs of 1 GB: one of deadlocks alone, and one in which they are a tenth.
+func measureLog(program, dir string) error {
+	reports, err := os.ReadFile("internal/innodb/testdata/8.4-error.log")
+	if err != nil {
+		return err
+	}
+	const note = "2026-01-05T14:02:11.000000Z 4711 [Note] [MY-010914] [Server] Aborted connection 4711 to db: 'shop' user: 'app' host: '10.0.3.7'.\n"
+	table("1 GB error log", "Output", "Time, s", "Peak memory, MB")
+	for _, kind := range []struct {
+		name  string
+		notes int
+	}{{"a tenth deadlocks", 9 * len(reports) / len(note)}, {"all deadlocks", 0}} {
+		chunk := slices.Concat(reports, bytes.Repeat([]byte(note), kind.notes))
+		file, err := os.Create(dir + "/error.log")
+		for written := 0; written < 1e9 && err == nil; written += len(chunk) {
+			_, err = file.Write(chunk)
+		}
+		if err = errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+		for _, output := range []string{"text", "JSON"} {
+			start, peak := time.Now(), 0.0
+			cmd := exec.Command(program, "--no-defaults", "deadlock", file.Name(), fmt.Sprint("--json=", output == "JSON"))
+			if err = cmd.Start(); err != nil {
+				return err
+			}
+			// The kernel's own figure for a child starts from its parent's size.
+			for now := 1.0; now > 0; time.Sleep(20 * time.Millisecond) {
+				_, now = usage(cmd.Process.Pid)
+				peak = max(peak, now)
+			}
+			if err = cmd.Wait(); err != nil {
+				return err
+			}
+			row(kind.name, output, fmt.Sprintf("%.1f", time.Since(start).Seconds()), fmt.Sprintf("%.0f", peak))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+//go:build linux
+
+// Bench measures locktop on real servers, beside the sys view and innotop, and
+// prints Markdown tables. Its arguments choose parts: a server's name, client,
+// log or model. With none it runs them all.
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/terminal"
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(parts []string) error {
+	if len(parts) == 0 {
+		parts = append(slices.Clone(lab.Versions), "client", "log", "model")
+	}
+	dir, err := os.MkdirTemp("", "locktop-bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	program, err := terminal.Build(dir)
+	for _, part := range parts {
+		switch {
+		case err != nil:
+		case part == "client":
+			err = measureClients(program)
+		case part == "log":
+			err = measureLog(program, dir)
+		case part == "model":
+			err = goBenchmarks()
+		default:
+			err = measureServer(part)
+		}
+	}
+	return err
+}
+
+func goBenchmarks() error {
+	for _, args := range []string{"-bench=KeyToFrame|Day ./tui ./internal/recording", "-bench=Hour -benchtime=1x ./tui"} {
+		cmd := exec.Command("go", append([]string{"test", "-run=^$"}, strings.Fields(args)...)...)
+		if cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr; cmd.Run() != nil {
+			return fmt.Errorf("go test %s failed", args)
+		}
+	}
+	return nil
+}
+
+func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
+
+func table(cells ...string) {
+	fmt.Println()
+	row(cells...)
+	fmt.Println("|" + strings.Repeat("---|", len(cells)))
+}

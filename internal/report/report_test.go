@@ -1,0 +1,162 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"locktop/internal/lab/labtest"
+	"locktop/internal/lab/sample"
+	"locktop/internal/present"
+	"locktop/internal/recording"
+	"locktop/internal/redact"
+	"locktop/model"
+)
+
+func analyze(s *model.Snapshot) *model.Graph { return model.Analyze(s, model.DefaultLimits()) }
+
+func blinded() *model.Snapshot {
+	s := sample.Reading(0, 0)
+	s.Notices = []model.Notice{{Section: model.SectionWaits, Problem: "denied | by policy", Fix: "GRANT PROCESS", Blind: true}}
+	return s
+}
+
+func compact(t *testing.T, text []byte) string {
+	t.Helper()
+	var out bytes.Buffer
+	labtest.Check(t, json.Compact(&out, text))
+	return out.String()
+}
+
+// These names are released. They may be added to, never changed.
+func TestJSONNames(t *testing.T) {
+	labtest.Contains(t, compact(t, SnapshotJSON(analyze(sample.Reading(0, 2)))),
+		`{"format":1,"taken_at":"2026-01-05T14:02:11Z","collect_ms":4,"complete":true,"server":{"flavor":"mysql","version":"8.4.2"`,
+		`"roots":[{"id":"4711","blocked":2,"inferred":false`, `"findings":[{"code":"idle-transaction","summary":"idle for 2m14s in an open transaction","remedy":"Have`,
+		`"waits":[{"waiter":"5000","blockers":["4711"],"kind":"row","object":"shop.stock","seconds":48`,
+		`"transactions":[{"connection":"4711","id":"904711","age_seconds":136`, `"notices":[]`)
+	labtest.Contains(t, compact(t, SnapshotJSON(analyze(blinded()))),
+		`"complete":false`, `"roots":[],"waits":[],"transactions":[]`, `"notices":[{"section":"waits","problem":"denied | by policy","fix":"GRANT PROCESS"`)
+	for count, want := range [][]string{
+		{`{"format":1,"deadlocks":[],`},
+		{`"victim":"4602","pattern":"opposite-order"`, `"transactions":[{"connection":"4602"`, `"statement":"UPDATE orders`, `"waits_for":{"table":"shop.orders"`},
+		{`"count":2}]}`},
+	} {
+		var out bytes.Buffer
+		w := Deadlocks{Out: &out, JSON: true}
+		for range count {
+			labtest.Check(t, w.Add(sample.Deadlock("a")))
+		}
+		labtest.Check(t, w.Close(""))
+		labtest.Contains(t, compact(t, out.Bytes()), want...)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	limits := model.DefaultLimits()
+	calm := func(change func(*model.Snapshot)) *model.Snapshot {
+		s := sample.Reading(0, 6)
+		for i := range s.Sessions {
+			s.Sessions[i].Trx.Age = 60
+		}
+		for i := range s.Waits {
+			s.Waits[i].Seconds = 10
+		}
+		change(s)
+		return s
+	}
+	for want, s := range map[string]*model.Snapshot{
+		"OK - 6 waiters":                 calm(func(*model.Snapshot) {}),
+		"WARNING - a transaction open":   calm(func(s *model.Snapshot) { s.Sessions[0].Trx.Age++ }),
+		"WARNING - 121 of 151":           calm(func(s *model.Snapshot) { s.Server.Connections = 121 }),
+		"CRITICAL - a wait of 11s":       calm(func(s *model.Snapshot) { s.Waits[0].Seconds++ }),
+		"CRITICAL - a metadata wait":     calm(func(s *model.Snapshot) { s.Waits[0].Lock.Kind = model.KindMetadata }),
+		"CRITICAL - 6 waiters (limit 5)": calm(func(s *model.Snapshot) { s.Server.Flavor = model.TiDB }),
+		"CRITICAL - 11 waiters":          sample.Reading(0, 11),
+		"UNKNOWN - could not list":       calm(func(s *model.Snapshot) { s.Incomplete = true }),
+		"UNKNOWN - could not look":       blinded(),
+	} {
+		state, line := Check(analyze(s), limits)
+		if !strings.HasPrefix(line, "LOCKTOP "+want) || !strings.HasPrefix(want, state.String()) || strings.Count(line, "|") > 1 {
+			t.Errorf("%v %s; want %s", state, line, want)
+		}
+	}
+}
+
+func TestCouldNotLookNeverReadsAsNoLocks(t *testing.T) {
+	g := analyze(blinded())
+	text := Text(g, present.View{Width: 80})
+	labtest.Contains(t, text, "Could not look", "GRANT PROCESS")
+	labtest.Lacks(t, text+Prometheus(g, Unknown), "No lock waits", "locktop_waiters")
+	labtest.Contains(t, Prometheus(g, Unknown), "locktop_up 0\n")
+	labtest.Contains(t, Markdown(study(t, redact.Passwords, blinded()), nil), "could not look in 1 reading", "| Most waiters at once | not known |")
+}
+
+func TestPrometheusPassesPromtool(t *testing.T) {
+	text := Prometheus(analyze(sample.Reading(700, 3)), Critical)
+	labtest.Contains(t, text, "locktop_up 1\n", "locktop_waiters 3\n", "locktop_row_lock_wait_seconds_total 1.2\n")
+	labtest.Lacks(t, text, "{")
+	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("LOCKTOP_TEST_SERVERS") != "required" {
+		t.Skip("promtool is not installed")
+	}
+	manual, err := os.ReadFile("../../docs/monitoring.md")
+	labtest.Check(t, err)
+	_, rules, _ := strings.Cut(string(manual), "```yaml\n")
+	rules, _, _ = strings.Cut(rules, "```")
+	for input, args := range map[string][]string{text: {"check", "metrics"}, rules: {"check", "rules", "/dev/stdin"}} {
+		cmd := exec.Command("promtool", args...)
+		cmd.Stdin = strings.NewReader(input)
+		if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), " 0 rules") {
+			t.Errorf("promtool %v: %v\n%s", args, err, out)
+		}
+	}
+}
+
+func study(t *testing.T, level redact.Level, readings ...*model.Snapshot) *Study {
+	t.Helper()
+	var memory recording.Memory
+	var splitter recording.Splitter
+	for _, s := range readings {
+		for _, e := range splitter.Split(s) {
+			memory.Add(e)
+		}
+	}
+	memory.Add(recording.Entry{Kill: &model.Kill{Target: analyze(readings[len(readings)/2]).Target("4711"), Mode: model.KillConnection, Outcome: model.Gone}})
+	s, err := NewStudy(t.Context(), &memory, model.DefaultLimits(), level)
+	labtest.Check(t, err)
+	return s
+}
+
+func TestMarkdown(t *testing.T) {
+	peak := sample.Reading(2, 20)
+	peak.Deadlocks = []model.Deadlock{sample.Deadlock("a")}
+	readings := []*model.Snapshot{sample.Reading(0, 0), sample.Reading(1, 10), peak, sample.Reading(3, 0), sample.Reading(14, 0)}
+	before := study(t, redact.Passwords, readings...)
+	labtest.Contains(t, Markdown(before, nil), "| 2026-01-05 14:02:12 | 1s | 20 | 20 blocked by 4711", "└─ ×20", "[hot-row]", "| `shop.stock` | 30 |",
+		"| `UPDATE stock SET qty = qty - ? WHERE id = ?` | 30 |", "### opposite-order, seen 1 time", "| connection 4711 (app@10.0.3.7) |", "secret")
+	labtest.Lacks(t, Markdown(study(t, redact.Values, readings...), nil), "secret", "id=1")
+	labtest.Contains(t, Markdown(study(t, redact.Passwords, sample.Reading(0, 0), sample.Reading(7, 5)), before),
+		"| Most waiters at once | 20 | 5 | -75% |", "| Sampled p95 wait, s | 48 | 55 | +15% |", "| Deadlocks | 0 | 0 | none |")
+}
+
+func TestServerTextStaysText(t *testing.T) {
+	const hostile = "\x1b[2J\u009b\u202e\n```\n# <img src=x> | [a](b) \xff"
+	s := sample.Reading(1, 1)
+	s.Sessions[0].User, s.Sessions[0].Earlier[0].SQL, s.Sessions[1].Statement, s.Waits[0].Lock.Object = hostile, hostile, hostile, hostile
+	g := analyze(s)
+	_, line := Check(g, model.DefaultLimits())
+	page := Markdown(study(t, redact.Passwords, s), nil)
+	labtest.Lacks(t, page+line+Text(g, present.View{Width: 200})+string(SnapshotJSON(g)), "\x1b", "\u009b", "\u202e", "\xff")
+	fenced := false
+	for line := range strings.Lines(page) {
+		if strings.HasPrefix(line, "````") {
+			fenced = !fenced
+		}
+		if !fenced && !strings.Contains(line, "```` ") && (strings.Contains(line, " <img") || strings.Contains(line, "[a]")) || strings.Contains(line, "> | [") && line[0] == '|' {
+			t.Errorf("live markup: %s", line)
+		}
+	}
+}

@@ -1,0 +1,238 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/faketidb"
+	"locktop/internal/lab/labtest"
+	"locktop/internal/lab/terminal"
+)
+
+var program string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "locktop-test")
+	if err == nil {
+		program, err = terminal.Build(dir)
+	}
+	if err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	_ = os.RemoveAll(dir)
+	os.Exit(code)
+}
+
+const patience = 30 * time.Second
+
+// user is the real program on a real terminal, in a home folder of its own.
+type user struct {
+	*terminal.Terminal
+	t    *testing.T
+	home string
+}
+
+func start(t *testing.T, env []string, args ...string) user {
+	t.Helper()
+	cmd, home := exec.Command(args[0], args[1:]...), t.TempDir()
+	cmd.Dir, cmd.Env = home, append([]string{"HOME=" + home}, env...)
+	screen, err := terminal.Start(cmd, 80, 24)
+	labtest.Check(t, err)
+	t.Cleanup(screen.Close)
+	return user{screen, t, home}
+}
+
+func locktop(t *testing.T, args ...string) user {
+	t.Helper()
+	return start(t, nil, append([]string{program}, args...)...)
+}
+
+func (u user) sees(keys string, parts ...string) {
+	u.t.Helper()
+	u.Type(keys)
+	if err := u.Await(patience, terminal.Shows(parts...)); err != nil {
+		u.t.Fatalf("want %q, but %v", parts, err)
+	}
+}
+
+func (u user) ends(want int) {
+	u.t.Helper()
+	code := u.ExitCode(patience)
+	if err := u.Await(patience, func(string) bool { return u.Restored() }); code != want || err != nil {
+		u.t.Fatalf("exit code %d, want %d; terminal restored: %t\n%s", code, want, err == nil, u.Screen())
+	}
+}
+
+func through(server *lab.Server, port int) []string {
+	return append(server.Flags(), "-P", strconv.Itoa(port))
+}
+
+func TestFromKeysToARealKill(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		stage, truth := labtest.Play(t, server, "hot-row")
+		root := truth.Roots[0]
+		u := locktop(t, append(server.Flags(), "--record", "night.gz")...)
+		u.sees("", "35 blocked by "+root, "×35", "1 Wait tree", "2 Transactions (36)", "3 Metadata locks", "4 Row locks", "5 Latest deadlock")
+		u.sees("je", "PRIMARY")
+		u.sees("qkK", "Kill "+root, "Frees 35.")
+		u.sees("no", "1 Wait tree")
+		if stage.Connections("id = "+root) != 1 {
+			t.Fatal("killed without a yes")
+		}
+		u.sees("Kyes\r", "Gone")
+		u.sees("x", "No lock waits")
+		if qty := stage.Count("SELECT qty FROM shop.stock WHERE id = 1"); qty != 500-35 {
+			t.Errorf("qty is %d", qty)
+		}
+		u.Resize(160, 45)
+		u.sees("{", "PAST", "35 blocked", "UPDATE stock SET qty = qty - 1 WHERE id = 1")
+		u.Type("q")
+		u.ends(0)
+
+		log, _ := os.ReadFile(filepath.Join(u.home, ".local/state/locktop/kills.log"))
+		labtest.Contains(t, string(log), `"id":"`+root+`"`, `"outcome":"gone"`)
+		replay := locktop(t, "replay", filepath.Join(u.home, "night.gz"))
+		replay.sees("", "RECORDING", "35 blocked by "+root)
+		replay.sees("je", "recorded for", "PRIMARY")
+	})
+}
+
+func TestTheWholeProgramOnTheTiDBStandIn(t *testing.T) {
+	t.Parallel()
+	server := labtest.Start(t, "8.4")
+	c := faketidb.New(t, server, "8.5", faketidb.Behaviour{GlobalKill: true})
+	holder := c.Open(faketidb.Session{Node: faketidb.Far, ID: "1268776964", Age: time.Minute, Keys: 2, Earlier: []string{lab.Sell}})
+	c.Wait(c.Open(faketidb.Session{Node: faketidb.Near, ID: "7", Age: time.Minute, Waited: 9 * time.Second, Running: lab.Sell}), holder, "digest")
+	u := locktop(t, through(server, c.Port)...)
+	u.sees("", "TiDB 8.5.0", "1 blocked by 1268776964", "stock handle=1", faketidb.Far, "timeouts are this node's")
+	labtest.Lacks(t, u.Screen(), "new waits", "LOCKED")
+	u.sees("\r", "update stock set qty = qty - ?", "node "+faketidb.Far)
+	u.sees("qje", "SCAN: reads all of stock")
+	u.sees("qkKyes\r", "2 keys written", "Gone")
+	u.sees("x", "No lock waits")
+}
+
+func TestEveryWayOutRestoresTheTerminal(t *testing.T) {
+	t.Parallel()
+	server := labtest.Start(t, "8.4")
+	stage, _ := labtest.Play(t, server, "hot-row")
+	proxy, _ := labtest.Proxy(t, server)
+	proxy.Rewrite(func(statement string) string {
+		if strings.Contains(statement, "EXPLAIN") {
+			return "DO SLEEP(3600)"
+		}
+		return statement
+	})
+	stuck := func() int { return stage.Connections("info = 'DO SLEEP(3600)'") }
+	for _, signal := range []syscall.Signal{0, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		u := locktop(t, through(server, proxy.Port)...)
+		u.sees("", "35 blocked")
+		u.sees("je", "Asking for the plan")
+		if stage.Until("EXPLAIN to hang", func() bool { return stuck() == 1 }); signal == 0 {
+			u.Type("\x03")
+		}
+		labtest.Check(t, u.Cmd.Process.Signal(signal))
+		u.ends(0)
+		stage.Until("the statement to be stopped", func() bool { return stuck() == 0 })
+	}
+
+	shell := start(t, []string{"PS1=shell$ "}, "sh", "-i")
+	shell.sees(program+" "+strings.Join(server.Flags(), " ")+"\r", "35 blocked")
+	shell.sees("\x1a", "Stopped", "shell$")
+	if !shell.Restored() || stage.Connections("user = 'root' AND command <> 'Sleep'") != 1 {
+		t.Error("a suspend leaves the terminal raw, or a statement running")
+	}
+	stage.Connect("app").Block(lab.Sell)
+	shell.sees("fg\r", "36 blocked")
+	shell.sees("q", "shell$")
+}
+
+func TestSurvivesARestart(t *testing.T) {
+	t.Parallel()
+	server := labtest.Start(t, "5.7")
+	server.NewStage().HotRow(2)
+	u := locktop(t, server.Flags()...)
+	u.sees("", "2 blocked", "instrument is off")
+	labtest.Check(t, server.Exec("DO SLEEP(3)")) // runs are told apart by when they started
+	u.sees("Kyes", "Type yes")
+	server.Crash()
+	u.sees("", "STALE", "reconnecting")
+	labtest.Check(t, server.Resume())
+	u.sees("", "Kill cancelled", "No lock waits")
+}
+
+func TestPasswordsAppearNowhere(t *testing.T) {
+	t.Parallel()
+	server := labtest.Start(t, "8.4")
+	labtest.Check(t, server.Exec("CREATE USER dba IDENTIFIED BY 'hunter2'", "GRANT PROCESS ON *.* TO dba"))
+	stage := labtest.Stage(t, server)
+	stage.Connect("backup", "FLUSH TABLES WITH READ LOCK")
+	stage.Connect("app").Block("UPDATE orders SET status = 'x' /* IDENTIFIED BY 'hunter2' */")
+	flags := slices.Concat(server.Flags(), []string{"-udba", "--read-only"})
+	asked, given := locktop(t, append(flags, "-p")...), locktop(t, append(flags, "-phunter2")...)
+	asked.sees("", "Enter password:")
+	labtest.Check(t, asked.Await(patience, func(string) bool { return !asked.Restored() }))
+	asked.sees("hunter2\r", "1 blocked")
+	given.sees("", "1 blocked")
+	given.sees("j\r", "Running     UPDATE orders")
+	labtest.Lacks(t, asked.Output()+given.Output(), "hunter2", "K kill")
+	if runtime.GOOS == "linux" {
+		arguments, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", given.Cmd.Process.Pid))
+		labtest.Contains(t, string(arguments), "-pxxxxxxx")
+	}
+	interrupted := locktop(t, append(flags, "-p")...)
+	labtest.Check(t, interrupted.Await(patience, func(string) bool { return !interrupted.Restored() }))
+	interrupted.Type("\x03")
+	interrupted.ends(1)
+}
+
+func TestARecordingSurvivesKill9AndCanBeFollowed(t *testing.T) {
+	t.Parallel()
+	server, path := labtest.Start(t, "8.4"), filepath.Join(t.TempDir(), "night.gz")
+	recorder := locktop(t, append(server.Flags(), "record", path, "--redact", "-i", "250ms")...)
+	recorder.sees("", "recording to")
+	colleague := locktop(t, "replay", "--follow", path)
+	colleague.sees("", "No lock waits")
+	labtest.Play(t, server, "hot-row")
+	colleague.sees("", "35 blocked", "stock id=?")
+	recorder.Close()
+	report, err := exec.Command(program, "--no-defaults", "report", path, "--baseline", path).Output()
+	labtest.Check(t, err)
+	labtest.Contains(t, string(report), "| Most waiters at once | 35 | 35 | none |")
+}
+
+func TestDemoOnAnyTerminal(t *testing.T) {
+	t.Parallel()
+	u := locktop(t, "--no-defaults", "demo")
+	u.sees("", "DEMO RECORDING", "57 blocked", "├─ ×35")
+	u.sees("\r", "Program     shop-api")
+	u.sees("e", "as recorded", "PRIMARY")
+	u.sees("q}}}", "locks the gap")
+	u.sees("}", "opposite order")
+	u.Resize(1, 1)
+	u.Type("j5\rq")
+	u.Resize(80, 24)
+	u.sees("", "opposite-order")
+	labtest.Contains(t, u.Output(), "31;1m")
+	labtest.Lacks(t, u.Output(), "38;5;", "38;2;")
+
+	plain := start(t, []string{"LANG=C", "NO_COLOR=yes", "TERM=screen"}, program, "--no-defaults", "demo")
+	plain.sees("", "57 blocked", "|- x35")
+	if out := plain.Output(); strings.ContainsFunc(out, func(r rune) bool { return r > '~' }) || strings.Contains(out, "31m") || strings.Contains(out, "[31;") {
+		t.Errorf("colour, or more than ASCII: %q", out)
+	}
+}

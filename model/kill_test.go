@@ -1,0 +1,24 @@
+package model
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+// Where transactions cannot be read, only a session that has not moved may be killed.
+func TestRecheckWithoutTransactions(t *testing.T) {
+	then := Session{ID: "7", Statement: "UPDATE t SET a = ?", Seconds: 30, Trx: &Transaction{ID: "5"}}
+	for want, now := range map[string]Session{
+		"":                   {ID: "7", Statement: "UPDATE t SET a = 1", Seconds: 40},
+		"run something":      {ID: "7", Statement: "UPDATE t SET a = 1", Seconds: 3},
+		"another connection": {ID: "7", User: "other", Statement: "UPDATE t SET a = 1", Seconds: 40},
+		"system":             {ID: "7", Role: System},
+		"already gone":       {ID: "8"},
+	} {
+		fresh := &Snapshot{TakenAt: time.Unix(10, 0), Sessions: []Session{now}, Notices: []Notice{{Section: SectionTransactions}}}
+		if got := (Target{Session: then, SeenAt: time.Unix(0, 0)}).Changed(fresh, KillConnection); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q, want %q", got, want)
+		}
+	}
+}

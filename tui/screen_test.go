@@ -1,0 +1,253 @@
+package tui
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"locktop/internal/lab/labtest"
+	"locktop/internal/lab/sample"
+	"locktop/model"
+	"locktop/source"
+)
+
+var views = map[string]string{
+	"main": "", "tree": "1 j l", "transactions": "2 s", "metadata": "3", "counters": "4", "deadlocks": "5", "details": "enter",
+	"plan": "j e", "kill": "j j j K tab y e", "help": "?", "filter": "/ a l t e r", "past": "[", "masked": "m",
+}
+
+func TestGoldenScreens(t *testing.T) {
+	for name, keys := range views {
+		golden(t, name, drive(t, 80, 24, nil, story()...).keys(keys))
+	}
+	golden(t, "wide", drive(t, 160, 45, nil, story()...).keys(""))
+	golden(t, "quiet", drive(t, 80, 24, nil, sample.Reading(0, 0)).keys(""))
+
+	blind := sample.Reading(0, 0)
+	for _, section := range []model.Section{model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionDeadlocks} {
+		blind.Notices = append(blind.Notices, model.Notice{Section: section, Problem: "this account may not read locks", Fix: "GRANT PROCESS ON *.* TO 'a'@'%';", Blind: true})
+	}
+	golden(t, "blind", drive(t, 80, 24, nil, blind).keys(""))
+
+	guessed := sample.Reading(0, 130)
+	guessed.Incomplete, guessed.Notices = true, []model.Notice{
+		{Section: model.SectionWaits, Problem: "the counts are lower bounds"},
+		{Section: model.SectionMetadata, Problem: "the instrument is off", Fix: "UPDATE setup_instruments"},
+	}
+	for i := range guessed.Waits {
+		guessed.Waits[i].Blockers, guessed.Waits[i].Evidence = []string{"4711", "12"}, "it is old"
+	}
+	d := drive(t, 80, 24, nil, guessed)
+	d.ascii = true
+	golden(t, "inferred-ascii", d.keys(""))
+	d.shows("K", "is inferred: it is old", "Frees up to 130, if it is the holder.")
+}
+
+func TestAnySizeFitsAndNeverPanics(t *testing.T) {
+	for _, keys := range views {
+		d := drive(t, 80, 24, nil, story()...)
+		d.keys(keys)
+		for _, width := range []int{0, 1, 2, 7, 20, 79, 150} {
+			for _, height := range []int{0, 1, 2, 3, 6, 11, 60} {
+				d.send(tea.WindowSizeMsg{Width: width, Height: height})
+				lines := strings.Split(d.View().Content, "\n")
+				for _, line := range lines {
+					if ansi.StringWidth(line) > width || len(lines) > max(height, 1) {
+						t.Fatalf("%q at %dx%d: %d lines, one %d wide", keys, width, height, len(lines), ansi.StringWidth(line))
+					}
+				}
+			}
+		}
+	}
+	drive(t, 80, 24, nil).shows("enter e K 5 enter r y w [ ] } space n m s / a enter ! esc", "Reading the server")
+}
+
+func TestServerTextNeverActsOnTheTerminal(t *testing.T) {
+	const hostile = "\x1b]52;c;x\a\x1b[41m\r\x9b\xff\t"
+	s := chain(0)
+	s.Server.Version, s.Notices = hostile, []model.Notice{{Section: model.SectionServer, Problem: hostile, Fix: hostile}}
+	s.Deadlocks[0].Raw, s.Deadlocks[0].Parties[0].Statement = hostile, hostile
+	for i := range s.Sessions {
+		s.Sessions[i].User, s.Sessions[i].Statement = hostile, hostile
+	}
+	for i := range s.Waits {
+		s.Waits[i].Lock.Object, s.Waits[i].Lock.Key = hostile, hostile
+	}
+	for _, keys := range []string{"", "2", "3", "5", "enter", "e", "K", "r", "!", "y"} {
+		d := drive(t, 160, 45, nil, s)
+		d.keys(keys)
+		labtest.Lacks(t, d.View().Content+fmt.Sprint(d.others), "\x1b]", "\x1b[41m", "\a", "\r", "\x9b\xff", "\t")
+	}
+}
+
+func TestOnlyYesAndEnterKill(t *testing.T) {
+	for keys, want := range map[string]model.KillMode{
+		"K y e s enter": model.KillConnection, "K tab y e s enter": model.KillQuery,
+		"K enter": "", "K y enter": "", "K y e s esc": "", "K Y E S enter": "", "K y e s s enter": "", "K n esc": "",
+		"[ K y e s enter": "", "space K y e s enter": "", "j K y e s enter": "",
+	} {
+		t.Chdir(t.TempDir())
+		d := drive(t, 80, 24, nil, story()...)
+		d.keys(keys)
+		if want == "" && len(d.kills) > 0 || want != "" && (len(d.kills) != 1 || d.kills[0].Mode != want || d.kills[0].Target.Session.ID != "4711") {
+			t.Errorf("%s: %+v", keys, d.kills)
+		}
+	}
+	d := drive(t, 80, 24, nil, story()...)
+	d.keys("K")
+	d.send(tea.PasteMsg{Content: "yes\n"})
+	if d.keys("enter"); len(d.kills) > 0 {
+		t.Error("a paste confirmed the kill")
+	}
+	d = drive(t, 80, 24, func(o *Options) { o.Killer = nil }, story()...)
+	labtest.Lacks(t, d.keys("")+d.keys("K")+d.keys("enter K")+d.keys("esc ?"), "K kill", "Type yes", "kill dialog")
+}
+
+func TestKillDialogFreezesItsTarget(t *testing.T) {
+	d := drive(t, 80, 24, nil, story()...)
+	d.keys("K y")
+	other := sample.Reading(9, 2)
+	other.Sessions[0].ID, other.Waits[0].Blockers, other.Waits[1].Blockers = "99", []string{"99"}, []string{"99"}
+	d.read(other)
+	if d.shows("e s enter", "Frees 40.", "Gone: the connection has ended."); d.kills[0].Target.Session.ID != "4711" {
+		t.Errorf("killed %s", d.kills[0].Target.Session.ID)
+	}
+	d.keys("esc K y e s")
+	restarted := sample.Reading(10, 2)
+	restarted.Server.Run.Started += 60
+	d.read(restarted)
+	if d.shows("", "Kill cancelled", "timeouts        -"); !strings.Contains(d.keys("enter"), "Details of") || len(d.kills) > 1 {
+		t.Error("the dialog outlived a restart")
+	}
+}
+
+func TestKeysAnswerWhileTheServerDoesNot(t *testing.T) {
+	d := drive(t, 80, 24, nil, story()...)
+	d.slow = true
+	d.shows("e", "Asking for the plan")
+	d.shows("K", "Type yes")
+	d.shows("y e s enter", "then killing")
+	d.shows("esc enter", "Details of 4711", "idle-transaction")
+}
+
+func TestCursorFollowsItsConnection(t *testing.T) {
+	d := drive(t, 80, 24, nil, story()...)
+	d.shows("j j", "> └─ 4730")
+	d.read(sample.Reading(9, 1), chain(10))
+	d.shows("", "> └─ 4730")
+	d.shows("h", "> └─ 4730+")
+	d.shows("l k l j j", "> │  ├─ 5001")
+}
+
+func TestRewindWhilePollingGoesOn(t *testing.T) {
+	d := drive(t, 80, 24, nil, story()...)
+	d.shows("[", "PAST", "20 blocked")
+	d.read(sample.Reading(9, 2))
+	d.shows("", "PAST, ", "20 blocked", "remembers none")
+	d.shows("K", "Nothing can be killed from the past")
+	d.shows("{", "3 blocked")
+	d.shows("] ] ]", "40 blocked")
+	labtest.Lacks(t, d.keys("n"), "PAST", "40 blocked")
+	if d.shows("+ +", "every 5s"); d.interval != 5*time.Second {
+		t.Errorf("the interval is %v", d.interval)
+	}
+}
+
+func TestReplay(t *testing.T) {
+	d := drive(t, 80, 24, func(o *Options) { o.Poller, o.Killer, o.Label = nil, nil, "RECORDING" }, append(story(), sample.Reading(9, 0))...)
+	d.shows("", "RECORDING paused", "40 blocked", "2026-01-05 14:02:19")
+	d.shows("{ + + + + + +", "3 blocked", "×300")
+	d.shows("space", "RECORDING at its end", "No lock waits")
+	d.read(sample.Reading(10, 7))
+	d.shows("", "7 blocked")
+}
+
+func TestAnOldReadingSaysSo(t *testing.T) {
+	d := drive(t, 80, 24, nil, sample.Reading(0, 0))
+	d.time = d.time.Add(5 * time.Second)
+	d.shows("j", "STALE, 5s old: the server has not answered", "No lock waits when last read")
+	d.send(source.Status{Err: errors.New("connection refused")})
+	d.shows("", "STALE, 5s old, reconnecting: connection refused")
+	d.read(sample.Reading(6, 0))
+	d.send(source.Status{Next: 3 * time.Second, Warning: "the size cap is reached"})
+	d.shows("", "slowed to 3s", "The size cap is reached")
+	labtest.Lacks(t, d.keys(""), "STALE")
+}
+
+func TestMaskCoversEverySurface(t *testing.T) {
+	t.Chdir(t.TempDir())
+	all := func(d *driver) string {
+		var text string
+		for _, keys := range []string{"y", "enter y", "esc e", "esc K", "esc 2", "5 y", "enter", "r y", "esc w"} {
+			text += d.keys(keys)
+		}
+		reports, _ := filepath.Glob("*.md")
+		report, err := os.ReadFile(reports[0])
+		labtest.Check(t, errors.Join(err, os.Remove(reports[0])))
+		return text + fmt.Sprint(d.others) + string(report)
+	}
+	labtest.Contains(t, all(drive(t, 200, 45, nil, story()...)), "secret", "id=1001")
+	for _, redact := range []bool{false, true} {
+		d := drive(t, 200, 45, func(o *Options) { o.Redact = redact }, story()...)
+		d.keys("m")
+		labtest.Lacks(t, all(d), "secret", "id=1", "1001")
+	}
+}
+
+func TestBriefWaitsDoNotShakeTheScreen(t *testing.T) {
+	d, titles := drive(t, 80, 24, nil, chain(0)), func(screen string) (rows []int) {
+		for i, line := range strings.Split(screen, "\n") {
+			if strings.HasPrefix(line, "─") {
+				rows = append(rows, i)
+			}
+		}
+		return rows
+	}
+	before := titles(d.keys(""))
+	if d.read(sample.Reading(1, 0)); fmt.Sprint(titles(d.keys(""))) != fmt.Sprint(before) || len(before) != 5 {
+		t.Errorf("the panes moved from %v to %v", before, titles(d.keys("")))
+	}
+}
+
+// BenchmarkKeyToFrame handles a key and draws the screen, over 10,000 waiters.
+func BenchmarkKeyToFrame(b *testing.B) {
+	for _, c := range [][3]string{
+		{"move", "", "j k"}, {"move-unfolded", "1 j l", "G g"}, {"unfold", "j", "l h"}, {"sort", "2", "s s"},
+		{"details", "", "enter esc"}, {"kill-dialog", "", "K esc"}, {"filter", "/", "q backspace"}, {"zoom", "", "2 esc"},
+	} {
+		b.Run(c[0], func(b *testing.B) {
+			d := drive(b, 160, 45, nil, sample.Reading(0, 10_000))
+			d.keys(c[1])
+			keys := strings.Fields(c[2])
+			for i := 0; b.Loop(); i++ {
+				d.send(pressOf(keys[i%2]))
+				d.View()
+			}
+		})
+	}
+}
+
+// BenchmarkHour feeds the screen an hour of readings with 10,000 waiters. Run it with -benchtime=1x.
+func BenchmarkHour(b *testing.B) {
+	for b.Loop() {
+		d := drive(b, 160, 45, nil)
+		for i := 1; i <= 3600; i++ {
+			d.read(sample.Reading(i, 10_000))
+			if d.View(); i == 300 || i == 3600 {
+				var memory runtime.MemStats
+				runtime.GC()
+				runtime.ReadMemStats(&memory)
+				b.ReportMetric(float64(memory.HeapAlloc)/1e6, fmt.Sprintf("heap-MB-at-%dmin", i/60))
+			}
+		}
+		runtime.KeepAlive(d)
+	}
+}
