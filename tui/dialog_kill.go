@@ -12,6 +12,8 @@ import (
 	"locktop/model"
 )
 
+const confirmation = "yes"
+
 type killStage int
 
 const (
@@ -52,9 +54,9 @@ func (k *killDialog) key(a *app, key tea.KeyPressMsg) tea.Cmd {
 		a.dialog = nil
 	case name == "tab", name == "shift+tab", name == "up", name == "down":
 		k.mode = map[model.KillMode]model.KillMode{model.KillConnection: model.KillQuery, model.KillQuery: model.KillConnection}[k.mode]
-	case name == "enter" && k.typed == "yes":
+	case name == "enter" && k.typed == confirmation:
 		return k.confirm(a)
-	case key.Text != "" && strings.HasPrefix("yes", k.typed+key.Text):
+	case key.Text != "" && strings.HasPrefix(confirmation, k.typed+key.Text):
 		k.typed += key.Text
 	default:
 		a.dialog, a.toast = nil, present.Plain.Span("Cancelled: nothing was killed.")

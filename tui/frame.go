@@ -26,17 +26,17 @@ func (a *app) frame() []present.Line {
 	}
 	lines := a.header()
 	height := a.height - len(lines) - 1
-	body, footer := []present.Line(nil), a.footer()
+	var body []present.Line
+	var footer present.Line
 	if a.dialog != nil {
 		body, footer = a.dialog.draw(a, height)
 	} else {
-		body = a.body(height)
+		body, footer = a.body(height), a.footer()
 	}
 	if a.toast.Text != "" {
 		footer = present.Line{a.toast}
 	}
-	lines = append(exactly(append(lines, body...), a.height-1), footer)
-	return lines
+	return append(exactly(append(lines, body...), a.height-1), footer)
 }
 
 func (a *app) body(height int) []present.Line {

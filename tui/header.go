@@ -139,7 +139,7 @@ func clip(lines []present.Line, most, width int) []present.Line {
 	if len(lines) <= most {
 		return lines
 	}
-	last := append(lines[most-1], present.Span{Text: " " + strings.TrimSpace(lines[most].Text()) + strings.Repeat(" ", width), Tone: lines[most][1].Tone})
+	last := slices.Concat(lines[most-1], lines[most][1].Tone.Say(" "+strings.TrimSpace(lines[most].Text())+strings.Repeat(" ", width)))
 	return append(lines[:most-1], last.Fit(width))
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,7 +66,7 @@ func (o *options) latestDeadlock(cmd *cobra.Command, out *report.Deadlocks) erro
 }
 
 func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.Deadlocks) error {
-	in := &progress{ctx: cmd.Context(), in: cmd.InOrStdin(), next: time.Now().Add(time.Second / 2)}
+	in := &progress{in: cmd.InOrStdin(), out: io.Discard}
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -76,59 +77,70 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 			in.total = info.Size()
 		}
 		in.in = file
-	} else if isTerminal(in.in) {
-		warn(cmd, "paste the report, then press Ctrl+D")
 	}
-	if isTerminal(cmd.ErrOrStderr()) && !isTerminal(in.in) {
+	if isTerminal(in.in) {
+		warn(cmd, "paste the report, then press Ctrl+D")
+	} else if isTerminal(cmd.ErrOrStderr()) {
 		in.out = cmd.ErrOrStderr()
 	}
-	scanned := make(chan error, 1)
+	defer in.clear()
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	var failure error
+	found, screen, ticks := make(chan model.Deadlock, 16), hasScreen(cmd), time.Tick(300*time.Millisecond)
 	go func() {
-		scanned <- innodb.ScanDeadlocks(in, nil, func(d model.Deadlock) error {
-			if hasScreen(cmd) {
-				in.clear()
+		defer close(found)
+		failure = innodb.ScanDeadlocks(in, nil, func(d model.Deadlock) error {
+			select {
+			case found <- d:
+			case <-ctx.Done():
 			}
-			return out.Add(o.level().Deadlock(d))
+			return ctx.Err()
 		})
 	}()
-	var err error
-	select {
-	case err = <-scanned:
-	case <-cmd.Context().Done():
+	for {
 		select {
-		case err = <-scanned:
-		case <-time.After(time.Second): // it is stuck in a read that nothing interrupts
-			return context.Cause(cmd.Context())
+		case d, more := <-found:
+			if screen {
+				in.clear()
+			}
+			if !more && failure != nil {
+				return fmt.Errorf("%s: %w", path, failure)
+			}
+			if !more {
+				return out.Close("There is no deadlock in the input. locktop looks for InnoDB's LATEST DETECTED DEADLOCK section, and for deadlocks in an error log.")
+			}
+			if err := out.Add(o.level().Deadlock(d)); err != nil {
+				return err
+			}
+		case <-ticks:
+			in.show()
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
-	if in.clear(); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return out.Close("There is no deadlock in the input. locktop looks for InnoDB's LATEST DETECTED DEADLOCK section, and for deadlocks in an error log.")
 }
 
-// progress counts what is read, and shows that on a terminal once it takes a while.
+// progress counts what is read, to show it on a terminal.
 type progress struct {
-	ctx         context.Context
-	in          io.Reader
-	out         io.Writer
-	read, total int64
-	next        time.Time
-	shown       bool
+	in    io.Reader
+	out   io.Writer
+	read  atomic.Int64
+	total int64
+	shown bool
 }
 
 func (p *progress) Read(buffer []byte) (int, error) {
-	if p.ctx.Err() != nil {
-		return 0, context.Cause(p.ctx)
-	}
 	n, err := p.in.Read(buffer)
-	if p.read += int64(n); p.out != nil && time.Now().After(p.next) {
-		p.next, p.shown = time.Now().Add(time.Second/5), true
-		if fmt.Fprintf(p.out, "\rread %d MB", p.read>>20); p.total > 0 {
-			fmt.Fprintf(p.out, " (%d%%)", p.read*100/p.total)
-		}
-	}
+	p.read.Add(int64(n))
 	return n, err
+}
+
+func (p *progress) show() {
+	p.shown = true
+	if fmt.Fprintf(p.out, "\rread %d MB", p.read.Load()>>20); p.total > 0 {
+		fmt.Fprintf(p.out, " (%d%%)", p.read.Load()*100/p.total)
+	}
 }
 
 func (p *progress) clear() {

@@ -119,7 +119,8 @@ func TestAPasteReadsAsTheOriginal(t *testing.T) {
 			}
 		}
 		for _, cut := range []string{"*** (2) TRANSACTION", "*** WE ROLL"} {
-			if got := scanAll(t, text[:strings.Index(text, cut)]); len(got) != 1 || len(got[0].Problems) == 0 {
+			before, _, _ := strings.Cut(text, cut)
+			if got := scanAll(t, before); len(got) != 1 || len(got[0].Problems) == 0 {
 				t.Errorf("%s cut at %s: the loss is not reported: %+v", name, cut, got)
 			}
 		}

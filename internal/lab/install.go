@@ -51,8 +51,12 @@ func serverProgram(version string) string {
 	return Program(version, "mysqld")
 }
 
-// Installed reports whether the version can be started.
-func Installed(version string) bool { return serverProgram(version) != "" }
+// Installed reports whether Install has been run for the version. A MariaDB
+// that merely happens to be on the machine does not count.
+func Installed(version string) bool {
+	_, err := os.Stat(pluginDir())
+	return serverProgram(version) != "" && (version != MariaDB || err == nil)
+}
 
 // Install fetches a server, unless it is there already.
 func Install(version string) error {
@@ -60,10 +64,10 @@ func Install(version string) error {
 	switch {
 	case !slices.Contains(Versions, version):
 		return fmt.Errorf("there is no server %q; choose from %s", version, strings.Join(Versions, ", "))
-	case version == MariaDB:
-		return installMariaDBPlugin(dir)
 	case Installed(version):
 		return nil
+	case version == MariaDB:
+		return installMariaDBPlugin(dir)
 	}
 	if _, err := exec.LookPath("micromamba"); err != nil {
 		return errors.New("the lab installs MySQL with micromamba; install that first")
@@ -81,11 +85,8 @@ func pluginDir() string { return filepath.Join(Home(), MariaDB, "usr", "lib", "m
 // installMariaDBPlugin unpacks Debian's full server package, because
 // installing that would start a service.
 func installMariaDBPlugin(dir string) error {
-	if !Installed(MariaDB) {
+	if serverProgram(MariaDB) == "" {
 		return errors.New("MariaDB comes from Debian: run apt-get install mariadb-server-core mariadb-client")
-	}
-	if _, err := os.Stat(pluginDir()); err == nil {
-		return nil
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

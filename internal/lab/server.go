@@ -161,7 +161,7 @@ func (s *Server) Resume() error {
 	options := append(smallFiles(s.Version), "--datadir="+filepath.Join(s.Dir, "data"), "--bind-address=127.0.0.1", "--port="+strconv.Itoa(s.Port),
 		"--socket="+s.Socket(), "--pid-file="+filepath.Join(s.Dir, "pid"), "--log-error="+s.ErrorLog(), "--tmpdir="+s.Dir,
 		"--max-connections=600", "--innodb-lock-wait-timeout=3600", "--character-set-server=utf8mb4", "--innodb-autoinc-lock-mode=1")
-	if _, err := os.Stat(pluginDir()); s.Version == MariaDB && err == nil {
+	if s.Version == MariaDB {
 		options = append(options, "--plugin-dir="+pluginDir())
 	}
 	s.process, s.exited = exec.Command(serverProgram(s.Version), slices.Concat(options, s.options)...), make(chan struct{})

@@ -61,7 +61,14 @@ func Clean(text string) string {
 func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // Width is how many columns clean text takes.
-func Width(text string) int { return ansi.StringWidth(text) }
+func Width(text string) int {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return ansi.StringWidth(text)
+		}
+	}
+	return len(text)
+}
 
 // Width is how many columns the line takes once it is clean.
 func (l Line) Width() int {

@@ -84,7 +84,7 @@ func (r *Reader) Refresh() bool {
 func (r *Reader) index(line []byte) error {
 	var e Entry
 	if before, _, ok := bytes.Cut(line, []byte(`,"reading":`)); ok && bytes.HasPrefix(line, []byte(`{"mark":`)) {
-		line = append(before, '}')
+		line = append(line[:len(before)], '}')
 	}
 	if err := json.Unmarshal(line, &e); err != nil {
 		return err

@@ -34,10 +34,19 @@ func (r *reading) readInnoDBLockWaits(ctx context.Context, q *queues) bool {
 		return false
 	}
 	var edges []edge
+	var heads []string
+	for _, line := range q.all {
+		heads = append(heads, line.waiters[0].request.id)
+	}
+	marks, args := link.Marks(heads)
+	filter := " WHERE requested_lock_id IN (" + marks + ")"
+	if r.shortQueues(q) {
+		filter, args = "", nil
+	}
 	err := r.conn.Each(ctx, `SELECT requested_lock_id, blocking_trx_id, blocking_lock_id
-		FROM information_schema.innodb_lock_waits`, func(row link.Row) {
+		FROM information_schema.innodb_lock_waits`+filter, func(row link.Row) {
 		edges = append(edges, edge{request: row.Text("requested_lock_id"), trx: row.Text("blocking_trx_id"), lock: row.Text("blocking_lock_id")})
-	})
+	}, args...)
 	locks := map[string]listedLock{}
 	if err == nil {
 		err = r.conn.Each(ctx, `SELECT lock_id, lock_mode, lock_table, lock_index, lock_data

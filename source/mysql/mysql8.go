@@ -1,7 +1,10 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -35,8 +38,6 @@ func mysql8(s *link.Server) dialect {
 }
 
 const (
-	// Up to fewEdges, reading all of them is as cheap as asking queue by queue.
-	fewEdges = 500
 	// A probe asks for one waiter's blockers, and costs a walk of the transaction list.
 	mostQueueProbes  = 256
 	mostThreadProbes = 48
@@ -66,7 +67,7 @@ func (r *reading) readDataLockWaits(ctx context.Context, q *queues) bool {
 	if !r.performanceSchemaOn() { // the table is then empty
 		return false
 	}
-	if r.trxRead && (r.edges <= fewEdges || r.edges <= safeEdges && r.edges <= fewEdges*len(q.all)) {
+	if r.trxRead && r.shortQueues(q) {
 		edges, ok := r.readEdges(ctx, "")
 		if !ok {
 			return false
@@ -115,11 +116,17 @@ func (r *reading) probeQueues(ctx context.Context, q *queues) bool {
 // it, so a few probes of the newest statements list the whole queue.
 func (r *reading) probeUnlisted(ctx context.Context, q *queues) bool {
 	unlisted := r.where(func(s *session) bool { return s.unlisted() && s.thread != "" })
-	slices.Reverse(unlisted)
+	// Ages are whole seconds. Among equals, each random choice halves what is left.
+	rand.Shuffle(len(unlisted), func(i, j int) { unlisted[i], unlisted[j] = unlisted[j], unlisted[i] })
+	slices.SortStableFunc(unlisted, func(a, b *session) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	if at := slices.IndexFunc(unlisted, func(s *session) bool { return s.ID == r.memory.lastInQueue }); at > 0 && unlisted[at].Seconds <= unlisted[0].Seconds+1 {
+		unlisted[0], unlisted[at] = unlisted[at], unlisted[0]
+	}
 	asked := map[*session]bool{}
-	probe := func(s *session) ([]edge, bool) {
+	known := q.count
+	probe := func(s *session, most int) ([]edge, bool) {
 		asked[s] = true
-		edges, ok := r.readEdges(ctx, " WHERE requesting_thread_id = "+link.IDs(s.thread))
+		edges, ok := r.readEdges(ctx, fmt.Sprintf(" WHERE requesting_thread_id = %s LIMIT %d", link.IDs(s.thread), most))
 		if len(edges) > 0 {
 			r.join(q, s, edges[0].request, "")
 		}
@@ -133,12 +140,15 @@ func (r *reading) probeUnlisted(ctx context.Context, q *queues) bool {
 			r.snap.Incomplete = r.snap.Incomplete || q.count < r.gauge()
 			break
 		}
-		ahead, ok := probe(s)
+		ahead, ok := probe(s, len(unlisted)-(q.count-known)+1)
 		if !ok {
 			return false
 		}
-		// Those ahead are listed last to first, and the first hold the lock.
-		// Everyone after the first that is seen to wait is waiting too.
+		if len(ahead) > 1 {
+			r.memory.lastInQueue = s.ID
+		}
+		// Those ahead are listed from the nearest back to the holders. Everyone
+		// behind one that is seen to wait is waiting too.
 		waiting := false
 		for _, e := range slices.Backward(ahead) {
 			other := r.blockerOf(e)
@@ -149,7 +159,7 @@ func (r *reading) probeUnlisted(ctx context.Context, q *queues) bool {
 			case waiting:
 				r.join(q, other, e.lock, e.trx)
 			case len(asked) < mostThreadProbes:
-				_, _ = probe(other)
+				_, _ = probe(other, 1)
 				waiting = other.waitsAt(s.request.spot)
 			}
 		}

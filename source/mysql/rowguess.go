@@ -84,7 +84,7 @@ func (r *reading) narrow(ctx context.Context, table string, candidates []*sessio
 	case len(naming) > 0 && len(unknown) == 0:
 		return naming, "it has used " + table + ", " + evidence
 	case len(naming)+len(unknown) > 0:
-		candidates = append(naming, unknown...)
+		candidates = slices.Concat(naming, unknown)
 	}
 	return candidates, "it " + evidence
 }

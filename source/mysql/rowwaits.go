@@ -50,13 +50,21 @@ func (r *reading) findRowWaits(ctx context.Context) {
 	r.memory.holders = holders
 }
 
-// applyEdges gives each waiter its own blockers, from a full list of edges.
+// shortQueues reports whether reading every edge is as cheap as asking queue by queue.
+func (r *reading) shortQueues(q *queues) bool { return r.edges <= min(safeEdges, 500*len(q.all)) }
+
+// applyEdges gives each waiter its own blockers. In long queues all get those
+// of the oldest waiter.
 func (r *reading) applyEdges(ctx context.Context, q *queues, edges []edge) {
 	byRequest := map[string][]edge{}
 	for _, e := range edges {
 		byRequest[e.request] = append(byRequest[e.request], e)
 	}
 	for _, line := range q.all {
+		if !r.shortQueues(q) {
+			r.blame(ctx, byRequest[line.waiters[0].request.id], line.waiters...)
+			continue
+		}
 		for _, s := range line.waiters {
 			r.blame(ctx, byRequest[s.request.id], s)
 		}

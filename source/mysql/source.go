@@ -31,7 +31,9 @@ type memory struct {
 	run         model.Run
 	instruments *instruments
 	// holders are the transactions last known to hold each contended lock.
-	holders      map[string][]string
+	holders map[string][]string
+	// lastInQueue is the connection whose probe last listed the end of a long queue.
+	lastInQueue  string
 	columns      map[innodb.Index]cachedColumns
 	deadlockText string
 	deadlock     model.Deadlock

@@ -170,7 +170,8 @@ func (c staged) query(tool, statement string) error {
 		rows, err := c.DB.QueryContext(ctx, statement)
 		if err == nil {
 			defer rows.Close()
-			for ; rows.Next(); count++ {
+			for rows.Next() {
+				count++
 			}
 			err = rows.Err()
 		}

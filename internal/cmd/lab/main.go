@@ -21,6 +21,7 @@ import (
 const usage = `Usage: go run ./internal/cmd/lab COMMAND
 
   install [SERVER...]       install the servers, or some of them
+  test [FLAG...]            run all tests, and say which were skipped
   open INCIDENT [SERVER]    start a server, stage the incident and open locktop on it
   serve INCIDENT [SERVER]   the same, but print how to connect and wait for Ctrl+C
   demo                      record internal/cli/demo.jsonl.gz again
@@ -44,6 +45,8 @@ func run(ctx context.Context, args []string) error {
 		return install(rest)
 	case (command == "open" || command == "serve") && len(rest) > 0:
 		return practise(ctx, rest[0], append(rest, "8.4")[1], command == "open")
+	case command == "test":
+		return runTests(rest)
 	case command == "demo":
 		return recordDemo(ctx)
 	case command == "fixtures":

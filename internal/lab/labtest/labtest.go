@@ -13,13 +13,14 @@ import (
 )
 
 // Require skips the test when the server is not installed. With
-// LOCKTOP_TEST_SERVERS=required it fails instead, and with =none it always skips.
+// LOCKTOP_TEST_SERVERS=required it fails instead.
 func Require(t testing.TB, version string) {
 	t.Helper()
-	switch mode := os.Getenv("LOCKTOP_TEST_SERVERS"); {
-	case mode == "required" && !lab.Installed(version):
+	switch {
+	case lab.Installed(version):
+	case os.Getenv("LOCKTOP_TEST_SERVERS") == "required":
 		t.Fatalf("server %s is not installed; run %s", version, lab.InstallCommand)
-	case mode == "none", !lab.Installed(version):
+	default:
 		t.Skipf("needs server %s; run %s", version, lab.InstallCommand)
 	}
 }
