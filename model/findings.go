@@ -116,7 +116,7 @@ func (s suspect) end(statement string) string {
 	if s.ID == Unknown || s.Role != Client {
 		return "Have the holder " + statement + "."
 	}
-	return fmt.Sprintf("Have %s %s, or kill it.", s.ID, statement)
+	return fmt.Sprintf("Have connection %s %s, or kill it.", s.ID, statement)
 }
 
 // since is a lower bound on how long the suspect has held its lock.

@@ -141,10 +141,15 @@ func TestExplain(t *testing.T) {
 func TestLiveDeadlocks(t *testing.T) {
 	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
+		counted := func() int64 { return *look(t, live).Snapshot.Counters.Deadlocks }
 		for _, staged := range lab.Deadlocks {
 			t.Run(staged.Name, func(t *testing.T) {
+				before := counted()
 				labtest.Play(t, server, "deadlock-"+staged.Name)
 				snapshot := look(t, live).Snapshot
+				if grown := counted() - before; grown != 1 {
+					t.Errorf("the counter grew by %d", grown)
+				}
 				if len(snapshot.Deadlocks) != 1 {
 					t.Fatalf("%d deadlocks", len(snapshot.Deadlocks))
 				}

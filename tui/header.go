@@ -122,12 +122,17 @@ func (a *app) timeline() present.Line {
 // answer is the headline and the next step.
 func (a *app) answer() []present.Line {
 	g := a.scene.Graph
-	headline := present.Headline(g, a.Limits)
+	headline, advice := present.Headline(g, a.Limits), present.Advice(g)
+	// A busy server always has some. A wait that crosses a second's boundary reads as one second.
+	if waits := g.Snapshot.Waits; headline.Tone == present.Strong && len(present.Distinct(g.Snapshot, model.SectionWaits)) == 0 &&
+		!slices.ContainsFunc(waits, func(w model.Wait) bool { return w.Seconds >= 2 }) {
+		headline, advice = present.Strong.Span(model.Count(len(waits), "brief wait")+", under 2s so far"), ""
+	}
 	if a.scene.current && a.staleness() != "" && headline.Tone == present.Good {
 		headline = present.Warn.Span("No lock waits when last read")
 	}
 	lines := clip(present.Wrap(present.Span{}, headline, a.width), 2, a.width)
-	if advice := present.Advice(g); advice != "" {
+	if advice != "" {
 		room := max(3-len(lines), a.height/20)
 		lines = append(lines, clip(present.Wrap(present.Faint.Span("fix: "), present.Plain.Span(advice), a.width), room, a.width)...)
 	}

@@ -22,6 +22,8 @@ type content struct {
 	title string
 	present.List
 	notes []present.Line
+	// brief, where set, stands in for notes that must not be cut.
+	brief []present.Line
 	// about, where set, gives the notes for the row under the cursor.
 	about func(row int) []present.Line
 	// orders names the ways in which the rows can be sorted.
@@ -137,6 +139,9 @@ func (p *paneState) draw(number string, width, height int, focused bool) []prese
 		lines = append(lines, append(present.Line{margin}, c.Heading...))
 	}
 	p.rows = max(height-len(lines), 0)
+	if c.brief != nil && len(c.Items)+len(c.notes) > p.rows {
+		c.notes = c.brief
+	}
 	if len(c.Items) > 0 {
 		p.offset = min(max(p.offset, p.cursor-p.rows+1), p.cursor, len(c.Items)-p.rows)
 	}

@@ -22,8 +22,11 @@ type series struct {
 func count(v float64) string { return fmt.Sprintf("%.0f", v) }
 
 func millis(v float64) string {
-	if v >= 10_000 {
+	switch {
+	case v >= 10_000:
 		return fmt.Sprintf("%.0fs", v/1000)
+	case v >= 1000:
+		return fmt.Sprintf("%.1fs", v/1000)
 	}
 	return fmt.Sprintf("%.0fms", v)
 }
@@ -38,7 +41,7 @@ var allSeries = []series{
 		return float64(*m.Counters.Waiting), true
 	}},
 	{
-		name: "new waits", print: func(v float64) string { return fmt.Sprintf("%.1f/s", v) },
+		name: "new waits", print: func(v float64) string { return fmt.Sprintf("%.*f/s", max(1-int(v/100), 0), v) },
 		at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.RowWaits.Rate(), g.RowWaits.Known() },
 	},
 	{

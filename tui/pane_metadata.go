@@ -9,7 +9,7 @@ import (
 
 type metadataPane struct{}
 
-func (metadataPane) fill(s *scene, v present.View, _ bool) content {
+func (metadataPane) fill(s *scene, v present.View, full bool) content {
 	c := content{title: "Metadata locks", List: present.Metadata(s.Graph, v), least: 1}
 	waiting := 0
 	for i := range s.Snapshot.Waits {
@@ -26,6 +26,9 @@ func (metadataPane) fill(s *scene, v present.View, _ bool) content {
 			c.title += " (nobody waits)"
 		}
 		c.notes = notices
+		if !full {
+			c.brief = []present.Line{append(notices[0].Fit(v.Width-len(" Fix: key 3")), present.Faint.Span(" Fix: key 3"))}
+		}
 	}
 	return c
 }

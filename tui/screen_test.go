@@ -211,8 +211,13 @@ func TestBriefWaitsDoNotShakeTheScreen(t *testing.T) {
 		}
 		return rows
 	}
-	before := titles(d.keys(""))
-	if d.read(sample.Reading(1, 0)); fmt.Sprint(titles(d.keys(""))) != fmt.Sprint(before) || len(before) != 5 {
+	before, brief := titles(d.keys("")), sample.Reading(1, 3)
+	for i := range brief.Waits {
+		brief.Waits[i].Seconds = 1
+	}
+	d.read(brief)
+	d.shows("", "3 brief waits", "> 4711")
+	if d.read(sample.Reading(2, 0)); fmt.Sprint(titles(d.keys(""))) != fmt.Sprint(before) || len(before) != 5 {
 		t.Errorf("the panes moved from %v to %v", before, titles(d.keys("")))
 	}
 }

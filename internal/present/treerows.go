@@ -151,6 +151,10 @@ func holding(g *model.Graph, s *model.Session, also bool) string {
 		what = model.Count(locked, "row")
 	case strings.Contains(lock.Mode, "INSERT_INTENTION"):
 		what = tableOf(lock) + " gap"
+	case lock.Kind == model.KindFlush:
+		what = "a table open"
+	case lock.Kind == model.KindCommit:
+		what = model.Lock{Kind: model.KindGlobal}.Brief()
 	case lock.Kind != model.KindRow && lock.Kind != model.KindNamed && lock.Object != "":
 		what = tableOf(lock)
 	}
@@ -159,7 +163,7 @@ func holding(g *model.Graph, s *model.Session, also bool) string {
 		return "holder not known"
 	case also:
 		return "also " + what
-	case lock.Kind == model.KindGlobal:
+	case lock.Kind == model.KindGlobal, lock.Kind == model.KindCommit:
 		return what
 	}
 	return "holds " + what

@@ -35,7 +35,7 @@ func (r *reading) readCounters(ctx context.Context) {
 		case row.Text("status") == "disabled", row.Text("enabled") == "0":
 			r.notice(model.SectionCounters, "the "+name+" counter is off", "SET GLOBAL innodb_monitor_enable = '"+name+"';")
 		case name == "lock_deadlocks":
-			c.Deadlocks = &value
+			c.Deadlocks = new(r.memory.deadlocks.correct(value))
 		default:
 			c.Timeouts = &value
 		}
@@ -47,6 +47,23 @@ func (r *reading) readCounters(ctx context.Context) {
 	if c.Waiting != nil && (*c.Waiting < 0 || *c.Waiting > int64(r.snap.Server.Connections)) {
 		c.Waiting = nil
 	}
+}
+
+// deadlockTally makes up for 5.7, whose counter misses a deadlock when the
+// transaction that closed the cycle is the victim.
+type deadlockTally struct {
+	started            bool
+	first, seen, extra int64
+}
+
+// correct raises the counter so that it has grown by at least the deadlocks
+// that earlier polls have seen.
+func (t *deadlockTally) correct(counter int64) int64 {
+	if !t.started || counter < t.first {
+		*t = deadlockTally{started: true, first: counter}
+	}
+	t.extra = max(t.extra, t.seen-(counter-t.first))
+	return counter + t.extra
 }
 
 // gauge is the server's own count of row lock waits. It is only a hint.

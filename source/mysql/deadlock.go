@@ -20,6 +20,9 @@ func (r *reading) readDeadlock(ctx context.Context) {
 			d.At = r.snap.TakenAt.Add(-max(ago, 0))
 		}
 		r.addEarlierStatements(ctx, &d)
+		if r.memory.polls > 0 && d.ID != r.memory.deadlock.ID {
+			r.memory.deadlocks.seen++
+		}
 		r.memory.deadlock, r.memory.deadlockText = d, r.status.Deadlock
 	}
 	r.snap.Deadlocks = []model.Deadlock{r.memory.deadlock}

@@ -22,7 +22,7 @@ func mysql57() dialect {
 		ownPlan:     "EXPLAIN FORMAT=TRADITIONAL FOR CONNECTION ",
 		textPlan:    "EXPLAIN FORMAT=TRADITIONAL ",
 		showHolders: "UPDATE performance_schema.setup_instruments SET enabled = 'YES' WHERE name = '" + metadataInstrument + "';" +
-			" It shows only locks taken afterwards.",
+			" -- for locks taken from then on",
 		killPrivilege: "SUPER ON *.*",
 	}
 }

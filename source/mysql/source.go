@@ -35,6 +35,8 @@ type memory struct {
 	// lastInQueue is the connection whose probe last listed the end of a long queue.
 	lastInQueue  string
 	columns      map[innodb.Index]cachedColumns
+	deadlocks    deadlockTally
+	polls        int
 	deadlockText string
 	deadlock     model.Deadlock
 }
@@ -119,6 +121,7 @@ func (r *reading) poll(ctx context.Context) {
 	r.readLastStatements(ctx)
 	r.readDeadlock(ctx)
 	r.reportInstruments()
+	r.memory.polls++
 }
 
 // recheck reads who is connected and in which transaction, and nothing else.
