@@ -111,6 +111,7 @@ func TestAPasteReadsAsTheOriginal(t *testing.T) {
 		for variant, paste := range map[string]string{
 			"CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "BOM": "\uFEFF" + text, "UTF-16": wide, "double spaced": strings.ReplaceAll(text, "\n", "\n\n"),
 			"indented": strings.ReplaceAll(text, "\n", "\n    "), "quoted": strings.ReplaceAll(text, "\n", "\n> "), "wrapped": wrapAt(72, text),
+			"no-break spaces": strings.ReplaceAll(text, " ", "\u00a0"), "coloured": strings.ReplaceAll(text, "RECORD", "\x1b[1;31mRECORD\x1b[0m"),
 			"in a ticket": "Checkout fails, see below.\n```\n" + section + "\n```\nThanks", "twice": text + text,
 		} {
 			got := one(t, name+" "+variant, paste)

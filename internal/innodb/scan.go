@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -56,6 +57,10 @@ var batchEscapes = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\t`, "\t", `\0`, 
 
 // physical splits one line of a file into the lines that the server printed.
 func (p *parser) physical(line string) {
+	// A web page pastes no-break spaces, and a terminal its colours.
+	if line = strings.ReplaceAll(line, "\u00a0", " "); strings.IndexByte(line, ansi.ESC) >= 0 {
+		line = ansi.Strip(line)
+	}
 	if strings.Contains(line, `\n`) && (strings.Contains(line, `\nTRANSACTION `) || strings.Contains(line, `DETECTED DEADLOCK\n`)) {
 		line = batchEscapes.Replace(line)
 	} else if strings.IndexByte(line, '\r') < 0 {

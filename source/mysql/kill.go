@@ -23,7 +23,7 @@ func (s *server) Kill(ctx context.Context, target model.Target, mode model.KillM
 		case c.ProxySQL:
 			detail = "behind ProxySQL the id could be another connection's; connect to the server itself"
 			return nil
-		case s.link.Owns(c, id):
+		case s.link.Owns(c, id) && target.Server.Run.Same(c.Run):
 			detail = "it is one of locktop's own connections"
 			return nil
 		}
