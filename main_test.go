@@ -150,6 +150,15 @@ func TestEveryWayOutRestoresTheTerminal(t *testing.T) {
 		stage.Until("the statement to be stopped", func() bool { return stuck() == 0 })
 	}
 
+	// A quit overtakes a suspend that is waiting for the server.
+	impatient := locktop(t, through(server, proxy.Port)...)
+	impatient.sees("", "35 blocked")
+	impatient.sees("je", "Asking for the plan")
+	stage.Until("EXPLAIN to hang", func() bool { return stuck() == 1 })
+	impatient.Type("\x1a\x03")
+	impatient.ends(0)
+	stage.Until("the statement to be stopped", func() bool { return stuck() == 0 })
+
 	shell := start(t, []string{"PS1=shell$ "}, "sh", "-i")
 	shell.sees(program+" "+strings.Join(server.Flags(), " ")+"\r", "35 blocked")
 	shell.sees("\x1a", "Stopped", "shell$")

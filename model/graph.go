@@ -83,7 +83,10 @@ func (g *Graph) Wait(id string) *Wait { return g.waits[id] }
 func (g *Graph) Waiters(id string) []*Wait { return g.waiters[id] }
 
 // Blocked counts the distinct sessions that wait on id, directly or not.
-func (g *Graph) Blocked(id string) int { return len(g.below(id)) }
+func (g *Graph) Blocked(id string) int { return len(g.below(id, true)) }
+
+// Guessed counts those of Blocked that only inference puts under id.
+func (g *Graph) Guessed(id string) int { return g.Blocked(id) - len(g.below(id, false)) }
 
 // RootOf is the worst root that the session is, or waits on. It may be nil.
 func (g *Graph) RootOf(id string) *Root {
@@ -96,7 +99,7 @@ func (g *Graph) RootOf(id string) *Root {
 	return nil
 }
 
-func (g *Graph) below(id string) []*Wait {
+func (g *Graph) below(id string, inferredToo bool) []*Wait {
 	if len(g.waiters[id]) == 0 {
 		return nil
 	}
@@ -104,7 +107,7 @@ func (g *Graph) below(id string) []*Wait {
 	var found []*Wait
 	visit := func(blocker string) {
 		for _, w := range g.waiters[blocker] {
-			if !seen[w.Waiter] {
+			if !seen[w.Waiter] && (inferredToo || !w.Inferred()) {
 				seen[w.Waiter] = true
 				found = append(found, w)
 			}
@@ -157,7 +160,7 @@ func (g *Graph) frees(id string, released func(*Wait) bool) int {
 			if w.Waiter == id || i == 0 && !released(w) {
 				continue
 			}
-			if gone[w.Waiter]++; gone[w.Waiter] == len(blockersOf(w)) {
+			if gone[w.Waiter]++; gone[w.Waiter] == len(blockersOf(w)) && !w.More {
 				freed = append(freed, w.Waiter)
 			}
 		}
@@ -167,7 +170,7 @@ func (g *Graph) frees(id string, released func(*Wait) bool) int {
 
 func (g *Graph) findRoots(limits Limits) {
 	add := func(id string, cycle []string) {
-		below := g.below(id)
+		below := g.below(id, true)
 		root := Root{ID: id, Blocked: len(below), Cycle: cycle, Evidence: g.Evidence(id)}
 		g.diagnose(&root, below, limits)
 		g.Roots = append(g.Roots, root)

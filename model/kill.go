@@ -83,7 +83,7 @@ func (t Target) Differs(fresh *Snapshot) string {
 	unmoved := t.unmoved(fresh)
 	unseen := slices.ContainsFunc(fresh.Notices, func(n Notice) bool { return n.Section == SectionTransactions })
 	switch {
-	case then.Trx != nil && now.Trx != nil && then.Trx.ID != "":
+	case then.Trx != nil && now.Trx != nil && then.Trx.ID != "" && now.Trx.ID != "":
 		if !then.Trx.same(now.Trx) {
 			return "it is now in a different transaction"
 		}

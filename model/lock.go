@@ -42,7 +42,9 @@ type Wait struct {
 	Waiter string `json:"waiter"`
 	// Blockers is empty when the holder is not known.
 	Blockers []string `json:"blockers,omitempty"`
-	Lock     Lock     `json:"lock"`
+	// More is set when there are too many blockers to list.
+	More bool `json:"more,omitempty"`
+	Lock Lock `json:"lock"`
 	// Held is the mode of the first blocker's lock, where known.
 	Held    string  `json:"held,omitempty"`
 	Seconds float64 `json:"seconds"`

@@ -132,7 +132,8 @@ type Transaction struct {
 	Started   int64   `json:"started,omitempty"`
 	Age       float64 `json:"age_seconds"`
 	Isolation string  `json:"isolation,omitempty"`
-	// Locked is nil where the server does not count row locks.
+	// Locked is nil on TiDB, which does not count row locks. Elsewhere nil means
+	// that neither it nor Changed could be read.
 	Locked *int64 `json:"locked,omitempty"`
 	// Changed counts rows, or on TiDB the keys in the write buffer.
 	Changed     int64 `json:"changed,omitempty"`

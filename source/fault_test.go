@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
@@ -44,6 +45,19 @@ func TestFaults(t *testing.T) {
 				labtest.Check(t, server.Exec("KILL "+id))
 			}
 			recovers(t, live)
+		})
+		t.Run("a slow start is still the same run", func(t *testing.T) {
+			var once sync.Once
+			proxy.Rewrite(func(statement string) string {
+				if strings.Contains(statement, "Uptime") {
+					once.Do(func() { time.Sleep(2200 * time.Millisecond) })
+				}
+				return statement
+			})
+			defer proxy.Rewrite(nil)
+			if slow := labtest.Link(t, settings).Server().Run; !slow.Same(run) {
+				t.Errorf("%+v, and before %+v", slow, run)
+			}
 		})
 		t.Run("silent hang", func(t *testing.T) {
 			proxy.Freeze(true)

@@ -135,6 +135,9 @@ func TestQuietServer(t *testing.T) {
 func TestStaleTransactionTable(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())
+		ended := stage.Connect("app", "BEGIN", "SELECT qty FROM stock WHERE id = 2 FOR UPDATE")
+		stage.Connect("app").Block("SELECT qty FROM stock WHERE id = 2 FOR UPDATE")
+		seen(t, live, ended)
 		pool, done := server.Pool("root", "", ""), make(chan struct{})
 		pool.SetMaxIdleConns(4)
 		var rivals sync.WaitGroup
@@ -153,7 +156,15 @@ func TestStaleTransactionTable(t *testing.T) {
 				}
 			})
 		}
+		// An incident that has ended must not live on in the table.
 		stage.Until("the rivals to start", func() bool { return pool.Stats().OpenConnections > 0 })
+		ended.Run("COMMIT")
+		await(t, live, func(g *model.Graph) error {
+			if len(g.Snapshot.Waits) > 0 {
+				return errors.New("a wait that has ended still shows")
+			}
+			return nil
+		})
 		// A stall of this machine lets the table refresh, so each try changes what it should show.
 		truth := stage.HotRow(1)
 		await(t, live, func(g *model.Graph) error {
@@ -177,13 +188,68 @@ func TestBusyServerNeverShowsAPhantom(t *testing.T) {
 			time.Sleep(110 * time.Millisecond)
 			g := look(t, live)
 			for _, w := range g.Snapshot.Waits {
-				if waits++; len(w.Blockers) == 0 || slices.Contains(w.Blockers, w.Waiter) || w.Lock.Kind != model.KindRow {
+				if waits++; slices.Contains(w.Blockers, w.Waiter) || w.Lock.Kind != model.KindRow {
 					t.Fatalf("a wait that never was: %+v\n%s", w, dump(g))
 				}
 			}
 		}
 		if waits == 0 {
 			t.Error("no wait was ever caught")
+		}
+	})
+}
+
+func TestAMovingQueueIsStillAQueue(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		for _, clients := range []int{20, 150} {
+			stage, live := labtest.Stage(t, server), open(t, server.Settings())
+			stage.FlashSale(clients)
+			for range 10 {
+				time.Sleep(150 * time.Millisecond)
+				g := look(t, live)
+				if gauge := g.Snapshot.Counters.Waiting; gauge != nil && *gauge > 15 && (len(g.Snapshot.Waits) == 0 && !g.Snapshot.Incomplete || len(g.Roots) > 4) {
+					t.Fatalf("%d clients: %d waits under %d roots, with the gauge at %d:\n%s", clients, len(g.Snapshot.Waits), len(g.Roots), *gauge, dump(g))
+				}
+			}
+			labtest.Check(t, stage.Close())
+		}
+	})
+}
+
+// Read-only holders are not in MySQL's status text, and MariaDB gives them no id.
+func TestManySharedHolders(t *testing.T) {
+	labtest.Each(t, []string{"5.7", "8.0", lab.MariaDB}, lab.Roomy, func(t *testing.T, server *lab.Server) {
+		const read = "SELECT qty FROM stock WHERE id = 1 LOCK IN SHARE MODE"
+		stage := labtest.Stage(t, server)
+		first := stage.Connect("report", "BEGIN", read)
+		for range 399 {
+			stage.Connect("report", "BEGIN", read)
+		}
+		stage.Crowd(200, "app", lab.Same(lab.Sell))
+		proxy, settings := labtest.Proxy(t, server)
+		live := open(t, settings)
+		g := look(t, live)
+		if w := g.Snapshot.Waits; len(w) != 200 || !w[0].More || g.Frees(g.Roots[0].ID) != 0 {
+			t.Errorf("the cut list of holders is not marked:\n%s", dump(g))
+		}
+		target := g.Target(first.ID)
+		first.Run("COMMIT", "BEGIN", "SELECT * FROM orders WHERE id = 10 LOCK IN SHARE MODE")
+		target.SeenAt = target.SeenAt.Add(-time.Minute)
+		kill(t, live, target, model.KillConnection, model.Refused, "")
+		labtest.Lacks(t, strings.Join(proxy.Statements(), "\n"), "innodb_trx")
+	})
+}
+
+func TestARootIsKeptAmongManyBlockers(t *testing.T) {
+	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
+		stage, live := labtest.Stage(t, server), open(t, server.Settings())
+		truth := stage.HotRow(60)
+		forgotten := stage.Connect("report", "BEGIN", "SELECT COUNT(*) FROM stock")
+		stage.Connect("deploy").Block("ALTER TABLE stock ADD note TEXT")
+		truth.Blocked++
+		g := await(t, live, func(g *model.Graph) error { return truth.Compare(g, true) })
+		if g.Blocked(forgotten.ID) != 1 || g.Frees(truth.Roots[0]) != 60 {
+			t.Errorf("the reader blocks %d, and the writer frees %d", g.Blocked(forgotten.ID), g.Frees(truth.Roots[0]))
 		}
 	})
 }

@@ -105,7 +105,7 @@ func TestIncidents(t *testing.T) {
 			suite(t, server, slices.Concat(alwaysGuessed, metadata))
 		case lab.MariaDB:
 			labtest.Check(t, server.Exec("INSTALL SONAME 'metadata_lock_info'"))
-			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue", "shared-holders"}))
+			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue"}))
 		default:
 			suite(t, server, alwaysGuessed)
 		}

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -121,7 +122,8 @@ func (a *app) press(key tea.KeyPressMsg) tea.Cmd {
 func (a *app) suspend() tea.Msg {
 	release := func() {}
 	if a.live() {
-		release = a.Poller.Hold()
+		release = sync.OnceFunc(a.Poller.Hold())
+		context.AfterFunc(a.ctx, release) // the screen may close before it ever suspends
 	}
 	return reply(func(a *app) tea.Cmd {
 		a.release = release

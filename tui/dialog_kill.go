@@ -93,6 +93,8 @@ func (k *killDialog) draw(a *app, height int) ([]present.Line, present.Line) {
 	top = append(top, field("Transaction", present.Plain.Span(present.Transaction(s.Trx, k.target.Server.Flavor)))...)
 	if evidence := k.scene.Evidence(s.ID); evidence != "" {
 		top = append(top, field("Inferred", present.Warn.Span("That it blocks anyone is inferred: "+evidence+"."))...)
+	} else if guessed := k.scene.Guessed(s.ID); guessed > 0 {
+		top = append(top, field("Inferred", present.Warn.Span(fmt.Sprintf("%d of those counted below wait on it only by inference.", guessed)))...)
 	}
 	bottom := append([]present.Line{nil}, k.choices(width)...)
 	footer := present.Faint.Say("Any key goes back.")

@@ -56,8 +56,5 @@ func Run(ctx context.Context, options Options) error {
 	program := tea.NewProgram(a, settings...)
 	defer context.AfterFunc(ctx, program.Quit)()
 	_, err := program.Run()
-	if a.release != nil {
-		a.release()
-	}
 	return err
 }

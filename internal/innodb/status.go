@@ -15,6 +15,8 @@ type Status struct {
 	// Transactions are the active ones, newest first. MySQL leaves out those
 	// that have written nothing and asked for no exclusive lock.
 	Transactions []Transaction
+	// NotStarted counts the connections that are listed as having no transaction.
+	NotStarted int
 	// Truncated is set when the 1 MB cap cut the newest transactions off.
 	Truncated bool
 }
@@ -60,6 +62,8 @@ func ParseStatus(text string) Status {
 	for _, entry := range entries[1:] {
 		if trx, ok := parseTransaction(entry); ok {
 			s.Transactions = append(s.Transactions, trx)
+		} else {
+			s.NotStarted++
 		}
 	}
 	return s

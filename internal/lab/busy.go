@@ -12,20 +12,35 @@ import (
 // sometimes deadlock, until the stage closes.
 func (st *Stage) Busy() Truth {
 	for seed := range uint64(12) {
-		if s := st.Connect("app"); st.Err == nil {
-			go s.work(rand.New(rand.NewPCG(seed, 1)))
-		}
+		random := rand.New(rand.NewPCG(seed, 1))
+		st.loop(6*time.Millisecond, func() []string {
+			return []string{"BEGIN", take(1 + random.IntN(8)), "SELECT COUNT(*) FROM orders", take(1 + random.IntN(40)), "COMMIT"}
+		})
 	}
 	return Truth{}
 }
 
-func (s *Session) work(random *rand.Rand) {
+// FlashSale starts n connections that each take the hot row for a millisecond, over and over.
+func (st *Stage) FlashSale(n int) Truth {
+	for range n {
+		st.loop(time.Millisecond, func() []string { return []string{"BEGIN", Sell, "COMMIT"} })
+	}
+	return Truth{}
+}
+
+func (st *Stage) loop(pause time.Duration, transaction func() []string) {
+	if s := st.Connect("app"); st.Err == nil {
+		go s.work(pause, transaction)
+	}
+}
+
+func (s *Session) work(pause time.Duration, transaction func() []string) {
 	for {
-		for _, statement := range []string{"BEGIN", take(1 + random.IntN(8)), "SELECT COUNT(*) FROM orders", take(1 + random.IntN(40)), "COMMIT"} {
+		for _, statement := range transaction() {
 			if _, err := s.conn.ExecContext(context.Background(), statement); err != nil && link.Number(err) != 1213 {
 				return
 			}
-			time.Sleep(time.Duration(random.IntN(12)) * time.Millisecond)
+			time.Sleep(pause)
 		}
 	}
 }

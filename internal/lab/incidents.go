@@ -48,7 +48,10 @@ var Incidents = slices.Concat(rowIncidents, tableIncidents)
 
 // All is everything that can be staged by name.
 func All() []Incident {
-	all := slices.Concat(Incidents, PileUps, []Incident{{"busy", "a mixed workload, in which waits come and go in milliseconds", innoDBOnly, (*Stage).Busy}})
+	all := slices.Concat(Incidents, PileUps, []Incident{
+		{"busy", "a mixed workload, in which waits come and go in milliseconds", innoDBOnly, (*Stage).Busy},
+		{"flash-sale", "150 connections queue on one row, and the queue keeps moving", innoDBOnly, func(st *Stage) Truth { return st.FlashSale(150) }},
+	})
 	for _, d := range Deadlocks {
 		all = append(all, Incident{"deadlock-" + d.Name, "a deadlock of the pattern " + d.Pattern, d.Without, func(st *Stage) Truth {
 			d.Play(st)
@@ -135,6 +138,13 @@ var rowIncidents = []Incident{
 		holder := st.Connect("app", "BEGIN", Sell)
 		st.Waiter("report", "SELECT qty FROM stock WHERE id = 1 LOCK IN SHARE MODE")
 		return Truth{Roots: ids(holder), Blocked: 1, Kind: model.KindRow, Object: "shop.stock", Key: "id=1"}
+	}},
+	{"behind-reader", "an INSERT queues behind a locking read that waits, beside a reader of another table", innoDBOnly, func(st *Stage) Truth {
+		st.Connect("report", "BEGIN", "SELECT qty FROM stock WHERE id = 1 LOCK IN SHARE MODE")
+		holder := st.Connect("app", "BEGIN", "UPDATE orders SET status = 'paid' WHERE id = 20")
+		st.Waiter("report", "SELECT status FROM orders WHERE id BETWEEN 15 AND 25 LOCK IN SHARE MODE")
+		st.Connect("app").Block("INSERT INTO orders VALUES (15, 17, 'A17', 'new')")
+		return Truth{Roots: ids(holder), Blocked: 2, Kind: model.KindRow, Object: "shop.orders"}
 	}},
 	{"cycle", "two transactions wait for each other, with deadlock detection off", innoDBOnly, func(st *Stage) Truth {
 		st.Do("SET GLOBAL innodb_deadlock_detect = OFF")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -73,11 +74,7 @@ func (c *Conn) identify(ctx context.Context) error {
 	if err = c.Each(ctx, showVariables, func(r Row) { c.variables[r.Text("variable_name")] = r.Text("value") }); err != nil {
 		return err
 	}
-	var now int64
-	err = c.Each(ctx, "SELECT CONNECTION_ID() AS id, CURRENT_USER() AS account, UNIX_TIMESTAMP() AS clock", func(r Row) {
-		c.ID, c.account, now = r.Text("id"), r.Text("account"), r.Int("clock")
-	})
-	if err != nil {
+	if err = c.readStart(ctx); err != nil {
 		return err
 	}
 	version := c.Variable("version")
@@ -97,7 +94,25 @@ func (c *Conn) identify(ctx context.Context) error {
 	if c.Flavor != model.MySQL {
 		c.Run.ID = c.Variable("hostname") + ":" + c.Variable("port") + "/" + c.Variable("server_id")
 	}
-	return c.Each(ctx, "SHOW GLOBAL STATUS LIKE 'Uptime'", func(r Row) { c.Run.Started = now - r.Int("value") })
+	return nil
+}
+
+// readStart takes the uptime from the clock. That needs two statements, so it
+// is tried again until they fall within a second.
+func (c *Conn) readStart(ctx context.Context) error {
+	for {
+		asked := time.Now()
+		err := c.Each(ctx, "SELECT CONNECTION_ID() AS id, CURRENT_USER() AS account, UNIX_TIMESTAMP() AS clock", func(r Row) {
+			c.ID, c.account, c.Run.Started = r.Text("id"), r.Text("account"), r.Int("clock")
+		})
+		if err == nil {
+			err = c.Each(ctx, "SHOW GLOBAL STATUS LIKE 'Uptime'", func(r Row) { c.Run.Started -= r.Int("value") })
+		}
+		// On a link that is always slow, the best so far has to do.
+		if deadline, _ := ctx.Deadline(); err != nil || time.Since(asked) < time.Second || time.Until(deadline) < 3*time.Second {
+			return err
+		}
+	}
 }
 
 func releaseNumber(version string) string {

@@ -99,6 +99,9 @@ func Changes(t *model.Transaction, flavor model.Flavor) string {
 	if flavor == model.TiDB {
 		return model.Count(t.Changed, "key") + " written"
 	}
+	if t.Locked == nil {
+		return "the rows it has changed are not known"
+	}
 	return model.Count(t.Changed, "row") + " changed"
 }
 

@@ -39,19 +39,24 @@ func Blame(g *model.Graph, root *model.Root) string {
 		count = "at least " + count
 	}
 	who := Who(g.Session(root.ID))
-	peers := 0
+	peers, more := 0, ""
 	for _, w := range g.Waiters(root.ID) {
-		peers = max(peers, len(w.Blockers))
+		if peers = max(peers, len(w.Blockers)); w.More {
+			more = "+"
+		}
+	}
+	if guessed := g.Guessed(root.ID); guessed > 0 && !root.Inferred() {
+		who += fmt.Sprintf(", %d of them inferred", guessed)
 	}
 	switch {
 	case root.ID == model.Unknown:
 		who = "an unknown holder"
 	case root.Inferred() && peers > 1:
-		who += fmt.Sprintf(", inferred, one of %d candidates", peers)
+		who += fmt.Sprintf(", inferred, one of %d%s candidates", peers, more)
 	case root.Inferred():
 		who += ", inferred"
 	case peers > 1:
-		who += fmt.Sprintf(", one of %d holders", peers)
+		who += fmt.Sprintf(", one of %d%s holders", peers, more)
 	}
 	return fmt.Sprintf("%s blocked by %s: %s", count, who, root.Cause.Summary)
 }

@@ -43,12 +43,15 @@ func Transactions(g *model.Graph, v View) List {
 		list.Items[i] = Item{Key: s.ID, Sessions: ids[i : i+1]}
 	}
 	list.Line = func(i int) Line {
-		s, locked := open[i].Session, "?"
+		s, locked, changed := open[i].Session, "?", "?"
+		if s.Trx.Locked != nil || tidb {
+			changed = strconv.FormatInt(s.Trx.Changed, 10)
+		}
 		if s.Trx.Locked != nil {
 			locked = strconv.FormatInt(*s.Trx.Locked, 10)
 		}
 		return row(columns, Plain.Say(s.ID), alarm(s.Trx.Age > v.Limits.Transaction.Seconds()).Say(model.Span(s.Trx.Age)), state(g, s, v.Limits),
-			Plain.Say(locked), Plain.Say(strconv.FormatInt(s.Trx.Changed, 10)), Plain.Say(isolations[s.Trx.Isolation]), Plain.Say(s.Node),
+			Plain.Say(locked), Plain.Say(changed), Plain.Say(isolations[s.Trx.Isolation]), Plain.Say(s.Node),
 			Plain.Say(s.Account()), doing(s))
 	}
 	return list

@@ -76,6 +76,7 @@ type rootJSON struct {
 	Blocked  int      `json:"blocked"`
 	Inferred bool     `json:"inferred"`
 	Evidence string   `json:"evidence,omitempty"`
+	Guessed  int      `json:"blocked_inferred"`
 	Cycle    []string `json:"cycle,omitempty"`
 	Cause    string   `json:"cause"`
 	sessionJSON
@@ -99,6 +100,7 @@ type waitJSON struct {
 	Inferred bool       `json:"inferred"`
 	Evidence string     `json:"evidence,omitempty"`
 	Queued   bool       `json:"queued,omitempty"`
+	More     bool       `json:"more_blockers,omitempty"`
 	lockJSON
 	sessionJSON
 }
@@ -118,7 +120,7 @@ type transactionJSON struct {
 	Age         float64  `json:"age_seconds"`
 	WaitSeconds *float64 `json:"wait_seconds,omitempty"`
 	Locked      *int64   `json:"rows_locked,omitempty"`
-	Changed     int64    `json:"rows_changed"`
+	Changed     *int64   `json:"rows_changed,omitempty"`
 	Isolation   string   `json:"isolation,omitempty"`
 	sessionJSON
 }
@@ -148,7 +150,7 @@ func SnapshotJSON(g *model.Graph) []byte {
 		Roots:  []rootJSON{}, Waits: []waitJSON{}, Transactions: []transactionJSON{}, Deadlocks: []deadlockJSON{},
 	}
 	for _, r := range g.Roots {
-		root := rootJSON{r.ID, r.Blocked, r.Inferred(), r.Evidence, r.Cycle, r.Cause.Summary, sessionOf(g.Session(r.ID)), []findingJSON{}}
+		root := rootJSON{r.ID, r.Blocked, r.Inferred(), r.Evidence, g.Guessed(r.ID), r.Cycle, r.Cause.Summary, sessionOf(g.Session(r.ID)), []findingJSON{}}
 		for _, f := range r.Findings {
 			root.Findings = append(root.Findings, findingJSON{f.Code, f.Summary, strings.TrimSpace(f.Now + " " + f.ForGood), f.Now, f.ForGood})
 		}
@@ -156,14 +158,17 @@ func SnapshotJSON(g *model.Graph) []byte {
 	}
 	for _, w := range s.Waits {
 		out.Waits = append(out.Waits, waitJSON{
-			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Seconds, w.Inferred(), w.Evidence, w.Queued,
+			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Seconds, w.Inferred(), w.Evidence, w.Queued, w.More,
 			lockOf(w.Lock), sessionOf(g.Session(w.Waiter)),
 		})
 	}
 	for _, item := range present.Transactions(g, present.View{}).Items {
 		session := g.Session(item.Key)
 		t := session.Trx
-		entry := transactionJSON{session.ID, t.ID, t.Age, nil, t.Locked, t.Changed, t.Isolation, sessionOf(session)}
+		entry := transactionJSON{session.ID, t.ID, t.Age, nil, t.Locked, nil, t.Isolation, sessionOf(session)}
+		if t.Locked != nil || s.Server.Flavor == model.TiDB {
+			entry.Changed = &t.Changed
+		}
 		if w := g.Wait(session.ID); w != nil {
 			entry.WaitSeconds = &w.Seconds
 		}

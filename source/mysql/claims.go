@@ -120,14 +120,12 @@ func (t claimTable) against(request claim, granted bool) []claim {
 	}
 	var found []claim
 	for _, mode := range slices.Backward(modes) {
-		for _, c := range t[claimKey{request.object, mode, granted}] {
-			if len(found) == mostBlockers {
-				return found
-			}
-			if c.owner != request.owner {
-				found = append(found, c)
-			}
-		}
+		claims := t[claimKey{request.object, mode, granted}]
+		found = append(found, claims[:min(len(claims), mostBlockers+2)]...)
+	}
+	found = slices.DeleteFunc(found, func(c claim) bool { return c.owner == request.owner })
+	if len(found) > mostBlockers {
+		slices.SortStableFunc(found, func(a, b claim) int { return rootsFirst(a.owner, b.owner) })
 	}
 	return found
 }

@@ -20,6 +20,8 @@ type dialect struct {
 	cheapTrx bool
 	// cheapLocks is set where one row of data_locks does not cost a scan of all.
 	cheapLocks bool
+	// listsReaders is set where the status text shows read-only transactions.
+	listsReaders bool
 	// noWait is set where NOWAIT and SKIP LOCKED exist.
 	noWait bool
 	// statementID is the history's column for the status text's query id.

@@ -11,7 +11,7 @@ import (
 
 func mariaDB() dialect {
 	d := mysql57()
-	d.noWait = true
+	d.noWait, d.listsReaders = true, true
 	d.grantedLocks = (*reading).readMetadataLockInfo
 	d.ownPlan, d.ownPlanHangs = "SET STATEMENT max_statement_time = 1 FOR SHOW EXPLAIN FOR ", true
 	d.textPlan = "EXPLAIN EXTENDED "

@@ -44,7 +44,7 @@ func (r *reading) findMetadataWaits(ctx context.Context) {
 	}
 	claims, listed := r.readClaims(ctx)
 	table, requests := claimTable{}, map[*session]claim{}
-	slices.SortStableFunc(claims, func(a, b claim) int { return oldestFirst(a.owner, b.owner) })
+	slices.SortStableFunc(claims, func(a, b claim) int { return rootsFirst(a.owner, b.owner) })
 	for _, c := range claims {
 		if table.add(c); !c.granted {
 			requests[c.owner] = c
@@ -124,8 +124,8 @@ func (r *reading) blameClaims(ctx context.Context, request claim, table claimTab
 		owners[i] = c.owner
 	}
 	first := inWay[0]
-	wait.Blockers, wait.Held, wait.Queued = idsOf(owners, s), first.mode, !first.granted
-	wait.Evidence = first.evidence
+	wait = blockedBy(*wait, owners, s)
+	s.wait, wait.Held, wait.Queued, wait.Evidence = wait, first.mode, !first.granted, first.evidence
 	if wait.Queued {
 		wait.Evidence = cmp.Or(first.evidence, request.evidence)
 	}

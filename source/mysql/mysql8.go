@@ -91,22 +91,45 @@ func (r *reading) probeQueues(ctx context.Context, q *queues) bool {
 			q.partial = true
 			break
 		}
-		// The oldest may have just timed out.
-		for _, head := range line.waiters[:min(3, len(line.waiters))] {
-			filter := " WHERE requesting_engine_transaction_id = " + link.IDs(head.Trx.ID)
-			if head.Trx.ID == "" {
-				filter = " WHERE requesting_thread_id = " + link.IDs(head.thread)
-			}
-			edges, ok := r.readEdges(ctx, filter)
-			if !ok {
-				return false
-			}
-			if len(edges) > 0 && r.dialect.place(edges[0].request) == line.waiters[0].request.lock.Place {
-				head.request.id = edges[0].request
-				r.blame(ctx, edges, line.waiters...)
-				break
+		if !r.probeQueue(ctx, line) {
+			return false
+		}
+	}
+	return true
+}
+
+const movingQueue = "the queue moves faster than it can be read, and this transaction was at its head"
+
+func (r *reading) probeQueue(ctx context.Context, line *queue) bool {
+	n := len(line.waiters)
+	// The oldest may have just timed out. If the next has gone too, the queue is moving.
+	for _, at := range slices.Compact([]int{0, min(1, n-1), n / 2, n - 1}) {
+		asked := line.waiters[at]
+		filter := " WHERE requesting_engine_transaction_id = " + link.IDs(asked.Trx.ID)
+		if asked.Trx.ID == "" {
+			filter = " WHERE requesting_thread_id = " + link.IDs(asked.thread)
+		}
+		edges, ok := r.readEdges(ctx, filter)
+		if !ok {
+			return false
+		}
+		if len(edges) == 0 || r.dialect.place(edges[0].request) != asked.request.lock.Place {
+			continue
+		}
+		asked.request.id = edges[0].request
+		// The last edge is to the front of the queue, so that lock has been granted by now.
+		front := r.blockerOf(edges[len(edges)-1])
+		moved := front != nil && slices.Contains(line.waiters, front) && (front.request.id == "" || front.request.id == edges[len(edges)-1].lock)
+		if moved {
+			front.request.over = true
+		}
+		r.blame(ctx, edges, line.waiters...)
+		for _, s := range line.waiters {
+			if s.wait != nil && moved {
+				s.wait.Evidence = movingQueue
 			}
 		}
+		break
 	}
 	return true
 }
@@ -167,10 +190,11 @@ func (r *reading) probeUnlisted(ctx context.Context, q *queues) bool {
 	return true
 }
 
-// join adds a waiter that is known only from an edge.
+// join adds a waiter that is known only from an edge. Its transaction gets no id,
+// because one that has only read may share its id with the connection's next.
 func (r *reading) join(q *queues, s *session, lockID, trx string) {
 	s.request = r.newRequest(lockID, s.Seconds)
-	s.Trx = &model.Transaction{ID: trx, Age: s.Seconds}
+	s.Trx = &model.Transaction{Age: s.Seconds}
 	if trx != "" {
 		r.byTrx[trx] = s
 	}

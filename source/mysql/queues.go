@@ -21,6 +21,8 @@ type request struct {
 	lock    model.Lock
 	// described is set once lock comes from the server's word on this very request.
 	described bool
+	// over is set when a later read shows that the wait has ended.
+	over bool
 	// against is the id of the first lock in its way.
 	against string
 }
@@ -40,7 +42,9 @@ func spotOf(l *innodb.Lock) string {
 	return l.Place(0)
 }
 
-func (s *session) waitsAt(spot string) bool { return s.request != nil && s.request.spot == spot }
+func (s *session) waitsAt(spot string) bool {
+	return s.request != nil && !s.request.over && s.request.spot == spot
+}
 
 // listedLock is a row of data_locks or innodb_locks.
 type listedLock struct {

@@ -18,7 +18,7 @@ func (r *reading) inferHolders(ctx context.Context, q *queues, waiters []*sessio
 	}
 	holders, evidence := r.likelyHolders(ctx, q, waiters[0])
 	for _, s := range waiters {
-		s.wait = &model.Wait{Blockers: idsOf(holders, s)}
+		s.wait = blockedBy(model.Wait{}, holders, s)
 		if len(s.wait.Blockers) > 0 {
 			s.wait.Evidence = evidence
 		}
@@ -59,11 +59,7 @@ func (r *reading) likelyHolders(ctx context.Context, q *queues, head *session) (
 		if s.Trx == nil && !r.trxRead { // the status text leaves out one that has only read
 			return s.past.lockedRowsOf(want.lock.Object)
 		}
-		unexplained := s.Trx.RowsLocked() - elsewhere[s]
-		if s.request != nil && s.request.lock.Kind == model.KindRow { // its own request counts as a lock
-			unexplained--
-		}
-		holds := unexplained > 0 || want.lock.Kind == model.KindTable && s.Trx != nil
+		holds := s.grantedLocks() > elsewhere[s] || want.lock.Kind == model.KindTable && s.Trx != nil
 		return outside(s) && holds && s.age()+1 >= want.seconds
 	}), "holds row locks, and began before the oldest wait")
 }
@@ -71,6 +67,7 @@ func (r *reading) likelyHolders(ctx context.Context, q *queues, head *session) (
 // narrow keeps the candidates whose statements name the table, and those whose
 // statements are not all known. When that leaves none, it keeps them all.
 func (r *reading) narrow(ctx context.Context, table string, candidates []*session, evidence string) ([]*session, string) {
+	slices.SortFunc(candidates, rootsFirst)
 	r.readHistory(ctx, candidates)
 	var naming, unknown []*session
 	for _, s := range candidates {
@@ -91,19 +88,32 @@ func (r *reading) narrow(ctx context.Context, table string, candidates []*sessio
 
 // findReaders works out which of MariaDB's read-only transactions are meant by
 // so many edges to the id that they all share.
-func (r *reading) findReaders(ctx context.Context, waiter *session, edges int, othersHold bool) ([]*session, string) {
-	readers := r.where(func(s *session) bool { return s.Trx != nil && s.Trx.ID == readerID && s != waiter })
-	holding := slices.DeleteFunc(slices.Clone(readers), func(s *session) bool {
-		return s.waitsAt(waiter.request.spot) || s.Trx.RowsLocked() == 0
-	})
-	queued := slices.ContainsFunc(readers, func(s *session) bool { return s.waitsAt(waiter.request.spot) })
-	switch {
-	case queued && othersHold, len(holding) == 0:
-		return nil, ""
-	case len(holding) == 1, len(holding) == edges && !queued:
-		return holding, ""
+func (r *reading) findReaders(ctx context.Context, waiter *session, edges int) (holding, ahead []*session, evidence string) {
+	for _, s := range r.where(func(s *session) bool { return s.Trx != nil && s.Trx.ID == readerID && s != waiter }) {
+		// MariaDB prints waits in microseconds, which puts the queue in order.
+		if s.waitsAt(waiter.request.spot) && s.request.seconds > waiter.request.seconds {
+			ahead = append(ahead, s)
+		}
+		if s.grantedLocks() > 0 {
+			holding = append(holding, s)
+		}
 	}
-	return r.narrow(ctx, waiter.request.lock.Object, holding, "holds row locks in a read-only transaction, and MariaDB gives all of those the id 0")
+	switch {
+	case edges <= len(ahead):
+		return nil, ahead, ""
+	case len(holding) <= edges-len(ahead):
+		return holding, ahead, ""
+	}
+	holding, evidence = r.narrow(ctx, waiter.request.lock.Object, holding, "holds row locks in a read-only transaction, and MariaDB gives all of those the id 0")
+	return holding, ahead, evidence
+}
+
+// grantedLocks leaves out its own request, which the server counts as a row lock.
+func (s *session) grantedLocks() int64 {
+	if s.request != nil && s.request.lock.Kind == model.KindRow {
+		return s.Trx.RowsLocked() - 1
+	}
+	return s.Trx.RowsLocked()
 }
 
 // inferUnlisted adds the waiters that the status text leaves out, where no

@@ -15,29 +15,43 @@ type edge struct {
 	trx, thread, lock string
 }
 
-// A wait that is younger than this and has no blocker has ended between two reads.
-const settledSeconds = 2
+const (
+	// A wait that is younger than this and has no blocker has ended between two reads.
+	settledSeconds = 2
+	longQueue      = 8
+)
 
 // findRowWaits covers all that InnoDB locks: records, gaps, AUTO-INC and tables.
 func (r *reading) findRowWaits(ctx context.Context) {
 	q := newQueues(r.where(func(s *session) bool { return s.request != nil }), r.columnSource(ctx))
 	if r.snap.Blind(model.SectionTransactions) != nil || q.count == 0 && (r.trxRead || r.gauge() == 0) {
 		r.memory.holders = nil
+		r.compareWithGauge(0)
 		return
 	}
 	answered := r.dialect.blockers(r, ctx, q)
 	if !answered && !r.trxRead {
 		r.inferUnlisted(q)
 	}
-	holders := map[string][]string{}
+	holders, ahead, found := map[string][]string{}, map[string]bool{}, 0
+	for _, s := range r.sessions {
+		if s.wait != nil && s.wait.Queued {
+			for _, id := range s.wait.Blockers {
+				ahead[id] = true
+			}
+		}
+	}
 	for _, line := range q.all {
 		r.inferHolders(ctx, q, slices.DeleteFunc(slices.Clone(line.waiters), func(s *session) bool {
-			return s.wait != nil || answered && !q.partial && s.request.seconds < settledSeconds
+			// A short queue can have dissolved between two reads. A long one has only moved.
+			dissolved := answered && !q.partial && s.request.seconds < settledSeconds && len(line.waiters) < longQueue && !ahead[s.ID]
+			return s.wait != nil || s.request.over || dissolved
 		}))
 		for _, s := range line.waiters {
 			if s.wait == nil {
 				continue
 			}
+			found++
 			s.wait.Waiter, s.wait.Lock, s.wait.Seconds = s.ID, s.request.lock, s.request.seconds
 			if s.wait.Lock.Object == "" {
 				if tables := sqltext.Tables(s.Statement, s.DB); len(tables) == 1 {
@@ -48,6 +62,16 @@ func (r *reading) findRowWaits(ctx context.Context) {
 		r.remember(line.waiters[0], holders)
 	}
 	r.memory.holders = holders
+	r.compareWithGauge(found)
+}
+
+// compareWithGauge admits to missing waits when both the server's count and its threads say so.
+func (r *reading) compareWithGauge(found int) {
+	missing := r.gauge() - found
+	if missing >= max(found, 4*longQueue) && len(r.where(func(s *session) bool { return s.wait == nil && s.running() })) >= missing/2 {
+		r.snap.Incomplete = true
+		r.notice(model.SectionWaits, "the server counted more row lock waits than could be listed a moment later", "")
+	}
 }
 
 // shortQueues reports whether reading every edge is as cheap as asking queue by queue.
@@ -56,9 +80,15 @@ func (r *reading) shortQueues(q *queues) bool { return r.edges <= min(safeEdges,
 // applyEdges gives each waiter its own blockers. In long queues all get those
 // of the oldest waiter.
 func (r *reading) applyEdges(ctx context.Context, q *queues, edges []edge) {
-	byRequest := map[string][]edge{}
+	byRequest, blocks := map[string][]edge{}, map[string]bool{}
 	for _, e := range edges {
-		byRequest[e.request] = append(byRequest[e.request], e)
+		byRequest[e.request], blocks[e.lock] = append(byRequest[e.request], e), true
+	}
+	for _, s := range r.sessions {
+		// A request that blocks others and waits for nobody has been granted meanwhile.
+		if s.request != nil && r.shortQueues(q) {
+			s.request.over = blocks[s.request.id] && byRequest[s.request.id] == nil
+		}
 	}
 	for _, line := range q.all {
 		if !r.shortQueues(q) {
@@ -101,9 +131,8 @@ func (r *reading) blame(ctx context.Context, edges []edge, waiters ...*session) 
 	}
 	wait := model.Wait{}
 	if readers > 0 {
-		var candidates []*session
-		candidates, wait.Evidence = r.findReaders(ctx, waiters[0], readers, len(holders) > 0)
-		holders = append(holders, candidates...)
+		holding, queued, evidence := r.findReaders(ctx, waiters[0], readers)
+		holders, ahead, wait.Evidence = append(holders, holding...), append(ahead, queued...), evidence
 	}
 	if wait.Queued = len(holders) == 0; wait.Queued {
 		slices.SortFunc(ahead, longestWaitFirst)
@@ -112,10 +141,11 @@ func (r *reading) blame(ctx context.Context, edges []edge, waiters ...*session) 
 	if len(holders) == 0 {
 		return
 	}
+	slices.SortStableFunc(holders, rootsFirst)
 	for _, s := range waiters {
-		own := wait
-		own.Blockers = idsOf(holders, s)
-		s.wait, s.request.against = &own, against
+		if own := blockedBy(wait, holders, s); !s.request.over && len(own.Blockers) > 0 {
+			s.wait, s.request.against = own, against
+		}
 	}
 }
 
@@ -136,7 +166,7 @@ func (r *reading) remember(head *session, holders map[string][]string) {
 		return
 	}
 	for _, id := range head.wait.Blockers {
-		if trx := r.sessions[id].Trx; trx != nil {
+		if trx := r.sessions[id].Trx; trx != nil && trx.ID != "" {
 			holders[head.request.spot] = append(holders[head.request.spot], trx.ID)
 		}
 	}

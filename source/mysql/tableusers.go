@@ -52,7 +52,8 @@ func (r *reading) findTableUsers(ctx context.Context, waiters []*session, claims
 		if len(holders) == 0 {
 			continue
 		}
-		s.wait.Blockers, s.wait.Evidence = idsOf(holders, s), "it has had the table open since before the wait began"
+		s.wait = blockedBy(*s.wait, holders, s)
+		s.wait.Evidence = "it has had the table open since before the wait began"
 		switch writer := writers[s.wait.Lock.Object]; {
 		case kind == model.KindFlush:
 		case modeOf(s.Statement) != sharedRead && writer == nil:

@@ -54,6 +54,7 @@ func (r *reading) readThreads(ctx context.Context) {
 				err, needPerformanceSchema))
 		}
 		clear(r.byThread)
+		clear(r.sessions)
 	} else {
 		r.notice(model.SectionServer, "performance_schema is off, so an idle holder's last statement is not known", turnOnPerformanceSchema)
 	}
@@ -128,12 +129,28 @@ func oldestFirst(a, b *session) int {
 // mostBlockers bounds one wait's list of blockers.
 const mostBlockers = 50
 
-func idsOf(sessions []*session, except *session) []string {
-	var ids []string
-	for _, s := range sessions {
-		if s != except && len(ids) < mostBlockers && !slices.Contains(ids, s.ID) {
-			ids = append(ids, s.ID)
+// blockedBy is the wait with these blockers, other than the waiter itself.
+func blockedBy(wait model.Wait, blockers []*session, waiter *session) *model.Wait {
+	for _, s := range blockers {
+		if s == waiter || slices.Contains(wait.Blockers, s.ID) {
+			continue
 		}
+		if len(wait.Blockers) == mostBlockers {
+			wait.More = true
+			break
+		}
+		wait.Blockers = append(wait.Blockers, s.ID)
 	}
-	return ids
+	return &wait
+}
+
+// rootsFirst puts those that wait for nothing first, so that a cut list keeps them.
+func rootsFirst(a, b *session) int {
+	waits := func(s *session) int {
+		if s.request != nil || kindOfState(s.State) != "" {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(cmp.Compare(waits(a), waits(b)), oldestFirst(a, b))
 }

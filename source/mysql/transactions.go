@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -84,6 +85,11 @@ func (r *reading) estimateEdges() int {
 		if !listed[id] && s.unlisted() {
 			unlisted++
 		}
+	}
+	// MySQL leaves out transactions that have only read, and they can hold shared locks. Most
+	// of these connections have just never used InnoDB, so each counts as half.
+	if !r.dialect.listsReaders {
+		holders += max(len(r.sessions)-len(listed)-r.status.NotStarted-unlisted, 0) / 2
 	}
 	edges, longest := 0, 1
 	for _, n := range lengths {
@@ -171,10 +177,16 @@ func (r *reading) agrees(rows []trxRow, before, after innodb.Status) bool {
 			return false
 		}
 	}
-	return before.Truncated || !slices.ContainsFunc(rows, func(row trxRow) bool {
-		_, listed := earlier[row.ID]
-		return !listed && row.Changed > 0 && row.Age >= 2 &&
-			!slices.ContainsFunc(after.Transactions, func(t innodb.Transaction) bool { return t.ID == row.ID })
+	listed := map[string]bool{}
+	for _, t := range slices.Concat(before.Transactions, after.Transactions) {
+		listed[t.ID] = true
+	}
+	return !slices.ContainsFunc(rows, func(row trxRow) bool {
+		// The text lists every transaction that has a real id, and those are below 2^48.
+		id, _ := strconv.ParseUint(row.ID, 10, 64)
+		ended := !before.Truncated && id > 0 && id < 1<<48 && row.Age >= 2 && !listed[row.ID]
+		s := r.sessions[row.connection]
+		return ended || row.waited >= 3 && s != nil && s.Idle
 	})
 }
 
@@ -200,8 +212,8 @@ func (r *reading) readTrxProven(ctx context.Context) []trxRow {
 }
 
 func (r *reading) addListed(t innodb.Transaction) {
-	if strings.HasPrefix(t.ID, "0x") {
-		t.ID = readerID
+	if strings.HasPrefix(t.ID, "0x") { // an address, which the connection's next transaction gets too
+		t.ID = ""
 	}
 	s := r.sessions[t.Connection]
 	switch {
@@ -219,7 +231,9 @@ func (r *reading) addListed(t innodb.Transaction) {
 	if t.Wants != nil {
 		s.request = &request{spot: spotOf(t.Wants), printed: t.Wants, seconds: t.Waited}
 	}
-	r.sessions[s.ID], r.byTrx[t.ID] = s, s
+	if r.sessions[s.ID] = s; t.ID != "" {
+		r.byTrx[t.ID] = s
+	}
 }
 
 // addTrxRow lets the row replace the status text's entry, as the later reading.
@@ -234,6 +248,7 @@ func (r *reading) addTrxRow(row trxRow) {
 	printed := s.request
 	if s.Trx != nil && s.Trx.ID == row.ID {
 		row.Prepared = s.Trx.Prepared
+		*row.Locked = max(*row.Locked, s.Trx.RowsLocked()) // the count guards data_locks, and the row may be old
 	}
 	s.Trx, s.request, r.byTrx[row.ID] = &row.Transaction, nil, s
 	if row.request == "" {
@@ -241,7 +256,7 @@ func (r *reading) addTrxRow(row trxRow) {
 	}
 	s.request = r.newRequest(row.request, row.waited)
 	if place := s.request.lock.Place; printed != nil && (place == printed.spot || place == "" && printed.printed.Page == "") {
-		s.request.spot, s.request.printed = printed.spot, printed.printed
+		s.request.spot, s.request.printed, s.request.seconds = printed.spot, printed.printed, printed.seconds
 	}
 	if !s.running() { // it began the statement after the threads were read
 		s.Idle, s.Seconds, s.Statement = false, row.waited, row.statement

@@ -3,7 +3,7 @@ package tidb
 import (
 	"context"
 	"encoding/json"
-	"hash/fnv"
+	"hash/maphash"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,11 +81,12 @@ type keyInfo struct {
 	Handle      string   `json:"handle_value"`
 }
 
+// A key holds values, and a plain hash of a short one could be searched for.
+var placeSeed = maphash.MakeSeed()
+
 func describeKey(key, info string) model.Lock {
 	key = strings.ToLower(key)
-	place := fnv.New64a() // the key itself holds the values
-	_, _ = place.Write([]byte(key))
-	lock := model.Lock{Kind: model.KindRow, Mode: "X,REC_NOT_GAP", Place: strconv.FormatUint(place.Sum64(), 36), Key: "key=0x" + key}
+	lock := model.Lock{Kind: model.KindRow, Mode: "X,REC_NOT_GAP", Place: strconv.FormatUint(maphash.String(placeSeed, key), 36), Key: "key=0x" + key}
 	var k keyInfo
 	if json.Unmarshal([]byte(info), &k) != nil {
 		k = decodeRowKey(key)
