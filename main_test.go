@@ -229,7 +229,7 @@ func TestDemoOnAnyTerminal(t *testing.T) {
 	u := locktop(t, "--no-defaults", "demo")
 	u.sees("", "DEMO RECORDING", "57 blocked", "├─ ×35")
 	u.sees("\r", "Program     shop-api")
-	u.sees("e", "as recorded", "PRIMARY")
+	u.sees("e", "qty - 2 WHERE id = 5", "recorded for", "PRIMARY")
 	u.sees("q}}}", "locks the gap")
 	u.sees("}", "opposite order")
 	u.Resize(1, 1)

@@ -59,7 +59,7 @@ func New(readOnly bool) Map {
 	keys := func(names ...string) []string { return names }
 	all := Map{
 		{Details, keys("enter"), "details: who, the whole SQL, earlier statements, locks, cause and remedy"},
-		{Explain, keys("e"), "EXPLAIN the waiting statement; on a blocker, its current or last one"},
+		{Explain, keys("e"), "EXPLAIN the waiting statement; on a blocker, its current or last one, or its scan"},
 		{Kill, keys("K"), "kill dialog: tab chooses connection or query, yes and enter confirm"},
 		{Up, keys("up", "k"), "move up"},
 		{Down, keys("down", "j"), "move down"},

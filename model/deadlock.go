@@ -94,8 +94,8 @@ func (d *Deadlock) Pattern() Pattern {
 		return Pattern{"duplicate-key", "collided on a unique key of " + on,
 			"Use INSERT ... ON DUPLICATE KEY UPDATE, which locks exclusively at once; insert keys in one order, and retry."}
 	case some(func(p Party) bool { return p.Wants.insertIntention() }):
-		return Pattern{"gap-insert", "locked a gap of " + on + " and then inserted into it",
-			"Replace select-then-insert or delete-then-insert with an upsert, or use READ COMMITTED."}
+		return Pattern{"gap-insert", "locked a gap of " + on + " and then wrote into it",
+			"Use READ COMMITTED, which takes almost no gap locks. Where a select or a delete comes before an insert, one upsert can replace both."}
 	case some(upgrades):
 		return Pattern{"lock-upgrade", "turned a shared lock on " + on + " into an exclusive one",
 			"Take the exclusive lock first, with SELECT ... FOR UPDATE. With a foreign key, update the parent before inserting the child."}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -82,11 +83,17 @@ func (g *Graph) plainCause(root *Root) Finding {
 	s := g.Session(root.ID)
 	switch {
 	case root.ID == Unknown:
-		return Finding{Summary: "the server does not say who holds the lock", Now: "The notices say what would reveal the holder."}
+		now := "Look among the oldest transactions and the idle connections."
+		if at := slices.IndexFunc(g.Snapshot.Notices, func(n Notice) bool { return n.Fix != "" && n.Section == SectionMetadata }); at >= 0 {
+			now += " To have it say next time: " + g.Snapshot.Notices[at].Fix
+		}
+		return Finding{Summary: "the server does not say who holds the lock", Now: now}
 	case root.Cycle != nil:
+		changed := func(id string) int64 { return cmp.Or(g.Session(id).Trx, &Transaction{}).Changed }
+		cheapest := slices.MinFunc(root.Cycle, func(a, b string) int { return cmp.Compare(changed(a), changed(b)) })
 		return Finding{
 			Summary: List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
-			Now:     "Kill the one that has changed the fewest rows.",
+			Now:     "Kill " + cheapest + ", which has the least to roll back.",
 			ForGood: "Take locks in one order everywhere, and keep deadlock detection on.",
 		}
 	case g.rollingBack(root.ID):

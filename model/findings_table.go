@@ -16,17 +16,25 @@ func heldByLockTables(w *Wait) bool {
 func wantsReadLock(w *Wait) bool { return w.Lock.Mode == "SHARED" }
 
 func ddlQueue(s suspect) *Finding {
-	own := s.graph.Wait(s.ID)
-	if own == nil || !sqltext.IsDDL(s.Statement) || s.first(func(w *Wait) bool { return w.Queued }) == nil {
+	g, own := s.graph, s.graph.Wait(s.ID)
+	if own == nil || !sqltext.IsDDL(s.Statement) {
 		return nil
 	}
-	holder := "the holder"
-	if len(own.Blockers) > 0 {
-		holder = List(own.Blockers)
+	behind := s.first(func(w *Wait) bool { return w.Lock.Kind == KindMetadata })
+	if behind == nil {
+		return nil
+	}
+	holder := cmp.Or(List(own.Blockers), "the holder")
+	if own.Inferred() && len(own.Blockers) > 1 {
+		holder = "whichever of " + holder + " holds it"
+	}
+	cancel := fmt.Sprintf("the query of %s), which frees %d", s.ID, g.FreesByCancel(s.ID))
+	if behind.Queued && len(behind.Blockers) > 1 {
+		cancel = fmt.Sprintf("the queries of %s), which together free %d", List(behind.Blockers), g.Blocked(s.ID))
 	}
 	return &Finding{
-		Summary: fmt.Sprintf("%d queue behind %s %s on %s", s.graph.Blocked(s.ID), sqltext.Verb(s.Statement), s.ID, own.Lock.Object),
-		Now:     fmt.Sprintf("Cancel the DDL (kill the query of %s), which frees %d, or end %s.", s.ID, s.graph.FreesByCancel(s.ID), holder),
+		Summary: fmt.Sprintf("%s queued behind %s %s on %s", Count(g.Blocked(s.ID), "connection"), sqltext.Verb(s.Statement), s.ID, cmp.Or(own.Lock.Object, "a table")),
+		Now:     fmt.Sprintf("Cancel the DDL (kill %s, or end %s.", cancel, holder),
 		ForGood: "Run DDL with a short lock_wait_timeout and retry, or use gh-ost or pt-online-schema-change.",
 	}
 }
@@ -85,7 +93,9 @@ func backupLock(s suspect) *Finding {
 }
 
 func tableLock(s suspect) *Finding {
-	w := s.first(func(w *Wait) bool { return w.Lock.Kind == KindTable && !w.Queued || heldByLockTables(w) })
+	w := s.first(func(w *Wait) bool {
+		return w.Lock.Kind == KindTable && !w.Queued && !heldByTransaction(w) || heldByLockTables(w)
+	})
 	switch {
 	case w == nil:
 		return nil

@@ -17,7 +17,9 @@ const (
 
 // heldByTransaction reports whether COMMIT would release the lock in the way.
 func heldByTransaction(w *Wait) bool {
-	return w.Lock.Kind == KindRow || w.Lock.Kind == KindMetadata && !w.Queued && !heldByLockTables(w)
+	// InnoDB's own table locks are wanted by DDL, and stopped by any transaction that has used the table.
+	innoDBTable := w.Lock.Kind == KindTable && (w.Lock.Mode == "X" || w.Lock.Mode == "S")
+	return w.Lock.Kind == KindRow || innoDBTable || w.Lock.Kind == KindMetadata && !w.Queued && !heldByLockTables(w)
 }
 
 func idleTransaction(s suspect) *Finding {
@@ -64,10 +66,16 @@ func lockingScan(s suspect) *Finding {
 		return nil
 	}
 	return &Finding{
-		Summary: s.who + evidence + ": a scan with no usable index",
+		Summary: s.who + evidence + ": probably a scan with no usable index",
 		Now:     s.end("commit"),
 		ForGood: "Add an index for the WHERE clause. If there is one, EXPLAIN shows whether an implicit conversion defeats it.",
 	}
+}
+
+// LockingScan reports whether the statement locked far more rows than it used.
+// An aggregate uses all that it examines.
+func (st Statement) LockingScan() bool {
+	return st.Examined >= scanRows && st.Examined > scanRatio*st.Rows && sqltext.LocksRows(st.SQL) && !sqltext.Aggregates(st.SQL)
 }
 
 func scanEvidence(s *Session) string {
@@ -79,11 +87,11 @@ func scanEvidence(s *Session) string {
 		if !sqltext.LocksRows(st.SQL) {
 			continue
 		}
-		if st.Examined >= scanRows && st.Examined > scanRatio*st.Rows {
+		if st.LockingScan() {
 			return fmt.Sprintf("examined %s to use %d", Count(st.Examined, "row"), st.Rows)
 		}
 		if !sqltext.IsWrite(st.SQL) {
-			used += st.Rows
+			used += st.Examined
 		}
 	}
 	// Without a statement to blame, the locks may be a SELECT's that returned them all.

@@ -3,6 +3,8 @@ package model
 import (
 	"cmp"
 	"slices"
+
+	"locktop/internal/sqltext"
 )
 
 // Unknown is the ID of the root that stands for every holder that could not be found.
@@ -149,7 +151,8 @@ func (g *Graph) FreesByCancel(id string) int {
 	if g.Session(id).Idle {
 		return 0
 	}
-	return g.frees(id, func(w *Wait) bool { return w.Queued || w.Lock.Kind == KindFlush })
+	ddl := sqltext.IsDDL(g.Session(id).Statement) // which is a transaction of its own
+	return g.frees(id, func(w *Wait) bool { return ddl || w.Queued || w.Lock.Kind == KindFlush })
 }
 
 func (g *Graph) frees(id string, released func(*Wait) bool) int {

@@ -124,7 +124,7 @@ func (l Lock) Brief() string {
 	}
 	switch {
 	case l.Kind == KindNamed:
-		return "named " + name
+		return "lock '" + name + "'"
 	case l.Kind == KindGlobal:
 		return "global read lock"
 	case l.has("AUTO_INC"):

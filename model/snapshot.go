@@ -120,7 +120,7 @@ func (s *Session) Latest() string {
 type Statement struct {
 	SQL      string `json:"sql"`
 	Examined int64  `json:"examined,omitempty"`
-	// Rows counts rows changed or returned.
+	// Rows counts rows matched, changed or returned.
 	Rows int64 `json:"rows,omitempty"`
 }
 

@@ -57,6 +57,12 @@ func TestDetails(t *testing.T) {
 			}
 		}
 
+		stage.Do("CREATE PROCEDURE shop.sell() BEGIN START TRANSACTION; UPDATE stock SET qty = 7 WHERE id = 8; DO SLEEP(3600); END")
+		caller := stage.Connect("app", "SELECT 'old'").Block("CALL sell()")
+		if got := texts(live.Details(t.Context(), seen(t, live, caller)).Earlier); len(got) != 1 || !strings.HasSuffix(got[0], "id = 8") {
+			t.Errorf("inside a procedure: %q", got)
+		}
+
 		target := seen(t, live, manual)
 		manual.Run("COMMIT", "UPDATE stock SET qty = 7 WHERE id = 4")
 		if d := live.Details(t.Context(), target); len(d.Earlier) > 0 || len(d.Notes) != 1 {
@@ -82,7 +88,7 @@ func TestExplain(t *testing.T) {
 		}
 		t.Run("plans", func(t *testing.T) {
 			stage := labtest.Stage(t, server)
-			holder := stage.Connect("batch", "BEGIN", "UPDATE orders SET status = 'paid' WHERE code = 1007")
+			holder := stage.Connect("batch", "BEGIN", "UPDATE orders SET status = 'paid' WHERE code = 1007", "SELECT 1")
 			update := stage.Waiter("app", "UPDATE orders SET status = 'sent' WHERE id = 500")
 			read := stage.Waiter("app", "SELECT * FROM orders WHERE id = 600 FOR UPDATE")
 			p := explain(holder)
@@ -203,5 +209,16 @@ func TestKeysOfEveryType(t *testing.T) {
 				stage = labtest.Stage(t, server)
 			}
 		}
+	})
+}
+
+func TestAConnectionStuckAtLoginIsAWaiter(t *testing.T) {
+	labtest.Each(t, []string{"8.4"}, nil, func(t *testing.T, server *lab.Server) {
+		pool := server.Pool("root", "", "shop")
+		defer pool.Close()
+		_, truth := labtest.Play(t, server, "drop-database")
+		go func() { _ = pool.PingContext(t.Context()) }()
+		truth.Blocked++
+		awaitTruth(t, open(t, server.Settings()), truth)
 	})
 }

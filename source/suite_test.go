@@ -11,6 +11,7 @@ import (
 	"locktop/internal/connect"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
 	"locktop/model"
 	"locktop/source"
 	"locktop/source/mysql"
@@ -79,7 +80,10 @@ func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 			if want := slices.Contains(guessed, incident.Name); inferred(g) != want {
 				t.Errorf("marked as inferred: %t, want %t\n%s", !want, want, dump(g))
 			}
-			if len(g.Roots) != len(truth.Roots) && server.Version != lab.MariaDB {
+			if incident.Name == "chain" && len(present.Tree(g, present.View{}).Items) > 5 {
+				t.Errorf("the queues do not fold:\n%s", dump(g))
+			}
+			if len(g.Roots) != len(truth.Roots) {
 				t.Errorf("%d roots, want %d\n%s", len(g.Roots), len(truth.Roots), dump(g))
 			}
 		})
@@ -95,7 +99,7 @@ func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 var (
 	// No server lists who holds up a flush or a MyISAM table.
 	alwaysGuessed = []string{"myisam", "stuck-flush"}
-	metadata      = []string{"chain", "ddl-queue", "ddl-alone", "lock-tables", "global-read-lock", "backup-lock"}
+	metadata      = []string{"chain", "ddl-queue", "ddl-alone", "drop-database", "lock-tables", "global-read-lock", "backup-lock"}
 )
 
 func TestIncidents(t *testing.T) {
@@ -105,7 +109,7 @@ func TestIncidents(t *testing.T) {
 			suite(t, server, slices.Concat(alwaysGuessed, metadata))
 		case lab.MariaDB:
 			labtest.Check(t, server.Exec("INSTALL SONAME 'metadata_lock_info'"))
-			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue"}))
+			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue", "drop-database"}))
 		default:
 			suite(t, server, alwaysGuessed)
 		}

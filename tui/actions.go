@@ -85,8 +85,8 @@ func (a *app) actOnSelection(action keymap.Action, p *paneState) tea.Cmd {
 
 func (a *app) back(quit bool) tea.Cmd {
 	switch {
-	case a.zoomed:
-		a.show(a.focus, false)
+	case a.zoomed: // to the tree, so that the next key acts on what the top line names
+		a.show(0, false)
 	case quit:
 		return tea.Quit
 	case a.filter != "":

@@ -81,7 +81,10 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		a.width, a.height = msg.Width, msg.Height
+		a.width, a.height, a.top = msg.Width, msg.Height, sticky{}
+		for _, p := range a.panes {
+			p.height = sticky{}
+		}
 		a.relist()
 	case tea.KeyPressMsg:
 		cmd = a.press(msg)

@@ -70,7 +70,11 @@ func (a *app) body(height int) []present.Line {
 func (a *app) share(height int) []int {
 	var wants, least []int
 	for at, p := range a.panes {
-		want := p.height.fit(p.content.lines(), a.now, a.following && a.filter == "")
+		want := p.content.lines()
+		if len(p.content.Items) > 0 && a.live() && a.following { // room to grow without moving the others
+			want = max(want, p.content.least)
+		}
+		want = p.height.fit(want, a.now, a.following && a.filter == "")
 		if a.paired() && at == len(a.panes)-1 {
 			wants[at-1] = max(wants[at-1], want)
 			break

@@ -133,8 +133,7 @@ func (a *app) answer() []present.Line {
 	}
 	lines := clip(present.Wrap(present.Span{}, headline, a.width), 2, a.width)
 	if advice != "" {
-		room := max(3-len(lines), a.height/20)
-		lines = append(lines, clip(present.Wrap(present.Faint.Span("fix: "), present.Plain.Span(advice), a.width), room, a.width)...)
+		lines = append(lines, clip(present.Wrap(present.Faint.Span("fix: "), present.Plain.Span(advice), a.width), 2, a.width)...)
 	}
 	return exactly(lines, min(a.top.fit(len(lines), a.now, a.following), max(a.height/5, 1)))
 }

@@ -167,7 +167,7 @@ func (p *paneState) draw(number string, width, height int, focused bool) []prese
 	return append([]present.Line{rule(title, tone, width)}, exactly(lines, height)...)
 }
 
-// sticky is a height that grows at once and shrinks only after a while, so
+// sticky is a height that grows at once and shrinks only after a quiet spell, so
 // that waits which come and go do not shake the screen.
 type sticky struct {
 	lines int
@@ -176,7 +176,10 @@ type sticky struct {
 
 func (s *sticky) fit(lines int, now time.Time, hold bool) int {
 	if lines >= s.lines || now.After(s.until) || !hold {
-		s.lines, s.until = lines, now.Add(15*time.Second)
+		s.lines = lines
+	}
+	if lines > 1 {
+		s.until = now.Add(15 * time.Second)
 	}
 	return s.lines
 }

@@ -89,6 +89,7 @@ func TestMistakesGetOneLineAndNoPassword(t *testing.T) {
 		"no space":              {"snapshot", "shop", "-p", "hunter2"},
 		"percent-encoded":       {"mysql://u:hunter2/x@host"},
 		"at least 250ms":        {"-i", "0.1"},
+		"write a whole number":  {"-P", "abc"},
 		"4K or more":            {"--max-size=lots"},
 		"VERIFY_IDENTITY":       {"--ssl-mode=on"},
 		"needs a terminal":      {"--record", "f"},
@@ -115,6 +116,7 @@ func TestDeadlockNeedsNoServer(t *testing.T) {
 	}
 	expect(t, 0, "There is no deadlock in the input", "--no-defaults", "deadlock", "-")
 	expect(t, 0, `"deadlocks": []`, "--no-defaults", "deadlock", "--json", file(t, "nothing here"))
+	expect(t, 1, "zcat FILE", "--no-defaults", "deadlock", "demo.jsonl.gz")
 	expect(t, 1, "no such file", "--no-defaults", "deadlock", "missing.log")
 }
 

@@ -63,6 +63,11 @@ func TestTLS(t *testing.T) {
 		run(0, connected, "--ssl-mode=required")
 		run(1, "access denied", "--ssl-mode=DISABLED")
 		run(1, "access denied", "--skip-ssl")
+		if version == "5.7" {
+			run(1, "TLS handshake failed", "--tls-version=TLSv1.3")
+		} else {
+			run(0, connected, "--tls-version=TLSv1.2", "--skip-password")
+		}
 		run(0, connected, "--ssl-mode=VERIFY_CA", "--ssl-ca", ca.path)
 		run(1, "certificate is not trusted", "--ssl-ca", otherCA.path)
 		run(1, "certificate is not trusted", "--ssl-mode=VERIFY_IDENTITY", "--ssl-ca", ca.path)
@@ -87,7 +92,7 @@ func TestWaysToConnectAndToFail(t *testing.T) {
 	wrong := file(t, "[client]\nuser=dba\npassword=hunter2\nhost=127.0.0.1\nport="+port)
 	expect(t, 1, `access denied for user "dba" (from `+wrong+") with the password from "+wrong, "--defaults-file", wrong)
 	expect(t, 1, "does not exist", append(server.Flags(), "hunter2")...)
-	expect(t, 1, "did you mean locktop snapshot?", append(server.Flags(), "snapshto")...)
+	expect(t, exitUsage, "did you mean locktop snapshot?", append(server.Flags(), "snapshto")...)
 	expect(t, 1, "no such socket", "--no-defaults", "-S", filepath.Join(server.Dir, "missing"))
 	closed, err := lab.FreePort()
 	labtest.Check(t, err)

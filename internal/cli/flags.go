@@ -72,6 +72,7 @@ func (o *options) connectionFlags() *pflag.FlagSet {
 	f.StringVar(&c.SSLCA, "ssl-ca", "", "the `file` of trusted certificates")
 	f.StringVar(&c.SSLCert, "ssl-cert", "", "the client's certificate `file`")
 	f.StringVar(&c.SSLKey, "ssl-key", "", "the client's key `file`")
+	f.StringVar(&c.TLSVersions, "tls-version", "", "the `list` of allowed protocols, such as TLSv1.2,TLSv1.3")
 	f.StringVar(&c.ServerPublicKey, "server-public-key-path", "", "the server's RSA public key `file`")
 	f.BoolVar(&c.Cleartext, "enable-cleartext-plugin", false, "allow IAM and LDAP tokens, over TLS or a socket only")
 
@@ -129,6 +130,8 @@ func spellOutPassword(args []string) []string {
 			return spelled
 		case arg == "-p", arg == "--password":
 			spelled[i] = "--password=" + askPassword
+		case arg == "--skip-password":
+			spelled[i] = "--password="
 		case strings.HasPrefix(arg, "-p"):
 			spelled[i] = "--password=" + arg[2:]
 		}

@@ -78,6 +78,9 @@ func (o *options) command() *cobra.Command {
 		if strings.HasPrefix(text, "bad flag syntax") {
 			text, _, _ = strings.Cut(text, "=")
 		}
+		if before, _, cut := strings.Cut(text, "strconv.ParseInt"); cut {
+			text = before + "write a whole number"
+		}
 		return usage("%s; see locktop --help", text)
 	})
 	o.define(root)
@@ -88,8 +91,11 @@ func (o *options) command() *cobra.Command {
 // arguments never repeats what was typed: a stray word is often a password.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
+		switch {
+		case len(args) > most && cmd.Flags().Changed("password"):
 			return usage("the form is: %s; a password goes right after -p, with no space", cmd.UseLine())
+		case len(args) < least || len(args) > most:
+			return usage("the form is: %s; see locktop --help", cmd.UseLine())
 		}
 		return nil
 	}

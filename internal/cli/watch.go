@@ -41,7 +41,7 @@ func (o *options) watch(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%w (locktop demo needs no server)", err)
 	}
 	if cmd.SuggestionsMinimumDistance = 2; len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
-		return fmt.Errorf("%w (did you mean locktop %s?)", err, cmd.SuggestionsFor(args[0])[0])
+		return usage("%w (did you mean locktop %s?)", err, cmd.SuggestionsFor(args[0])[0])
 	}
 	return err
 }

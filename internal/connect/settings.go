@@ -25,6 +25,7 @@ type Settings struct {
 	UserFrom, PasswordFrom          string
 	Timeout                         time.Duration
 	SSLMode, SSLCA, SSLCert, SSLKey string
+	TLSVersions                     string
 	ServerPublicKey                 string
 	Cleartext                       bool
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -47,6 +48,9 @@ func (s *Settings) tlsConfig(mode, host string) (*tls.Config, error) {
 	}
 	// 5.7 built with yaSSL has only TLS 1.1 and RSA key exchange. Any other server gets the best it offers.
 	config.MinVersion = tls.VersionTLS11
+	if err := limitVersions(config, s.TLSVersions); err != nil {
+		return nil, err
+	}
 	for _, suite := range tls.CipherSuites() {
 		config.CipherSuites = append(config.CipherSuites, suite.ID)
 	}
@@ -76,6 +80,21 @@ func (s *Settings) tlsConfig(mode, host string) (*tls.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+func limitVersions(config *tls.Config, list string) error {
+	var versions []uint16
+	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(list), ",", " ")) {
+		at := slices.Index([]string{"tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3"}, name)
+		if at < 0 {
+			return fmt.Errorf("--tls-version takes names such as TLSv1.2 and TLSv1.3, not %q", name)
+		}
+		versions = append(versions, tls.VersionTLS10+uint16(at))
+	}
+	if len(versions) > 0 {
+		config.MinVersion, config.MaxVersion = slices.Min(versions), slices.Max(versions)
+	}
+	return nil
 }
 
 func readPublicKey(path string) (*rsa.PublicKey, error) {

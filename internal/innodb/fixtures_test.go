@@ -159,7 +159,7 @@ func FuzzReports(f *testing.F) {
 	columns := func(Index) []Column { return []Column{{Name: "k", Type: "decimal(9,2)"}} }
 	f.Fuzz(func(t *testing.T, text string) {
 		ParseStatus(transactionsHeading + text)
-		for _, d := range append(scanAll(t, text), ParseDeadlock(text, columns)) {
+		for _, d := range append(scanAll(t, "\n"+text), ParseDeadlock(text, columns)) {
 			MaskReport(d.Raw)
 			if d.Shape() == "" || len(d.Parties) == 0 && len(d.Problems) == 0 && d.ID != "" {
 				t.Fatalf("an empty report with no word why: %+v", d)

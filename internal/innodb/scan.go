@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -17,6 +18,9 @@ import (
 // maxLine holds the largest status text, 1 MB, on one line as batch mode prints it.
 const maxLine = 4 << 20
 
+// packers are how gzip, zstd, xz, bzip2 and zip files begin. A rotated log is often one.
+var packers = []string{"\x1f\x8b", "\x28\xb5\x2f\xfd", "\xfd7zXZ", "BZh9", "PK\x03\x04"}
+
 // ScanDeadlocks streams status output, an error log or a paste, and calls
 // found for each deadlock in it. It stops at the first error from found.
 func ScanDeadlocks(r io.Reader, columns ColumnSource, found func(model.Deadlock) error) error {
@@ -24,7 +28,9 @@ func ScanDeadlocks(r io.Reader, columns ColumnSource, found func(model.Deadlock)
 	lines.Buffer(make([]byte, 256<<10), maxLine)
 	p := parser{columns: columns, found: found}
 	for p.err == nil && lines.Scan() {
-		p.number++
+		if p.number++; p.number == 1 && slices.ContainsFunc(packers, func(magic string) bool { return strings.HasPrefix(lines.Text(), magic) }) {
+			return errors.New("it is compressed; unpack it first, as in: zcat FILE | locktop deadlock -")
+		}
 		p.physical(lines.Text())
 	}
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {

@@ -174,6 +174,12 @@ var rowIncidents = []Incident{
 		st.Connect("app").Block("UPDATE orders SET status = 'sent' WHERE id = 500")
 		return Truth{Roots: ids(holder), Blocked: 1, Kind: model.KindRow, Object: "shop.orders", Key: "id=500", Codes: codes("locking-scan")}
 	}},
+	// The lab's build of 5.7 has no message texts, so it does not say how many rows an UPDATE matched.
+	{"indexed-range", "an UPDATE that changes nothing and a locking count each walk a range of the primary key", []string{TiDB, "5.7"}, func(st *Stage) Truth {
+		holder := st.Connect("batch", "BEGIN", "UPDATE stock SET qty = qty WHERE id < 500", "SELECT COUNT(*) FROM stock WHERE id < 900 FOR UPDATE")
+		st.Connect("app").Block(Sell)
+		return Truth{Roots: ids(holder), Blocked: 1, Kind: model.KindRow, Codes: codes("idle-transaction"), Never: codes("locking-scan")}
+	}},
 	{"large-transaction", "an indexed UPDATE of 20,000 rows is not yet committed", nil, func(st *Stage) Truth {
 		st.Do("INSERT INTO shop.stock SELECT n + 1001, 500 FROM " + Numbers(4) + ", (SELECT 1) one UNION ALL SELECT n + 11001, 500 FROM " + Numbers(4))
 		holder := st.Connect("batch", "BEGIN", "UPDATE stock SET qty = 0 WHERE id <= 20000")

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"fmt"
+	"strings"
 
 	"locktop/model"
 )
@@ -27,6 +28,27 @@ var tableIncidents = []Incident{
 		truth := st.DDLQueue(0)
 		truth.Codes, truth.Never = codes("idle-transaction"), codes("ddl-queue")
 		return truth
+	}},
+	{"foreign-key-ddl", "an ALTER of a parent table waits for a transaction that wrote to its child", []string{TiDB, "5.7"}, func(st *Stage) Truth {
+		st.Do("CREATE TABLE shop.items (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES shop.stock (id))")
+		truth := Truth{Blocked: 2, Kind: model.KindMetadata, Codes: codes("idle-transaction ddl-queue"), Never: codes("table-lock")}
+		truth.Roots = ids(st.Connect("app", "BEGIN", "INSERT INTO items VALUES (1, 1)"))
+		if alter := st.Connect("deploy"); st.Version == MariaDB { // where it waits inside InnoDB
+			alter.Start("ALTER TABLE stock ADD note TEXT")
+			st.Until("the table lock wait", func() bool { return strings.Contains(st.Status(), "lock mode X waiting") })
+			truth.Kind = model.KindTable
+		} else {
+			alter.Block("ALTER TABLE stock ADD note TEXT")
+		}
+		st.Connect("app").Block("SELECT * FROM stock WHERE id = 2")
+		return truth
+	}},
+	{"drop-database", "DROP DATABASE waits for a reader, and a CREATE TABLE waits for the DROP", innoDBOnly, func(st *Stage) Truth {
+		holder := st.Connect("report", "BEGIN", "SELECT COUNT(*) FROM orders")
+		late := st.Connect("app")
+		st.Connect("deploy").Block("DROP DATABASE shop")
+		late.Block("CREATE TABLE notes (id INT)")
+		return Truth{Roots: ids(holder), Blocked: 2, Kind: model.KindMetadata, Codes: codes("idle-transaction ddl-queue")}
 	}},
 	{"lock-tables", "LOCK TABLES READ stops a writer, and a reader is not to blame", innoDBOnly, func(st *Stage) Truth {
 		st.Connect("report", "BEGIN", "SELECT qty FROM stock WHERE id = 2")

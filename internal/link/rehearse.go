@@ -40,6 +40,8 @@ func (c *Conn) Rehearse(ctx context.Context, schema, explain string, visit func(
 		return nil, errors.New("this account lacks the privileges that the statement itself needs")
 	case Number(err) == 1205:
 		return nil, errors.New("EXPLAIN would have had to wait for a lock, and gave up after a second")
+	case Number(err) == 1054, Number(err) == 1146:
+		return nil, errors.New("it names something that only its own connection has, such as a procedure's variable or a temporary table")
 	case Number(err) != 0: // the server's text can quote the statement's values
 		return nil, fmt.Errorf("the server refused to explain it (error %d)", Number(err))
 	case err != nil:

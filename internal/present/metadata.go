@@ -62,7 +62,7 @@ func Metadata(g *model.Graph, v View) List {
 			text = append(text, Warn.Span(" (inferred)"))
 		}
 		if behind := g.Blocked(w.Waiter); behind > 0 {
-			text = append(text, Plain.Span(fmt.Sprintf("; %d queue behind it", behind)))
+			text = append(text, Plain.Span(fmt.Sprintf("; %d queued behind it", behind)))
 		}
 		return text
 	}

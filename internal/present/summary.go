@@ -41,6 +41,9 @@ func Blame(g *model.Graph, root *model.Root) string {
 	who := Who(g.Session(root.ID))
 	peers, more := 0, ""
 	for _, w := range g.Waiters(root.ID) {
+		if w.Inferred() != root.Inferred() {
+			continue
+		}
 		if peers = max(peers, len(w.Blockers)); w.More {
 			more = "+"
 		}

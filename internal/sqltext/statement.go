@@ -39,6 +39,26 @@ func LocksRows(sql string) bool {
 	return IsWrite(sql) || Has(sql, "FOR", "UPDATE") || Has(sql, "FOR", "SHARE") || Has(sql, "SHARE", "MODE")
 }
 
+// Aggregates reports whether the statement sums up the rows that it reads.
+func Aggregates(sql string) bool {
+	tokens := code(sql)
+	return slices.ContainsFunc([]string{"COUNT", "SUM", "AVG", "MIN", "MAX"}, func(name string) bool { return find(tokens, name, "(") >= 0 })
+}
+
+// Schema is the database that a statement such as DROP DATABASE names, or "".
+func Schema(sql string) string {
+	tokens := code(sql)
+	if len(tokens) < 3 || !IsDDL(sql) || !tokens[1].is("DATABASE") && !tokens[1].is("SCHEMA") {
+		return ""
+	}
+	for _, t := range tokens[2:] {
+		if t.class != word || !modifiers[strings.ToUpper(t.text)] {
+			return t.name()
+		}
+	}
+	return ""
+}
+
 // Has reports whether the keywords appear in a row, outside strings and comments.
 func Has(sql string, keywords ...string) bool {
 	return find(code(sql), keywords...) >= 0

@@ -10,6 +10,7 @@ import (
 // The namespaces of metadata locks, as metadata_locks spells them.
 const (
 	spaceTable  = "TABLE"
+	spaceSchema = "SCHEMA"
 	spaceGlobal = "GLOBAL"
 	spaceCommit = "COMMIT"
 	spaceBackup = "BACKUP LOCK"

@@ -38,6 +38,9 @@ func (r *reading) explain(ctx context.Context, s *session, plan *model.Plan) err
 			return errors.New("it is running nothing, and its last statement is not known")
 		}
 		last := earlier[len(earlier)-1]
+		if at := slices.IndexFunc(earlier, event.LockingScan); at >= 0 { // the one that the finding is about
+			last = earlier[at]
+		}
 		limit, _ := strconv.Atoi(r.conn.Variable("performance_schema_max_sql_text_length"))
 		plan.Statement, schema, cut = last.SQL, last.schema, len(last.SQL) >= cmp.Or(limit, pollText)-4
 	}

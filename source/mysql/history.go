@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -32,6 +33,8 @@ type history []event
 
 const (
 	errDeadlock = 1213
+	// inStoredProgram is the name of every statement that a procedure runs.
+	inStoredProgram = "stmt"
 	// mostHistories bounds the threads whose history one statement reads.
 	mostHistories = 400
 	// Beside the blockers, so many idle transactions get their last statement.
@@ -49,11 +52,14 @@ func (r *reading) readHistory(ctx context.Context, sessions []*session) {
 		return
 	}
 	err := r.conn.Each(ctx, `SELECT thread_id, event_id, end_event_id, event_name, sql_text, current_schema, mysql_errno, rows_examined,
-		rows_affected, rows_sent, timer_wait, nesting_event_type, `+r.dialect.statementID+` AS query_id
+		rows_affected, rows_sent, message_text, timer_wait, nesting_event_type, `+r.dialect.statementID+` AS query_id
 		FROM performance_schema.events_statements_history WHERE thread_id IN (`+link.IDs(threads...)+")", func(row link.Row) {
+		// An UPDATE that leaves a row as it was does not count it as affected.
+		var matched int64
+		_, _ = fmt.Sscanf(row.Text("message_text"), "Rows matched: %d", &matched)
 		name, past := row.Text("event_name"), r.byThread[row.Text("thread_id")].past
 		*past = append(*past, event{
-			Statement: model.Statement{SQL: row.Text("sql_text"), Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"))},
+			Statement: model.Statement{SQL: row.Text("sql_text"), Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"), matched)},
 			name:      name[strings.LastIndexByte(name, '/')+1:], schema: row.Text("current_schema"), first: row.Int("event_id"), last: row.Int("end_event_id"),
 			seconds: row.Float("timer_wait") / 1e12, queryID: row.Text("query_id"), errno: row.Int("mysql_errno"), inTransaction: row.Text("nesting_event_type") == "TRANSACTION",
 		})
@@ -123,13 +129,19 @@ func statements(events []event) []model.Statement {
 	return list
 }
 
-func (e event) begins() bool { return e.name == "begin" || e.name == "xa_start" }
+func (e event) begins() bool {
+	return e.name == "begin" || e.name == "xa_start" || e.name == inStoredProgram && sqltext.Has(e.SQL, "START", "TRANSACTION")
+}
 
 // ends reports whether the statement leaves no transaction open.
 func (e event) ends() bool {
 	switch e.name {
 	case "commit", "rollback", "xa_commit", "xa_rollback", "Change user", "Reset Connection":
 		return true
+	case inStoredProgram:
+		if verb := sqltext.Verb(e.SQL); verb == "COMMIT" || verb == "ROLLBACK" && !sqltext.Has(e.SQL, "TO") {
+			return true
+		}
 	case "set_option":
 		return sqltext.Has(e.SQL, "AUTOCOMMIT") || sqltext.Has(e.SQL, "@@AUTOCOMMIT")
 	}
@@ -172,11 +184,11 @@ func (s *session) earlier() history {
 
 // pastKnown reports whether every statement of its open transaction is known.
 func (s *session) pastKnown() bool {
-	if s.Trx == nil || s.running() && s.Trx.Age <= s.Seconds && s.past == nil {
+	if s.Trx == nil {
 		return true
 	}
-	if s.past == nil {
-		return false
+	if s.past == nil { // it began with its running statement, as far as whole seconds tell
+		return s.running() && s.Trx.Age <= s.Seconds+1 && s.grantedLocks() <= 0 && s.Trx.Changed == 0
 	}
 	since, boundary := s.past.transaction()
 	alone := s.running() && len(s.earlier()) == 0 && len(*s.past) > 0
@@ -210,8 +222,14 @@ func (h *history) lockedRowsOf(table string) bool {
 	})
 }
 
+// everyTable follows a schema's name, to stand for any table in it.
+const everyTable = ".*"
+
 func namesTable(sql, schema, table string) bool {
-	return slices.ContainsFunc(sqltext.Tables(sql, schema), func(named string) bool { return sqltext.SameTable(named, table) })
+	return slices.ContainsFunc(sqltext.Tables(sql, schema), func(named string) bool {
+		whole, all := strings.CutSuffix(table, everyTable)
+		return sqltext.SameTable(named, table) || all && strings.HasPrefix(named, whole+".")
+	})
 }
 
 // names reports whether its running statement or its transaction has used the table.

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -54,6 +55,7 @@ func (r *reading) guessRequests(waiters []*session, known claimTable) []claim {
 			if tables := sqltext.Tables(s.Statement, s.DB); len(tables) > 0 {
 				c.name = tables[max(0, slices.IndexFunc(tables, func(t string) bool { return contended[t] }))]
 			}
+			c = withinSchema(c)
 		default:
 			c.space = r.spaceOfState(s.State)
 			if verb := sqltext.Verb(s.Statement); verb == "FLUSH" || verb == "BACKUP" || sqltext.Has(s.Statement, "LOCK", "INSTANCE") {
@@ -63,6 +65,22 @@ func (r *reading) guessRequests(waiters []*session, known claimTable) []claim {
 		requests[i] = c
 	}
 	return requests
+}
+
+// withinSchema corrects a request that is for a schema, or comes from a statement on a whole one.
+func withinSchema(c claim) claim {
+	s := c.owner
+	switch schema := sqltext.Schema(s.Statement); {
+	case s.State != "Waiting for schema metadata lock" && schema != "":
+		c.name = schema + everyTable
+	case s.State != "Waiting for schema metadata lock":
+	case schema != "":
+		c.space, c.name = spaceSchema, schema
+	default:
+		schema, _, _ = strings.Cut(c.name, ".")
+		c.space, c.name, c.mode = spaceSchema, cmp.Or(schema, s.DB), intentionExclusive
+	}
+	return c
 }
 
 func (r *reading) spaceOfState(state string) string {
@@ -93,6 +111,8 @@ func (g *holderGuesses) against(ctx context.Context, request claim) []claim {
 			g.made[key] = g.askNamedLock(ctx, request)
 		case spaceGlobal, spaceCommit, spaceBackup:
 			g.made[key] = g.guessInstanceHolders(ctx, request)
+		case spaceSchema:
+			g.made[key] = g.guessSchemaHolders(request)
 		default:
 			g.made[key] = g.guessTableHolders(ctx, request)
 		}
@@ -145,6 +165,17 @@ func (r *reading) guessInstanceHolders(ctx context.Context, request claim) []cla
 			continue
 		}
 		holders = append(holders, c)
+	}
+	return holders
+}
+
+func (r *reading) guessSchemaHolders(request claim) []claim {
+	var holders []claim
+	for _, s := range r.where(func(s *session) bool { return s.State != request.owner.State && sqltext.IsDDL(s.Statement) }) {
+		schema := sqltext.Schema(s.Statement)
+		if schema != "" && (schema == request.name || request.name == "") || request.mode == exclusive && namesTable(s.Statement, s.DB, request.name+everyTable) {
+			holders = append(holders, claim{owner: s, granted: true, evidence: "it is running DDL in that schema"})
+		}
 	}
 	return holders
 }

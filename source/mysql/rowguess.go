@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -65,16 +66,29 @@ func (r *reading) likelyHolders(ctx context.Context, q *queues, head *session) (
 }
 
 // narrow keeps the candidates whose statements name the table, and those whose
-// statements are not all known. When that leaves none, it keeps them all.
+// statements are not all known, unless they work in another schema. When that
+// leaves none, it keeps more.
 func (r *reading) narrow(ctx context.Context, table string, candidates []*session, evidence string) ([]*session, string) {
 	slices.SortFunc(candidates, rootsFirst)
 	r.readHistory(ctx, candidates)
-	var naming, unknown []*session
+	var naming, unknown, elsewhere []*session
+	holdsRows := map[string]bool{}
+	for _, s := range r.sessions {
+		if s.wait != nil && !s.wait.Inferred() && s.wait.Lock.Object == table {
+			for _, id := range s.wait.Blockers {
+				holdsRows[id] = true
+			}
+		}
+	}
 	for _, s := range candidates {
-		if s.names(table) {
+		switch {
+		case s.names(table), holdsRows[s.ID]:
 			naming = append(naming, s)
-		} else if !s.pastKnown() {
+		case s.pastKnown():
+		case s.DB == "" || strings.HasPrefix(table, s.DB+"."):
 			unknown = append(unknown, s)
+		default:
+			elsewhere = append(elsewhere, s)
 		}
 	}
 	switch {
@@ -82,6 +96,8 @@ func (r *reading) narrow(ctx context.Context, table string, candidates []*sessio
 		return naming, "it has used " + table + ", " + evidence
 	case len(naming)+len(unknown) > 0:
 		candidates = slices.Concat(naming, unknown)
+	case len(elsewhere) > 0:
+		candidates = elsewhere
 	}
 	return candidates, "it " + evidence
 }

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -55,6 +56,8 @@ func (r *reading) readTransactions(ctx context.Context, prove bool) {
 	for _, t := range r.status.Transactions {
 		r.addListed(t)
 	}
+	// MariaDB runs DDL in a second transaction of the same connection. The one that waits counts.
+	slices.SortStableFunc(rows, func(a, b trxRow) int { return cmp.Compare(b.request, a.request) })
 	for _, row := range rows {
 		r.addTrxRow(row)
 	}
@@ -226,13 +229,16 @@ func (r *reading) addListed(t innodb.Transaction) {
 	case s == nil: // it connected after the threads were read
 		s = &session{Session: model.Session{ID: t.Connection, User: t.User, Host: t.Host, State: t.State}}
 	}
-	s.listed = true
+	if t.ID != "" {
+		r.byTrx[t.ID] = s
+	}
+	if s.listed && t.Wants == nil {
+		return
+	}
+	r.sessions[s.ID], s.listed = s, true
 	s.Trx = &model.Transaction{ID: t.ID, Age: t.Age, Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack}
 	if t.Wants != nil {
 		s.request = &request{spot: spotOf(t.Wants), printed: t.Wants, seconds: t.Waited}
-	}
-	if r.sessions[s.ID] = s; t.ID != "" {
-		r.byTrx[t.ID] = s
 	}
 }
 
@@ -245,12 +251,15 @@ func (r *reading) addTrxRow(row trxRow) {
 	if s == nil {
 		return
 	}
+	if r.byTrx[row.ID] = s; s.Trx != nil && s.Trx.Started != 0 {
+		return
+	}
 	printed := s.request
 	if s.Trx != nil && s.Trx.ID == row.ID {
 		row.Prepared = s.Trx.Prepared
 		*row.Locked = max(*row.Locked, s.Trx.RowsLocked()) // the count guards data_locks, and the row may be old
 	}
-	s.Trx, s.request, r.byTrx[row.ID] = &row.Transaction, nil, s
+	s.Trx, s.request = &row.Transaction, nil
 	if row.request == "" {
 		return
 	}

@@ -3,9 +3,11 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"locktop/internal/recording"
@@ -97,9 +99,14 @@ func (p player) unmoved(target model.Target, until time.Time) bool {
 func (p player) Explain(_ context.Context, target model.Target) model.Plan {
 	statement := target.Session.Latest()
 	shape := sqltext.Shape(statement)
-	found := nearest(p.Journal().Plans, target.SeenAt, func(plan model.Plan) (time.Time, bool) {
+	own := func(plan model.Plan) (time.Time, bool) {
+		return plan.At, plan.Session == target.Session.ID && (plan.Statement == statement ||
+			slices.ContainsFunc(target.Session.Earlier, func(st model.Statement) bool { return st.SQL == plan.Statement }))
+	}
+	alike := func(plan model.Plan) (time.Time, bool) {
 		return plan.At, shape != "" && sqltext.Shape(plan.Statement) == shape
-	})
+	}
+	found := cmp.Or(nearest(p.Journal().Plans, target.SeenAt, own), nearest(p.Journal().Plans, target.SeenAt, alike))
 	if found == nil {
 		return model.Plan{Session: target.Session.ID, Statement: statement, Refusal: "nobody asked for this statement's plan while it was being recorded"}
 	}
