@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/words"
 )
 
 // Deadlock is one reported cycle.
@@ -79,7 +80,7 @@ func (d *Deadlock) Pattern() Pattern {
 			tables, indexes, places = addNew(tables, w.Object), addNew(indexes, w.Index), addNew(places, w.Place)
 		}
 	}
-	on := List(tables)
+	on := words.List(tables)
 	some := func(match func(p Party) bool) bool {
 		return slices.ContainsFunc(d.Parties, func(p Party) bool { return p.Wants != nil && match(p) })
 	}
@@ -100,7 +101,7 @@ func (d *Deadlock) Pattern() Pattern {
 		return Pattern{"lock-upgrade", "turned a shared lock on " + on + " into an exclusive one",
 			"Take the exclusive lock first, with SELECT ... FOR UPDATE. With a foreign key, update the parent before inserting the child."}
 	case len(tables) == 1 && len(indexes) > 1:
-		return Pattern{"index-order", "reached rows of " + on + " through " + List(indexes) + " in opposite order",
+		return Pattern{"index-order", "reached rows of " + on + " through " + words.List(indexes) + " in opposite order",
 			"Look up the primary keys first, then lock and change the rows by primary key."}
 	case len(tables) > 1:
 		return Pattern{"opposite-order", "locked " + on + " in opposite order", "Lock the tables in the same order in every transaction."}

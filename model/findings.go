@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"locktop/internal/words"
 )
 
 // Finding is a cause, told from the evidence, with its remedies.
@@ -92,20 +94,20 @@ func (g *Graph) plainCause(root *Root) Finding {
 		changed := func(id string) int64 { return cmp.Or(g.Session(id).Trx, &Transaction{}).Changed }
 		cheapest := slices.MinFunc(root.Cycle, func(a, b string) int { return cmp.Compare(changed(a), changed(b)) })
 		return Finding{
-			Summary: List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
+			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
 			Now:     "Kill " + cheapest + ", which has the least to roll back.",
 			ForGood: "Take locks in one order everywhere, and keep deadlock detection on.",
 		}
 	case g.rollingBack(root.ID):
 		return Finding{
-			Summary: "rolling back, with " + Count(s.Trx.Changed, "row") + " left to undo",
+			Summary: "rolling back, with " + words.Count(s.Trx.Changed, "row") + " left to undo",
 			Now:     "Wait: the locks go when the rollback ends. Another kill or a restart does not shorten it.",
 			ForGood: "Change rows in small batches.",
 		}
 	}
 	doing := "holds the lock between two statements"
 	if s.Statement != "" {
-		doing = fmt.Sprintf("holds the lock while its statement runs (%s so far)", Span(s.Seconds))
+		doing = fmt.Sprintf("holds the lock while its statement runs (%s so far)", words.Span(s.Seconds))
 	}
 	return Finding{Summary: doing, Now: "Let it finish, or kill " + s.ID + " if the waiters matter more.", ForGood: "Keep transactions short."}
 }
@@ -135,5 +137,5 @@ func (s suspect) since() string {
 	for _, w := range s.waits {
 		longest = max(longest, w.Seconds)
 	}
-	return "for at least " + Span(longest)
+	return "for at least " + words.Span(longest)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/words"
 )
 
 func heldByLockTables(w *Wait) bool {
@@ -24,16 +25,16 @@ func ddlQueue(s suspect) *Finding {
 	if behind == nil {
 		return nil
 	}
-	holder := cmp.Or(List(own.Blockers), "the holder")
+	holder := cmp.Or(words.List(own.Blockers), "the holder")
 	if own.Inferred() && len(own.Blockers) > 1 {
 		holder = "whichever of " + holder + " holds it"
 	}
 	cancel := fmt.Sprintf("the query of %s), which frees %d", s.ID, g.FreesByCancel(s.ID))
 	if behind.Queued && len(behind.Blockers) > 1 {
-		cancel = fmt.Sprintf("the queries of %s), which together free %d", List(behind.Blockers), g.Blocked(s.ID))
+		cancel = fmt.Sprintf("the queries of %s), which together free %d", words.List(behind.Blockers), g.Blocked(s.ID))
 	}
 	return &Finding{
-		Summary: fmt.Sprintf("%s queued behind %s %s on %s", Count(g.Blocked(s.ID), "connection"), sqltext.Verb(s.Statement), s.ID, cmp.Or(own.Lock.Object, "a table")),
+		Summary: fmt.Sprintf("%s queued behind %s %s on %s", words.Count(g.Blocked(s.ID), "connection"), sqltext.Verb(s.Statement), s.ID, cmp.Or(own.Lock.Object, "a table")),
 		Now:     fmt.Sprintf("Cancel the DDL (kill %s, or end %s.", cancel, holder),
 		ForGood: "Run DDL with a short lock_wait_timeout and retry, or use gh-ost or pt-online-schema-change.",
 	}
@@ -41,7 +42,7 @@ func ddlQueue(s suspect) *Finding {
 
 func stuckFlush(s suspect) *Finding {
 	f := &Finding{
-		Summary: fmt.Sprintf("%sholds up a FLUSH with a query that has run for %s", s.who, Span(s.Seconds)),
+		Summary: fmt.Sprintf("%sholds up a FLUSH with a query that has run for %s", s.who, words.Span(s.Seconds)),
 		ForGood: "Keep long queries away from backups. Dump InnoDB with --single-transaction and no option that flushes tables.",
 	}
 	switch {

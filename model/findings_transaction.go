@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/words"
 )
 
 const (
@@ -27,7 +28,7 @@ func idleTransaction(s suspect) *Finding {
 		return nil
 	}
 	return &Finding{
-		Summary: fmt.Sprintf("%sidle for %s in an open transaction", s.who, Span(s.Seconds)),
+		Summary: fmt.Sprintf("%sidle for %s in an open transaction", s.who, words.Span(s.Seconds)),
 		Now:     s.end("commit or roll back"),
 		ForGood: "Commit on every code path, and move remote calls and user input out of the transaction.",
 	}
@@ -38,7 +39,7 @@ func longTransaction(s suspect) *Finding {
 		return nil
 	}
 	return &Finding{
-		Summary: fmt.Sprintf("%shas had a transaction open for %s", s.who, Span(s.Trx.Age)),
+		Summary: fmt.Sprintf("%shas had a transaction open for %s", s.who, words.Span(s.Trx.Age)),
 		Now:     s.end("commit"),
 		ForGood: "Split the work into batches that each commit.",
 	}
@@ -49,12 +50,12 @@ func largeTransaction(s suspect) *Finding {
 		return nil
 	}
 	f := &Finding{
-		Summary: fmt.Sprintf("%shas changed %s in one transaction", s.who, Count(s.Trx.Changed, "row")),
+		Summary: fmt.Sprintf("%shas changed %s in one transaction", s.who, words.Count(s.Trx.Changed, "row")),
 		Now:     "Let it commit if you can: a kill must roll back every row first, which can take longer than the work did, and the locks stay until then.",
 		ForGood: "Change rows in batches of a few thousand, and commit each.",
 	}
 	if s.graph.Snapshot.Server.Flavor == TiDB {
-		f.Summary = fmt.Sprintf("%shas written %s in one transaction", s.who, Count(s.Trx.Changed, "key"))
+		f.Summary = fmt.Sprintf("%shas written %s in one transaction", s.who, words.Count(s.Trx.Changed, "key"))
 		f.Now = "Let it commit if you can: a kill rolls back all of that work."
 	}
 	return f
@@ -88,7 +89,7 @@ func scanEvidence(s *Session) string {
 			continue
 		}
 		if st.LockingScan() {
-			return fmt.Sprintf("examined %s to use %d", Count(st.Examined, "row"), st.Rows)
+			return fmt.Sprintf("examined %s to use %d", words.Count(st.Examined, "row"), st.Rows)
 		}
 		if !sqltext.IsWrite(st.SQL) {
 			used += st.Examined
@@ -98,7 +99,7 @@ func scanEvidence(s *Session) string {
 	verb := sqltext.Verb(s.Statement)
 	writing := verb == "UPDATE" || verb == "DELETE" || len(s.Earlier) == 0 && s.Trx.Changed > 0
 	if locked := s.Trx.RowsLocked(); writing && locked >= scanRows && locked > scanRatio*used {
-		return fmt.Sprintf("locked %s to change %d", Count(locked, "row"), s.Trx.Changed)
+		return fmt.Sprintf("locked %s to change %d", words.Count(locked, "row"), s.Trx.Changed)
 	}
 	return ""
 }
@@ -120,7 +121,7 @@ func preparedXA(s suspect) *Finding {
 		now = "The server does not say which prepared transaction this is: " + now
 	}
 	return &Finding{
-		Summary: fmt.Sprintf("%sa prepared XA transaction, open for %s, with no connection to kill", s.who, Span(s.Trx.Age)),
+		Summary: fmt.Sprintf("%sa prepared XA transaction, open for %s, with no connection to kill", s.who, words.Span(s.Trx.Age)),
 		Now:     now,
 		ForGood: "Make the transaction manager recover its prepared branches after a crash.",
 	}

@@ -85,7 +85,12 @@ func (g *Graph) Wait(id string) *Wait { return g.waits[id] }
 func (g *Graph) Waiters(id string) []*Wait { return g.waiters[id] }
 
 // Blocked counts the distinct sessions that wait on id, directly or not.
-func (g *Graph) Blocked(id string) int { return len(g.below(id, true)) }
+func (g *Graph) Blocked(id string) int {
+	if len(g.Roots) > 0 && g.Roots[0].ID == id { // asked for on every frame
+		return g.Roots[0].Blocked
+	}
+	return len(g.below(id, true))
+}
 
 // Guessed counts those of Blocked that only inference puts under id.
 func (g *Graph) Guessed(id string) int { return g.Blocked(id) - len(g.below(id, false)) }

@@ -28,7 +28,7 @@ type Mark struct {
 
 // Mark sums up the snapshot for a timeline.
 func (s *Snapshot) Mark() Mark {
-	return Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Blind(SectionWaits) != nil, Run: s.Server.Run, Counters: s.Counters}
+	return Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Blind() != nil, Run: s.Server.Run, Counters: s.Counters}
 }
 
 // Delta is how much a counter grew, over the Seconds in which that is known.

@@ -172,7 +172,11 @@ type Notice struct {
 }
 
 // Blind returns a notice that one of the sections could not be read, or nil.
+// With none named, it looks at those in which a wait could hide.
 func (s *Snapshot) Blind(sections ...Section) *Notice {
+	if len(sections) == 0 {
+		sections = []Section{SectionWaits, SectionTransactions, SectionMetadata}
+	}
 	for i, n := range s.Notices {
 		if n.Blind && slices.Contains(sections, n.Section) {
 			return &s.Notices[i]

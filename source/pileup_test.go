@@ -216,6 +216,22 @@ func TestAMovingQueueIsStillAQueue(t *testing.T) {
 	})
 }
 
+// The oldest transaction in a queue need not be at its head.
+func TestAQueueOutOfOrder(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		stage := labtest.Stage(t, server)
+		holder := stage.Connect("app", "BEGIN", lab.Sell)
+		late := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 1 WHERE id = 2")
+		stage.Crowd(40, "app", lab.Same(lab.Sell))
+		late.Block(lab.Sell)
+		time.Sleep(120 * time.Millisecond)
+		g := look(t, open(t, server.Settings()))
+		if err := (lab.Truth{Roots: []string{holder.ID}, Blocked: 41, Kind: model.KindRow}).Compare(g, false); err != nil || inferred(g) {
+			t.Errorf("%v\n%s", err, dump(g))
+		}
+	})
+}
+
 // Read-only holders are not in MySQL's status text, and MariaDB gives them no id.
 func TestManySharedHolders(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.0", lab.MariaDB}, lab.Roomy, func(t *testing.T, server *lab.Server) {

@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"locktop/internal/present"
+	"locktop/internal/words"
 	"locktop/keymap"
 	"locktop/model"
 )
@@ -23,7 +24,7 @@ func newDetails(s *scene, item present.Item) *details { return &details{scene: s
 func (d *details) lines(_ *app, width int) []present.Line {
 	lines := present.Details(d.scene.Graph, d.item.Sessions[0], d.more, width)
 	if n := len(d.item.Sessions); n > 1 {
-		return append(present.Faint.Paragraph(fmt.Sprintf("The longest waiting of %d: %s.", n, model.List(d.item.Sessions)), width), lines...)
+		return append(present.Faint.Paragraph(fmt.Sprintf("The longest waiting of %d: %s.", n, words.List(d.item.Sessions)), width), lines...)
 	}
 	return lines
 }

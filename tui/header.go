@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"locktop/internal/present"
+	"locktop/internal/words"
 	"locktop/keymap"
 	"locktop/model"
 )
@@ -76,7 +77,7 @@ func (a *app) staleness() string {
 		return ""
 	}
 	age := a.now.Sub(a.marks[len(a.marks)-1].At)
-	switch old := "STALE, " + model.Span(age.Seconds()) + " old"; {
+	switch old := "STALE, " + words.Span(age.Seconds()) + " old"; {
 	case a.status.Err != nil:
 		return old + ", reconnecting: " + a.status.Err.Error()
 	case age > max(a.status.Next, a.Interval)+2*time.Second:
@@ -90,7 +91,7 @@ func (a *app) timeline() present.Line {
 	label := a.Label + " paused"
 	switch {
 	case a.live():
-		label = "PAST, " + model.Span(a.now.Sub(a.scene.Snapshot.TakenAt).Seconds()) + " ago"
+		label = "PAST, " + words.Span(a.now.Sub(a.scene.Snapshot.TakenAt).Seconds()) + " ago"
 	case a.playing:
 		label = a.Label + " playing"
 	case a.following:
@@ -122,11 +123,11 @@ func (a *app) timeline() present.Line {
 // answer is the headline and the next step.
 func (a *app) answer() []present.Line {
 	g := a.scene.Graph
-	headline, advice := present.Headline(g, a.Limits), present.Advice(g)
+	headline, advice := a.scene.headline, present.Advice(g)
 	// A busy server always has some. A wait that crosses a second's boundary reads as one second.
 	if waits := g.Snapshot.Waits; headline.Tone == present.Strong && len(present.Distinct(g.Snapshot, model.SectionWaits)) == 0 &&
 		!slices.ContainsFunc(waits, func(w model.Wait) bool { return w.Seconds >= 2 }) {
-		headline, advice = present.Strong.Span(model.Count(len(waits), "brief wait")+", under 2s so far"), ""
+		headline, advice = present.Strong.Span(words.Count(len(waits), "brief wait")+", under 2s so far"), ""
 	}
 	if a.scene.current && a.staleness() != "" && headline.Tone == present.Good {
 		headline = present.Warn.Span("No lock waits when last read")
@@ -151,7 +152,7 @@ func clip(lines []present.Line, most, width int) []present.Line {
 func (a *app) noticeLine() []present.Line {
 	notices := present.Distinct(a.scene.Snapshot, model.SectionWaits, model.SectionTransactions, model.SectionServer)
 	notices = slices.DeleteFunc(notices, func(n model.Notice) bool {
-		return n.Blind && n.Problem == strings.TrimPrefix(present.Headline(a.scene.Graph, a.Limits).Text, "Could not look: ")
+		return n.Blind && n.Problem == strings.TrimPrefix(a.scene.headline.Text, "Could not look: ")
 	})
 	if len(notices) == 0 {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"locktop/internal/present"
+	"locktop/internal/words"
 	"locktop/keymap"
 	"locktop/model"
 )
@@ -159,7 +160,7 @@ func (p *paneState) draw(number string, width, height int, focused bool) []prese
 	}
 	title, tone := number+" "+c.title, present.Plain
 	if hidden := len(c.Items) - p.offset - p.rows; hidden > 0 && !c.counted {
-		title += ", " + model.Count(hidden, "more line")
+		title += ", " + words.Count(hidden, "more line")
 	}
 	if focused {
 		tone = present.Strong

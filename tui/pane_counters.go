@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"locktop/internal/present"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -70,7 +71,7 @@ func (counterPane) fill(s *scene, v present.View, full bool) content {
 	}
 	c, total := content{title: "Row locks", least: 2}, model.Grow(marks)
 	if len(marks) > 1 {
-		c.title += " (+ counts over " + model.Span(marks[len(marks)-1].At.Sub(marks[0].At).Seconds()) + ")"
+		c.title += " (+ counts over " + words.Span(marks[len(marks)-1].At.Sub(marks[0].At).Seconds()) + ")"
 	}
 	across := 3
 	if full || v.Width < 72 {

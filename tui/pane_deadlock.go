@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"locktop/internal/present"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -25,7 +26,7 @@ func (deadlockPane) fill(s *scene, v present.View, full bool) content {
 	}
 	about := latest.Stamp
 	if !latest.At.IsZero() {
-		about = model.Span(then.Sub(latest.At).Seconds()) + " ago"
+		about = words.Span(then.Sub(latest.At).Seconds()) + " ago"
 	}
 	if latest.Victim != "" && !latest.VictimInferred {
 		about += "; victim " + latest.Victim

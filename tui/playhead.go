@@ -30,9 +30,10 @@ type playhead struct {
 type scene struct {
 	*model.Graph
 	// marks end with this reading's.
-	marks   []model.Mark
-	journal model.Journal
-	level   redact.Level
+	marks    []model.Mark
+	journal  model.Journal
+	level    redact.Level
+	headline present.Span
 	// current is set when it was the newest reading of a live server.
 	current bool
 }
@@ -77,6 +78,7 @@ func (a *app) load(seq int) tea.Cmd {
 				snapshot = s.level.Snapshot(snapshot)
 			}
 			s.Graph, s.journal = model.Analyze(snapshot, limits), timeline.Journal()
+			s.headline = present.Headline(s.Graph, limits)
 		}
 		return reply(func(a *app) tea.Cmd {
 			switch {

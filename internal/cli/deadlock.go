@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -84,6 +85,8 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 		in.out = cmd.ErrOrStderr()
 	}
 	defer in.clear()
+	// The live heap is tiny here, so the default would collect all the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	var failure error

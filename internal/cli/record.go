@@ -9,7 +9,7 @@ import (
 
 	"locktop/internal/monitor"
 	"locktop/internal/recording"
-	"locktop/model"
+	"locktop/internal/words"
 	"locktop/source"
 )
 
@@ -60,6 +60,6 @@ func (o *options) recordTo(cmd *cobra.Command, path string, duration time.Durati
 		}
 		failing = status.Err != nil
 	})
-	warn(cmd, "recorded "+model.Count(readings, "reading"))
+	warn(cmd, "recorded "+words.Count(readings, "reading"))
 	return errors.Join(err, file.Close())
 }

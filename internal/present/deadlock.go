@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -16,7 +17,7 @@ func DeadlockSummary(d *model.Deadlock) string {
 	for i := range d.Parties {
 		names[i] = d.Parties[i].Name()
 	}
-	summary := model.List(names) + " " + d.Pattern().Story
+	summary := words.List(names) + " " + d.Pattern().Story
 	switch {
 	case d.VictimInferred:
 		return summary + "; " + d.Victim + " rolled back (inferred)"
@@ -74,7 +75,7 @@ func held(h model.Held) string {
 		text += " (not yet granted, but ahead in the queue)"
 	}
 	if h.Others > 0 {
-		text += ", and " + model.Count(h.Others, "more record")
+		text += ", and " + words.Count(h.Others, "more record")
 	}
 	return text
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -34,11 +35,11 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 		if w.Queued {
 			holder = "queued behind "
 		}
-		holder += cmp.Or(model.List(w.Blockers), "a holder that is not known")
+		holder += cmp.Or(words.List(w.Blockers), "a holder that is not known")
 		if w.Held != "" {
 			holder += " [" + w.Held + "]"
 		}
-		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), model.Span(w.Seconds), holder))
+		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), words.Span(w.Seconds), holder))
 		lines = append(lines, Field("  inferred", Warn.Span(Sentence(w.Evidence)), width)...)
 	}
 	label = "Blocks"
@@ -71,7 +72,7 @@ func Connection(s *model.Session) string {
 	case s.Role == model.Detached:
 		parts = append(parts, "no connection")
 	case activity(s) != "":
-		parts = append(parts, activity(s)+" for "+model.Span(s.Seconds))
+		parts = append(parts, activity(s)+" for "+words.Span(s.Seconds))
 	}
 	if s.State != "" {
 		parts = append(parts, `state "`+s.State+`"`)
@@ -84,12 +85,12 @@ func Transaction(t *model.Transaction, flavor model.Flavor) string {
 	if t == nil {
 		return ""
 	}
-	parts := []string{strings.TrimSpace(t.ID + " open for " + model.Span(t.Age))}
+	parts := []string{strings.TrimSpace(t.ID + " open for " + words.Span(t.Age))}
 	if t.Isolation != "" {
 		parts = append(parts, t.Isolation)
 	}
 	if t.Locked != nil {
-		parts = append(parts, model.Count(*t.Locked, "row")+" locked")
+		parts = append(parts, words.Count(*t.Locked, "row")+" locked")
 	}
 	return strings.Join(append(parts, Changes(t, flavor)), ", ")
 }
@@ -97,12 +98,12 @@ func Transaction(t *model.Transaction, flavor model.Flavor) string {
 // Changes is how much a rollback would undo.
 func Changes(t *model.Transaction, flavor model.Flavor) string {
 	if flavor == model.TiDB {
-		return model.Count(t.Changed, "key") + " written"
+		return words.Count(t.Changed, "key") + " written"
 	}
 	if t.Locked == nil {
 		return "the rows it has changed are not known"
 	}
-	return model.Count(t.Changed, "row") + " changed"
+	return words.Count(t.Changed, "row") + " changed"
 }
 
 // Lock names a lock in full, with the server's own mode last.
@@ -140,7 +141,7 @@ func wantedFrom(g *model.Graph, id string) []string {
 		texts = append(texts, who+Lock(l))
 	}
 	if rest := len(locks) - mostLocks; rest > 0 {
-		texts = append(texts, "and "+model.Count(rest, "more lock"))
+		texts = append(texts, "and "+words.Count(rest, "more lock"))
 	}
 	return texts
 }

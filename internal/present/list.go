@@ -1,9 +1,9 @@
 package present
 
 import (
-	"slices"
 	"strings"
 
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -35,7 +35,7 @@ func (l List) Lines(most int) []Line {
 		lines = append(lines, l.Line(i))
 	}
 	if rest := len(l.Items) - most; rest > 0 {
-		lines = append(lines, Faint.Say("and "+model.Count(rest, "more row")))
+		lines = append(lines, Faint.Say("and "+words.Count(rest, "more row")))
 	}
 	return lines
 }
@@ -60,11 +60,12 @@ func (v View) matches(g *model.Graph, id string) bool {
 		return true
 	}
 	s, filter := g.Session(id), strings.ToLower(v.Filter)
-	fields := []string{s.ID, s.Account(), s.DB, s.Node, s.Latest()}
-	if w := g.Wait(id); w != nil {
-		fields = append(fields, w.Lock.Object, w.Lock.Brief())
+	has := func(field string) bool { return strings.Contains(strings.ToLower(field), filter) }
+	if has(s.ID) || has(s.Latest()) || has(s.Account()) || has(s.DB) || has(s.Node) {
+		return true
 	}
-	return slices.ContainsFunc(fields, func(field string) bool { return strings.Contains(strings.ToLower(field), filter) })
+	w := g.Wait(id)
+	return w != nil && (has(w.Lock.Object) || has(w.Lock.Brief()))
 }
 
 // column has no width when it takes the rest of the line, and a negative one when it is hidden.

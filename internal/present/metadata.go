@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -27,7 +28,7 @@ func Metadata(g *model.Graph, v View) List {
 		if !AboveInnoDB(w) || w.Queued || !v.matches(g, w.Waiter) {
 			continue
 		}
-		key := [3]string{string(w.Lock.Kind), w.Lock.Object, model.List(w.Blockers)}
+		key := [3]string{string(w.Lock.Kind), w.Lock.Object, words.List(w.Blockers)}
 		if len(g.Waiters(w.Waiter)) > 0 {
 			key[0] = w.Waiter
 		}
@@ -55,8 +56,8 @@ func Metadata(g *model.Graph, v View) List {
 			who = fmt.Sprintf("%d wait up to ", n+1)
 		}
 		text := Line{
-			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(model.Span(w.Seconds)),
-			Plain.Span(" for " + cmp.Or(model.List(w.Blockers), "an unknown holder")),
+			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(words.Span(w.Seconds)),
+			Plain.Span(" for " + cmp.Or(words.List(w.Blockers), "an unknown holder")),
 		}
 		if w.Inferred() {
 			text = append(text, Warn.Span(" (inferred)"))

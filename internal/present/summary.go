@@ -74,7 +74,7 @@ func Headline(g *model.Graph, limits model.Limits) Span {
 		}
 		return tone.Span(Blame(g, &g.Roots[0]))
 	}
-	switch blind := s.Blind(model.SectionWaits, model.SectionTransactions, model.SectionMetadata); {
+	switch blind := s.Blind(); {
 	case blind != nil:
 		return Warn.Span("Could not look: " + blind.Problem)
 	case s.Incomplete:
@@ -88,7 +88,7 @@ func Advice(g *model.Graph) string {
 	if len(g.Roots) > 0 {
 		return g.Roots[0].Cause.Now
 	}
-	if blind := g.Snapshot.Blind(model.SectionWaits, model.SectionTransactions, model.SectionMetadata); blind != nil {
+	if blind := g.Snapshot.Blind(); blind != nil {
 		return blind.Fix
 	}
 	return ""

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -50,7 +51,7 @@ func Transactions(g *model.Graph, v View) List {
 		if s.Trx.Locked != nil {
 			locked = strconv.FormatInt(*s.Trx.Locked, 10)
 		}
-		return row(columns, Plain.Say(s.ID), alarm(s.Trx.Age > v.Limits.Transaction.Seconds()).Say(model.Span(s.Trx.Age)), state(g, s, v.Limits),
+		return row(columns, Plain.Say(s.ID), alarm(s.Trx.Age > v.Limits.Transaction.Seconds()).Say(words.Span(s.Trx.Age)), state(g, s, v.Limits),
 			Plain.Say(locked), Plain.Say(changed), Plain.Say(isolations[s.Trx.Isolation]), Plain.Say(s.Node),
 			Plain.Say(s.Account()), doing(s))
 	}
@@ -77,7 +78,7 @@ func rank(g *model.Graph, s *model.Session, order string) float64 {
 func state(g *model.Graph, s *model.Session, limits model.Limits) Line {
 	switch w := g.Wait(s.ID); {
 	case w != nil:
-		return alarm(limits.Overdue(w)).Say("wait " + model.Span(w.Seconds))
+		return alarm(limits.Overdue(w)).Say("wait " + words.Span(w.Seconds))
 	case s.Trx != nil && s.Trx.RollingBack:
 		return Warn.Say("rolling back")
 	case s.Trx != nil && s.Trx.Prepared:
@@ -85,5 +86,5 @@ func state(g *model.Graph, s *model.Session, limits model.Limits) Line {
 	case s.Role == model.Detached:
 		return Plain.Say("detached")
 	}
-	return Plain.Say(strings.TrimSpace(cmp.Or(activity(s), "active") + " " + model.Span(s.Seconds)))
+	return Plain.Say(strings.TrimSpace(cmp.Or(activity(s), "active") + " " + words.Span(s.Seconds)))
 }

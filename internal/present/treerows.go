@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -71,7 +72,7 @@ func (r treeRow) cells(g *model.Graph, limits model.Limits) []Line {
 	id, statement, account := Line{Faint.Span(r.prefix), Plain.Span(s.ID)}, doing(s), Plain.Say(s.Account())
 	var wait, blocks, lock Line
 	if w != nil {
-		wait, lock = alarm(limits.Overdue(w)).Say(model.Span(w.Seconds)), Plain.Say(w.Lock.Brief())
+		wait, lock = alarm(limits.Overdue(w)).Say(words.Span(w.Seconds)), Plain.Say(w.Lock.Brief())
 	}
 	if blocked := g.Blocked(s.ID); blocked > 0 {
 		blocks = Plain.Say(strconv.Itoa(blocked))
@@ -85,7 +86,7 @@ func (r treeRow) cells(g *model.Graph, limits model.Limits) []Line {
 		id[1].Text = "×" + strconv.Itoa(len(r.ids))
 		statement, account = foldCells(g, r.ids)
 		if r.keys > 1 {
-			lock = Plain.Say(tableOf(w.Lock) + " " + model.Count(r.keys, "key"))
+			lock = Plain.Say(tableOf(w.Lock) + " " + words.Count(r.keys, "key"))
 		}
 	case r.root != nil && w == nil:
 		id[1].Tone, wait, lock = Strong, Plain.Say(activity(s)), Plain.Say(holding(g, s, len(r.children) == 0))
@@ -148,7 +149,7 @@ func holding(g *model.Graph, s *model.Session, also bool) string {
 	what := lock.Brief()
 	switch locked := s.Trx.RowsLocked(); {
 	case lock.Kind == model.KindRow && locked > 1:
-		what = model.Count(locked, "row")
+		what = words.Count(locked, "row")
 	case strings.Contains(lock.Mode, "INSERT_INTENTION"):
 		what = tableOf(lock) + " gap"
 	case lock.Kind == model.KindFlush:

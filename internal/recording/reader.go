@@ -12,6 +12,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -75,7 +76,7 @@ func (r *Reader) Refresh() bool {
 		case errors.Is(err, errOversized):
 			r.damage = err
 		default:
-			r.damage = fmt.Errorf("the recording is damaged after %s, and the rest cannot be read: %w", model.Count(len(r.marks), "reading"), err)
+			r.damage = fmt.Errorf("the recording is damaged after %s, and the rest cannot be read: %w", words.Count(len(r.marks), "reading"), err)
 		}
 	}
 	return grown

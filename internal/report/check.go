@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"locktop/internal/present"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -56,22 +57,22 @@ func Check(g *model.Graph, limits model.Limits) (State, string) {
 			state, parts = max(state, level), append(parts, fmt.Sprintf(format, args...))
 		}
 	}
-	if n := blind(s); n != nil {
+	if n := s.Blind(); n != nil {
 		over(true, Unknown, "could not look: %s (%s)", n.Problem, n.Fix)
 	}
-	over(m.waiters > most, Critical, "%s (limit %d)", model.Count(m.waiters, "waiter"), most)
-	over(m.wait > limits.Wait.Seconds(), Critical, "a wait of %s (limit %s)", model.Span(m.wait), limits.Wait)
-	over(m.metadataWait > limits.MetadataWait.Seconds(), Critical, "a metadata wait of %s (limit %s)", model.Span(m.metadataWait), limits.MetadataWait)
-	over(m.oldest > limits.Transaction.Seconds(), Warning, "a transaction open for %s (limit %s)", model.Span(m.oldest), limits.Transaction)
+	over(m.waiters > most, Critical, "%s (limit %d)", words.Count(m.waiters, "waiter"), most)
+	over(m.wait > limits.Wait.Seconds(), Critical, "a wait of %s (limit %s)", words.Span(m.wait), limits.Wait)
+	over(m.metadataWait > limits.MetadataWait.Seconds(), Critical, "a metadata wait of %s (limit %s)", words.Span(m.metadataWait), limits.MetadataWait)
+	over(m.oldest > limits.Transaction.Seconds(), Warning, "a transaction open for %s (limit %s)", words.Span(m.oldest), limits.Transaction)
 	over(limits.Crowded(s.Server), Warning, "%d of %d connections (limit %d%%)", s.Server.Connections, s.Server.MaxConnections, limits.Connections)
 	over(s.Incomplete && state < Critical, Unknown, "could not list every waiter")
 	if state == OK {
-		parts = append(parts, model.Count(m.waiters, "waiter")+", "+model.Count(m.transactions, "transaction"))
+		parts = append(parts, words.Count(m.waiters, "waiter")+", "+words.Count(m.transactions, "transaction"))
 	} else if len(g.Roots) > 0 {
 		parts = append(parts, present.Blame(g, &g.Roots[0]))
 	}
 	line := CheckLine(state, strings.Join(parts, "; "))
-	if blind(s) != nil {
+	if s.Blind() != nil {
 		return state, line
 	}
 	return state, fmt.Sprintf("%s | waiters=%d;;%d wait=%.0fs;;%g metadata_wait=%.0fs;;%g transaction=%.0fs;%g connections=%d", line,
@@ -96,7 +97,7 @@ func Prometheus(g *model.Graph, state State) string {
 		}
 	}
 	up := 0.0
-	if g != nil && blind(g.Snapshot) == nil {
+	if g != nil && g.Snapshot.Blind() == nil {
 		up = 1
 	}
 	metric("up", "gauge", "Whether the locks could be read.", up)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"locktop/internal/present"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -136,7 +137,7 @@ func (w *Deadlocks) Close(none string) error {
 	case w.count == 0:
 		text = none + "\n"
 	case w.count > 1:
-		text = fmt.Sprintf("== %s in %s ==\n", model.Count(w.count, "deadlock"), model.Count(len(shapes), "shape"))
+		text = fmt.Sprintf("== %s in %s ==\n", words.Count(w.count, "deadlock"), words.Count(len(shapes), "shape"))
 		for _, s := range shapes {
 			text += present.Text(present.Wrap(present.Plain.Span(fmt.Sprintf("%7d  ", s.Count)), present.Plain.Span(s.Shape), w.Width))
 		}

@@ -135,17 +135,12 @@ func sessionOf(s *model.Session) sessionJSON {
 
 func lockOf(l model.Lock) lockJSON { return lockJSON{l.Partition, l.Index, l.Key, l.Hex, l.Mode} }
 
-// blind is the notice that makes a reading prove nothing, or nil.
-func blind(s *model.Snapshot) *model.Notice {
-	return s.Blind(model.SectionWaits, model.SectionTransactions, model.SectionMetadata)
-}
-
 // SnapshotJSON is one reading with its roots and findings.
 func SnapshotJSON(g *model.Graph) []byte {
 	s := g.Snapshot
 	out := snapshotJSON{
 		Format: format, TakenAt: s.TakenAt.UTC().Truncate(time.Second), CollectMS: float64(s.Cost.Microseconds()/100) / 10,
-		Complete: blind(s) == nil && !s.Incomplete, Counters: s.Counters, Notices: append([]model.Notice{}, s.Notices...),
+		Complete: s.Blind() == nil && !s.Incomplete, Counters: s.Counters, Notices: append([]model.Notice{}, s.Notices...),
 		Server: serverJSON{s.Server.Flavor, s.Server.Version, s.Server.Address, s.Server.Connections, s.Server.MaxConnections},
 		Roots:  []rootJSON{}, Waits: []waitJSON{}, Transactions: []transactionJSON{}, Deadlocks: []deadlockJSON{},
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"locktop/internal/present"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -80,7 +81,7 @@ func (s *Study) scope() string {
 	}
 	first, last := s.marks[0].At, s.marks[len(s.marks)-1].At
 	return fmt.Sprintf("%s, %s, from %s to %s UTC (%s, %s)", plain(s.server.Address), plain(present.Product(s.server)),
-		clock(first), clock(last), model.Span(last.Sub(first).Round(time.Second).Seconds()), model.Count(len(s.marks), "reading"))
+		clock(first), clock(last), words.Span(last.Sub(first).Round(time.Second).Seconds()), words.Count(len(s.marks), "reading"))
 }
 
 // Markdown writes up a timeline for a ticket. The baseline may be nil.
@@ -89,7 +90,7 @@ func Markdown(s, baseline *Study) string {
 	p.say("# Lock report")
 	p.say("Server %s.", s.scope())
 	if s.blind > 0 {
-		p.say("**locktop could not look in %s, so there may have been more waits than this shows.**", model.Count(s.blind, "reading"))
+		p.say("**locktop could not look in %s, so there may have been more waits than this shows.**", words.Count(s.blind, "reading"))
 	}
 	s.writeFigures(&p, baseline)
 	s.writeEpisodes(&p)
@@ -144,7 +145,7 @@ func (s *Study) writeEpisodes(p *page) {
 	worst := s.episodes[0]
 	for _, e := range s.episodes {
 		rows = append(rows, []string{
-			clock(e.First.At), model.Span(e.Last.At.Sub(e.First.At).Round(time.Second).Seconds()), strconv.Itoa(e.Peak.Waiters), plain(present.Headline(e.peak, s.limits).Text),
+			clock(e.First.At), words.Span(e.Last.At.Sub(e.First.At).Round(time.Second).Seconds()), strconv.Itoa(e.Peak.Waiters), plain(present.Headline(e.peak, s.limits).Text),
 		})
 		if e.Peak.Waiters > worst.Peak.Waiters {
 			worst = e
@@ -152,7 +153,7 @@ func (s *Study) writeEpisodes(p *page) {
 	}
 	p.table([]string{"From (UTC)", "Seen for", "Most waiters", "At its worst"}, rows)
 	if s.lesser > 0 {
-		p.say("Not listed: %s.", model.Count(s.lesser, "smaller incident"))
+		p.say("Not listed: %s.", words.Count(s.lesser, "smaller incident"))
 	}
 	p.say("## The tree at its worst")
 	p.say("At %s UTC:", clock(worst.Peak.At))
@@ -191,12 +192,12 @@ func (s *Study) writeDeadlocks(p *page) {
 		p.say("None was seen.")
 	}
 	if missed := s.journal.Missed(s.marks); missed > 0 {
-		p.say("The server's counter shows %s that no reading caught.", model.Count(missed, "more deadlock"))
+		p.say("The server's counter shows %s that no reading caught.", words.Count(missed, "more deadlock"))
 	}
 	for _, g := range groups {
 		latest, _ := g.Latest(end)
 		d := s.level.Deadlock(*latest)
-		p.say("### %s, seen %s", d.Pattern().Code, model.Count(len(g.Seen), "time"))
+		p.say("### %s, seen %s", d.Pattern().Code, words.Count(len(g.Seen), "time"))
 		if !d.At.IsZero() && d.At.Before(s.marks[0].At.Add(-time.Second)) {
 			p.say("It happened before the first reading.")
 		}

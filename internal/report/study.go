@@ -78,7 +78,7 @@ func NewStudy(ctx context.Context, timeline source.Timeline, limits model.Limits
 // add takes in one reading, and returns the length of each wait that is still going on.
 func (s *Study) add(snapshot *model.Snapshot, step float64, before map[string]float64) map[string]float64 {
 	s.server, s.oldest = snapshot.Server, max(s.oldest, measure(snapshot).oldest)
-	if blind(snapshot) != nil {
+	if snapshot.Blind() != nil {
 		s.blind++
 	}
 	for _, n := range snapshot.Notices {

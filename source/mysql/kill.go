@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"locktop/internal/link"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -90,7 +91,7 @@ func (r *reading) watchKilled(ctx context.Context, s *session, mode model.KillMo
 		case mode == model.KillQuery && !sameStatement:
 			return model.Gone, "the statement has ended; an open transaction keeps its locks"
 		case waited && s.Trx != nil && s.Trx.Changed > 0:
-			return model.RollingBack, "it is undoing up to " + model.Count(s.Trx.Changed, "row") + ", and keeps its locks until that ends"
+			return model.RollingBack, "it is undoing up to " + words.Count(s.Trx.Changed, "row") + ", and keeps its locks until that ends"
 		case waited || !link.Pause(ctx, 50*time.Millisecond):
 			return model.Unconfirmed, "KILL was sent, but it is still there"
 		}

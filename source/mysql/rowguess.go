@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -155,7 +156,7 @@ func (r *reading) inferUnlisted(q *queues) {
 		added++
 	}
 	if added > 0 {
-		r.notice(model.SectionWaits, "the status text is cut at 1 MB, so "+model.Count(added, "waiter")+
+		r.notice(model.SectionWaits, "the status text is cut at 1 MB, so "+words.Count(added, "waiter")+
 			" are inferred from running the same statement as a listed one", "")
 	}
 	if left > 0 && (r.status.Truncated || q.count < r.gauge()) {

@@ -74,9 +74,6 @@ func (r *reading) compareWithGauge(found int) {
 	}
 }
 
-// shortQueues reports whether reading every edge is as cheap as asking queue by queue.
-func (r *reading) shortQueues(q *queues) bool { return r.edges <= min(safeEdges, 500*len(q.all)) }
-
 // applyEdges gives each waiter its own blockers. In long queues all get those
 // of the oldest waiter.
 func (r *reading) applyEdges(ctx context.Context, q *queues, edges []edge) {

@@ -3,23 +3,12 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"locktop/internal/innodb"
 	"locktop/internal/link"
 	"locktop/model"
-)
-
-const (
-	// safeEdges is about 245 waiters on one row, at which innodb_trx holds the
-	// lock system's mutex for about 20 ms. The cost grows with their square.
-	safeEdges = 30_000
-	// innodb_trx refreshes only after 100 ms in which nobody read it.
-	trxCacheTime = 110 * time.Millisecond
 )
 
 // trxRow is a row of innodb_trx.
@@ -69,42 +58,6 @@ func (r *reading) readStatus(ctx context.Context) error {
 	return err
 }
 
-func (r *reading) trxSafe() bool { return r.dialect.cheapTrx || r.edges <= safeEdges }
-
-// estimateEdges counts as the server does: every waiter is blocked by each
-// holder and by everyone ahead of it.
-func (r *reading) estimateEdges() int {
-	lengths, listed, holders := map[string]int{}, map[string]bool{}, 0
-	for _, t := range r.status.Transactions {
-		listed[t.Connection] = true
-		if t.Wants != nil {
-			lengths[spotOf(t.Wants)]++
-		} else if t.Locked > 0 {
-			holders++
-		}
-	}
-	unlisted := 0
-	for id, s := range r.sessions {
-		if !listed[id] && s.unlisted() {
-			unlisted++
-		}
-	}
-	// MySQL leaves out transactions that have only read, and they can hold shared locks. Most
-	// of these connections have just never used InnoDB, so each counts as half.
-	if !r.dialect.listsReaders {
-		holders += max(len(r.sessions)-len(listed)-r.status.NotStarted-unlisted, 0) / 2
-	}
-	edges, longest := 0, 1
-	for _, n := range lengths {
-		edges += n * n / 2
-		longest = max(longest, n)
-	}
-	if r.status.Truncated { // those cut off may all be in the longest queue
-		edges += unlisted * unlisted / 2
-	}
-	return edges + longest*(holders+unlisted)
-}
-
 const selectTrx = `SELECT trx_id, trx_state, trx_mysql_thread_id, trx_requested_lock_id, trx_query, trx_isolation_level,
 	trx_rows_locked, trx_rows_modified, UNIX_TIMESTAMP(trx_started) AS started, UNIX_TIMESTAMP(trx_wait_started) AS waiting,
 	UNIX_TIMESTAMP() AS clock FROM information_schema.innodb_trx`
@@ -131,87 +84,6 @@ func (r *reading) readTrx(ctx context.Context, statement string) ([]trxRow, bool
 		r.add(r.conn.Failure(model.SectionTransactions, "innodb_trx", err, needProcess))
 	}
 	return rows, err == nil
-}
-
-// readTrxChecked compares innodb_trx with the status text, which is never cached.
-func (r *reading) readTrxChecked(ctx context.Context) []trxRow {
-	rows, ok := r.readTrx(ctx, selectTrx)
-	if ok && !r.agrees(rows, r.status, r.status) {
-		// A transaction may just have ended, so it takes a second look.
-		if !link.Pause(ctx, trxCacheTime) || r.readStatus(ctx) != nil {
-			return nil
-		}
-		if ok = r.trxSafe(); ok {
-			rows, ok = r.readTrx(ctx, selectTrx)
-		}
-		if before := r.status; !ok || r.readStatus(ctx) != nil || !r.agrees(rows, before, r.status) {
-			r.distrustTrx()
-			return nil
-		}
-	}
-	r.trxRead = ok
-	return rows
-}
-
-func (r *reading) distrustTrx() {
-	r.notice(model.SectionTransactions, "innodb_trx is stale or cut short, so it was not used: read-only transactions are missing",
-		"It refreshes only when nobody has read it for 100 ms. Slow down other monitors of this server.")
-}
-
-// agrees reports whether the rows fit the status texts from around their time.
-// What is younger than a second or two may rightly be in only one of them.
-func (r *reading) agrees(rows []trxRow, before, after innodb.Status) bool {
-	inTable, earlier := map[string]trxRow{}, map[string]innodb.Transaction{}
-	for _, row := range rows {
-		inTable[row.ID] = row
-	}
-	for _, t := range before.Transactions {
-		earlier[t.ID] = t
-	}
-	for _, t := range after.Transactions {
-		was, stayed := earlier[t.ID]
-		row, found := inTable[t.ID]
-		if !stayed || t.Connection == "" || t.Changed == 0 && t.Wants == nil || strings.HasPrefix(t.ID, "0x") {
-			continue
-		}
-		stuck := was.Wants != nil && t.Wants != nil && was.QueryID == t.QueryID && was.Waited >= 2
-		// A transaction gets its real id with its first write, so its age proves less than its wait.
-		if was.Age >= 2 && !found && was.Changed > 0 || stuck && row.request == "" {
-			return false
-		}
-	}
-	listed := map[string]bool{}
-	for _, t := range slices.Concat(before.Transactions, after.Transactions) {
-		listed[t.ID] = true
-	}
-	return !slices.ContainsFunc(rows, func(row trxRow) bool {
-		// The text lists every transaction that has a real id, and those are below 2^48.
-		id, _ := strconv.ParseUint(row.ID, 10, 64)
-		ended := !before.Truncated && id > 0 && id < 1<<48 && row.Age >= 2 && !listed[row.ID]
-		s := r.sessions[row.connection]
-		return ended || row.waited >= 3 && s != nil && s.Idle
-	})
-}
-
-// readTrxProven opens a transaction of its own, and looks for its own statement in the table.
-func (r *reading) readTrxProven(ctx context.Context) []trxRow {
-	err := r.conn.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-	if err == nil {
-		err = r.conn.Exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-	}
-	defer r.conn.RollBack(ctx)
-	for try := 0; err == nil && try < 4; try++ {
-		nonce := fmt.Sprintf("/* %d */ ", time.Now().UnixNano())
-		rows, ok := r.readTrx(ctx, nonce+selectTrx)
-		if r.trxRead = slices.ContainsFunc(rows, func(row trxRow) bool { return strings.Contains(row.statement, nonce) }); r.trxRead {
-			return rows
-		}
-		if !ok || !link.Pause(ctx, trxCacheTime) || r.readStatus(ctx) != nil || !r.trxSafe() {
-			break
-		}
-	}
-	r.distrustTrx()
-	return nil
 }
 
 func (r *reading) addListed(t innodb.Transaction) {

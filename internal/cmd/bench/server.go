@@ -17,6 +17,7 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/terminal"
 	"locktop/internal/link"
+	"locktop/internal/words"
 	"locktop/model"
 	"locktop/source/mysql"
 )
@@ -175,7 +176,7 @@ func (c staged) query(tool, statement string) error {
 			}
 			err = rows.Err()
 		}
-		if cost, shows = ms(time.Since(start)), model.Count(count, "row"); ctx.Err() != nil {
+		if cost, shows = ms(time.Since(start)), words.Count(count, "row"); ctx.Err() != nil {
 			cost, shows = "over "+ms(sysLimit), "nothing"
 			return c.settle()
 		}

@@ -1,4 +1,5 @@
-package model
+// Package words writes numbers and lists as the sentences need them.
+package words
 
 import (
 	"fmt"
