@@ -3,7 +3,6 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -101,10 +100,9 @@ func (r *reading) probeUnlisted(ctx context.Context, q *queues) bool {
 		unlisted[0], unlisted[at] = unlisted[at], unlisted[0]
 	}
 	asked := map[*session]bool{}
-	known := q.count
-	probe := func(s *session, most int) ([]edge, bool) {
+	probe := func(s *session) ([]edge, bool) {
 		asked[s] = true
-		edges, ok := r.readEdges(ctx, fmt.Sprintf(" WHERE requesting_thread_id = %s LIMIT %d", link.IDs(s.thread), most))
+		edges, ok := r.readEdges(ctx, " WHERE requesting_thread_id = "+link.IDs(s.thread))
 		if len(edges) > 0 {
 			r.join(q, s, edges[0].request, "")
 		}
@@ -118,7 +116,7 @@ func (r *reading) probeUnlisted(ctx context.Context, q *queues) bool {
 			r.snap.Incomplete = r.snap.Incomplete || q.count < r.gauge()
 			break
 		}
-		ahead, ok := probe(s, len(unlisted)-(q.count-known)+1)
+		ahead, ok := probe(s)
 		if !ok {
 			return false
 		}
@@ -137,7 +135,7 @@ func (r *reading) probeUnlisted(ctx context.Context, q *queues) bool {
 			case waiting:
 				r.join(q, other, e.lock, e.trx)
 			case len(asked) < mostThreadProbes:
-				_, _ = probe(other, 1)
+				_, _ = probe(other)
 				waiting = other.waitsAt(s.request.spot)
 			}
 		}
