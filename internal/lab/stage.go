@@ -228,10 +228,17 @@ func (st *Stage) Close() error {
 	failure, ids := st.Err, []string{"0"}
 	st.Err = nil
 	for _, s := range slices.Backward(st.sessions) {
-		_ = st.Exec("KILL " + s.ID) // a test may have killed it
 		ids = append(ids, s.ID)
 	}
+	var killed time.Time
 	st.Until("the connections to end", func() bool {
+		// On 5.7 a connection has been seen to outlive its KILL, so that is repeated.
+		if time.Since(killed) > 3*time.Second {
+			for _, id := range ids[1:] {
+				_ = st.Exec("KILL " + id) // it may have gone already
+			}
+			killed = time.Now()
+		}
 		return st.Connections("id IN ("+strings.Join(ids, ",")+")") == 0
 	})
 	for _, s := range st.sessions {
