@@ -39,9 +39,9 @@ func (a *app) titleLine() present.Line {
 		return present.Strong.Say("locktop")
 	}
 	s := a.scene.Snapshot
-	pace := "every " + short(a.Interval)
+	pace := "every " + words.Duration(a.Interval)
 	if a.status.Err == nil && a.status.Next > a.Interval*5/4 {
-		pace = "slowed to " + short(a.status.Next.Round(100*time.Millisecond))
+		pace = "slowed to " + words.Duration(a.status.Next.Round(100*time.Millisecond))
 	}
 	stamp := s.TakenAt.Local().Format(time.TimeOnly)
 	if !a.live() {
@@ -68,8 +68,6 @@ func (a *app) titleLine() present.Line {
 	line := slices.Concat(present.Strong.Say(name), present.Plain.Say(s.Server.Address).Fit(room), rest)
 	return append(line.Pad(a.width-len(stamp)-1), present.Plain.Span(" "+stamp))
 }
-
-func short(d time.Duration) string { return strings.Replace(d.String(), "m0s", "m", 1) }
 
 // staleness says how old the newest reading is, when that is older than it should be.
 func (a *app) staleness() string {

@@ -13,6 +13,7 @@ import (
 	"locktop/internal/connect"
 	"locktop/internal/optfile"
 	"locktop/internal/redact"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -168,7 +169,7 @@ func (s *seconds) Set(text string) error {
 	return nil
 }
 
-func (s *seconds) String() string { return strings.Replace(time.Duration(*s).String(), "m0s", "m", 1) }
+func (s *seconds) String() string { return words.Duration(time.Duration(*s)) }
 
 func (*seconds) Type() string { return "time" }
 

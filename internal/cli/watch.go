@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"locktop/internal/monitor"
 	"locktop/internal/recording"
@@ -20,8 +19,7 @@ func hasScreen(cmd *cobra.Command) bool { return isTerminal(cmd.OutOrStdout()) }
 
 // watch is the bare command: the live screen, or one reading for a pipe.
 func (o *options) watch(cmd *cobra.Command, args []string) error {
-	bare := len(args) == 0
-	cmd.Flags().Visit(func(*pflag.Flag) { bare = false })
+	bare := len(args) == 0 && cmd.Flags().NFlag() == 0
 	if err := o.settle(cmd, args); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Span writes seconds in at most six columns: 48s, 2m14s, 3h05m, 2d04h.
@@ -20,6 +21,9 @@ func Span(seconds float64) string {
 		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
 	}
 }
+
+// Duration writes a setting as it would be typed: 500ms, 10s, 1m.
+func Duration(d time.Duration) string { return strings.Replace(d.String(), "m0s", "m", 1) }
 
 // Count writes "1 row" or "2,000 rows".
 func Count[N int | int64](n N, noun string) string {

@@ -55,13 +55,12 @@ func (r *reading) probeQueue(ctx context.Context, line *queue) bool {
 		}
 		asked.request.id = edges[0].request
 		front := r.grantedMeanwhile(edges, line)
-		moved := front != nil
-		if moved {
+		if front != nil {
 			front.request.over = true
 		}
 		r.blame(ctx, edges, line.waiters...)
 		for _, s := range line.waiters {
-			if s.wait != nil && moved {
+			if s.wait != nil && front != nil {
 				s.wait.Evidence = movingQueue
 			}
 		}
