@@ -26,8 +26,9 @@ func takeArguments() []string {
 	var args []string
 	for _, arg := range os.Args[1:] {
 		args = append(args, strings.Clone(arg))
-		password := cli.PasswordIn(arg)
-		copy(unsafe.Slice(unsafe.StringData(password), len(password)), strings.Repeat("x", len(password)))
+		for _, password := range cli.PasswordsIn(arg) {
+			copy(unsafe.Slice(unsafe.StringData(password), len(password)), strings.Repeat("x", len(password)))
+		}
 	}
 	return args
 }

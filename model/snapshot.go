@@ -52,6 +52,8 @@ type Server struct {
 	Connections    int  `json:"connections"`
 	NoWait         bool `json:"nowait,omitempty"`
 	SkipLocked     bool `json:"skip_locked,omitempty"`
+	// KillProcedure is rds_kill or az_kill where a managed server offers it in KILL's place.
+	KillProcedure string `json:"kill_procedure,omitempty"`
 }
 
 // Run identifies one server from its start to its stop. Connection ids and

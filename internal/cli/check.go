@@ -36,12 +36,12 @@ func (o *options) checkCommand() *cobra.Command {
 }
 
 // checkFailed answers any failure as a plugin must, even a mistyped flag.
-func (o *options) checkFailed(cmd *cobra.Command, err error) int {
+func (o *options) checkFailed(cmd *cobra.Command, message string) int {
 	if o.prometheus {
-		warn(cmd, err.Error())
+		warn(cmd, message)
 		fmt.Fprint(cmd.OutOrStdout(), report.Prometheus(nil, report.Unknown))
 	} else {
-		fmt.Fprintln(cmd.OutOrStdout(), report.CheckLine(report.Unknown, err.Error()))
+		fmt.Fprintln(cmd.OutOrStdout(), report.CheckLine(report.Unknown, message))
 	}
 	return int(report.Unknown)
 }

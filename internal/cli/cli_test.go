@@ -52,7 +52,7 @@ func settled(t *testing.T, args ...string) *options {
 	o := &options{}
 	root := o.command()
 	root.RunE = func(cmd *cobra.Command, args []string) error { return o.settle(cmd, args) }
-	root.SetArgs(spellOutPassword(args))
+	root.SetArgs(o.respell(args))
 	labtest.Check(t, root.Execute())
 	return o
 }
@@ -65,19 +65,20 @@ func TestFlagsBeatTheURLWhichBeatsFilesWhichBeatTheEnvironment(t *testing.T) {
 	path := file(t, "[client]\nport=2\nuser=file\nssl_mode=required\nmax_allowed_packet=1G\n[mysql]\npassword='p#w;'\nsafe-updates\ninterval=9\n"+
 		"[locktop]\ninterval=2\nread-only\nredact=OFF\nmax_wait=1m\nloose-future=1\n")
 	for want, args := range map[string][]string{
-		"env 1 /env.sock me env ":          {"--no-defaults", "-ume"},
-		"env 2 /env.sock file p#w; ":       {"--defaults-file", path},
-		"::1 3 /env.sock url p@w shop":     {"--defaults-file", path, "mysql://url:p%40w@[::1]:3/shop"},
-		"flag 4 /flag.sock flag =pw other": {"--defaults-file=" + path, "-hflag", "-P4", "-u", "flag", "-p=pw", "-S/flag.sock", "-A", "-Dother", "mysql://url:x@url:3/shop"},
-		"env 2 /env.sock file \x00 shop":   {"--defaults-file", path, "-p", "shop"},
+		"env 1 /env.sock me env ":        {"--no-defaults", "-ume"},
+		"env 2 /env.sock file p#w; ":     {"--defaults-file", path},
+		"::1 3  url p@w shop":            {"--defaults-file", path, "mysql://url:p%40w@[::1]:3/shop"},
+		"flag 4  flag =pw other":         {"--defaults-file=" + path, "-hflag", "-P4", "-u", "flag", "-p=pw", "-S/flag.sock", "-A", "-Dother", "mysql://url:x@url:3/shop"},
+		"env 2 /env.sock file \x00 shop": {"--defaults-file", path, "-p", "shop"},
 	} {
-		c := settled(t, args...).connection
-		if got := fmt.Sprintf("%s %d %s %s %s %s", c.Host, c.Port, c.Socket, c.User, c.Password, c.Database); got != want {
+		o := settled(t, args...)
+		c := o.connection
+		if got := fmt.Sprintf("%s %d %s %s %s %s", c.Host, c.Port, c.Socket, c.User, c.Password, o.database); got != want {
 			t.Errorf("%q: %q, want %q", args, got, want)
 		}
 	}
 	o := settled(t, "--defaults-file", path, "--connect_timeout=3")
-	if o.interval != 2*time.Second || !o.readOnly || o.redact || o.limits.Wait != time.Minute || o.connection.Timeout != 3*time.Second || o.connection.SSLMode != "required" {
+	if o.interval != 2*time.Second || !o.readOnly || o.redact || o.limits.Wait != time.Minute || o.connection.Timeout != 3*time.Second || o.connection.TLS.Mode != "required" {
 		t.Errorf("%+v", o)
 	}
 }

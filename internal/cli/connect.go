@@ -19,20 +19,25 @@ import (
 	"locktop/source/tidb"
 )
 
-// open connects, and chooses the source by what answers. With reserve it keeps
-// connections ready for details and for a kill.
-func (o *options) open(cmd *cobra.Command, reserve bool) (live source.Live, closeLink func(), err error) {
+// connect opens the link. With reserve it keeps connections ready for details and for a kill.
+func (o *options) connect(cmd *cobra.Command, reserve bool) (*link.Link, error) {
 	if c := &o.connection; c.Password == askPassword {
-		c.PasswordFrom = "the prompt"
-		if c.Password, err = prompt(cmd); err != nil {
-			return nil, nil, err
+		typed, err := prompt(cmd)
+		if err != nil {
+			return nil, err
 		}
+		c.Password, c.PasswordFrom = typed, "the prompt"
 	}
 	connector, err := connect.New(o.connection)
 	if err != nil {
-		return nil, nil, exit{exitUsage, err}
+		return nil, exit{exitUsage, err}
 	}
-	l, err := link.Open(cmd.Context(), connector, reserve)
+	return link.Open(cmd.Context(), connector, reserve)
+}
+
+// open connects, and chooses the source by what answers.
+func (o *options) open(cmd *cobra.Command, reserve bool) (live source.Live, closeLink func(), err error) {
+	l, err := o.connect(cmd, reserve)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"errors"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,7 +10,6 @@ import (
 	"locktop/internal/connect"
 	"locktop/internal/optfile"
 	"locktop/internal/redact"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -22,7 +18,9 @@ type options struct {
 	connection connect.Settings
 	files      optfile.Choice
 	// ssl and verifyServer are the older ways to say what --ssl-mode says.
-	ssl, skipSSL, verifyServer bool
+	ssl, verifyServer bool
+	// database is accepted and never selected.
+	database string
 
 	limits           model.Limits
 	interval         time.Duration
@@ -37,9 +35,6 @@ type options struct {
 
 func (o *options) level() redact.Level { return redact.Level(o.redact) }
 
-// askPassword is the value of a bare -p. No shell can pass it.
-const askPassword = "\x00"
-
 func (o *options) define(root *cobra.Command) {
 	o.mysqlFlags, o.ownFlags = o.connectionFlags(), o.settingFlags()
 	flags := root.PersistentFlags()
@@ -50,6 +45,7 @@ func (o *options) define(root *cobra.Command) {
 	flags.StringVar(&o.files.ExtraFile, "defaults-extra-file", "", "read this option `file` too")
 	flags.StringVar(&o.files.GroupSuffix, "defaults-group-suffix", "", "read the groups with this `suffix` too")
 	flags.StringVar(&o.files.LoginPath, "login-path", "", "read this `name` from .mylogin.cnf")
+	flags.BoolVar(&o.files.NoLoginPaths, "no-login-paths", false, "do not read .mylogin.cnf")
 	flags.BoolP("help", "?", false, "show help")
 	root.Flags().BoolP("version", "V", false, "show the version")
 	root.Flags().StringVar(&o.record, "record", "", "also record to this new `file`")
@@ -66,27 +62,37 @@ func (o *options) connectionFlags() *pflag.FlagSet {
 	f.StringVarP(&c.User, "user", "u", "", "the account's `name` (default: your login)")
 	f.StringVarP(&c.Password, "password", "p", "", "ask for the password; -pSECRET gives the `secret` itself")
 	f.StringVarP(&c.Socket, "socket", "S", "", "the server's socket `file`")
-	f.StringVarP(&c.Database, "database", "D", "", "a default database `name`, which locktop does not need")
+	f.StringVarP(&o.database, "database", "D", "", "a default database `name`, which locktop does not need and never selects")
 	f.StringVar(&c.Protocol, "protocol", "", "the `kind` of connection: TCP or SOCKET")
 	f.Var((*seconds)(&c.Timeout), "connect-timeout", "how long to wait for a connection")
-	f.StringVar(&c.SSLMode, "ssl-mode", "", "the `mode`: DISABLED, PREFERRED (default), REQUIRED, VERIFY_CA or VERIFY_IDENTITY")
-	f.StringVar(&c.SSLCA, "ssl-ca", "", "the `file` of trusted certificates")
-	f.StringVar(&c.SSLCert, "ssl-cert", "", "the client's certificate `file`")
-	f.StringVar(&c.SSLKey, "ssl-key", "", "the client's key `file`")
-	f.StringVar(&c.TLSVersions, "tls-version", "", "the `list` of allowed protocols, such as TLSv1.2,TLSv1.3")
+	f.StringVar(&c.BindAddress, "bind-address", "", "the `address` of this machine to connect from")
+	f.StringVar(&c.InitCommand, "init-command", "", "a SET ROLE `statement` to run on each connection")
+	f.StringVar(&c.TLS.Mode, "ssl-mode", "", "the `mode`: DISABLED, PREFERRED (default), REQUIRED, VERIFY_CA or VERIFY_IDENTITY")
+	f.StringVar(&c.TLS.CA, "ssl-ca", "", "the `file` of trusted certificates")
+	f.StringVar(&c.TLS.CAPath, "ssl-capath", "", "a `folder` of trusted certificates")
+	f.StringVar(&c.TLS.CRL, "ssl-crl", "", "the `file` of revoked certificates")
+	f.StringVar(&c.TLS.CRLPath, "ssl-crlpath", "", "a `folder` of lists of revoked certificates")
+	f.StringVar(&c.TLS.Cert, "ssl-cert", "", "the client's certificate `file`")
+	f.StringVar(&c.TLS.Key, "ssl-key", "", "the client's key `file`")
+	f.StringVar(&c.TLS.Ciphers, "ssl-cipher", "", "the `list` of allowed ciphers, up to TLS 1.2")
+	f.StringVar(&c.TLS.Ciphersuites, "tls-ciphersuites", "", "the `list` of allowed ciphers in TLS 1.3")
+	f.StringVar(&c.TLS.Versions, "tls-version", "", "the `list` of allowed protocols, such as TLSv1.2,TLSv1.3")
 	f.StringVar(&c.ServerPublicKey, "server-public-key-path", "", "the server's RSA public key `file`")
 	f.BoolVar(&c.Cleartext, "enable-cleartext-plugin", false, "allow IAM and LDAP tokens, over TLS or a socket only")
 
 	// These are accepted so that a mysql command line works unchanged.
 	known := pflag.NewFlagSet("", pflag.ContinueOnError)
 	known.BoolVar(&o.ssl, "ssl", true, "")
-	known.BoolVar(&o.skipSSL, "skip-ssl", false, "")
 	known.BoolVar(&o.verifyServer, "ssl-verify-server-cert", false, "")
 	for name, short := range map[string]string{"no-auto-rehash": "A", "compress": "C", "comments": "c", "get-server-public-key": ""} {
 		known.BoolP(name, short, false, "")
 	}
-	known.String("default-character-set", "", "")
-	known.String("prompt", "", "")
+	// The server names the login plugin, and locktop's are built in.
+	for _, name := range []string{"default-character-set", "prompt", "default-auth", "plugin-dir", "ssl-session-data"} {
+		known.String(name, "", "")
+	}
+	known.Bool("ssl-session-data-continue-on-failed-reuse", false, "")
+	known.Bool("auto-rehash", false, "")
 	known.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = true
 		f.AddFlag(flag)
@@ -121,72 +127,3 @@ func (o *options) validate() error {
 	}
 	return nil
 }
-
-// spellOutPassword turns mysql's -p and -pSECRET, which pflag cannot read, into --password=.
-func spellOutPassword(args []string) []string {
-	spelled := append([]string{}, args...)
-	for i, arg := range spelled {
-		switch {
-		case arg == "--":
-			return spelled
-		case arg == "-p", arg == "--password":
-			spelled[i] = "--password=" + askPassword
-		case arg == "--skip-password":
-			spelled[i] = "--password="
-		case strings.HasPrefix(arg, "-p"):
-			spelled[i] = "--password=" + arg[2:]
-		}
-	}
-	return spelled
-}
-
-// PasswordIn returns the part of a command-line argument that is a password, or "".
-func PasswordIn(arg string) string {
-	if rest, ok := strings.CutPrefix(arg, "mysql://"); ok {
-		_, password, _ := strings.Cut(rest[:max(strings.LastIndexByte(rest, '@'), 0)], ":")
-		return password
-	}
-	for _, flag := range []string{"--password=", "-p"} {
-		if password, ok := strings.CutPrefix(arg, flag); ok {
-			return password
-		}
-	}
-	return ""
-}
-
-// seconds is a duration in which a bare number means seconds, as it does for mysql.
-type seconds time.Duration
-
-func (s *seconds) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if err != nil {
-		d, err = time.ParseDuration(text + "s")
-	}
-	if err != nil || d < 0 {
-		return errors.New("write a time such as 5, 500ms or 2m")
-	}
-	*s = seconds(d)
-	return nil
-}
-
-func (s *seconds) String() string { return words.Duration(time.Duration(*s)) }
-
-func (*seconds) Type() string { return "time" }
-
-type size int64
-
-func (s *size) Set(text string) error {
-	text = strings.TrimSuffix(strings.ToUpper(text), "B")
-	digits := strings.TrimRight(text, "KMG")
-	shift, known := map[string]int{"": 0, "K": 10, "M": 20, "G": 30}[text[len(digits):]]
-	n, err := strconv.ParseInt(digits, 10, 64)
-	if err != nil || !known || n > math.MaxInt64>>shift || n<<shift < 4<<10 {
-		return errors.New("write a size of 4K or more, such as 500M or 2G")
-	}
-	*s = size(n << shift)
-	return nil
-}
-
-func (s *size) String() string { return strconv.FormatInt(int64(*s)>>20, 10) + "M" }
-
-func (*size) Type() string { return "size" }

@@ -39,7 +39,7 @@ func usage(format string, args ...any) error { return exit{exitUsage, fmt.Errorf
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	o := &options{}
 	root := o.command()
-	root.SetArgs(spellOutPassword(args))
+	root.SetArgs(o.respell(args))
 	root.SetIn(in)
 	root.SetOut(out)
 	root.SetErr(errOut)
@@ -51,10 +51,11 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	if errors.As(err, &failure); failure.cause == nil {
 		return failure.code
 	}
+	message := withoutPasswords(failure.cause.Error(), args)
 	if cmd.Name() == "check" {
-		return o.checkFailed(cmd, failure.cause)
+		return o.checkFailed(cmd, message)
 	}
-	fmt.Fprintln(errOut, "locktop:", present.Clean(failure.cause.Error()))
+	warn(cmd, message)
 	return failure.code
 }
 

@@ -5,13 +5,17 @@ import (
 	"net/url"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"locktop/internal/connect"
 	"locktop/internal/optfile"
 )
+
+var optionGroups = []string{"client", "client-server", "client-mariadb", "mysql", "mariadb-client", "locktop"}
 
 // settle fills in what the command line left open: from its URL or database
 // argument, then the option files, then the environment.
@@ -23,7 +27,6 @@ func (o *options) settle(cmd *cobra.Command, target []string) error {
 			return err
 		}
 	}
-	c.PortTyped = o.mysqlFlags.Changed("port")
 	typed := map[string]bool{}
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { typed[f.Name] = f.Changed })
 	for name, variable := range map[string]string{"host": "MYSQL_HOST", "port": "MYSQL_TCP_PORT", "socket": "MYSQL_UNIX_PORT", "password": "MYSQL_PWD"} {
@@ -33,7 +36,7 @@ func (o *options) settle(cmd *cobra.Command, target []string) error {
 			}
 		}
 	}
-	options, err := optfile.Load(o.files, []string{"client", "client-server", "client-mariadb", "mysql", "locktop"}, func(text string) { warn(cmd, text) })
+	options, err := optfile.Load(o.files, optionGroups, func(text string) { warn(cmd, text) })
 	if err != nil {
 		return err
 	}
@@ -42,19 +45,44 @@ func (o *options) settle(cmd *cobra.Command, target []string) error {
 			return err
 		}
 	}
+	if c.InitCommand != "" && !typed["init-command"] && !connect.AllowedAtLogin(c.InitCommand) {
+		warn(cmd, "the option file's init-command is not run: locktop runs only a SET ROLE")
+		c.InitCommand = ""
+	}
 	if account, err := user.Current(); c.User == "" && err == nil {
 		c.User, c.UserFrom = account.Username, "your login name"
 	}
+	o.preferTypedAddress(typed)
+	o.applyOlderSSLOptions(typed)
+	return o.validate()
+}
+
+// preferTypedAddress drops what would lead to another server than the one
+// typed. mysql itself would follow an option file's socket past a typed port.
+func (o *options) preferTypedAddress(typed map[string]bool) {
+	c := &o.connection
+	c.PortTyped = typed["port"]
+	remoteHost := typed["host"] && c.Host != "localhost"
+	switch {
+	case typed["protocol"]:
+	case typed["socket"] && !remoteHost:
+		c.Host, c.Protocol = "localhost", ""
+	case typed["port"], remoteHost:
+		c.Socket, c.Protocol = "", "tcp"
+	}
+}
+
+func (o *options) applyOlderSSLOptions(typed map[string]bool) {
+	tls := &o.connection.TLS
 	switch {
 	case typed["ssl-mode"]:
-	case (o.skipSSL || !o.ssl) && (c.SSLMode == "" || typed["ssl"] || typed["skip-ssl"]):
-		c.SSLMode = "DISABLED"
+	case !o.ssl && (tls.Mode == "" || typed["ssl"]):
+		tls.Mode = "DISABLED"
 	case o.verifyServer:
-		c.SSLMode = "VERIFY_IDENTITY"
+		tls.Mode = "VERIFY_IDENTITY"
 	case typed["ssl"]:
-		c.SSLMode = cmp.Or(c.SSLMode, map[bool]string{true: "REQUIRED"}[c.SSLCA == ""])
+		tls.Asked = true
 	}
-	return o.validate()
 }
 
 func (o *options) set(flag *pflag.Flag, value, origin string) error {
@@ -74,17 +102,49 @@ func (o *options) set(flag *pflag.Flag, value, origin string) error {
 	return nil
 }
 
+// lookUp finds an option by its name or, as MariaDB's client does, by a prefix of only one.
+func lookUp(flags *pflag.FlagSet, name string) *pflag.Flag {
+	if flag := flags.Lookup(name); flag != nil || len(name) < len("pass") {
+		return flag
+	}
+	var matches []*pflag.Flag
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if strings.HasPrefix(flag.Name, name) {
+			matches = append(matches, flag)
+		}
+	})
+	if len(matches) != 1 {
+		return nil
+	}
+	return matches[0]
+}
+
+// narrowsTrust reports whether an option that locktop lacks would make mysql refuse some servers.
+func narrowsTrust(option optfile.Option) bool {
+	unset := !option.Bare && slices.Contains([]string{"", "0", "off"}, strings.ToLower(option.Value))
+	return !unset && (strings.HasPrefix(option.Name, "ssl-") || strings.HasPrefix(option.Name, "tls-"))
+}
+
 func (o *options) applyOption(option optfile.Option, typed map[string]bool) error {
-	name, loose := strings.CutPrefix(option.Name, "loose-")
-	flag, own := o.mysqlFlags.Lookup(name), strings.HasPrefix(option.Group, "locktop")
-	if flag == nil && own {
+	var loose bool
+	option.Name, loose = strings.CutPrefix(option.Name, "loose-")
+	option = withoutSwitchPrefix(option, o.mysqlFlags)
+	name, own := option.Name, strings.HasPrefix(option.Group, "locktop")
+	flag := lookUp(o.mysqlFlags, name)
+	if own && o.ownFlags.Lookup(name) != nil {
 		flag = o.ownFlags.Lookup(name)
 	}
+	if flag != nil {
+		name = flag.Name
+	}
+	// A mangled line may hold a password after its name.
+	name, _, _ = strings.Cut(strings.ReplaceAll(name, ":", " "), " ")
 	value := option.Value
 	switch {
 	case flag == nil && own && !loose:
-		name, _, _ = strings.Cut(strings.ReplaceAll(name, ":", " "), " ")
 		return usage("%s: [%s] has no setting %q; it takes the long names in locktop --help", option.File, option.Group, name)
+	case flag == nil && narrowsTrust(option):
+		return usage("%s: locktop cannot honour %s, and will not connect with less care than it asks for; use --ssl-ca and a --defaults-file without it", option.File, name)
 	case flag == nil, typed[name]: // mysql has many options that mean nothing here
 		return nil
 	case option.Bare && name == "password":

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"locktop/internal/connect"
 	"locktop/internal/monitor"
 	"locktop/internal/recording"
 	"locktop/source"
@@ -23,6 +23,9 @@ func (o *options) watch(cmd *cobra.Command, args []string) error {
 	if err := o.settle(cmd, args); err != nil {
 		return err
 	}
+	if err := o.catchMistypedCommand(cmd, args); err != nil {
+		return err
+	}
 	var err error
 	switch {
 	case hasScreen(cmd):
@@ -32,16 +35,29 @@ func (o *options) watch(cmd *cobra.Command, args []string) error {
 	default:
 		err = o.snapshot(cmd, false)
 	}
-	if err == nil || !strings.HasPrefix(err.Error(), "cannot connect") {
-		return err
-	}
-	if bare {
+	if _, unreachable := errors.AsType[*connect.Failure](err); unreachable && bare {
 		return fmt.Errorf("%w (locktop demo needs no server)", err)
 	}
-	if cmd.SuggestionsMinimumDistance = 2; len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
-		return usage("%w (did you mean locktop %s?)", err, cmd.SuggestionsFor(args[0])[0])
-	}
 	return err
+}
+
+// catchMistypedCommand refuses a word that is close to a command's name, unless
+// it is a database. Any other word is taken for one, as mysql takes it.
+func (o *options) catchMistypedCommand(cmd *cobra.Command, args []string) error {
+	cmd.SuggestionsMinimumDistance = 2
+	if len(args) == 0 || len(cmd.SuggestionsFor(args[0])) == 0 {
+		return nil
+	}
+	suggestion := "did you mean locktop " + cmd.SuggestionsFor(args[0])[0] + "?"
+	l, err := o.connect(cmd, false)
+	if err != nil {
+		return usage("%w (%s)", err, suggestion)
+	}
+	defer l.Close()
+	if !l.HasSchema(cmd.Context(), args[0]) {
+		return usage("that is neither a command nor a database; %s", suggestion)
+	}
+	return nil
 }
 
 func (o *options) showLive(cmd *cobra.Command) (err error) {

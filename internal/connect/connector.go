@@ -1,18 +1,20 @@
 package connect
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net"
-	"strings"
-	"syscall"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+
+	"locktop/internal/sqltext"
 )
 
 // Connector opens connections to one server. Its errors are ready to show.
@@ -21,21 +23,76 @@ type Connector struct {
 	// Address is host:port, or the socket's path.
 	Address  string
 	settings Settings
-	// plain is tried when the server has no TLS and the mode allows that.
+	dialer   net.Dialer
+	// plain is tried when the server has no TLS and the settings allow that.
 	plain driver.Connector
+	// mariaDB is set once a greeting has named MariaDB.
+	mariaDB atomic.Bool
 }
 
 // New checks the settings and reads the files that they name.
 func New(s Settings) (*Connector, error) {
 	s.Timeout = cmp.Or(s.Timeout, 5*time.Second)
-	config := mysql.NewConfig()
-	config.User, config.Passwd, config.DBName = s.User, s.Password, s.Database
+	if s.InitCommand != "" && !AllowedAtLogin(s.InitCommand) {
+		return nil, errors.New("--init-command may only be SET ROLE, because locktop must know its connection's settings and change nothing; leave it out")
+	}
+	c := &Connector{settings: s}
+	config, err := c.driverConfig()
+	if err != nil {
+		return nil, err
+	}
+	mode, err := s.TLS.mode()
+	if err != nil {
+		return nil, err
+	}
+	socket := config.Net == "unix"
+	if mode == sslPreferred && socket {
+		mode = sslDisabled
+	}
+	if mode == sslPreferred && s.Cleartext || s.TLS.optionalOnMariaDB() {
+		if c.plain, err = mysql.NewConnector(config); err != nil {
+			return nil, err
+		}
+	}
+	if mode != sslDisabled {
+		host, _, _ := net.SplitHostPort(config.Addr)
+		if config.TLS, err = s.TLS.config(mode, cmp.Or(host, "localhost")); err != nil {
+			return nil, err
+		}
+	}
+	// The driver would send a cleartext password over any link, so only a
+	// connector that cannot fall back may have it.
+	config.AllowCleartextPasswords = s.Cleartext && (socket || config.TLS != nil)
+	// Falling back within one handshake spares the server an aborted connect.
+	config.AllowFallbackToPlaintext = mode == sslPreferred && !s.Cleartext
+	c.Connector, err = mysql.NewConnector(config)
+	return c, err
+}
+
+// AllowedAtLogin reports whether an --init-command only chooses the account's roles.
+func AllowedAtLogin(statement string) bool {
+	return sqltext.Verb(statement) == "SET" && sqltext.Has(statement, "SET", "ROLE")
+}
+
+// InitCommand is the statement to run first on a new connection, or "".
+func (c *Connector) InitCommand() string { return c.settings.InitCommand }
+
+func (c *Connector) driverConfig() (config *mysql.Config, err error) {
+	s := c.settings
+	config = mysql.NewConfig()
+	config.User, config.Passwd = s.User, s.Password
 	config.Logger = &mysql.NopLogger{}
 	config.InterpolateParams = true
 	config.ConnectionAttributes = "program_name:locktop"
-	var err error
+	config.DialFunc = c.dial
 	if config.Net, config.Addr, err = s.endpoint(); err != nil {
 		return nil, err
+	}
+	c.Address = config.Addr
+	if s.BindAddress != "" && config.Net == "tcp" {
+		if c.dialer.LocalAddr, err = net.ResolveTCPAddr("tcp", net.JoinHostPort(s.BindAddress, "0")); err != nil {
+			return nil, fmt.Errorf("--bind-address must be an address of this machine: %w", err)
+		}
 	}
 	if s.ServerPublicKey != "" {
 		key, err := readPublicKey(s.ServerPublicKey)
@@ -45,32 +102,28 @@ func New(s Settings) (*Connector, error) {
 		config.ServerPubKey = s.ServerPublicKey
 		mysql.RegisterServerPubKey(config.ServerPubKey, key)
 	}
-	mode, err := s.sslMode()
-	if err != nil {
-		return nil, err
+	return config, nil
+}
+
+func (c *Connector) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := c.dialer.DialContext(ctx, network, address)
+	if err != nil || !c.settings.TLS.optionalOnMariaDB() {
+		return conn, err
 	}
-	c := &Connector{Address: config.Addr, settings: s}
-	socket := config.Net == "unix"
-	if mode == sslPreferred && !socket {
-		if c.plain, err = mysql.NewConnector(config); err != nil {
-			return nil, err
-		}
-	}
-	if mode != sslDisabled && (!socket || mode != sslPreferred) {
-		host, _, _ := net.SplitHostPort(config.Addr)
-		if config.TLS, err = s.tlsConfig(mode, cmp.Or(host, "localhost")); err != nil {
-			return nil, err
-		}
-	}
-	// The driver would send a cleartext password over any link, so only a
-	// connector that cannot fall back may have it.
-	config.AllowCleartextPasswords = s.Cleartext && (socket || config.TLS != nil)
-	if !config.AllowCleartextPasswords && c.plain != nil {
-		// Falling back within one handshake spares the server an aborted connect.
-		config.AllowFallbackToPlaintext, c.plain = true, nil
-	}
-	c.Connector, err = mysql.NewConnector(config)
-	return c, err
+	return &greeted{Conn: conn, mariaDB: &c.mariaDB}, nil
+}
+
+// greeted notes whether the server's first packet names MariaDB.
+type greeted struct {
+	net.Conn
+	mariaDB *atomic.Bool
+	once    sync.Once
+}
+
+func (g *greeted) Read(buffer []byte) (int, error) {
+	n, err := g.Conn.Read(buffer)
+	g.once.Do(func() { g.mariaDB.Store(bytes.Contains(buffer[:n], []byte("MariaDB"))) })
+	return n, err
 }
 
 // Connect opens one connection within the connect timeout.
@@ -78,64 +131,12 @@ func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.settings.Timeout)
 	defer cancel()
 	conn, err := c.Connector.Connect(ctx)
-	if errors.Is(err, mysql.ErrNoTLS) && c.plain != nil {
+	mayFallBack := c.plain != nil && (!c.settings.TLS.optionalOnMariaDB() || c.mariaDB.Load())
+	if errors.Is(err, mysql.ErrNoTLS) && mayFallBack {
 		conn, err = c.plain.Connect(ctx)
 	}
 	if err != nil {
-		// Not wrapped: database/sql would retry a driver.ErrBadConn in silence.
-		return nil, fmt.Errorf("cannot connect to %s: %s", c.Address, c.explain(cmp.Or(ctx.Err(), err)))
+		return nil, &Failure{Address: c.Address, Reason: c.explain(cmp.Or(ctx.Err(), err))}
 	}
 	return conn, nil
-}
-
-func (c *Connector) explain(err error) string {
-	var (
-		refusal     *mysql.MySQLError
-		certificate *tls.CertificateVerificationError
-		name        *net.DNSError
-	)
-	switch {
-	case errors.As(err, &refusal):
-		return c.explainRefusal(refusal)
-	case errors.As(err, &certificate):
-		return fmt.Sprintf("the server's certificate is not trusted (%v); name its CA with --ssl-ca, and use a host name that it lists", certificate.Err)
-	case errors.Is(err, mysql.ErrNoTLS):
-		return "the server offers no TLS; turn it on there, or use --ssl-mode=PREFERRED"
-	case errors.Is(err, mysql.ErrCleartextPassword):
-		return "the account needs its password in clear text; use --enable-cleartext-plugin, over TLS or a socket"
-	case errors.As(err, &name):
-		return "the host name does not resolve; check -h, and give the port with -P"
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Sprintf("timed out after %s; check the firewall or tunnel, or raise --connect-timeout", c.settings.Timeout)
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return "connection refused; check that the server is running, and -h, -P or -S"
-	case errors.Is(err, syscall.ENOENT):
-		return "there is no such socket; check that the server is running, or use -S or -h"
-	case strings.Contains(err.Error(), "tls:"):
-		return fmt.Sprintf("the TLS handshake failed (%v); check --ssl-cert and --ssl-key, or try another --ssl-mode", err)
-	}
-	return fmt.Sprintf("%v; check that a MySQL, MariaDB or TiDB server listens there", err)
-}
-
-// explainRefusal goes by number: some builds send no text, and the text can
-// repeat a password that was typed where the database belongs.
-func (c *Connector) explainRefusal(err *mysql.MySQLError) string {
-	s := c.settings
-	switch err.Number {
-	case 1045, 1698:
-		password := "no password"
-		if s.Password != "" {
-			password = "the password from " + s.PasswordFrom
-		}
-		return fmt.Sprintf("access denied for user %q (from %s) with %s; check them, or use -u and -p", s.User, s.UserFrom, password)
-	case 1044, 1049:
-		return "the database that was named does not exist or is not allowed; leave it out, for locktop needs none (--help lists the commands)"
-	case 1040, 1203, 1226:
-		return "too many connections; use an account with CONNECTION_ADMIN or SUPER, which has a reserved one, or the admin port"
-	case 1130:
-		return "the server has no account for this host; connect from a host that it allows"
-	case 3159:
-		return "the server accepts only secure connections; use --ssl-mode=REQUIRED or its socket"
-	}
-	return fmt.Sprintf("the server refused: %v; check that mysql connects with the same options", err)
 }

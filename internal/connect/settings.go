@@ -14,20 +14,23 @@ import (
 	"time"
 )
 
-// Settings are the mysql client's options of the same names.
+// Settings are the mysql client's options of the same names. There is no
+// default schema: logging in to one waits while it is being dropped.
 type Settings struct {
 	Host, Socket, Protocol string
 	Port                   int
 	// PortTyped is set when the port is on the command line.
-	PortTyped                bool
-	User, Password, Database string
+	PortTyped      bool
+	BindAddress    string
+	User, Password string
 	// UserFrom and PasswordFrom say where each came from, for error messages.
-	UserFrom, PasswordFrom          string
-	Timeout                         time.Duration
-	SSLMode, SSLCA, SSLCert, SSLKey string
-	TLSVersions                     string
-	ServerPublicKey                 string
-	Cleartext                       bool
+	UserFrom, PasswordFrom string
+	Timeout                time.Duration
+	TLS                    TLS
+	ServerPublicKey        string
+	Cleartext              bool
+	// InitCommand runs on each new connection. Only SET ROLE is accepted.
+	InitCommand string
 }
 
 // usualSockets are where the common packages put the server's socket.

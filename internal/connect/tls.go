@@ -1,112 +1,123 @@
 package connect
 
 import (
-	"crypto/rsa"
+	"cmp"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 )
 
-// The values of --ssl-mode.
-const (
-	sslDisabled  = "DISABLED"
-	sslPreferred = "PREFERRED"
-	sslRequired  = "REQUIRED"
-	sslVerifyCA  = "VERIFY_CA"
-	sslIdentity  = "VERIFY_IDENTITY"
-)
-
-func (s *Settings) sslMode() (string, error) {
-	switch mode := strings.ReplaceAll(strings.ToUpper(s.SSLMode), "-", "_"); mode {
-	case sslDisabled, sslPreferred, sslRequired, sslVerifyCA, sslIdentity:
-		return mode, nil
-	case "":
-		if s.SSLCA != "" {
-			return sslVerifyCA, nil
-		}
-		return sslPreferred, nil
-	}
-	return "", fmt.Errorf("--ssl-mode is DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY, not %q", s.SSLMode)
+// TLS holds the options that begin with --ssl or --tls.
+type TLS struct {
+	Mode string
+	// Asked is set by a bare --ssl, which MySQL's client takes for REQUIRED
+	// and MariaDB's for PREFERRED.
+	Asked                    bool
+	CA, CAPath, CRL, CRLPath string
+	Cert, Key                string
+	Versions                 string
+	// Ciphers are for TLS 1.2 and older, and Ciphersuites for TLS 1.3.
+	Ciphers, Ciphersuites string
 }
 
-func (s *Settings) tlsConfig(mode, host string) (*tls.Config, error) {
-	config := &tls.Config{ServerName: host, InsecureSkipVerify: mode != sslIdentity}
-	if s.SSLCert != "" || s.SSLKey != "" {
-		key := s.SSLKey
-		if key == "" {
-			key = s.SSLCert
-		}
-		pair, err := tls.LoadX509KeyPair(s.SSLCert, key)
+type sslMode string
+
+// The values of --ssl-mode.
+const (
+	sslDisabled  sslMode = "DISABLED"
+	sslPreferred sslMode = "PREFERRED"
+	sslRequired  sslMode = "REQUIRED"
+	sslVerifyCA  sslMode = "VERIFY_CA"
+	sslIdentity  sslMode = "VERIFY_IDENTITY"
+)
+
+func (t TLS) mode() (sslMode, error) {
+	switch mode := sslMode(strings.ReplaceAll(strings.ToUpper(t.Mode), "-", "_")); {
+	case slices.Contains([]sslMode{sslDisabled, sslPreferred, sslRequired, sslVerifyCA, sslIdentity}, mode):
+		return mode, nil
+	case mode != "":
+		return "", fmt.Errorf("--ssl-mode is DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY, not %q", t.Mode)
+	case t.CA != "" || t.CAPath != "":
+		return sslVerifyCA, nil
+	case t.Asked:
+		return sslRequired, nil
+	}
+	return sslPreferred, nil
+}
+
+// optionalOnMariaDB reports whether only a bare --ssl demands TLS.
+func (t TLS) optionalOnMariaDB() bool {
+	return t.Asked && t.Mode == "" && t.CA == "" && t.CAPath == ""
+}
+
+func (t TLS) config(mode sslMode, host string) (*tls.Config, error) {
+	trust, err := t.readTrust(mode, host)
+	if err != nil {
+		return nil, err
+	}
+	// The trust does the verifying, because Go's own knows neither CRLs nor common names.
+	config := &tls.Config{ServerName: host, InsecureSkipVerify: true}
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		return cmp.Or(t.checkCiphersuite(state), trust.verify(state.PeerCertificates))
+	}
+	if t.Cert != "" || t.Key != "" {
+		pair, err := tls.LoadX509KeyPair(t.Cert, cmp.Or(t.Key, t.Cert))
 		if err != nil {
 			return nil, fmt.Errorf("--ssl-cert and --ssl-key must be a PEM certificate and its unencrypted key: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	// 5.7 built with yaSSL has only TLS 1.1 and RSA key exchange. Any other server gets the best it offers.
-	config.MinVersion = tls.VersionTLS11
-	if err := limitVersions(config, s.TLSVersions); err != nil {
+	if config.MinVersion, config.MaxVersion, err = t.versions(); err != nil {
 		return nil, err
 	}
-	for _, suite := range tls.CipherSuites() {
-		config.CipherSuites = append(config.CipherSuites, suite.ID)
-	}
-	config.CipherSuites = append(config.CipherSuites, tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_CBC_SHA)
-	if mode == sslPreferred || mode == sslRequired {
-		return config, nil
-	}
-	if s.SSLCA != "" {
-		certificates, err := os.ReadFile(s.SSLCA)
-		if err != nil {
-			return nil, fmt.Errorf("--ssl-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(certificates) {
-			return nil, fmt.Errorf("--ssl-ca: %s holds no PEM certificate", s.SSLCA)
-		}
-	}
-	if mode == sslVerifyCA {
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			options := x509.VerifyOptions{Roots: config.RootCAs, Intermediates: x509.NewCertPool()}
-			for _, c := range state.PeerCertificates[1:] {
-				options.Intermediates.AddCert(c)
-			}
-			if _, err := state.PeerCertificates[0].Verify(options); err != nil {
-				return &tls.CertificateVerificationError{Err: err}
-			}
-			return nil
-		}
-	}
-	return config, nil
+	config.CipherSuites, err = t.cipherSuites()
+	return config, err
 }
 
-func limitVersions(config *tls.Config, list string) error {
+func (t TLS) versions() (oldest, newest uint16, err error) {
 	var versions []uint16
-	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(list), ",", " ")) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(t.Versions), ",", " ")) {
 		at := slices.Index([]string{"tlsv1", "tlsv1.1", "tlsv1.2", "tlsv1.3"}, name)
 		if at < 0 {
-			return fmt.Errorf("--tls-version takes names such as TLSv1.2 and TLSv1.3, not %q", name)
+			return 0, 0, fmt.Errorf("--tls-version takes names such as TLSv1.2 and TLSv1.3, not %q", name)
 		}
 		versions = append(versions, tls.VersionTLS10+uint16(at))
 	}
-	if len(versions) > 0 {
-		config.MinVersion, config.MaxVersion = slices.Min(versions), slices.Max(versions)
+	if len(versions) == 0 { // 5.7 built with yaSSL has nothing newer than TLS 1.1
+		return tls.VersionTLS11, tls.VersionTLS13, nil
 	}
-	return nil
+	return slices.Min(versions), slices.Max(versions), nil
 }
 
-func readPublicKey(path string) (*rsa.PublicKey, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("--server-public-key-path: %w", err)
+// openSSLSpelling turns a standard cipher name into the one that --ssl-cipher takes.
+var openSSLSpelling = strings.NewReplacer("TLS_RSA_WITH_", "", "TLS_", "", "_WITH_", "-", "AES_", "AES", "_CBC", "", "POLY1305_SHA256", "POLY1305", "_", "-")
+
+func (t TLS) cipherSuites() ([]uint16, error) {
+	// yaSSL has only RSA key exchange.
+	ids := []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_CBC_SHA}
+	for _, suite := range tls.CipherSuites() {
+		ids = append(ids, suite.ID)
 	}
-	if block, _ := pem.Decode(data); block != nil {
-		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes)
-		if key, ok := parsed.(*rsa.PublicKey); ok {
-			return key, nil
-		}
+	if t.Ciphers == "" {
+		return ids, nil
 	}
-	return nil, fmt.Errorf("--server-public-key-path: %s holds no PEM RSA public key", path)
+	allowed := strings.Split(strings.ToUpper(t.Ciphers), ":")
+	ids = slices.DeleteFunc(ids, func(id uint16) bool {
+		name := tls.CipherSuiteName(id)
+		return !slices.Contains(allowed, name) && !slices.Contains(allowed, openSSLSpelling.Replace(name))
+	})
+	if len(ids) == 0 {
+		return nil, fmt.Errorf("--ssl-cipher: locktop has none of %q; it takes whole names such as ECDHE-RSA-AES128-GCM-SHA256, and has no DHE", t.Ciphers)
+	}
+	return ids, nil
+}
+
+// checkCiphersuite runs after the handshake, because Go always offers all of TLS 1.3's.
+func (t TLS) checkCiphersuite(state tls.ConnectionState) error {
+	chosen := tls.CipherSuiteName(state.CipherSuite)
+	if t.Ciphersuites == "" || state.Version < tls.VersionTLS13 || slices.Contains(strings.Split(strings.ToUpper(t.Ciphersuites), ":"), chosen) {
+		return nil
+	}
+	return advice("the server chose " + chosen + ", which --tls-ciphersuites leaves out; add it, or use --tls-version=TLSv1.2")
 }

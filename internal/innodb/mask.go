@@ -9,7 +9,6 @@ import (
 
 // structure matches the whole of each line that holds only ids, counts and names.
 var structure = regexp.MustCompile(`^(?:-*|\d[\d :-]+(?: (?:0x)?[0-9a-f]+)?` +
-	`|\*\*\* +(?:\(\d+\) )?[A-Z ,():]+(?:\(?\d+\)?:?)?` +
 	`|TRANSACTION [0-9a-fA-Fx ()]+, ACTIVE [\w ,()-]+` +
 	`|mysql tables in use \d+, locked \d+` +
 	`|[A-Z ]*\d+ lock struct\(s\)[\w ,()]*` +
@@ -20,30 +19,59 @@ var structure = regexp.MustCompile(`^(?:-*|\d[\d :-]+(?: (?:0x)?[0-9a-f]+)?` +
 // MaskReport hides the values in a raw report: the statements' literals, the
 // records' bytes, and every line that is not known to be harmless.
 func MaskReport(raw string) string {
-	var out, sql []string
+	return rewriteReport(raw, sqltext.Mask, func(line string) string {
+		switch {
+		case isFieldLine(line):
+			return maskField(line)
+		case heading.MatchString(line), structure.MatchString(line):
+			return line
+		}
+		return "?"
+	})
+}
+
+// HideReportPasswords hides those of the statements. Where there was one, a
+// record may hold it too, so their bytes are hidden as well.
+func HideReportPasswords(raw string) string {
+	if sqltext.HidePasswords(raw) == raw && !sqltext.HoldsPassword(raw) {
+		return raw
+	}
+	return rewriteReport(raw, sqltext.HidePasswords, func(line string) string {
+		if isFieldLine(line) {
+			return maskField(line)
+		}
+		return sqltext.HidePasswords(line)
+	})
+}
+
+func maskField(line string) string { return line[:digits(line)] + ": ?" }
+
+// rewriteReport passes each whole statement through one function, and each other line through another.
+func rewriteReport(raw string, statement, other func(string) string) string {
+	var out []string
+	var sql statementLines
 	inStatement := false
 	endStatement := func() {
-		if len(sql) > 0 {
-			out = append(out, sqltext.Mask(strings.Join(sql, "\n")))
+		trailer := sql.cutTrailer()
+		if len(sql.lines) > 0 {
+			out = append(out, statement(strings.Join(sql.lines, "\n")))
 		}
-		sql, inStatement = nil, false
+		for _, line := range trailer {
+			out = append(out, other(cleanLine(line).text))
+		}
+		sql.lines, inStatement = nil, false
 	}
 	for line := range strings.SplitSeq(raw, "\n") {
-		known := structure.MatchString(line)
-		if inStatement && (!known || !strings.HasPrefix(line, "***") && !isLockLine(line)) {
-			sql = append(sql, line)
+		if inStatement && (sql.inLiteral(line) || !heading.MatchString(line) && !sql.ownsLock(line)) {
+			sql.lines = append(sql.lines, line)
 			continue
 		}
 		endStatement()
-		switch {
-		case isFieldLine(line):
-			line = line[:digits(line)] + ": ?"
-		case !known:
-			line = "?"
-		default:
-			inStatement = isThreadLine(line)
+		if isTransactionLine(line) {
+			sql.trx = transactionID(line)
 		}
-		out = append(out, line)
+		inStatement = isThreadLine(line)
+		out = append(out, other(line))
 	}
 	endStatement()
 	return strings.Join(out, "\n")

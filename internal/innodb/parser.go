@@ -48,10 +48,30 @@ type parser struct {
 	lock    *Lock
 	// conflicting is set under MariaDB's CONFLICTING WITH, which lists others' locks.
 	conflicting bool
+	sql         statementLines
+	// margin is what stood before the last thread line, such as a mail's quote marks.
+	margin string
 }
 
 func (p *parser) line(raw string) {
 	l := cleanLine(raw)
+	l.verbatim = strings.TrimRight(strings.TrimPrefix(raw, p.margin), " \t")
+	if p.margin != "" && strings.TrimSpace(raw) == strings.TrimSpace(p.margin) {
+		l.verbatim = ""
+	}
+	if p.current == statement && p.report != nil {
+		if p.sql.inLiteral(l.text) {
+			p.sql.lines = append(p.sql.lines, l.verbatim)
+			p.keep(l.verbatim)
+			return
+		}
+		if p.sql.ownsLock(l.text) {
+			p.resumeAfterStatement()
+		}
+	}
+	if isThreadLine(l.text) {
+		p.margin = raw[:strings.Index(raw, l.text)]
+	}
 	if l.foreign {
 		return
 	}
@@ -84,8 +104,22 @@ func (p *parser) line(raw string) {
 	default:
 		p.body(l)
 	}
+	if p.current == statement {
+		text = l.verbatim
+	}
 	if p.report != nil {
 		p.keep(text)
+	}
+}
+
+// resumeAfterStatement ends a statement that was cut off inside a literal.
+func (p *parser) resumeAfterStatement() {
+	trailer := p.sql.cutTrailer()
+	p.flush()
+	for _, line := range trailer {
+		if text := cleanLine(line).text; isLockLine(text) { // the first half of one that a paste has wrapped
+			p.begin(lockLine, text)
+		}
 	}
 }
 
@@ -93,6 +127,11 @@ const tooDeep = "TOO DEEP OR LONG SEARCH"
 
 func isTransactionLine(text string) bool {
 	return strings.HasPrefix(text, "TRANSACTION ") && strings.Contains(text, "ACTIVE")
+}
+
+func transactionID(line string) string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(line, "TRANSACTION "), ",")
+	return strings.Trim(id, "()")
 }
 
 func (p *parser) open(announced bool) {
@@ -157,7 +196,7 @@ func (p *parser) heading(text string) bool {
 
 func (p *parser) transaction(text string) {
 	p.flush()
-	id := strings.Trim(strings.TrimPrefix(text[:strings.IndexByte(text+",", ',')], "TRANSACTION "), "()")
+	id := transactionID(text)
 	// Below log_error_verbosity 3, MySQL 8 logs no headings at all.
 	if r := p.report; r != nil && len(r.sides) > 0 && r.last().trx != "" && (r.closed() || r.byTrx(id) != nil) {
 		p.finish()
@@ -188,7 +227,7 @@ func (p *parser) body(l logLine) {
 	case isLockLine(text):
 		p.begin(lockLine, text)
 	case p.current == statement && l.stamp == "" && text != "TRANSACTIONS" && !strings.HasPrefix(text, "```"):
-		p.pending = append(p.pending, text)
+		p.sql.lines = append(p.sql.lines, l.verbatim)
 	case isRecordLine(text), isFieldLine(text):
 		p.begin(recordLine, text)
 	case isThreadLine(text):
@@ -202,6 +241,7 @@ func (p *parser) body(l logLine) {
 		p.begin(filler, text)
 	case p.current == threadLine && !p.continuesThread(text):
 		p.begin(statement, text)
+		p.sql = statementLines{trx: r.last().trx, lines: append(p.sql.lines[:0], strings.TrimSpace(l.verbatim))}
 	case p.current != nothing && l.stamp == "" && len(p.pending) < 8:
 		p.pending = append(p.pending, text)
 	case !r.announced:
@@ -241,7 +281,7 @@ func (p *parser) flush() {
 	case threadLine:
 		s.thread = parseThread(strings.Join(lines, " "))
 	case statement:
-		s.statement = strings.TrimRight(strings.Join(lines, "\n"), "-\n")
+		s.statement = p.sql.text()
 	case lockLine:
 		if p.lock, understood = parseLock(strings.Join(lines, " ")); understood {
 			s.add(p.lock, p.conflicting)

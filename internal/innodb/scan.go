@@ -81,6 +81,8 @@ func (p *parser) physical(line string) {
 // logLine is a line without the indentation, quoting or log prefix before it.
 type logLine struct {
 	text string
+	// verbatim lacks only the margin that the report's own lines have.
+	verbatim string
 	// stamp is the time in the log prefix, if there was one.
 	stamp string
 	// foreign marks a log message from outside InnoDB.

@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+
+	"locktop/internal/sqltext"
 )
 
 // Status is what locktop uses of SHOW ENGINE INNODB STATUS.
@@ -58,8 +60,7 @@ func ParseStatus(text string) Status {
 		list = list[:end]
 	}
 	s.Truncated = end < 0 || strings.Contains(list, "\n... truncated...\n")
-	entries := strings.Split(list, "\n---TRANSACTION ")
-	for _, entry := range entries[1:] {
+	for _, entry := range splitEntries(list) {
 		if trx, ok := parseTransaction(entry); ok {
 			s.Transactions = append(s.Transactions, trx)
 		} else {
@@ -69,6 +70,32 @@ func ParseStatus(text string) Status {
 	return s
 }
 
+// shortestCut is a little under the fewest bytes of a statement that any server prints in the list.
+const shortestCut = 590
+
+// splitEntries does not split inside a literal that looks like the list itself.
+func splitEntries(list string) []string {
+	const separator = "\n---TRANSACTION "
+	var entries []string
+	for _, part := range strings.Split(list, separator)[1:] {
+		if last := len(entries) - 1; last >= 0 && endsInLiteral(entries[last]) {
+			entries[last] += separator + part
+		} else {
+			entries = append(entries, part)
+		}
+	}
+	return entries
+}
+
+func endsInLiteral(entry string) bool {
+	_, thread, _ := strings.Cut(entry, " thread id ")
+	_, sql, _ := strings.Cut(thread, "\n")
+	sql, _, _ = strings.Cut(sql, waitHeading)
+	return len(sql) < shortestCut && !strings.Contains(sql, `\`) && sqltext.Unclosed(sql)
+}
+
+const waitHeading = "\n------- TRX HAS BEEN WAITING "
+
 func parseTransaction(entry string) (Transaction, bool) {
 	first, rest, _ := strings.Cut(entry, "\n")
 	id, state, active := strings.Cut(first, ", ACTIVE ")
@@ -76,7 +103,7 @@ func parseTransaction(entry string) (Transaction, bool) {
 		return Transaction{}, false
 	}
 	t := Transaction{ID: strings.Trim(id, "()"), Age: float64(numberBefore(state, " sec")), Prepared: strings.HasPrefix(state, "(PREPARED)")}
-	rest, wait, waits := strings.Cut(rest, "\n------- TRX HAS BEEN WAITING ")
+	rest, wait, waits := strings.Cut(rest, waitHeading)
 	for line := range strings.SplitSeq(rest, "\n") {
 		if isThreadLine(line) {
 			t.Thread = parseThread(line)
@@ -96,7 +123,8 @@ func parseTransaction(entry string) (Transaction, bool) {
 func (t *Transaction) readWait(text string) {
 	first, rest, _ := strings.Cut(text, "\n")
 	t.Waited = float64(numberAfter(first, ""))
-	if strings.Contains(first, " us ") { // MariaDB
+	// MariaDB counts microseconds, and before July 2024 called them ns.
+	if strings.Contains(first, " us ") || strings.Contains(first, " ns ") {
 		t.Waited /= 1e6
 	}
 	for line := range strings.SplitSeq(rest, "\n") {

@@ -38,34 +38,32 @@ func (j Job) timeLimit(flavor model.Flavor) time.Duration {
 	return 6 * time.Second
 }
 
-const (
-	pingLimit = 2 * time.Second
-	// Spare connections are pinged this often, so that no firewall forgets them.
-	keepAlive = 20 * time.Second
-)
+const pingLimit = 2 * time.Second
 
 // Link is the set of connections to one address.
 type Link struct {
 	Address string
 
-	db      *sql.DB
-	turns   [jobs]chan struct{}
-	closing context.Context
-	close   context.CancelFunc
-	users   sync.WaitGroup
+	db          *sql.DB
+	initCommand string
+	turns       [jobs]chan struct{}
+	closing     context.Context
+	close       context.CancelFunc
+	users       sync.WaitGroup
 
 	mu      sync.Mutex
 	idle    []*Conn
 	open    []*Conn
 	polled  Server
 	reserve bool
+	redial  [jobs]backoff
 }
 
 // Open connects once, so that a failure shows before anything else starts.
 // With reserve it keeps a connection ready for every job, and so can still
 // refresh and kill when the server accepts no more.
 func Open(ctx context.Context, c *connect.Connector, reserve bool) (*Link, error) {
-	l := &Link{Address: c.Address, db: sql.OpenDB(c), reserve: reserve}
+	l := &Link{Address: c.Address, db: sql.OpenDB(c), initCommand: c.InitCommand(), reserve: reserve}
 	l.db.SetMaxIdleConns(0)
 	l.closing, l.close = context.WithCancel(context.Background())
 	for i := range l.turns {
@@ -132,7 +130,7 @@ func (l *Link) Use(ctx context.Context, job Job, work func(context.Context, *Con
 		return c.lost
 	}
 	if job == Poll {
-		l.tend(c)
+		l.keepSpares(c)
 	}
 	return err
 }
@@ -148,30 +146,32 @@ func (l *Link) enter() bool {
 }
 
 // acquire takes the job's own connection, or a new one. When the server
-// accepts no more, it borrows another job's.
+// accepts no more, it borrows another job's, but never the kill's: a statement
+// that runs out of time takes its connection with it.
 func (l *Link) acquire(ctx context.Context, job Job) (*Conn, error) {
-	own := func(c *Conn) bool { return c.job == job }
-	if c := l.take(own); c != nil && (job == Poll || l.alive(ctx, c)) {
+	if c := l.take(job.owns); c != nil && (job == Poll || l.alive(ctx, c)) {
 		return c, nil
 	}
 	c, err := l.dial(ctx, job)
 	if err == nil {
 		return c, nil
 	}
+	lendable := func(c *Conn) bool { return c.job != Kill }
 	for range 20 {
-		if c = l.take(func(*Conn) bool { return true }); c != nil && l.alive(ctx, c) {
+		if c = l.take(lendable); c != nil && l.alive(ctx, c) {
 			return c, nil
 		}
 		l.mu.Lock()
-		none := len(l.open) == 0
+		inUse := slices.ContainsFunc(l.open, lendable)
 		l.mu.Unlock()
-		if none || ctx.Err() != nil {
+		if !inUse || !Pause(ctx, 50*time.Millisecond) {
 			break
 		}
-		time.Sleep(50 * time.Millisecond)
 	}
 	return nil, err
 }
+
+func (j Job) owns(c *Conn) bool { return c.job == j }
 
 func (l *Link) take(match func(*Conn) bool) *Conn {
 	l.mu.Lock()
@@ -204,10 +204,7 @@ func (l *Link) dial(ctx context.Context, job Job) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, Poll.timeLimit(""))
 	defer cancel()
 	c := &Conn{raw: raw, job: job}
-	if err = c.identify(ctx); err == nil {
-		err = c.Exec(ctx, c.limits())
-	}
-	if err != nil {
+	if err = c.prepare(ctx, l.initCommand); err != nil {
 		_ = raw.Close()
 		return nil, fmt.Errorf("connected to %s, but cannot use it: %w", l.Address, err)
 	}
@@ -243,10 +240,10 @@ func (l *Link) stopStatement(c *Conn) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	other := l.take(func(idle *Conn) bool { return idle.job != Poll })
+	other := l.take(Inspect.owns)
 	if other == nil {
 		var err error
-		if other, err = l.dial(ctx, c.job); err != nil {
+		if other, err = l.dial(ctx, Inspect); err != nil {
 			return
 		}
 	}
@@ -254,41 +251,13 @@ func (l *Link) stopStatement(c *Conn) {
 		_ = other.Exec(ctx, "KILL QUERY "+IDs(c.ID)) // fails when it has already ended
 	}
 	other.abandoned = false
-	l.release(other)
-}
-
-// tend follows a good poll. In the background it replaces each spare
-// connection that is missing, dead, or on another server than the poll's.
-func (l *Link) tend(poll *Conn) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.polled = poll.Server
-	if !l.reserve || l.closing.Err() != nil {
-		return
+	extra := slices.ContainsFunc(l.open, func(open *Conn) bool { return open != other && open != c && Inspect.owns(open) })
+	l.mu.Unlock()
+	if extra {
+		other.Discard()
 	}
-	run, cluster := poll.Run, poll.Flavor == model.TiDB
-	astray := func(c *Conn) bool { return !cluster && !c.Run.Same(run) }
-	for _, job := range []Job{Kill, Inspect} {
-		if slices.ContainsFunc(l.open, func(c *Conn) bool {
-			return c.job == job && !astray(c) && time.Since(c.usedAt) < keepAlive
-		}) {
-			continue
-		}
-		select {
-		case l.turns[job] <- struct{}{}:
-		default:
-			continue
-		}
-		l.users.Go(func() {
-			defer func() { <-l.turns[job] }()
-			if c, err := l.acquire(l.closing, job); err == nil {
-				if astray(c) {
-					c.Discard()
-				}
-				l.release(c)
-			}
-		})
-	}
+	l.release(other)
 }
 
 // Close stops whatever is running and closes every connection.

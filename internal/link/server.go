@@ -20,6 +20,8 @@ type Server struct {
 	Run     model.Run
 	// ProxySQL is set when ids and KILL are the proxy's own, not the server's.
 	ProxySQL bool
+	// KillProcedure is rds_kill or az_kill on a managed server, which grants nobody KILL.
+	KillProcedure string
 
 	account   string
 	variables map[string]string
@@ -27,11 +29,6 @@ type Server struct {
 
 // Variable is one of the server variables that identify reads, or "".
 func (s *Server) Variable(name string) string { return s.variables[name] }
-
-// RDS reports whether the server is Amazon RDS or Aurora.
-func (s *Server) RDS() bool {
-	return strings.HasPrefix(s.Variable("basedir"), "/rdsdbbin") || s.Variable("aurora_version") != ""
-}
 
 // AtLeast compares Version with a release such as 8, 0, 14.
 func (s *Server) AtLeast(release ...int) bool {
@@ -60,7 +57,8 @@ func (s *Server) Grant(privilege string) string {
 // SHOW passes over the variables that a flavor lacks, where SELECT would fail.
 const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode',
 	'server_uuid', 'server_id', 'hostname', 'port', 'max_connections', 'performance_schema',
-	'performance_schema_max_sql_text_length', 'basedir', 'aurora_version')`
+	'performance_schema_max_sql_text_length', 'basedir', 'aurora_version', 'gtid_domain_id',
+	'lower_case_table_names', 'wsrep_on', 'innodb_status_output_locks')`
 
 func (c *Conn) identify(ctx context.Context) error {
 	// ProxySQL answers this itself only when it is spelled exactly so, untagged.
@@ -87,8 +85,16 @@ func (c *Conn) identify(ctx context.Context) error {
 		// Where the function is refused, the version string has to do.
 		_ = c.Each(ctx, "SELECT TIDB_VERSION() AS build", func(r Row) { _, version, _ = strings.Cut(r.Text("build"), "Release Version: ") })
 		c.Version = releaseNumber(strings.TrimPrefix(version, "v"))
-	case strings.Contains(version, "MariaDB"):
+	// --version can replace MariaDB's too, so it is known by a variable of its own.
+	case c.Variable("gtid_domain_id") != "":
 		c.Flavor = model.MariaDB
+		if !strings.Contains(version, "MariaDB") {
+			_ = c.Each(ctx, "SELECT plugin_auth_version AS version FROM information_schema.plugins WHERE plugin_name = 'InnoDB'",
+				func(r Row) { c.Version = releaseNumber(r.Text("version")) })
+		}
+	}
+	if c.Flavor != model.TiDB {
+		c.findKillProcedure(ctx)
 	}
 	c.Run.ID = c.Variable("server_uuid")
 	if c.Flavor != model.MySQL {
@@ -119,17 +125,26 @@ func releaseNumber(version string) string {
 	return strings.TrimRight(version[:len(version)-len(strings.TrimLeft(version, "0123456789."))], ".")
 }
 
-// limits is the statement that bounds what this connection can cost the
-// server. It sets only what the flavor accepts.
-func (s *Server) limits() string {
-	if s.Flavor == model.TiDB {
-		return "SET SESSION autocommit = 1, SESSION max_execution_time = 8000, SESSION innodb_lock_wait_timeout = 1"
+// findKillProcedure sees only a procedure that the account may run. RDS is known without that.
+func (c *Conn) findKillProcedure(ctx context.Context) {
+	if strings.HasPrefix(c.Variable("basedir"), "/rdsdbbin") || c.Variable("aurora_version") != "" {
+		c.KillProcedure = "rds_kill"
+		return
 	}
-	statementLimit := "max_execution_time = 4000"
-	if s.Flavor == model.MariaDB {
-		statementLimit = "max_statement_time = 4"
-	}
-	// trx_started is in the system zone, whatever the session's is.
-	return "SET SESSION " + statementLimit + `, lock_wait_timeout = 1, innodb_lock_wait_timeout = 1,
-		autocommit = 1, time_zone = 'SYSTEM', wait_timeout = 28800, sql_select_limit = 18446744073709551615`
+	// A failure leaves plain KILL, whose refusal names the privilege.
+	_ = c.Each(ctx, `SELECT routine_name AS name FROM information_schema.routines
+		WHERE routine_schema = 'mysql' AND routine_name IN ('rds_kill', 'az_kill')`, func(r Row) { c.KillProcedure = r.Text("name") })
+}
+
+// Describe is the server in the model's terms.
+func (l *Link) Describe(c *Conn) model.Server {
+	return model.Server{Flavor: c.Flavor, Version: c.Version, Address: l.Address, Run: c.Run, KillProcedure: c.KillProcedure}
+}
+
+// HasSchema reports whether the account can see a database of this name.
+func (l *Link) HasSchema(ctx context.Context, name string) (found bool) {
+	_ = l.Use(ctx, Poll, func(ctx context.Context, c *Conn) error {
+		return c.Each(ctx, "SELECT 1 FROM information_schema.schemata WHERE schema_name = ?", func(Row) { found = true }, name)
+	})
+	return found
 }

@@ -35,11 +35,11 @@ type Option struct {
 
 // Choice holds the flags that choose the files and the groups.
 type Choice struct {
-	NoDefaults  bool
-	File        string
-	ExtraFile   string
-	GroupSuffix string
-	LoginPath   string
+	NoDefaults, NoLoginPaths bool
+	File                     string
+	ExtraFile                string
+	GroupSuffix              string
+	LoginPath                string
 }
 
 // Load reads the groups from every option file, in MySQL's order. It warns of
@@ -58,6 +58,11 @@ func Load(c Choice, groups []string, warn func(string)) ([]Option, error) {
 		case err != nil:
 			return nil, err
 		}
+	}
+	if c.NoLoginPaths && c.LoginPath != "" {
+		return nil, errors.New("--login-path needs the file that --no-login-paths turns off; leave one of them out")
+	} else if c.NoLoginPaths {
+		return r.options, nil
 	}
 	if c.LoginPath != "" {
 		r.groups = append(r.groups, withSuffix([]string{c.LoginPath}, c.GroupSuffix)...)

@@ -22,6 +22,14 @@ const (
 
 func (s State) String() string { return [...]string{"OK", "WARNING", "CRITICAL", "UNKNOWN"}[s] }
 
+// worse ranks what is known to be critical above what could not be read.
+func (s State) worse(other State) State {
+	if s == Critical || other == Critical {
+		return Critical
+	}
+	return max(s, other)
+}
+
 // gauges are what a check compares with the limits.
 type gauges struct {
 	waiters                    int
@@ -54,25 +62,25 @@ func Check(g *model.Graph, limits model.Limits) (State, string) {
 	state, parts := OK, []string{}
 	over := func(breached bool, level State, format string, args ...any) {
 		if breached {
-			state, parts = max(state, level), append(parts, fmt.Sprintf(format, args...))
+			state, parts = state.worse(level), append(parts, fmt.Sprintf(format, args...))
 		}
-	}
-	if n := s.Blind(); n != nil {
-		over(true, Unknown, "could not look: %s (%s)", n.Problem, n.Fix)
 	}
 	over(m.waiters > most, Critical, "%s (limit %d)", words.Count(m.waiters, "waiter"), most)
 	over(m.wait > limits.Wait.Seconds(), Critical, "a wait of %s (limit %s)", words.Span(m.wait), limits.Wait)
 	over(m.metadataWait > limits.MetadataWait.Seconds(), Critical, "a metadata wait of %s (limit %s)", words.Span(m.metadataWait), limits.MetadataWait)
 	over(m.oldest > limits.Transaction.Seconds(), Warning, "a transaction open for %s (limit %s)", words.Span(m.oldest), limits.Transaction)
 	over(limits.Crowded(s.Server), Warning, "%d of %d connections (limit %d%%)", s.Server.Connections, s.Server.MaxConnections, limits.Connections)
-	over(s.Incomplete && state < Critical, Unknown, "could not list every waiter")
+	over(s.Incomplete && state != Critical, Unknown, "could not list every waiter")
+	if n := s.Blind(); n != nil {
+		over(true, Unknown, "could not look: %s (%s)", n.Problem, n.Fix)
+	}
 	if state == OK {
 		parts = append(parts, words.Count(m.waiters, "waiter")+", "+words.Count(m.transactions, "transaction"))
 	} else if len(g.Roots) > 0 {
 		parts = append(parts, present.Blame(g, &g.Roots[0]))
 	}
 	line := CheckLine(state, strings.Join(parts, "; "))
-	if s.Blind() != nil {
+	if s.Blind() != nil && m.waiters == 0 {
 		return state, line
 	}
 	return state, fmt.Sprintf("%s | waiters=%d;;%d wait=%.0fs;;%g metadata_wait=%.0fs;;%g transaction=%.0fs;%g connections=%d", line,
@@ -111,14 +119,19 @@ func Prometheus(g *model.Graph, state State) string {
 	if s.Server.MaxConnections > 0 {
 		metric("max_connections", "gauge", "The limit on connections.", float64(s.Server.MaxConnections))
 	}
-	if m := measure(s); up == 1 {
-		metric("waiters", "gauge", "Connections waiting for a lock of any kind.", float64(m.waiters))
-		metric("roots", "gauge", "Holders that block others and wait for nobody.", float64(len(g.Roots)))
-		metric("longest_wait_seconds", "gauge", "The longest wait for anything but a metadata lock.", m.wait)
-		metric("longest_metadata_wait_seconds", "gauge", "The longest wait for a metadata lock.", m.metadataWait)
-		metric("transactions", "gauge", "Open transactions.", float64(m.transactions))
-		metric("oldest_transaction_seconds", "gauge", "The age of the oldest open transaction.", m.oldest)
+	// Where a section could not be read, what was seen is still a lower bound. Only a zero proves nothing.
+	seen := func(name, help string, value float64) {
+		if up == 1 || value > 0 {
+			metric(name, "gauge", help, value)
+		}
 	}
+	m := measure(s)
+	seen("waiters", "Connections waiting for a lock of any kind.", float64(m.waiters))
+	seen("roots", "Holders that block others and wait for nobody.", float64(len(g.Roots)))
+	seen("longest_wait_seconds", "The longest wait for anything but a metadata lock.", m.wait)
+	seen("longest_metadata_wait_seconds", "The longest wait for a metadata lock.", m.metadataWait)
+	seen("transactions", "Open transactions.", float64(m.transactions))
+	seen("oldest_transaction_seconds", "The age of the oldest open transaction.", m.oldest)
 	counter("row_lock_waits_total", "Row lock waits begun.", s.Counters.RowWaits, 1)
 	counter("row_lock_wait_seconds_total", "Time spent in row lock waits that have ended.", s.Counters.RowWaitMS, 1000)
 	counter("lock_timeouts_total", "Lock wait timeouts.", s.Counters.Timeouts, 1)

@@ -9,8 +9,8 @@ import (
 
 // Explainable is a statement that passed the text checks for a plain EXPLAIN.
 type Explainable struct {
-	// SQL is the statement without comments and without a locking clause,
-	// which does not change the plan but can make EXPLAIN wait for the row.
+	// SQL is the statement without comments and without locking clauses,
+	// which do not change the plan but can make EXPLAIN wait for the row.
 	SQL string
 	// Names holds every identifier, for the server to check against its views.
 	Names []string
@@ -52,7 +52,7 @@ func ForExplain(sql string) (Explainable, error) {
 	if err := checkEffects(tokens); err != nil {
 		return Explainable{}, err
 	}
-	e := Explainable{SQL: withoutLockingClause(plain), Subquery: find(tokens[1:], "SELECT") >= 0 || find(tokens, "(", "TABLE") >= 0}
+	e := Explainable{SQL: withoutLockingClauses(plain), Subquery: find(tokens[1:], "SELECT") >= 0 || find(tokens, "(", "TABLE") >= 0}
 	target := insertTarget(tokens)
 	for i, t := range tokens {
 		if t.class == text && t.text[0] == '"' { // a name under ANSI_QUOTES
@@ -126,23 +126,48 @@ func insertTarget(tokens []token) int {
 	return i
 }
 
-func withoutLockingClause(sql string) string {
+// withoutLockingClauses leaves every other token, in each subquery and each half of a UNION.
+func withoutLockingClauses(sql string) string {
 	tokens := code(sql)
-	for _, clause := range [][]string{{"FOR", "UPDATE"}, {"FOR", "SHARE"}, {"LOCK", "IN", "SHARE", "MODE"}} {
-		at := find(tokens, clause...)
-		if at < 0 || find(tokens[at:], ")") >= 0 {
-			continue
+	var out strings.Builder
+	at, skipping := 0, 0
+	for t := range scan(sql) {
+		isCode := t.class != space && t.class != comment
+		if isCode && skipping == 0 {
+			skipping = lockingClauseLength(tokens[at:])
 		}
-		end := 0
-		for t := range scan(sql) {
-			if t.class != space && t.class != comment {
-				if at == 0 {
-					return strings.TrimSpace(sql[:end])
-				}
-				at--
-			}
-			end += len(t.text)
+		if skipping == 0 {
+			out.WriteString(t.text)
+		}
+		if isCode {
+			at, skipping = at+1, max(skipping-1, 0)
 		}
 	}
-	return sql
+	return strings.TrimSpace(out.String())
+}
+
+// lockingClauseLength counts the tokens of a locking clause at the start, with its options.
+func lockingClauseLength(tokens []token) int {
+	n := 0
+	next := func(keywords ...string) bool {
+		end := min(n+len(keywords), len(tokens))
+		if find(tokens[n:end], keywords...) != 0 {
+			return false
+		}
+		n = end
+		return true
+	}
+	if !next("FOR", "UPDATE") && !next("FOR", "SHARE") && !next("LOCK", "IN", "SHARE", "MODE") {
+		return 0
+	}
+	for more := next("OF"); more && n < len(tokens); more = next(",") || next(".") {
+		n++
+	}
+	if next("WAIT") {
+		return min(n+1, len(tokens))
+	}
+	if !next("NOWAIT") {
+		next("SKIP", "LOCKED")
+	}
+	return n
 }

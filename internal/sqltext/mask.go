@@ -2,6 +2,7 @@ package sqltext
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -36,24 +37,33 @@ func Shape(sql string) string {
 	return rowList.ReplaceAllString(valueList.ReplaceAllString(shape, "?, ..."), "$1")
 }
 
-var secretWords = []string{"identified", "passw", "pwd", "secret", "crypt", "://"}
+// secretWords come before a secret. The last are parts of the names of RDS's,
+// Azure's and Cloud SQL's procedures that take a replication password.
+var secretWords = []string{
+	"identified", "passw", "pwd", "secret", "crypt",
+	"set_external_", "setup_external", "setupexternal", "change_master", "change_source", "start_group_replication",
+}
 
 func hintsAtSecret(s string) bool {
 	s = strings.ToLower(s)
-	for _, w := range secretWords {
-		if strings.Contains(s, w) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(s, word) })
 }
 
-var embeddedSecret = regexp.MustCompile(`(?is)identified\s.*\b(by|as|using)\b|(passw(or)?d|pwd)\s*(=|\(|for\b|['"])|://[^/]*:.*@`)
+var embeddedSecret = regexp.MustCompile(`(?is)identified\s.*\b(by|as|using)\b|(passw(or)?d|pwd)\\?["']?\s*(=|:|\(|for\b|['"])|set_external_` +
+	// A URL with a password, whole or cut off, and a Go DSN.
+	`|:\\*/\\*/[^/@\s]*:(\S*@|[^\d\s/][^\s/]*$)|:[^\s@]+@(tcp|unix)\(`)
+
+// HoldsPassword reports whether free text has a password clause, or a URL with one.
+func HoldsPassword(text string) bool { return mayHoldSecret(text) && embeddedSecret.MatchString(text) }
+
+func mayHoldSecret(text string) bool {
+	return hintsAtSecret(text) || strings.Contains(text, ":") && strings.ContainsAny(text, "@/")
+}
 
 // HidePasswords masks each string that follows a word such as IDENTIFIED or
-// PASSWORD, and any string or comment with such a clause inside it.
+// PASSWORD, and any string or comment with such a clause or a URL's password inside it.
 func HidePasswords(sql string) string {
-	if !hintsAtSecret(sql) {
+	if !mayHoldSecret(sql) {
 		return sql
 	}
 	var out strings.Builder
@@ -61,9 +71,9 @@ func HidePasswords(sql string) string {
 	for t := range scan(sql) {
 		holdsValue := t.class == text || t.class == unsure || t.class == number && strings.HasPrefix(t.text, "0x")
 		switch {
-		case holdsValue && (secret || embeddedSecret.MatchString(t.text)):
+		case holdsValue && (secret || HoldsPassword(t.text)):
 			out.WriteByte('?')
-		case t.class == comment && embeddedSecret.MatchString(t.text):
+		case t.class == comment && HoldsPassword(t.text):
 			out.WriteString("/* ? */")
 		default:
 			secret = secret || (t.isName() || isExecutable(t.text)) && hintsAtSecret(t.text)

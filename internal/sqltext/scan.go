@@ -144,3 +144,16 @@ func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 func isWordByte(b byte) bool {
 	return isDigit(b) || 'a' <= b|0x20 && b|0x20 <= 'z' || b == '_' || b == '$' || b >= 0x80
 }
+
+// Unclosed reports whether the text may end inside a string, a quoted name or a comment.
+func Unclosed(sql string) bool {
+	if !strings.ContainsAny(sql, "'\"`/$") {
+		return false
+	}
+	for t := range scan(sql) {
+		if t.class == unsure {
+			return true
+		}
+	}
+	return false
+}

@@ -71,7 +71,7 @@ func (r *reading) sendKill(ctx context.Context, id string, mode model.KillMode) 
 		return ""
 	case !link.Denied(err) && link.Number(err) != 1305:
 		return fmt.Sprintf("mysql.%s failed: %v", procedure, err)
-	case r.conn.RDS():
+	case r.conn.KillProcedure != "":
 		return "this account may not kill it: " + r.conn.Grant("EXECUTE ON PROCEDURE mysql."+procedure)
 	}
 	return "this account may not kill it" + r.dialect.killCaveat + ": " + r.conn.Grant(r.dialect.killPrivilege)

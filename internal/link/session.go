@@ -1,0 +1,59 @@
+package link
+
+import (
+	"context"
+	"fmt"
+
+	"locktop/model"
+)
+
+// This file has every session variable that locktop depends on. A site's
+// defaults and its init_connect could otherwise cut an answer short in silence.
+
+const noLimit = "18446744073709551615"
+
+// everywhere holds for all flavors, so it is set before anything is read.
+const everywhere = "SET NAMES utf8mb4, SESSION autocommit = 1, SESSION sql_mode = '', SESSION sql_select_limit = " + noLimit +
+	", SESSION max_join_size = " + noLimit + ", SESSION sql_big_selects = 1"
+
+// innoDB is for MySQL and MariaDB. trx_started is in the system zone, whatever the session's is.
+const innoDB = `lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, time_zone = 'SYSTEM', wait_timeout = 28800,
+	completion_type = 'NO_CHAIN', sql_safe_updates = 0, sql_quote_show_create = 1, long_query_time = 31536000`
+
+// required bounds what the connection can cost the server.
+var required = map[model.Flavor][]string{
+	model.MySQL:   {"SET SESSION max_execution_time = 4000, " + innoDB, repeatableRead},
+	model.MariaDB: {"SET SESSION max_statement_time = 4, " + innoDB, repeatableRead},
+	model.TiDB:    {"SET SESSION max_execution_time = 8000, SESSION innodb_lock_wait_timeout = 1"},
+}
+
+// Under SERIALIZABLE, an EXPLAIN would lock the rows that it looks up.
+const repeatableRead = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+
+// prepare gives a new connection known settings, and learns what it has reached.
+func (c *Conn) prepare(ctx context.Context, initCommand string) error {
+	// With this on, a Galera node answers no read while its applier is blocked.
+	// So it cannot be asked first whether it is one, and other servers refuse it.
+	_ = c.Exec(ctx, "SET SESSION wsrep_sync_wait = 0")
+	if err := c.Exec(ctx, everywhere); err != nil {
+		return err
+	}
+	if initCommand != "" {
+		if err := c.Exec(ctx, initCommand); err != nil {
+			return fmt.Errorf("--init-command failed: %w", err)
+		}
+	}
+	if err := c.identify(ctx); err != nil {
+		return err
+	}
+	for _, statement := range required[c.Flavor] {
+		if err := c.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	if c.Flavor != model.TiDB {
+		// This keeps reads with no index out of the slow log. Since 8.0.27 not every account may set it.
+		_ = c.Exec(ctx, "SET SESSION min_examined_row_limit = 4294967295")
+	}
+	return c.lost
+}
