@@ -24,7 +24,7 @@ type Deadlock struct {
 	// VictimInferred is set where the server does not name the victim.
 	VictimInferred bool   `json:"victim_inferred,omitempty"`
 	TooDeep        bool   `json:"too_deep,omitempty"`
-	Raw            string `json:"raw,omitempty"`
+	Raw            string `json:"raw,omitempty" mask:"report"`
 	// Problems name the parts of the report that are missing or not understood.
 	Problems []string `json:"problems,omitempty"`
 }
@@ -37,8 +37,8 @@ type Party struct {
 	QueryID   string   `json:"query_id,omitempty"`
 	User      string   `json:"user,omitempty"`
 	Host      string   `json:"host,omitempty"`
-	Statement string   `json:"statement,omitempty"`
-	Earlier   []string `json:"earlier,omitempty"`
+	Statement string   `json:"statement,omitempty" mask:"sql"`
+	Earlier   []string `json:"earlier,omitempty" mask:"sql"`
 	Holds     []Held   `json:"holds,omitempty"`
 	Wants     *Lock    `json:"wants,omitempty"`
 	// Blocker is the Name of the party that it waited for, where known.
@@ -88,7 +88,7 @@ func (d *Deadlock) Pattern() Pattern {
 	case d.TooDeep:
 		return Pattern{"too-deep", "joined a wait chain too long for InnoDB to search",
 			"This may be no true cycle. Cut the number of transactions that queue for one lock, and retry."}
-	case some(func(p Party) bool { return p.Wants.has("AUTO_INC") }):
+	case some(func(p Party) bool { return p.Wants.innoDB().AutoInc() }):
 		return Pattern{"auto-inc", "crossed an AUTO-INC lock with row locks on " + on,
 			"Set innodb_autoinc_lock_mode=2 (it needs row-based binary logging), or copy in smaller batches."}
 	case some(collidesOnKey):

@@ -32,6 +32,7 @@ var rules = []struct {
 	code  string
 	apply func(suspect) *Finding
 }{
+	{"rolling-back", rollingBack},
 	{"prepared-xa", preparedXA},
 	{"stuck-flush", stuckFlush},
 	{"global-read-lock", globalReadLock},
@@ -60,6 +61,9 @@ func (g *Graph) diagnose(root *Root, below []*Wait, limits Limits) {
 			if f := rule.apply(s); f != nil {
 				f.Code = rule.code
 				root.Findings = append(root.Findings, *f)
+				if s.Trx != nil && s.Trx.RollingBack { // every other remedy would be to end it
+					return
+				}
 			}
 		}
 	}
@@ -71,14 +75,9 @@ func (g *Graph) diagnose(root *Root, below []*Wait, limits Limits) {
 		}
 	}
 	root.Cause = g.plainCause(root)
-	if own > 0 && root.Cycle == nil && root.ID != Unknown && !g.rollingBack(root.ID) {
+	if own > 0 && root.Cycle == nil && root.ID != Unknown {
 		root.Cause = root.Findings[0]
 	}
-}
-
-func (g *Graph) rollingBack(id string) bool {
-	trx := g.Session(id).Trx
-	return trx != nil && trx.RollingBack
 }
 
 func (g *Graph) plainCause(root *Root) Finding {
@@ -97,12 +96,6 @@ func (g *Graph) plainCause(root *Root) Finding {
 			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
 			Now:     "Kill " + cheapest + ", which has the least to roll back.",
 			ForGood: "Take locks in one order everywhere, and keep deadlock detection on.",
-		}
-	case g.rollingBack(root.ID):
-		return Finding{
-			Summary: "rolling back, with " + words.Count(s.Trx.Changed, "row") + " left to undo",
-			Now:     "Wait: the locks go when the rollback ends. Another kill or a restart does not shorten it.",
-			ForGood: "Change rows in small batches.",
 		}
 	}
 	doing := "holds the lock between two statements"

@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"fmt"
 
+	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 )
 
 func heldByLockTables(w *Wait) bool {
-	return !w.Queued && (w.Held == "SHARED_READ_ONLY" || w.Held == "SHARED_NO_READ_WRITE")
+	return !w.Queued && lockmode.Metadata(w.Held).IsLockTables()
 }
 
 // wantsReadLock tells a FLUSH or a backup that waits for its lock from a
 // writer that waits behind one.
-func wantsReadLock(w *Wait) bool { return w.Lock.Mode == "SHARED" }
+func wantsReadLock(w *Wait) bool { return lockmode.Metadata(w.Lock.Mode) == lockmode.Shared }
 
 func ddlQueue(s suspect) *Finding {
 	g, own := s.graph, s.graph.Wait(s.ID)
@@ -100,7 +101,7 @@ func tableLock(s suspect) *Finding {
 	switch {
 	case w == nil:
 		return nil
-	case w.Lock.has("AUTO_INC"):
+	case w.Lock.innoDB().AutoInc():
 		return &Finding{
 			Summary: fmt.Sprintf("%shas held the AUTO-INC lock of %s %s for a bulk insert", s.who, w.Lock.Object, s.since()),
 			Now:     "Let the statement of " + s.ID + " finish, or kill its query.",

@@ -19,8 +19,19 @@ const (
 // heldByTransaction reports whether COMMIT would release the lock in the way.
 func heldByTransaction(w *Wait) bool {
 	// InnoDB's own table locks are wanted by DDL, and stopped by any transaction that has used the table.
-	innoDBTable := w.Lock.Kind == KindTable && (w.Lock.Mode == "X" || w.Lock.Mode == "S")
+	innoDBTable := w.Lock.Kind == KindTable && (w.Lock.innoDB().Exclusive() || w.Lock.shared())
 	return w.Lock.Kind == KindRow || innoDBTable || w.Lock.Kind == KindMetadata && !w.Queued && !heldByLockTables(w)
+}
+
+func rollingBack(s suspect) *Finding {
+	if s.Trx == nil || !s.Trx.RollingBack {
+		return nil
+	}
+	return &Finding{
+		Summary: s.who + "rolling back, with " + s.Trx.undoWords(),
+		Now:     "Wait: the locks go when the rollback ends. Neither a second kill nor a restart makes it shorter.",
+		ForGood: "Change rows in batches of a few thousand, and commit each.",
+	}
 }
 
 func idleTransaction(s suspect) *Finding {

@@ -188,7 +188,7 @@ func (g *Graph) findRoots(limits Limits) {
 			add(id, nil)
 		}
 	}
-	for _, cycle := range g.closedCycles() {
+	for _, cycle := range g.cycles() {
 		add(cycle[0], cycle)
 	}
 	slices.SortFunc(g.Roots, func(a, b Root) int {
@@ -221,10 +221,10 @@ func (g *Graph) doubt(r Root) int {
 	return 0
 }
 
-// closedCycles returns the groups of sessions that wait for each other
-// (Tarjan's strongly connected components) and for no other waiter. Ending a
-// holder outside the group would not undo such a knot, so each is a root.
-func (g *Graph) closedCycles() [][]string {
+// cycles returns the groups of sessions that wait for each other
+// (Tarjan's strongly connected components). Ending a holder outside the group
+// would not undo such a knot, so each is a root.
+func (g *Graph) cycles() [][]string {
 	index, low, done := map[string]int{}, map[string]int{}, map[string]bool{}
 	var stack []string
 	var cycles [][]string
@@ -250,14 +250,10 @@ func (g *Graph) closedCycles() [][]string {
 		}
 		members := stack[start:]
 		stack = stack[:start]
-		closed := len(members) > 1 || slices.Contains(g.waits[id].Blockers, id)
-		for _, m := range members {
-			closed = closed && !slices.ContainsFunc(g.waits[m].Blockers, func(b string) bool { return done[b] })
-		}
 		for _, m := range members {
 			done[m] = true
 		}
-		if closed {
+		if len(members) > 1 || slices.Contains(g.waits[id].Blockers, id) {
 			cycles = append(cycles, slices.SortedFunc(slices.Values(members), CompareIDs))
 		}
 	}

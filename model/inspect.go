@@ -8,7 +8,7 @@ type Details struct {
 	Session string    `json:"session"`
 	Program string    `json:"program,omitempty"`
 	// Statement is the running statement, not cut to the length a poll reads.
-	Statement string `json:"statement,omitempty"`
+	Statement string `json:"statement,omitempty" mask:"sql"`
 	// Earlier holds finished statements of the open transaction, oldest first.
 	Earlier []Statement `json:"earlier,omitempty"`
 	// Notes say what could not be read.
@@ -19,7 +19,7 @@ type Details struct {
 type Plan struct {
 	At        time.Time `json:"at"`
 	Session   string    `json:"session"`
-	Statement string    `json:"statement,omitempty"`
+	Statement string    `json:"statement,omitempty" mask:"sql"`
 	// Origin says where the plan came from.
 	Origin  string     `json:"origin,omitempty"`
 	Columns []string   `json:"columns,omitempty"`

@@ -2,9 +2,9 @@ package model
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"time"
-
-	"locktop/internal/sqltext"
 )
 
 // Target is a session as it was seen, frozen so that a later action can check
@@ -13,11 +13,61 @@ type Target struct {
 	Server  Server    `json:"server"`
 	Session Session   `json:"session"`
 	SeenAt  time.Time `json:"seen_at"`
+	// Shown is what was said of its part in the waits. It is nil when it had none.
+	Shown *Part `json:"shown,omitempty"`
+}
+
+// Part is a session's place among the waits.
+type Part struct {
+	// Blocks lists the locks that others wait for, each with only its kind and its object.
+	Blocks []Lock `json:"blocks,omitempty"`
+	Waits  bool   `json:"waits,omitempty"`
 }
 
 // Target freezes one of the graph's sessions.
 func (g *Graph) Target(id string) Target {
-	return Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt}
+	return Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: partOf(id, g.waiters[id], g.waits[id] != nil)}
+}
+
+func partOf(id string, waits []*Wait, waiting bool) *Part {
+	part := &Part{Waits: waiting}
+	for _, w := range waits {
+		lock := Lock{Kind: w.Lock.Kind, Object: w.Lock.Object}
+		if slices.Contains(w.Blockers, id) && !slices.Contains(part.Blocks, lock) {
+			part.Blocks = append(part.Blocks, lock)
+		}
+	}
+	if !waiting && len(part.Blocks) == 0 {
+		return nil
+	}
+	return part
+}
+
+// KillProcedure is the managed server's procedure that ends the target, or "".
+func (t Target) KillProcedure(mode KillMode) string {
+	if !slices.Contains([]string{"rds_kill", "az_kill"}, t.Server.KillProcedure) {
+		return ""
+	}
+	if mode == KillQuery {
+		return "mysql." + t.Server.KillProcedure + "_query"
+	}
+	return "mysql." + t.Server.KillProcedure
+}
+
+// KillStatement is the statement that ends the target. On TiDB, the word TIDB
+// follows KILL when the target is on the node that is reached.
+func (t Target) KillStatement(mode KillMode) string {
+	id, _, _ := strings.Cut(t.Session.ID, "@")
+	if _, err := strconv.ParseUint(id, 10, 64); err != nil {
+		id = "NULL"
+	}
+	if procedure := t.KillProcedure(mode); procedure != "" {
+		return "CALL " + procedure + "(" + id + ")"
+	}
+	if mode == KillQuery {
+		return "KILL QUERY " + id
+	}
+	return "KILL CONNECTION " + id
 }
 
 // KillMode says how much a kill ends.
@@ -63,67 +113,8 @@ func (t Target) Protected() string {
 		return "it is a transaction with no connection"
 	case t.Session.Role == Job:
 		return "it is a DDL job, not a connection; ADMIN CANCEL DDL JOBS cancels it"
+	case t.Session.Trx != nil && t.Session.Trx.RollingBack:
+		return "it is already rolling back, and a second kill does not shorten that"
 	}
 	return ""
-}
-
-// Differs says why a fresh reading no longer shows the same connection in the
-// same transaction, or returns "".
-func (t Target) Differs(fresh *Snapshot) string {
-	if !t.Server.Run.Same(fresh.Server.Run) {
-		return "this is a different server, or it has restarted"
-	}
-	then, now := &t.Session, fresh.Session(t.Session.ID)
-	if now == nil {
-		return "the connection has already gone"
-	}
-	if now.User != then.User || now.Host != then.Host || now.Node != then.Node {
-		return "the id now belongs to another connection"
-	}
-	unmoved := t.unmoved(fresh)
-	unseen := slices.ContainsFunc(fresh.Notices, func(n Notice) bool { return n.Section == SectionTransactions })
-	switch {
-	case then.Trx != nil && now.Trx != nil && then.Trx.ID != "" && now.Trx.ID != "":
-		if !then.Trx.same(now.Trx) {
-			return "it is now in a different transaction"
-		}
-	case unseen, then.Trx != nil && now.Trx != nil:
-		if !unmoved {
-			return "it has run something since, and its transaction cannot be checked"
-		}
-	case then.Trx != nil:
-		return "its transaction has already ended"
-	case now.Trx != nil && !unmoved:
-		return "it has since begun a transaction"
-	}
-	return ""
-}
-
-// Changed says what in a fresh reading forbids the kill, or returns "".
-func (t Target) Changed(fresh *Snapshot, mode KillMode) string {
-	switch now, why := fresh.Session(t.Session.ID), t.Differs(fresh); {
-	case now != nil && now.Role != Client:
-		return Target{Session: *now}.Protected()
-	case why != "":
-		return why
-	case mode == KillQuery && now.Idle:
-		return "it is running no statement"
-	case mode == KillQuery && !t.unmoved(fresh):
-		return "it has moved on to another statement"
-	}
-	return ""
-}
-
-// unmoved reports whether the session is in the same statement or the same idle spell.
-func (t Target) unmoved(fresh *Snapshot) bool {
-	then, now := &t.Session, fresh.Session(t.Session.ID)
-	// The server counts whole seconds, and a reading takes time.
-	slack := 1.5 + fresh.Cost.Seconds()
-	// The target may have been masked.
-	return now.Idle == then.Idle && sqltext.Mask(now.Statement) == sqltext.Mask(then.Statement) &&
-		now.Seconds+slack >= then.Seconds+fresh.TakenAt.Sub(t.SeenAt).Seconds()
-}
-
-func (t *Transaction) same(other *Transaction) bool {
-	return t.ID == other.ID && (t.Started == other.Started || t.Started == 0 || other.Started == 0)
 }

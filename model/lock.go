@@ -1,6 +1,10 @@
 package model
 
-import "strings"
+import (
+	"strings"
+
+	"locktop/internal/lockmode"
+)
 
 // Kind is a family of locks.
 type Kind string
@@ -51,6 +55,8 @@ type Wait struct {
 	// Queued means that the blockers hold nothing in the way: their own
 	// pending requests come first.
 	Queued bool `json:"queued,omitempty"`
+	// Behind lists waiters whose requests go before this one's once the blockers have gone.
+	Behind []string `json:"behind,omitempty"`
 	// Evidence is set when the blockers are inferred, and says from what.
 	Evidence string `json:"evidence,omitempty"`
 }
@@ -58,11 +64,11 @@ type Wait struct {
 // Inferred reports whether the blockers are a guess.
 func (w *Wait) Inferred() bool { return w.Evidence != "" }
 
-func (l Lock) has(flag string) bool { return strings.Contains(l.Mode, flag) }
+func (l Lock) innoDB() lockmode.InnoDB { return lockmode.InnoDB(l.Mode) }
 
-func (l Lock) shared() bool { return l.Mode == "S" || strings.HasPrefix(l.Mode, "S,") }
+func (l Lock) shared() bool { return l.innoDB().Shared() }
 
-func (l Lock) insertIntention() bool { return l.has("INSERT_INTENTION") }
+func (l Lock) insertIntention() bool { return l.innoDB().InsertIntention() }
 
 // KeyWords is the key, marked when it is a guess.
 func (l Lock) KeyWords() string {
@@ -104,9 +110,9 @@ func (l Lock) Words() string {
 		return l.KeyWords()
 	case l.insertIntention():
 		return "insert into the " + l.gapWords()
-	case l.has(",GAP") || l.Key == Supremum:
+	case l.innoDB().GapOnly() || l.Key == Supremum:
 		return strength + ", " + l.gapWords()
-	case l.has("REC_NOT_GAP"):
+	case l.innoDB().RecordOnly():
 		return strength + ", " + l.KeyWords()
 	}
 	return strength + ", " + l.KeyWords() + " and the gap before it"
@@ -127,7 +133,7 @@ func (l Lock) Brief() string {
 		return "lock '" + name + "'"
 	case l.Kind == KindGlobal:
 		return "global read lock"
-	case l.has("AUTO_INC"):
+	case l.innoDB().AutoInc():
 		key = "auto-inc"
 	case l.Kind == KindTable || l.Kind == KindCommit || l.Kind == KindBackup:
 		key = string(l.Kind) + " lock"

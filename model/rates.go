@@ -11,6 +11,8 @@ type Counters struct {
 	Deadlocks *int64 `json:"deadlocks,omitempty"`
 	// Waiting is a gauge: the row lock waits in progress.
 	Waiting *int64 `json:"waiting,omitempty"`
+	// PurgeBacklog is a gauge: the history list length, which an old transaction keeps from shrinking.
+	PurgeBacklog *int64 `json:"purge_backlog,omitempty"`
 	// Scope says what is counted, where that is not InnoDB's usual meaning.
 	Scope string `json:"scope,omitempty"`
 }

@@ -24,7 +24,7 @@ type Snapshot struct {
 	// Incomplete is set when there may be more waiters than could be listed.
 	Incomplete bool `json:"incomplete,omitempty"`
 	// Prepared lists prepared XA transactions, each as XA COMMIT takes it.
-	Prepared []string `json:"prepared,omitempty"`
+	Prepared []string `json:"prepared,omitempty" mask:"value"`
 	Counters Counters `json:"counters"`
 	// Deadlocks are those the server still remembers, oldest first.
 	Deadlocks []Deadlock `json:"deadlocks,omitempty"`
@@ -90,16 +90,21 @@ type Session struct {
 	User string `json:"user,omitempty"`
 	Host string `json:"host,omitempty"`
 	DB   string `json:"db,omitempty"`
+	// Program and PID are what the client said of itself, where the server keeps that.
+	Program string `json:"program,omitempty"`
+	PID     string `json:"pid,omitempty"`
 	// Node is the TiDB server that owns the connection.
 	Node  string `json:"node,omitempty"`
 	Idle  bool   `json:"idle,omitempty"`
 	State string `json:"state,omitempty"`
 	// Seconds is how long it has been idle, or running its statement.
 	Seconds   float64 `json:"seconds,omitempty"`
-	Statement string  `json:"statement,omitempty"`
+	Statement string  `json:"statement,omitempty" mask:"sql"`
 	// Earlier holds finished statements of the open transaction, oldest first.
 	Earlier []Statement  `json:"earlier,omitempty"`
 	Trx     *Transaction `json:"trx,omitempty"`
+	// Holds says how it took the locks that others wait for.
+	Holds []Hold `json:"holds,omitempty"`
 }
 
 // Account is user@host, as far as it is known.
@@ -120,7 +125,7 @@ func (s *Session) Latest() string {
 
 // Statement is a finished statement and the rows it touched.
 type Statement struct {
-	SQL      string `json:"sql"`
+	SQL      string `json:"sql" mask:"sql"`
 	Examined int64  `json:"examined,omitempty"`
 	// Rows counts rows matched, changed or returned.
 	Rows int64 `json:"rows,omitempty"`
@@ -141,6 +146,8 @@ type Transaction struct {
 	Changed     int64 `json:"changed,omitempty"`
 	Prepared    bool  `json:"prepared,omitempty"`
 	RollingBack bool  `json:"rolling_back,omitempty"`
+	// UndoSeconds estimates the rest of a rollback from its pace so far. It is 0 until that is known.
+	UndoSeconds float64 `json:"undo_seconds,omitempty"`
 }
 
 // RowsLocked is Locked, or 0 where that is not known.

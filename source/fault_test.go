@@ -109,7 +109,8 @@ func TestFaults(t *testing.T) {
 
 func TestRefreshAndKillAtMaxConnections(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4", lab.MariaDB}, []string{"--max-connections=20"}, func(t *testing.T, server *lab.Server) {
-		stage, live := labtest.Stage(t, server), open(t, server.Settings())
+		proxy, settings := labtest.Proxy(t, server)
+		stage, live := labtest.Stage(t, server), open(t, settings)
 		truth := stage.HotRow(3)
 		awaitTruth(t, live, truth)
 		look(t, live)
@@ -117,20 +118,78 @@ func TestRefreshAndKillAtMaxConnections(t *testing.T) {
 		pool := server.Pool("root", "", "")
 		defer pool.Close()
 		var crowd []*sql.Conn
-		for {
-			conn, err := pool.Conn(t.Context())
-			if err != nil {
-				break
+		fill := func() {
+			for conn, err := pool.Conn(t.Context()); err == nil; conn, err = pool.Conn(t.Context()) {
+				crowd = append(crowd, conn)
 			}
-			crowd = append(crowd, conn)
 		}
+		fill()
 		g := awaitTruth(t, live, truth)
 		if !model.DefaultLimits().Crowded(g.Snapshot.Server) {
 			t.Errorf("not crowded: %+v", g.Snapshot.Server)
 		}
+		// Polls that hang lose their own connection and the one that they borrow, but not the kill's.
+		proxy.Rewrite(func(statement string) string {
+			if strings.Contains(statement, "GLOBAL STATUS WHERE") {
+				return "DO SLEEP(3600)"
+			}
+			return statement
+		})
+		for range 4 {
+			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+			_, _ = live.Snapshot(ctx)
+			cancel()
+			fill()
+		}
+		proxy.Rewrite(nil)
 		kill(t, live, g.Target(truth.Roots[0]), model.KillConnection, model.Gone, "")
 		for _, conn := range crowd {
 			_ = conn.Close()
+		}
+	})
+}
+
+func TestSpareConnectionsBackOff(t *testing.T) {
+	labtest.Each(t, []string{lab.MariaDB}, nil, func(t *testing.T, server *lab.Server) {
+		stage := labtest.Stage(t, server)
+		stage.Do("CREATE USER single WITH MAX_USER_CONNECTIONS 1", "GRANT PROCESS ON *.* TO single")
+		settings := server.Settings()
+		settings.User = "single"
+		live, before := open(t, settings), stage.Count("SHOW GLOBAL STATUS LIKE 'Connections'")
+		const polls = 20
+		for range polls {
+			look(t, live)
+			time.Sleep(20 * time.Millisecond)
+		}
+		if dialled := stage.Count("SHOW GLOBAL STATUS LIKE 'Connections'") - before; dialled < 2 || dialled > polls/2 {
+			t.Errorf("%d attempts to connect in %d polls", dialled, polls)
+		}
+	})
+}
+
+func TestTheSitesSettingsChangeNothing(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		stage := labtest.Stage(t, server)
+		truth := stage.HotRow(20)
+		const tea = "UPDATE stock SET qty = 0 WHERE id = 1 /* 茶 */"
+		waiter := stage.Connect("app").Block(tea)
+		truth.Blocked++
+		stage.Do("CREATE USER dba", "GRANT PROCESS, SELECT, UPDATE ON *.* TO dba", "SET GLOBAL sql_select_limit = 5, max_join_size = 10, completion_type = 'CHAIN',"+
+			" init_connect = 'SET NAMES latin1', sql_mode = 'ANSI', sql_safe_updates = 1, long_query_time = 0, log_output = 'TABLE', slow_query_log = ON")
+		settings := server.Settings()
+		settings.User = "dba"
+		live := open(t, settings)
+		g := awaitTruth(t, live, truth)
+		if plan := live.Explain(t.Context(), g.Target(truth.Roots[0])); len(plan.Steps) == 0 && server.Version != lab.MariaDB {
+			t.Errorf("no plan: %s", plan.Refusal)
+		}
+		live.Details(t.Context(), g.Target(waiter.ID))
+		stage.Do("SET GLOBAL sql_select_limit = DEFAULT, max_join_size = DEFAULT, slow_query_log = OFF")
+		time.Sleep(120 * time.Millisecond)
+		open := stage.Count("SELECT COUNT(*) FROM information_schema.innodb_trx")
+		logged := stage.Count("SELECT COUNT(*) FROM mysql.slow_log WHERE user_host LIKE 'dba%' AND sql_text LIKE '%innodb_trx%'")
+		if got := g.Session(waiter.ID).Statement; got != tea || open != truth.Blocked+1 || logged > 0 {
+			t.Errorf("statement %q; %d transactions open; %d polls in the slow log", got, open, logged)
 		}
 	})
 }

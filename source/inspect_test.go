@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,7 +23,7 @@ var withHistory = []string{
 // seen polls until the session is in a reading, and freezes it.
 func seen(t *testing.T, live source.Source, s *lab.Session) model.Target {
 	t.Helper()
-	return await(t, live, func(g *model.Graph) error {
+	return eventually(t, live, func(g *model.Graph) error {
 		if g.Snapshot.Session(s.ID) == nil {
 			return errors.New(s.ID + " is not listed")
 		}
@@ -197,7 +198,7 @@ func TestKeysOfEveryType(t *testing.T) {
 					stage.Connect("app", "BEGIN", "INSERT INTO "+table+" VALUES ("+key.value+")")
 					want[stage.Waiter("app", "SELECT * FROM "+table+" "+lock).ID] = "k=" + cmp.Or(key.want, key.value)
 				}
-				await(t, live, func(g *model.Graph) (err error) {
+				always(t, live, func(g *model.Graph) (err error) {
 					for id, key := range want {
 						if w := g.Wait(id); w == nil || w.Lock.Key != key || w.Lock.Hex != "" {
 							err = errors.Join(err, fmt.Errorf("%s: want %s, got %+v", lock, key, w))
@@ -212,13 +213,21 @@ func TestKeysOfEveryType(t *testing.T) {
 	})
 }
 
-func TestAConnectionStuckAtLoginIsAWaiter(t *testing.T) {
-	labtest.Each(t, []string{"8.4"}, nil, func(t *testing.T, server *lab.Server) {
+func TestConnectionsStuckAtLoginAreWaiters(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
 		pool := server.Pool("root", "", "shop")
 		defer pool.Close()
-		_, truth := labtest.Play(t, server, "drop-database")
-		go func() { _ = pool.PingContext(t.Context()) }()
-		truth.Blocked++
+		stage, truth := labtest.Play(t, server, "drop-database")
+		before, loggedIn := stage.Connections("TRUE"), atomic.Int32{}
+		for range 5 {
+			go func() {
+				_ = pool.PingContext(t.Context())
+				loggedIn.Add(1)
+			}()
+		}
+		stage.Until("the logins", func() bool { return stage.Connections("TRUE")+int(loggedIn.Load()) >= before+5 })
+		time.Sleep(time.Second)
+		truth.Blocked += 5 - int(loggedIn.Load()) // only some servers lock the schema at login
 		awaitTruth(t, open(t, server.Settings()), truth)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
@@ -98,25 +99,95 @@ func TestKill(t *testing.T) {
 	})
 }
 
-// The lab's rollbacks are quick, so a procedure that kills nothing stands in for a slow one.
-func TestKillThroughRDSProcedures(t *testing.T) {
+func TestKillThroughAManagedServersProcedures(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
-		stage := labtest.Stage(t, server)
-		stage.Do("CREATE USER master", "GRANT PROCESS ON *.* TO master", "GRANT SELECT ON performance_schema.* TO master")
-		settings := server.Settings()
+		labtest.Check(t, server.Exec("CREATE USER master", "GRANT PROCESS ON *.* TO master", "GRANT SELECT ON performance_schema.* TO master"))
+		proxy, settings := labtest.Proxy(t, server)
 		settings.User = "master"
-		live := open(t, settings)
-		holder := stage.Connect("app", "BEGIN", lab.Sell)
-		waiter := stage.Waiter("app", lab.Sell)
-		kill(t, live, seen(t, live, holder), model.KillConnection, model.Refused, "GRANT ")
+		for _, procedure := range []string{"mysql.rds_kill", "mysql.az_kill"} {
+			stage := labtest.Stage(t, server)
+			holder := stage.Connect("app", "BEGIN", lab.Sell)
+			waiter := stage.Waiter("app", lab.Sell)
+			live := open(t, settings)
+			kill(t, live, seen(t, live, holder), model.KillConnection, model.Refused, "GRANT ")
 
-		stage.Do("CREATE PROCEDURE mysql.rds_kill(thread BIGINT) DO thread", "CREATE PROCEDURE mysql.rds_kill_query(thread BIGINT) KILL QUERY thread",
-			"GRANT EXECUTE ON mysql.* TO master")
-		live = open(t, settings)
-		kill(t, live, seen(t, live, waiter), model.KillQuery, model.Gone, "")
-		kill(t, live, seen(t, live, holder), model.KillConnection, model.RollingBack, "1 row")
-		stage.Do("DROP PROCEDURE mysql.rds_kill", "CREATE PROCEDURE mysql.rds_kill(thread BIGINT) KILL CONNECTION thread")
-		kill(t, live, seen(t, live, holder), model.KillConnection, model.Gone, "")
+			stage.Do("CREATE PROCEDURE "+procedure+"(thread BIGINT) DO thread", "CREATE PROCEDURE "+procedure+"_query(thread BIGINT) KILL QUERY thread",
+				"GRANT EXECUTE ON mysql.* TO master")
+			live = open(t, settings)
+			proxy.Statements()
+			target := seen(t, live, waiter)
+			kill(t, live, target, model.KillQuery, model.Gone, "")
+			labtest.Contains(t, strings.Join(proxy.Statements(), "\n"), target.KillStatement(model.KillQuery), "CALL "+procedure+"_query("+waiter.ID+")")
+			kill(t, live, seen(t, live, holder), model.KillConnection, model.Unconfirmed, "still there")
+			stage.Do("DROP PROCEDURE "+procedure, "CREATE PROCEDURE "+procedure+"(thread BIGINT) KILL CONNECTION thread")
+			kill(t, live, seen(t, live, holder), model.KillConnection, model.Gone, "")
+			stage.Do("DROP PROCEDURE " + procedure)
+			labtest.Check(t, stage.Close())
+		}
+	})
+}
+
+func TestAHolderThatLetsGoIsSpared(t *testing.T) {
+	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
+		live := open(t, server.Settings())
+		for _, c := range []struct{ take, want, release string }{
+			{"SELECT GET_LOCK('job', 1)", "SELECT GET_LOCK('job', 3600)", "SELECT RELEASE_LOCK('job')"},
+			{"LOCK TABLES stock WRITE", lab.Sell, "UNLOCK TABLES"},
+			{"FLUSH TABLES WITH READ LOCK", lab.Sell, "UNLOCK TABLES"},
+		} {
+			stage := labtest.Stage(t, server)
+			holder := stage.Connect("batch", c.take)
+			waiter := stage.Connect("app").Block(c.want)
+			target := seen(t, live, holder)
+			holder.Run(c.release)
+			labtest.Check(t, waiter.Result())
+			kill(t, live, target, model.KillConnection, model.Refused, "blocks nobody now")
+			holder.Run("SELECT GET_LOCK('other', 1)")
+			stage.Connect("app").Block("SELECT GET_LOCK('other', 3600)")
+			kill(t, live, target, model.KillConnection, model.Refused, "released the lock that was shown")
+			alive(t, stage, holder)
+			kill(t, live, seen(t, live, holder), model.KillConnection, model.Gone, "")
+			labtest.Check(t, stage.Close())
+		}
+	})
+}
+
+func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
+	labtest.Each(t, []string{"5.7", "8.4", lab.MariaDB}, nil, func(t *testing.T, server *lab.Server) {
+		stage, truth := labtest.Play(t, server, "million-rows")
+		live := open(t, server.Settings())
+		target := look(t, live).Target(truth.Roots[0])
+		kill(t, live, target, model.KillConnection, model.RollingBack, "rows left to undo, about")
+		for estimated := false; ; time.Sleep(150 * time.Millisecond) {
+			g := look(t, live)
+			if outcome, _ := target.Outcome(g.Snapshot, model.KillConnection); outcome == model.Gone {
+				if time.Sleep(time.Second); !estimated || stage.Connections("info LIKE 'UPDATE%'") > 0 {
+					t.Errorf("gone, with an estimate before: %t; or the waiter still waits", estimated)
+				}
+				return
+			}
+			if len(g.Roots) == 0 || !g.Session(g.Roots[0].ID).Trx.RollingBack { // its last moments
+				continue
+			}
+			if root := g.Roots[0]; root.Cause.Code != "rolling-back" || !strings.HasPrefix(root.Cause.Now, "Wait") || g.Target(root.ID).Protected() == "" {
+				t.Fatalf("%+v", root)
+			}
+			estimated = estimated || strings.Contains(g.Roots[0].Cause.Summary, "about")
+		}
+	})
+}
+
+func TestARefusalNamesSystemUser(t *testing.T) {
+	labtest.Each(t, []string{"8.4"}, nil, func(t *testing.T, server *lab.Server) {
+		stage := labtest.Stage(t, server)
+		stage.Do("GRANT SYSTEM_USER ON *.* TO deploy", "CREATE USER dba", "GRANT PROCESS, CONNECTION_ADMIN ON *.* TO dba")
+		holder := stage.Connect("deploy", "BEGIN", lab.Sell)
+		settings := server.Settings()
+		settings.User = "dba"
+		live := open(t, settings)
+		kill(t, live, seen(t, live, holder), model.KillConnection, model.Refused, "GRANT SYSTEM_USER ON *.* TO 'dba'@'%';")
+		stage.Do("GRANT SYSTEM_USER ON *.* TO dba")
+		kill(t, open(t, settings), seen(t, live, holder), model.KillConnection, model.Gone, "")
 	})
 }
 
@@ -161,7 +232,7 @@ func TestPrivileges(t *testing.T) {
 
 		stage.Do(grant)
 		live := open(t, settings)
-		g = await(t, live, func(g *model.Graph) error {
+		g = always(t, live, func(g *model.Graph) error {
 			if strings.Contains(dump(g), "GRANT") || g.Session(truth.Roots[0]).Latest() == "" {
 				return errors.New("the documented grants are not enough")
 			}
@@ -200,6 +271,6 @@ func TestLongTransaction(t *testing.T) {
 		truth.Never = []string{"long-transaction"}
 		awaitTruth(t, live, truth)
 		truth.Codes, truth.Never, limits.Transaction = truth.Never, nil, 1
-		await(t, live, func(g *model.Graph) error { return truth.Compare(model.Analyze(g.Snapshot, limits), false) })
+		eventually(t, live, func(g *model.Graph) error { return truth.Compare(model.Analyze(g.Snapshot, limits), false) })
 	})
 }

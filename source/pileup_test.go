@@ -28,7 +28,7 @@ func dangerous(statement, version, incident string) string {
 		return "it works out every edge"
 	case longQueue && has("data_lock_waits") && !has(" where requesting_"):
 		return "it lists every edge"
-	case has(".data_locks") && (!has("where engine_lock_id =") || manyLocks && version != "9"):
+	case has(".data_locks") && (!has("where engine_") || manyLocks && version != "9"):
 		return "it walks every lock"
 	}
 	return ""
@@ -104,7 +104,7 @@ func TestQuietServer(t *testing.T) {
 			if transaction {
 				stage.Connect("app", "BEGIN", lab.Sell)
 			}
-			await(t, live, func(g *model.Graph) error {
+			eventually(t, live, func(g *model.Graph) error {
 				if transaction && (len(g.Snapshot.Sessions) != 1 || g.Snapshot.Sessions[0].Seconds < 1) || proxy.MostConnections() < 3 {
 					return errors.New("not settled")
 				}
@@ -159,7 +159,7 @@ func TestStaleTransactionTable(t *testing.T) {
 		// An incident that has ended must not live on in the table.
 		stage.Until("the rivals to start", func() bool { return pool.Stats().OpenConnections > 0 })
 		ended.Run("COMMIT")
-		await(t, live, func(g *model.Graph) error {
+		eventually(t, live, func(g *model.Graph) error {
 			if len(g.Snapshot.Waits) > 0 {
 				return errors.New("a wait that has ended still shows")
 			}
@@ -167,7 +167,7 @@ func TestStaleTransactionTable(t *testing.T) {
 		})
 		// A stall of this machine lets the table refresh, so each try changes what it should show.
 		truth := stage.HotRow(1)
-		await(t, live, func(g *model.Graph) error {
+		eventually(t, live, func(g *model.Graph) error {
 			if slices.ContainsFunc(g.Snapshot.Notices, func(n model.Notice) bool { return strings.Contains(n.Problem, "stale") }) {
 				return truth.Compare(g, false)
 			}
@@ -188,7 +188,7 @@ func TestBusyServerNeverShowsAPhantom(t *testing.T) {
 			time.Sleep(110 * time.Millisecond)
 			g := look(t, live)
 			for _, w := range g.Snapshot.Waits {
-				if waits++; slices.Contains(w.Blockers, w.Waiter) || w.Lock.Kind != model.KindRow {
+				if waits++; w.Lock.Kind != model.KindRow || g.Session(w.Waiter).User != "app" || w.Lock.Object != "" && w.Lock.Object != "shop.stock" {
 					t.Fatalf("a wait that never was: %+v\n%s", w, dump(g))
 				}
 			}
@@ -204,12 +204,19 @@ func TestAMovingQueueIsStillAQueue(t *testing.T) {
 		for _, clients := range []int{20, 150} {
 			stage, live := labtest.Stage(t, server), open(t, server.Settings())
 			stage.FlashSale(clients)
+			queued := 0
 			for range 10 {
 				time.Sleep(150 * time.Millisecond)
 				g := look(t, live)
-				if gauge := g.Snapshot.Counters.Waiting; gauge != nil && *gauge > 15 && (len(g.Snapshot.Waits) == 0 && !g.Snapshot.Incomplete || len(g.Roots) > 4) {
-					t.Fatalf("%d clients: %d waits under %d roots, with the gauge at %d:\n%s", clients, len(g.Snapshot.Waits), len(g.Roots), *gauge, dump(g))
+				if len(g.Snapshot.Waits) == 0 && !g.Snapshot.Incomplete || len(g.Roots) > 4 {
+					t.Logf("%d waits under %d roots:\n%s", len(g.Snapshot.Waits), len(g.Roots), dump(g))
+				} else {
+					queued++
 				}
+			}
+			// All but one of the clients wait nearly all the time. A stall of this machine can empty the queue once.
+			if queued < 9 {
+				t.Errorf("%d clients: only %d of 10 readings showed their queue", clients, queued)
 			}
 			labtest.Check(t, stage.Close())
 		}
@@ -237,9 +244,10 @@ func TestManySharedHolders(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.0", lab.MariaDB}, lab.Roomy, func(t *testing.T, server *lab.Server) {
 		const read = "SELECT qty FROM stock WHERE id = 1 LOCK IN SHARE MODE"
 		stage := labtest.Stage(t, server)
-		first := stage.Connect("report", "BEGIN", read)
-		for range 399 {
-			stage.Connect("report", "BEGIN", read)
+		readers := map[string]*lab.Session{}
+		for range 400 {
+			reader := stage.Connect("report", "BEGIN", read)
+			readers[reader.ID] = reader
 		}
 		stage.Crowd(200, "app", lab.Same(lab.Sell))
 		proxy, settings := labtest.Proxy(t, server)
@@ -248,10 +256,12 @@ func TestManySharedHolders(t *testing.T) {
 		if w := g.Snapshot.Waits; len(w) != 200 || !w[0].More || g.Frees(g.Roots[0].ID) != 0 {
 			t.Errorf("the cut list of holders is not marked:\n%s", dump(g))
 		}
-		target := g.Target(first.ID)
+		target := g.Target(g.Roots[0].ID)
+		first := readers[target.Session.ID]
+		time.Sleep(3 * time.Second) // idle times are whole seconds, and are compared with some slack
 		first.Run("COMMIT", "BEGIN", "SELECT * FROM orders WHERE id = 10 LOCK IN SHARE MODE")
-		target.SeenAt = target.SeenAt.Add(-time.Minute)
-		kill(t, live, target, model.KillConnection, model.Refused, "")
+		kill(t, live, target, model.KillConnection, model.Refused, "has run something since")
+		alive(t, stage, first)
 		labtest.Lacks(t, strings.Join(proxy.Statements(), "\n"), "innodb_trx")
 	})
 }
@@ -263,7 +273,7 @@ func TestARootIsKeptAmongManyBlockers(t *testing.T) {
 		forgotten := stage.Connect("report", "BEGIN", "SELECT COUNT(*) FROM stock")
 		stage.Connect("deploy").Block("ALTER TABLE stock ADD note TEXT")
 		truth.Blocked++
-		g := await(t, live, func(g *model.Graph) error { return truth.Compare(g, true) })
+		g := always(t, live, func(g *model.Graph) error { return truth.Compare(g, true) })
 		if g.Blocked(forgotten.ID) != 1 || g.Frees(truth.Roots[0]) != 60 {
 			t.Errorf("the reader blocks %d, and the writer frees %d", g.Blocked(forgotten.ID), g.Frees(truth.Roots[0]))
 		}

@@ -41,12 +41,11 @@ func dump(g *model.Graph) string {
 	return string(text)
 }
 
-// await polls until a reading passes. Some findings need an incident to be a
-// second or two old, and innodb_trx can lag by 100 ms.
-func await(t *testing.T, live source.Source, check func(*model.Graph) error) *model.Graph {
+// eventually polls until a reading passes.
+func eventually(t *testing.T, live source.Source, check func(*model.Graph) error) *model.Graph {
 	t.Helper()
 	for try := 0; ; try++ {
-		time.Sleep(120 * time.Millisecond)
+		time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
 		g := look(t, live)
 		err := check(g)
 		if err == nil {
@@ -58,9 +57,32 @@ func await(t *testing.T, live source.Source, check func(*model.Graph) error) *mo
 	}
 }
 
+// always fails unless every one of several readings passes.
+func always(t *testing.T, live source.Source, check func(*model.Graph) error) (g *model.Graph) {
+	t.Helper()
+	for range 3 {
+		time.Sleep(120 * time.Millisecond)
+		g = look(t, live)
+		if err := check(g); err != nil {
+			t.Fatalf("%v\n%s", err, dump(g))
+		}
+	}
+	return g
+}
+
+// awaitTruth wants the waits right in every reading. Only the findings may take
+// a while, because some need an incident to be a second old.
 func awaitTruth(t *testing.T, live source.Source, truth lab.Truth) *model.Graph {
 	t.Helper()
-	return await(t, live, func(g *model.Graph) error { return truth.Compare(g, false) })
+	waits := truth
+	waits.Codes = nil
+	eventually(t, live, func(g *model.Graph) error {
+		if err := waits.Compare(g, false); err != nil {
+			t.Fatalf("%v\n%s", err, dump(g))
+		}
+		return truth.Compare(g, false)
+	})
+	return always(t, live, func(g *model.Graph) error { return truth.Compare(g, false) })
 }
 
 func inferred(g *model.Graph) bool {
@@ -88,7 +110,7 @@ func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 			}
 		})
 	}
-	await(t, live, func(g *model.Graph) error {
+	always(t, live, func(g *model.Graph) error {
 		if len(g.Snapshot.Waits) > 0 || g.Snapshot.Blind(model.SectionWaits, model.SectionMetadata) != nil {
 			return errors.New("the quiet server does not read as quiet")
 		}
@@ -109,7 +131,7 @@ func TestIncidents(t *testing.T) {
 			suite(t, server, slices.Concat(alwaysGuessed, metadata))
 		case lab.MariaDB:
 			labtest.Check(t, server.Exec("INSTALL SONAME 'metadata_lock_info'"))
-			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue", "drop-database"}))
+			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue"}))
 		default:
 			suite(t, server, alwaysGuessed)
 		}
@@ -122,7 +144,7 @@ func TestIncidentsWithTheMetadataInstrumentOn(t *testing.T) {
 	labtest.Each(t, []string{"5.7", lab.MariaDB}, options, func(t *testing.T, server *lab.Server) {
 		guessed := alwaysGuessed
 		if server.Version == lab.MariaDB { // which lists an upgraded lock in its first mode
-			guessed = slices.Concat(guessed, []string{"lock-tables", "backup-lock"})
+			guessed = slices.Concat(guessed, []string{"lock-tables"})
 		}
 		suite(t, server, guessed, slices.Concat(metadata, alwaysGuessed, []string{"named-lock"})...)
 	})

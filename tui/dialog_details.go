@@ -7,6 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"locktop/internal/present"
+	"locktop/internal/redact"
 	"locktop/internal/words"
 	"locktop/keymap"
 	"locktop/model"
@@ -71,7 +72,7 @@ func (a *app) openDetails(item present.Item) tea.Cmd {
 		return nil
 	}
 	return a.ask(p, func(ctx context.Context) func() {
-		more := d.scene.level.Details(explainer.Details(ctx, target))
+		more := redact.Apply(d.scene.level, explainer.Details(ctx, target))
 		return func() { d.more = more }
 	})
 }
@@ -92,7 +93,7 @@ func (a *app) openPlan(s *scene, id string) tea.Cmd {
 	a.dialog = p
 	target, explainer := s.Target(id), a.Explainer
 	return a.ask(p, func(ctx context.Context) func() {
-		answer := s.level.Plan(explainer.Explain(ctx, target))
+		answer := redact.Apply(s.level, explainer.Explain(ctx, target))
 		return func() { plan = &answer }
 	})
 }

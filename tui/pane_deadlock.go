@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"locktop/internal/present"
+	"locktop/internal/redact"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -59,7 +60,7 @@ func (deadlockPane) fill(s *scene, v present.View, full bool) content {
 func (s *scene) deadlock(shape string) *model.Deadlock {
 	group := s.journal.Deadlocks[slices.IndexFunc(s.journal.Deadlocks, func(g model.DeadlockGroup) bool { return g.Shape == shape })]
 	latest, exact := group.Latest(s.Snapshot.TakenAt)
-	d := s.level.Deadlock(*latest)
+	d := redact.Apply(s.level, *latest)
 	if !exact {
 		d.Problems = append(slices.Clone(d.Problems), "this is a later deadlock of the same shape; the one of that time is not kept")
 	}

@@ -75,7 +75,7 @@ func (a *app) load(seq int) tea.Cmd {
 		snapshot, err := timeline.Reading(seq)
 		if err == nil {
 			if s.level == redact.Values {
-				snapshot = s.level.Snapshot(snapshot)
+				snapshot = redact.Apply(s.level, snapshot)
 			}
 			s.Graph, s.journal = model.Analyze(snapshot, limits), timeline.Journal()
 			s.headline = present.Headline(s.Graph, limits)

@@ -13,6 +13,7 @@ import (
 
 	"locktop/internal/connect"
 	"locktop/internal/link"
+	"locktop/internal/redact"
 	"locktop/model"
 	"locktop/source"
 	"locktop/source/mysql"
@@ -85,5 +86,5 @@ func (o *options) readOnce(cmd *cobra.Command) (*model.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return model.Analyze(o.level().Snapshot(snapshot), o.limits), nil
+	return model.Analyze(redact.Apply(o.level(), snapshot), o.limits), nil
 }

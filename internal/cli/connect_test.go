@@ -27,23 +27,33 @@ type certificate struct {
 	path, keyPath string
 }
 
-// issue makes a certificate, which signs itself when there is no authority.
+// issue makes a certificate with only a common name, which signs itself when there is no authority.
 func issue(t *testing.T, name string, authority *certificate) *certificate {
 	t.Helper()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	labtest.Check(t, err)
 	c := &certificate{key: key, Certificate: &x509.Certificate{
-		SerialNumber: big.NewInt(time.Now().UnixNano()), Subject: pkix.Name{CommonName: name}, DNSNames: []string{name},
+		SerialNumber: big.NewInt(time.Now().UnixNano()), Subject: pkix.Name{CommonName: name}, SubjectKeyId: []byte(name),
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IsCA: authority == nil, BasicConstraintsValid: true,
 	}}
 	if authority == nil {
-		authority = c
+		authority, c.KeyUsage = c, x509.KeyUsageCertSign|x509.KeyUsageCRLSign
 	}
 	der, err := x509.CreateCertificate(rand.Reader, c.Certificate, authority.Certificate, &key.PublicKey, authority.key)
 	labtest.Check(t, err)
 	c.path = file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 	c.keyPath = file(t, string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
 	return c
+}
+
+// revoke writes a list that revokes one certificate.
+func (c *certificate) revoke(t *testing.T, revoked *certificate) string {
+	t.Helper()
+	entries := []x509.RevocationListEntry{{SerialNumber: revoked.SerialNumber, RevocationTime: time.Now()}}
+	list := &x509.RevocationList{Number: big.NewInt(1), RevokedCertificateEntries: entries, NextUpdate: time.Now().Add(time.Hour)}
+	der, err := x509.CreateRevocationList(rand.Reader, list, c.Certificate, c.key)
+	labtest.Check(t, err)
+	return file(t, string(pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: der})))
 }
 
 const connected = "No lock waits"
@@ -67,16 +77,46 @@ func TestTLS(t *testing.T) {
 			run(1, "TLS handshake failed", "--tls-version=TLSv1.3")
 		} else {
 			run(0, connected, "--tls-version=TLSv1.2", "--skip-password")
+			run(0, connected, "--tls-version=TLSv1.2", "--ssl-cipher=DHE-RSA-AES128-SHA:ECDHE-RSA-AES128-GCM-SHA256")
+			run(exitUsage, "--ssl-cipher: locktop has none", "--ssl-cipher=DHE-RSA-AES128-SHA")
+			run(1, "--tls-ciphersuites leaves out", "--tls-ciphersuites=TLS_AES_128_CCM_SHA256")
 		}
 		run(0, connected, "--ssl-mode=VERIFY_CA", "--ssl-ca", ca.path)
 		run(1, "certificate is not trusted", "--ssl-ca", otherCA.path)
 		run(1, "certificate is not trusted", "--ssl-mode=VERIFY_IDENTITY", "--ssl-ca", ca.path)
 		run(0, connected, "--ssl-mode=VERIFY_IDENTITY", "--ssl-ca", ca.path, "-hlocalhost", "--protocol=tcp")
+		run(0, connected, "--ssl-capath", filepath.Dir(ca.path), "--ssl-crl", ca.revoke(t, client))
+		run(1, "certificate is not trusted", "--ssl-capath", filepath.Dir(otherCA.path))
+		run(1, "has been revoked", "--ssl-ca", ca.path, "--ssl-crlpath", filepath.Dir(ca.revoke(t, own)))
 		run(1, "access denied", "-ucertified")
 		run(0, connected, "-ucertified", "--ssl-cert", client.path, "--ssl-key", client.keyPath)
 		plain, _ := labtest.Proxy(t, server)
 		run(1, "offers no TLS", "--ssl-mode=REQUIRED", "-P", strconv.Itoa(plain.Port))
+		if version == lab.MariaDB {
+			run(0, connected, "--ssl", "-uroot", "-P", strconv.Itoa(plain.Port))
+		} else {
+			run(1, "offers no TLS", "--ssl", "-P", strconv.Itoa(plain.Port))
+		}
 	}
+	onlyDHE := labtest.Start(t, lab.MariaDB, "--ssl-cert="+own.path, "--ssl-key="+own.keyPath, "--ssl-cipher=DHE-RSA-AES128-GCM-SHA256", "--tls-version=TLSv1.2",
+		"--plugin-load-add=auth_pam_v1", "--plugin-maturity=unknown")
+	expect(t, 1, "only DHE ciphers", onlyDHE.Flags()...)
+	labtest.Check(t, onlyDHE.Exec("CREATE USER pam IDENTIFIED VIA pam"))
+	expect(t, 1, "pam_use_cleartext_plugin", append(onlyDHE.Flags(), "-upam", "--skip-ssl")...)
+}
+
+func TestWhatWasTypedChoosesTheServer(t *testing.T) {
+	t.Parallel()
+	named, typed := labtest.Start(t, lab.MariaDB), labtest.Start(t, lab.MariaDB, "--version=8.0.0")
+	bySocket := file(t, "[client]\nuser=root\nprotocol=socket\nsocket="+named.Socket())
+	byPort := file(t, fmt.Sprintf("[client]\nuser=root\nhost=127.0.0.1\nport=%d", named.Port))
+	expect(t, 0, named.Socket(), "--defaults-file", bySocket)
+	expect(t, 0, fmt.Sprintf("localhost:%d  MariaDB 10.", typed.Port), "--defaults-file", bySocket, "-P", strconv.Itoa(typed.Port))
+	expect(t, 0, typed.Socket(), "--defaults-file", byPort, "-S", typed.Socket())
+	expect(t, exitUsage, "cannot honour ssl-fp", "--defaults-file", file(t, "[client]\nssl-fp=ab:cd\nsocket="+named.Socket()))
+
+	stage, _ := labtest.Play(t, typed, "drop-database")
+	expect(t, 0, "2 blocked", append(stage.Flags(), "-Dshop")...)
 }
 
 func TestWaysToConnectAndToFail(t *testing.T) {
@@ -91,7 +131,13 @@ func TestWaysToConnectAndToFail(t *testing.T) {
 
 	wrong := file(t, "[client]\nuser=dba\npassword=hunter2\nhost=127.0.0.1\nport="+port)
 	expect(t, 1, `access denied for user "dba" (from `+wrong+") with the password from "+wrong, "--defaults-file", wrong)
-	expect(t, 1, "does not exist", append(server.Flags(), "hunter2")...)
+	expect(t, 0, connected, append(server.Flags(), "hunter2")...)
+	expect(t, 0, connected, append(server.Flags(), "--default-auth=x", "--plugin-dir=/x", "--bind-address=127.0.0.1", "--no-login-paths",
+		"--skip-ssl-verify-server-cert", "--init-command=SET ROLE ALL")...)
+	expect(t, exitUsage, "may only be SET ROLE", append(server.Flags(), "--init-command=DELETE FROM t")...)
+	expect(t, 0, server.Socket(), "--defaults-file", file(t, "[mariadb-client]\nuser=dba\npass='hunter2#;@'\nssl-verify-server-cert\n"+
+		"disable-ssl-verify-server-cert\nsocket="+server.Socket()))
+	expect(t, 1, "mysql://dba:?@db1", "--no-defaults", "replay", "mysql://dba:hunter2@db1")
 	expect(t, exitUsage, "did you mean locktop snapshot?", append(server.Flags(), "snapshto")...)
 	expect(t, 1, "no such socket", "--no-defaults", "-S", filepath.Join(server.Dir, "missing"))
 	closed, err := lab.FreePort()

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"locktop/internal/innodb"
+	"locktop/internal/redact"
 	"locktop/internal/report"
 	"locktop/model"
 )
@@ -113,7 +114,7 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 			if !more {
 				return out.Close("There is no deadlock in the input. locktop looks for InnoDB's LATEST DETECTED DEADLOCK section, and for deadlocks in an error log.")
 			}
-			if err := out.Add(o.level().Deadlock(d)); err != nil {
+			if err := out.Add(redact.Apply(o.level(), d)); err != nil {
 				return err
 			}
 		case <-ticks:

@@ -180,3 +180,12 @@ func FuzzKeys(f *testing.F) {
 		}
 	})
 }
+
+func TestMariaDBsWaitIsInMicrosecondsWhateverItSays(t *testing.T) {
+	for _, wait := range []string{"1200000 us", "1200000 ns"} {
+		s := ParseStatus(transactionsHeading + "Trx id counter 9\n---TRANSACTION 8, ACTIVE 2 sec\nmysql tables in use 1" + waitHeading + wait + " FOR THIS LOCK TO BE GRANTED:\n")
+		if got := s.Transactions[0].Waited; got != 1.2 {
+			t.Errorf("%s reads as %v s", wait, got)
+		}
+	}
+}

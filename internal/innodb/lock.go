@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"locktop/internal/lockmode"
 	"locktop/model"
 )
 
@@ -51,7 +52,7 @@ func (l *Lock) Place(n int) string {
 }
 
 // WantsGap reports whether the lock is on the gap before its record.
-func (l *Lock) WantsGap() bool { return strings.Contains(l.Mode, "INSERT_INTENTION") }
+func (l *Lock) WantsGap() bool { return lockmode.InnoDB(l.Mode).InsertIntention() }
 
 // LastWriter is the id of the transaction that last changed the lock's first
 // record. Only a clustered record carries one.

@@ -50,6 +50,7 @@ var Incidents = slices.Concat(rowIncidents, tableIncidents)
 func All() []Incident {
 	all := slices.Concat(Incidents, PileUps, []Incident{
 		{"busy", "a mixed workload, in which waits come and go in milliseconds", innoDBOnly, (*Stage).Busy},
+		{"million-rows", "a transaction has made a million changes, so a kill means a slow rollback", innoDBOnly, (*Stage).MillionRows},
 		{"flash-sale", "150 connections queue on one row, and the queue keeps moving", innoDBOnly, func(st *Stage) Truth { return st.FlashSale(150) }},
 	})
 	for _, d := range Deadlocks {

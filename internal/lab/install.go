@@ -54,7 +54,7 @@ func serverProgram(version string) string {
 // Installed reports whether Install has been run for the version. A MariaDB
 // that merely happens to be on the machine does not count.
 func Installed(version string) bool {
-	_, err := os.Stat(pluginDir())
+	_, err := os.Stat(galeraLibrary())
 	return serverProgram(version) != "" && (version != MariaDB || err == nil)
 }
 
@@ -67,10 +67,10 @@ func Install(version string) error {
 	case Installed(version):
 		return nil
 	case version == MariaDB:
-		return installMariaDBPlugin(dir)
+		return installMariaDB(dir)
 	}
 	if _, err := exec.LookPath("micromamba"); err != nil {
-		return errors.New("the lab installs MySQL with micromamba; install that first")
+		return errors.New("the lab installs MySQL from conda-forge with micromamba, which is not on the PATH; install it from https://mamba.readthedocs.io")
 	}
 	packages := []string{"mysql-server=" + version, "mysql-client=" + version}
 	if version == "5.7" {
@@ -82,16 +82,28 @@ func Install(version string) error {
 // pluginDir holds metadata_lock_info, once Install has unpacked it.
 func pluginDir() string { return filepath.Join(Home(), MariaDB, "usr", "lib", "mysql", "plugin") }
 
-// installMariaDBPlugin unpacks Debian's full server package, because
-// installing that would start a service.
-func installMariaDBPlugin(dir string) error {
+func galeraLibrary() string {
+	return filepath.Join(Home(), MariaDB, "usr", "lib", "galera", "libgalera_smm.so")
+}
+
+// installMariaDB only unpacks the packages with the plugins and Galera, because installing them would start a service.
+func installMariaDB(dir string) error {
+	const packages = "mariadb-server-core mariadb-client"
+	if _, err := exec.LookPath("apt-get"); err != nil {
+		return errors.New("the lab takes MariaDB from Debian's packages, and this machine has no apt-get; use Debian or Ubuntu, or a container of one")
+	}
+	if os.Geteuid() == 0 {
+		if err := run("", "sh", "-c", "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "+packages); err != nil {
+			return err
+		}
+	}
 	if serverProgram(MariaDB) == "" {
-		return errors.New("MariaDB comes from Debian: run apt-get install mariadb-server-core mariadb-client")
+		return errors.New("installing MariaDB needs root: run sudo apt-get install " + packages)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return run(dir, "sh", "-c", "apt-get download mariadb-server && dpkg -x mariadb-server_*.deb . && rm mariadb-server_*.deb")
+	return run(dir, "sh", "-ec", `apt-get download mariadb-server galera-4; for deb in mariadb*.deb galera*.deb; do dpkg -x "$deb" .; rm "$deb"; done`)
 }
 
 func run(dir, program string, args ...string) error {

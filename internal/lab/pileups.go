@@ -24,6 +24,17 @@ func (st *Stage) ManyLocks() Truth {
 	return Truth{Roots: ids(holder), Blocked: 1, Kind: model.KindRow, Object: "archive.events", Key: "id=1999999"}
 }
 
+// MillionRows leaves a transaction whose rollback takes many seconds, and one waiter.
+func (st *Stage) MillionRows() Truth {
+	st.Do("CREATE TABLE shop.ledger (id INT PRIMARY KEY, amount INT NOT NULL)", "INSERT INTO shop.ledger SELECT n + 1, 0 FROM "+Numbers(5)+" ORDER BY n")
+	holder := st.Connect("batch", "BEGIN")
+	for range 10 {
+		holder.Run("UPDATE ledger SET amount = amount + 1")
+	}
+	st.Connect("app").Block("UPDATE ledger SET amount = 0 WHERE id = 1")
+	return Truth{Roots: ids(holder), Blocked: 1, Kind: model.KindRow, Object: "shop.ledger"}
+}
+
 // PileUps are the incidents that are large enough to make looking dangerous.
 var PileUps = []Incident{
 	{"1000-waiters", "1,000 waiters on one row", innoDBOnly, func(st *Stage) Truth { return st.HotRow(1000) }},

@@ -27,10 +27,11 @@ type Server struct {
 	// DB is a pool of root connections.
 	DB *sql.DB
 
-	config  *mysql.Config
-	options []string
-	process *exec.Cmd
-	exited  chan struct{}
+	config      *mysql.Config
+	options     []string
+	process     *exec.Cmd
+	exited      chan struct{}
+	hasAccounts bool
 }
 
 // TiDB is the Version of a cluster that Attach reached.
@@ -102,6 +103,9 @@ func (s *Server) Settings() connect.Settings {
 func (s *Server) Flags() []string {
 	return []string{"--no-defaults", "-h", "127.0.0.1", "-P", strconv.Itoa(s.Port), "-u", "root", "--password="}
 }
+
+// IsMySQL8 reports whether it is MySQL 8 or later.
+func (s *Server) IsMySQL8() bool { return s.Version[0] == '8' || s.Version == "9" }
 
 // Socket is the path of the server's socket.
 func (s *Server) Socket() string { return filepath.Join(s.Dir, "sock") }

@@ -24,6 +24,8 @@ type Stage struct {
 // Session is one application connection.
 type Session struct {
 	ID string
+	// Prepared makes it send binary prepared statements, which stay open.
+	Prepared bool
 
 	stage *Stage
 	conn  *sql.Conn
@@ -58,16 +60,22 @@ var shop = []string{
 }
 
 // NewStage rebuilds the shop schema. Its accounts are app, batch, deploy, report and backup.
-func (s *Server) NewStage() *Stage {
+func (s *Server) NewStage() *Stage { return s.NewStageOf(shop) }
+
+// NewStageOf builds the shop schema from other statements.
+func (s *Server) NewStageOf(schema []string) *Stage {
 	st := &Stage{Server: s, pools: map[string]*sql.DB{}}
-	st.Do(shop...)
+	st.Do(schema...)
 	for _, account := range []string{"app", "batch", "deploy", "report", "backup"} {
-		st.Do("CREATE USER IF NOT EXISTS "+account+" IDENTIFIED BY '"+accountPassword+"'", "GRANT ALL ON *.* TO "+account)
-		if s.Version[0] == '8' || s.Version == "9" { // no application has this, and killing its owner would take it too
-			st.Do("REVOKE SYSTEM_USER ON *.* FROM " + account)
+		if !s.hasAccounts {
+			st.Do("CREATE USER IF NOT EXISTS "+account+" IDENTIFIED BY '"+accountPassword+"'", "GRANT ALL ON *.* TO "+account)
+			if s.IsMySQL8() { // no application has this, and killing its owner would take it too
+				st.Do("REVOKE SYSTEM_USER ON *.* FROM " + account)
+			}
 		}
 		st.pools[account] = s.Pool(account, accountPassword, "shop")
 	}
+	s.hasAccounts = st.Err == nil
 	return st
 }
 
@@ -111,11 +119,20 @@ func (s *Session) Start(statement string) *Session {
 		done <- s.stage.Err
 		return s
 	}
-	go func() {
-		_, err := s.conn.ExecContext(context.Background(), statement)
-		done <- err
-	}()
+	go func() { done <- s.send(statement) }()
 	return s
+}
+
+func (s *Session) send(statement string) error {
+	if !s.Prepared {
+		_, err := s.conn.ExecContext(context.Background(), statement)
+		return err
+	}
+	prepared, err := s.conn.PrepareContext(context.Background(), statement)
+	if err == nil {
+		_, err = prepared.Exec()
+	}
+	return err
 }
 
 // Result waits for the statement that Start began.
@@ -126,6 +143,18 @@ func (s *Session) Result() error {
 	case <-time.After(patience):
 		return errors.New("the statement did not end")
 	}
+}
+
+// Waiting reports whether the statement that Start began has not returned.
+func (s *Session) Waiting() bool { return s.done != nil && len(s.done) == 0 }
+
+// TakeResult returns a statement's error once it has returned, and then nil.
+func (s *Session) TakeResult() error {
+	if len(s.done) == 0 {
+		return nil
+	}
+	defer func() { s.done = nil }()
+	return <-s.done
 }
 
 // Block starts a statement, and returns once it waits for a lock or sleeps.
@@ -197,6 +226,26 @@ func (st *Stage) Count(query string) (n int) {
 	return n
 }
 
+// Pairs maps the first column of a query's rows to the second.
+func (st *Stage) Pairs(query string) map[string]string {
+	pairs := map[string]string{}
+	if st.Err != nil {
+		return pairs
+	}
+	rows, err := st.DB.Query(query)
+	if st.Err = err; err != nil {
+		return pairs
+	}
+	defer rows.Close()
+	for rows.Next() && st.Err == nil {
+		var key, value string
+		st.Err = rows.Scan(&key, &value)
+		pairs[key] = value
+	}
+	st.Err = errors.Join(st.Err, rows.Err())
+	return pairs
+}
+
 // Status is the text of SHOW ENGINE INNODB STATUS.
 func (st *Stage) Status() (text string) {
 	if st.Err == nil {
@@ -217,8 +266,8 @@ func (st *Stage) Until(what string, holds func() bool) {
 // Leave ends the connection, and returns once the server has let it go.
 func (s *Session) Leave() {
 	st := s.stage
-	st.Do("KILL " + s.ID)
 	st.Until("a connection to end", func() bool {
+		_ = st.Exec("KILL " + s.ID) // it may have gone already
 		return st.Connections("id = "+s.ID) == 0
 	})
 }

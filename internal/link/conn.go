@@ -55,6 +55,12 @@ func (r Row) Int(column string) int64 {
 	return n
 }
 
+// Uint is Text as an unsigned number, or 0.
+func (r Row) Uint(column string) uint64 {
+	n, _ := strconv.ParseUint(r.Text(column), 10, 64)
+	return n
+}
+
 // Float is Text as a number, or 0.
 func (r Row) Float(column string) float64 {
 	n, _ := strconv.ParseFloat(r.Text(column), 64)
@@ -190,4 +196,34 @@ func Marks(values []string) (string, []any) {
 		args[i] = v
 	}
 	return strings.TrimPrefix(strings.Repeat(",?", len(values)), ","), args
+}
+
+// Warning is a row of SHOW WARNINGS.
+type Warning struct {
+	Code    int64
+	Message string
+}
+
+// Warnings are those of the last statement.
+func (c *Conn) Warnings(ctx context.Context) ([]Warning, error) {
+	var warnings []Warning
+	err := c.Each(ctx, "SHOW WARNINGS", func(r Row) { warnings = append(warnings, Warning{r.Int("code"), r.Text("message")}) })
+	return warnings, err
+}
+
+// RollBack ends the connection's transaction, or else the connection.
+func (c *Conn) RollBack(ctx context.Context) {
+	if c.Exec(ctx, "ROLLBACK") != nil {
+		c.Discard()
+	}
+}
+
+// Pause waits, and reports false if the context ends first.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

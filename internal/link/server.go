@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,26 +38,25 @@ func (s *Server) AtLeast(release ...int) bool {
 	return slices.Compare(own[:len(release)], release) >= 0
 }
 
-// Grant is the statement that gives this account a privilege.
-func (s *Server) Grant(privilege string) string {
+// Grantee is this account, as GRANT takes it.
+func (s *Server) Grantee() string {
 	at := strings.LastIndexByte(s.account, '@')
 	if at < 0 {
-		return "GRANT " + privilege + " TO ...;"
+		return "..."
 	}
-	quote := func(name string) string {
-		if quoted := sqltext.Quote(name); quoted[0] == '\'' {
-			return quoted
-		}
-		return sqltext.QuoteName(name)
-	}
-	return fmt.Sprintf("GRANT %s TO %s@%s;", privilege, quote(s.account[:at]), quote(s.account[at+1:]))
+	return sqltext.QuoteAccount(s.account[:at], s.account[at+1:])
+}
+
+// Grant is the statement that gives this account a privilege.
+func (s *Server) Grant(privilege string) string {
+	return "GRANT " + privilege + " TO " + s.Grantee() + ";"
 }
 
 // SHOW passes over the variables that a flavor lacks, where SELECT would fail.
 const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode',
 	'server_uuid', 'server_id', 'hostname', 'port', 'max_connections', 'performance_schema',
 	'performance_schema_max_sql_text_length', 'basedir', 'aurora_version', 'gtid_domain_id',
-	'lower_case_table_names', 'wsrep_on', 'innodb_status_output_locks')`
+	'lower_case_table_names', 'wsrep_on')`
 
 func (c *Conn) identify(ctx context.Context) error {
 	// ProxySQL answers this itself only when it is spelled exactly so, untagged.

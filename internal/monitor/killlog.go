@@ -7,7 +7,7 @@ import (
 	"os/user"
 	"path/filepath"
 
-	"locktop/internal/report"
+	"locktop/internal/safejson"
 	"locktop/model"
 )
 
@@ -34,6 +34,6 @@ func logKill(path string, kill model.Kill) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(append(report.JSON(entry, ""), '\n'))
+	_, err = file.Write(append(safejson.Marshal(entry, ""), '\n'))
 	return errors.Join(err, file.Close())
 }

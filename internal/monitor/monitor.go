@@ -40,6 +40,8 @@ type Monitor struct {
 	mu       sync.Mutex
 	splitter recording.Splitter
 	warning  string
+	// rollingBack are the kills whose transactions have not been seen to end.
+	rollingBack []model.Kill
 }
 
 // New makes a monitor, which does nothing until Run.
@@ -94,9 +96,10 @@ func (m *Monitor) poll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, e := range m.splitter.Split(m.options.Redact.Snapshot(snapshot)) {
+	for _, e := range m.splitter.Split(redact.Apply(m.options.Redact, snapshot)) {
 		m.keep(e)
 	}
+	m.followRollbacks(snapshot)
 	return nil
 }
 
@@ -108,29 +111,13 @@ func (m *Monitor) keep(e recording.Entry) {
 		return
 	}
 	if m.sharing.Load() {
-		e = masked(e)
+		e = redact.Apply(redact.Values, e)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err := m.options.File.Add(e); err != nil {
 		m.warning = err.Error()
 	}
-}
-
-func masked(e recording.Entry) recording.Entry {
-	switch {
-	case e.Reading != nil:
-		e.Reading = redact.Values.Snapshot(e.Reading)
-	case e.Deadlock != nil:
-		e.Deadlock = &recording.Sighting{Seen: e.Deadlock.Seen, Deadlock: redact.Values.Deadlock(e.Deadlock.Deadlock)}
-	case e.Plan != nil:
-		e.Plan = new(redact.Values.Plan(*e.Plan))
-	case e.Details != nil:
-		e.Details = new(redact.Values.Details(*e.Details))
-	case e.Kill != nil:
-		e.Kill = new(redact.Values.Kill(*e.Kill))
-	}
-	return e
 }
 
 // SetInterval changes the time between polls, from the pending one on.
@@ -155,7 +142,7 @@ func (m *Monitor) Hold() (release func()) {
 func (m *Monitor) Details(ctx context.Context, target model.Target) model.Details {
 	m.working.RLock()
 	defer m.working.RUnlock()
-	details := m.options.Redact.Details(m.live.Details(ctx, target))
+	details := redact.Apply(m.options.Redact, m.live.Details(ctx, target))
 	if ctx.Err() == nil {
 		m.keep(recording.Entry{Details: &details})
 	}
@@ -166,23 +153,9 @@ func (m *Monitor) Details(ctx context.Context, target model.Target) model.Detail
 func (m *Monitor) Explain(ctx context.Context, target model.Target) model.Plan {
 	m.working.RLock()
 	defer m.working.RUnlock()
-	plan := m.options.Redact.Plan(m.live.Explain(ctx, target))
+	plan := redact.Apply(m.options.Redact, m.live.Explain(ctx, target))
 	if ctx.Err() == nil {
 		m.keep(recording.Entry{Plan: &plan})
 	}
 	return plan
-}
-
-// Kill attempts a kill, and logs the attempt whatever comes of it.
-func (m *Monitor) Kill(ctx context.Context, target model.Target, mode model.KillMode) (model.Outcome, string) {
-	m.working.RLock()
-	defer m.working.RUnlock()
-	kill := model.Kill{At: time.Now(), Target: target, Mode: mode}
-	kill.Outcome, kill.Detail = m.live.Kill(ctx, target, mode)
-	kill = m.options.Redact.Kill(kill)
-	m.keep(recording.Entry{Kill: &kill})
-	if err := logKill(m.options.KillLog, redact.Level(m.sharing.Load()).Kill(kill)); err != nil {
-		return kill.Outcome, kill.Detail + " (it could not be logged: " + err.Error() + ")"
-	}
-	return kill.Outcome, kill.Detail
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
@@ -150,7 +151,7 @@ func holding(g *model.Graph, s *model.Session, also bool) string {
 	switch locked := s.Trx.RowsLocked(); {
 	case lock.Kind == model.KindRow && locked > 1:
 		what = words.Count(locked, "row")
-	case strings.Contains(lock.Mode, "INSERT_INTENTION"):
+	case lockmode.InnoDB(lock.Mode).InsertIntention():
 		what = tableOf(lock) + " gap"
 	case lock.Kind == model.KindFlush:
 		what = "a table open"

@@ -1,10 +1,12 @@
-// Package redact removes secrets from readings. It never changes its input.
+// Package redact removes secrets from the model's values. It never changes its input.
+//
+// It finds the application's text by type: model.SQL and model.Lock. The fields
+// that were released as plain strings must stay so, and have a mask tag instead.
 package redact
 
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"locktop/internal/innodb"
 	"locktop/internal/sqltext"
@@ -24,13 +26,8 @@ const (
 
 const hidden = "?"
 
-func each[T any](items []T, mask func(T) T) []T {
-	masked := slices.Clone(items)
-	for i := range masked {
-		masked[i] = mask(masked[i])
-	}
-	return masked
-}
+// byTag masks a string by the mask tag of its field.
+var byTag = map[string]func(Level, string) string{"sql": Level.sql, "value": Level.value, "report": Level.report}
 
 func (l Level) sql(statement string) string {
 	if l == Values {
@@ -39,101 +36,49 @@ func (l Level) sql(statement string) string {
 	return sqltext.HidePasswords(statement)
 }
 
-func (l Level) statement(s model.Statement) model.Statement {
-	s.SQL = l.sql(s.SQL)
-	return s
+func (l Level) value(text string) string {
+	if text != "" && (l == Values || sqltext.HoldsPassword(text)) {
+		return hidden
+	}
+	return text
 }
 
-func (l Level) session(s model.Session) model.Session {
-	s.Statement, s.Earlier = l.sql(s.Statement), each(s.Earlier, l.statement)
-	return s
+func (l Level) report(raw string) string {
+	if l == Values {
+		return innodb.MaskReport(raw)
+	}
+	return innodb.HideReportPasswords(raw)
 }
 
 var columnName = regexp.MustCompile(`[^\s(,?]+=`)
 
-func (l Level) lock(lock model.Lock) model.Lock {
-	if l != Values {
-		return lock
-	}
+// lock keeps the names of a key's columns.
+func (l Level) lock(lock *model.Lock) {
 	if lock.Kind == model.KindNamed {
-		lock.Object = hidden
+		lock.Object = l.value(lock.Object)
 	}
-	if lock.Key == "" || lock.Key == model.Supremum {
-		return lock
+	if lock.Key == model.Supremum || l.value(lock.Key) == lock.Key && l == Passwords {
+		return
 	}
 	names := columnName.FindAllString(sqltext.Mask(lock.Key), -1)
-	if lock.Key, lock.Hex = hidden, ""; len(names) > 0 {
-		lock.Key = innodb.Tuple(each(names, func(name string) string { return name + hidden }))
+	for i := range names {
+		names[i] += hidden
 	}
-	return lock
+	if lock.Key, lock.Hex = l.value(lock.Key), ""; len(names) > 0 {
+		lock.Key = innodb.Tuple(names)
+	}
 }
 
-// Snapshot masks a reading, and with it the findings that are worked out from it.
-func (l Level) Snapshot(original *model.Snapshot) *model.Snapshot {
-	s := *original
-	s.Sessions, s.Deadlocks = each(s.Sessions, l.session), each(s.Deadlocks, l.Deadlock)
-	if l == Values {
-		s.Prepared = each(s.Prepared, func(string) string { return hidden })
-		s.Waits = each(s.Waits, func(w model.Wait) model.Wait {
-			w.Lock = l.lock(w.Lock)
-			return w
-		})
+// planSteps runs before the plan's statement is masked. TiDB prints values unquoted among an operator's information.
+func (l Level) planSteps(p *model.Plan) {
+	at := slices.Index(p.Columns, "operator info")
+	if at < 0 || l == Passwords && l.sql(p.Statement) == p.Statement {
+		return
 	}
-	return &s
-}
-
-// Deadlock masks a deadlock and its raw text.
-func (l Level) Deadlock(d model.Deadlock) model.Deadlock {
-	if l == Values {
-		d.Raw = innodb.MaskReport(d.Raw)
-	} else {
-		for _, p := range d.Parties {
-			if safe := l.sql(p.Statement); safe != p.Statement {
-				d.Raw = strings.ReplaceAll(d.Raw, p.Statement, safe)
-			}
-		}
-		if len(d.Problems) > 0 { // a statement may be among the lines that were not understood
-			d.Raw = strings.Join(each(strings.Split(d.Raw, "\n"), l.sql), "\n")
+	p.Steps = slices.Clone(p.Steps)
+	for i := range p.Steps {
+		if p.Steps[i].Cells = slices.Clone(p.Steps[i].Cells); at < len(p.Steps[i].Cells) {
+			p.Steps[i].Cells[at] = hidden
 		}
 	}
-	d.Parties = each(d.Parties, func(p model.Party) model.Party {
-		p.Statement, p.Earlier = l.sql(p.Statement), each(p.Earlier, l.sql)
-		p.Holds = each(p.Holds, func(h model.Held) model.Held {
-			h.Lock = l.lock(h.Lock)
-			return h
-		})
-		if p.Wants != nil {
-			wants := l.lock(*p.Wants)
-			p.Wants = &wants
-		}
-		return p
-	})
-	return d
-}
-
-// Details masks what was read on demand.
-func (l Level) Details(d model.Details) model.Details {
-	d.Statement, d.Earlier = l.sql(d.Statement), each(d.Earlier, l.statement)
-	return d
-}
-
-// Plan masks a plan. TiDB prints values unquoted among an operator's information.
-func (l Level) Plan(p model.Plan) model.Plan {
-	original := p.Statement
-	p.Statement = l.sql(original)
-	if at := slices.Index(p.Columns, "operator info"); at >= 0 && (l == Values || p.Statement != original) {
-		p.Steps = each(p.Steps, func(step model.PlanStep) model.PlanStep {
-			if step.Cells = slices.Clone(step.Cells); at < len(step.Cells) {
-				step.Cells[at] = hidden
-			}
-			return step
-		})
-	}
-	return p
-}
-
-// Kill masks the target of a kill.
-func (l Level) Kill(k model.Kill) model.Kill {
-	k.Target.Session = l.session(k.Target.Session)
-	return k
 }

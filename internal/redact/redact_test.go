@@ -2,9 +2,13 @@ package redact
 
 import (
 	"encoding/json"
+	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"locktop/internal/recording"
 	"locktop/model"
 )
 
@@ -26,10 +30,10 @@ func everything(level Level, sql, key string) string {
 		}},
 	}
 	before := text(s)
-	masked := level.Snapshot(s)
+	masked := Apply(level, s)
 	all := text(masked) + text(model.Analyze(masked, model.DefaultLimits()).Roots) +
-		text(level.Details(model.Details{Statement: sql, Earlier: session.Earlier})) + text(level.Kill(model.Kill{Target: model.Target{Session: session}})) +
-		text(level.Plan(model.Plan{Statement: sql, Columns: []string{"operator info"}, Steps: []model.PlanStep{{Cells: []string{sql}}}}))
+		text(Apply(level, model.Details{Statement: sql, Earlier: session.Earlier})) + text(Apply(level, model.Kill{Target: model.Target{Session: session}})) +
+		text(Apply(level, model.Plan{Statement: sql, Columns: []string{"operator info"}, Steps: []model.PlanStep{{Cells: []string{sql}}}}))
 	if text(s) != before {
 		return "the original was changed: hunter2"
 	}
@@ -59,4 +63,59 @@ func FuzzValues(f *testing.F) {
 			t.Fatal(all)
 		}
 	})
+}
+
+// harmless lists each string that is known to hold no value of the application's. A
+// new field must get the type model.SQL, or be added here.
+const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Counters.Scope Notice.Problem Notice.Fix
+	Session.ID Session.User Session.Host Session.DB Session.Program Session.PID Session.Node Session.State
+	Transaction.ID Transaction.Isolation Wait.Waiter Wait.Blockers Wait.Behind Wait.Held Wait.Evidence
+	Lock.Object Lock.Partition Lock.Index Lock.Mode Lock.Place
+	Deadlock.ID Deadlock.Stamp Deadlock.Node Deadlock.Victim Deadlock.Problems
+	Party.Connection Party.Trx Party.QueryID Party.User Party.Host Party.Blocker
+	Plan.Session Plan.Origin Plan.Columns Plan.Warnings Plan.Refusal PlanStep.Cells PlanStep.Scan
+	Details.Session Details.Program Details.Notes Kill.Detail`
+
+// fill gives every string in a value a literal that names its field.
+func fill(v reflect.Value, field string) {
+	switch v.Kind() {
+	case reflect.String:
+		if isEnum := v.Type().Name() != "string" && v.Type() != reflect.TypeFor[model.SQL](); !isEnum {
+			v.SetString("'leak:" + field + "'")
+		}
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fill(v.Elem(), field)
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0), field)
+	case reflect.Map, reflect.Interface, reflect.Array:
+		panic("masking does not look inside " + field)
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if f := v.Type().Field(i); f.IsExported() {
+				fill(v.Field(i), v.Type().Name()+"."+f.Name)
+			}
+		}
+	}
+}
+
+func TestEveryFieldIsMaskedOrKnownToBeHarmless(t *testing.T) {
+	var entry recording.Entry
+	fill(reflect.ValueOf(&entry).Elem(), "")
+	before := text(entry)
+	var shown []string
+	for _, match := range regexp.MustCompile(`leak:([\w.]+)`).FindAllStringSubmatch(text(Apply(Values, entry)), -1) {
+		shown = append(shown, match[1])
+	}
+	slices.Sort(shown)
+	if want := slices.Sorted(strings.FieldsSeq(harmless)); !slices.Equal(slices.Compact(shown), want) || text(entry) != before {
+		t.Errorf("left unmasked:\n%v\nwant:\n%v", slices.Compact(shown), want)
+	}
+}
+
+func TestAURLsPasswordInAKeyIsMasked(t *testing.T) {
+	if all := everything(Passwords, "SELECT 1", "url='https://me:hunter2@host/'"); strings.Contains(all, "hunter2") || !strings.Contains(all, "url=?") {
+		t.Error(all)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"locktop/internal/present"
+	"locktop/internal/safejson"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -109,7 +110,7 @@ func (w *Deadlocks) Add(d model.Deadlock) error {
 			entry.Raw = d.Raw
 		}
 		out.WriteString(map[bool]string{true: deadlocksOpening, false: ","}[w.count == 1] + "\n  ")
-		out.Write(JSON(entry, ""))
+		out.Write(safejson.Marshal(entry, ""))
 	} else {
 		lines := present.Deadlock(&d, w.Width)
 		if w.Raw && len(d.Parties) > 0 {
@@ -133,7 +134,7 @@ func (w *Deadlocks) Close(none string) error {
 	case w.JSON && w.count == 0:
 		text = deadlocksOpening + `], "shapes": []}` + "\n"
 	case w.JSON:
-		text = fmt.Sprintf("\n], \"shapes\": %s}\n", JSON(shapes, "  "))
+		text = fmt.Sprintf("\n], \"shapes\": %s}\n", safejson.Marshal(shapes, "  "))
 	case w.count == 0:
 		text = none + "\n"
 	case w.count > 1:

@@ -3,40 +3,16 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"locktop/internal/present"
+	"locktop/internal/safejson"
 	"locktop/model"
 )
 
 // format is the version of the JSON output. Names are only ever added to it.
 const format = 1
-
-// encoding/json leaves these alone, and a terminal would act on them.
-var unsafeInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
-
-// JSON encodes a value so that it is safe to print, on one line if indent is "".
-func JSON(value any, indent string) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	_ = encoder.Encode(value) // the model holds nothing that cannot be encoded
-	text := bytes.TrimSpace(out.Bytes())
-	if !bytes.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
-		return text
-	}
-	return unsafeInJSON.ReplaceAllFunc(text, func(character []byte) []byte {
-		r, _ := utf8.DecodeRune(character)
-		return fmt.Appendf(nil, `\u%04x`, r)
-	})
-}
 
 type snapshotJSON struct {
 	Format    int       `json:"format"`
@@ -172,5 +148,5 @@ func SnapshotJSON(g *model.Graph) []byte {
 	for i := range s.Deadlocks {
 		out.Deadlocks = append(out.Deadlocks, deadlockOf(&s.Deadlocks[i]))
 	}
-	return append(JSON(out, "  "), '\n')
+	return append(safejson.Marshal(out, "  "), '\n')
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"locktop/internal/present"
+	"locktop/internal/redact"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -196,7 +197,7 @@ func (s *Study) writeDeadlocks(p *page) {
 	}
 	for _, g := range groups {
 		latest, _ := g.Latest(end)
-		d := s.level.Deadlock(*latest)
+		d := redact.Apply(s.level, *latest)
 		p.say("### %s, seen %s", d.Pattern().Code, words.Count(len(g.Seen), "time"))
 		if !d.At.IsZero() && d.At.Before(s.marks[0].At.Add(-time.Second)) {
 			p.say("It happened before the first reading.")
@@ -213,7 +214,7 @@ func (s *Study) writeKills(p *page) {
 	}
 	var rows [][]string
 	for _, kill := range s.journal.Kills {
-		kill = s.level.Kill(kill)
+		kill = redact.Apply(s.level, kill)
 		target := &kill.Target.Session
 		rows = append(rows, []string{
 			clock(kill.At), plain(string(kill.Mode) + " " + present.Who(target)), code(cmp.Or(target.Latest(), "none known")), plain(string(kill.Outcome) + ": " + kill.Detail),

@@ -99,7 +99,7 @@ func TestPrometheusPassesPromtool(t *testing.T) {
 	text := Prometheus(analyze(sample.Reading(700, 3)), Critical)
 	labtest.Contains(t, text, "locktop_up 1\n", "locktop_waiters 3\n", "locktop_row_lock_wait_seconds_total 1.2\n")
 	labtest.Lacks(t, text, "{")
-	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("LOCKTOP_TEST_SERVERS") != "required" {
+	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("promtool is not installed")
 	}
 	manual, err := os.ReadFile("../../docs/monitoring.md")
@@ -159,4 +159,14 @@ func TestServerTextStaysText(t *testing.T) {
 			t.Errorf("live markup: %s", line)
 		}
 	}
+}
+
+func TestWhatWasSeenStandsBesideWhatCouldNotBeRead(t *testing.T) {
+	s := sample.Reading(0, 21)
+	s.Notices = blinded().Notices
+	state, line := Check(analyze(s), model.DefaultLimits())
+	if state != Critical {
+		t.Errorf("%v: %s", state, line)
+	}
+	labtest.Contains(t, line+Prometheus(analyze(s), state), "CRITICAL - 21 waiters", "could not look", "| waiters=21", "locktop_up 0\n", "locktop_waiters 21\n")
 }

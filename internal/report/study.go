@@ -67,7 +67,7 @@ func NewStudy(ctx context.Context, timeline source.Timeline, limits model.Limits
 		}
 		waiting = s.add(snapshot, step, waiting)
 		if e, isPeak := peaks[mark.Seq]; isPeak {
-			s.episodes = append(s.episodes, episode{e, model.Analyze(level.Snapshot(snapshot), limits)})
+			s.episodes = append(s.episodes, episode{e, model.Analyze(redact.Apply(level, snapshot), limits)})
 		}
 	}
 	s.waits = slices.AppendSeq(s.waits, maps.Values(waiting))

@@ -100,3 +100,14 @@ func Quote(value string) string {
 func QuoteName(name string) string {
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 }
+
+// QuoteAccount writes 'user'@'host', safely in any sql_mode.
+func QuoteAccount(user, host string) string {
+	quote := func(name string) string {
+		if quoted := Quote(name); quoted[0] == '\'' {
+			return quoted
+		}
+		return QuoteName(name)
+	}
+	return quote(user) + "@" + quote(host)
+}

@@ -40,13 +40,19 @@ func TestHidePasswords(t *testing.T) {
 		`GRANT ALL ON *.* TO a /*!50000 IDENTIFIED BY 'hunter2' */`,
 		`PREPARE s FROM 'CREATE USER a IDENTIFIED BY ''hunter2'''`,
 		`CREATE TABLE t (a INT) CONNECTION='mysql://u:hunter2@h/d/t'`,
+		`CALL mysql.rds_set_external_master('db1', 3306, 'repl', 'hunter2', 'bin.000001', 4, 0)`,
+		"CALL `mysql`.`RDS_SET_EXTERNAL_SOURCE_WITH_AUTO_POSITION`('db1', 3306, 'repl', 'hunter2', 0, 0)",
+		`CALL mysql.az_replication_change_master('db1', 'repl', 'hunter2', 3306, 'bin.000001', 4, '')`,
+		`UPDATE hook SET url='https://u:hunter2@h/a'`, `UPDATE hook SET url='amqp://u:a/hunter2@h'`, `UPDATE hook SET url='https://u:hunter2`,
+		`UPDATE hook SET json='{"url": "redis:\\/\\/:hunter2@h"}'`, `UPDATE hook SET dsn='u:hunter2@tcp(h:3306)/d'`,
+		`UPDATE hook SET url='jdbc:mysql://h/d?user=u&password=hunter2'`, `UPDATE hook SET json='{"password": "hunter2"}'`,
 		"UPDATE users SET `password`='it\\'s hunter2'",
 	} {
 		if got := HidePasswords(sql); strings.Contains(got, "hunter2") {
 			t.Errorf("password left in %q", got)
 		}
 	}
-	for _, sql := range []string{`UPDATE t SET note='secret plan' WHERE id=1`, `UPDATE t SET url='https://a/b'`} {
+	for _, sql := range []string{`UPDATE t SET note='secret plan' WHERE id=1`, `UPDATE t SET url='https://a/b'`, `UPDATE t SET url='https://a:8080/b', at='12:30', mail='a@b'`} {
 		if got := HidePasswords(sql); got != sql {
 			t.Errorf("%q became %q", sql, got)
 		}
@@ -55,16 +61,19 @@ func TestHidePasswords(t *testing.T) {
 
 func TestTables(t *testing.T) {
 	for sql, want := range map[string]string{
-		"SELECT a, b FROM t1 x, o.t2 JOIN `t 3` ON a=b WHERE c IN (1,2)":  "d.t1|o.t2|d.t 3",
-		"UPDATE LOW_PRIORITY t SET a=1, b=2":                              "d.t",
-		"INSERT IGNORE INTO t (a,b) SELECT a,b FROM u FOR UPDATE":         "d.t|d.u",
-		"INSERT t VALUES (1) ON DUPLICATE KEY UPDATE a=1, b=2":            "d.t",
-		"ALTER TABLE t ADD a INT, ADD b INT":                              "d.t",
-		"CREATE INDEX i ON t (a, b)":                                      "d.t",
-		"DROP TABLE IF EXISTS a, b":                                       "d.a|d.b",
-		"LOCK TABLES a READ, b WRITE":                                     "d.a|d.b",
-		"TRUNCATE t":                                                      "d.t",
-		"FLUSH TABLES WITH READ LOCK":                                     "",
+		"SELECT a, b FROM t1 x, o.t2 JOIN `t 3` ON a=b WHERE c IN (1,2)":                 "d.t1|o.t2|d.t 3",
+		"UPDATE LOW_PRIORITY t SET a=1, b=2":                                             "d.t",
+		"INSERT IGNORE INTO t (a,b) SELECT a,b FROM u FOR UPDATE":                        "d.t|d.u",
+		"INSERT t VALUES (1) ON DUPLICATE KEY UPDATE a=1, b=2":                           "d.t",
+		"ALTER TABLE t ADD a INT, ADD b INT":                                             "d.t",
+		"CREATE INDEX i ON t (a, b)":                                                     "d.t",
+		"DROP TABLE IF EXISTS a, b":                                                      "d.a|d.b",
+		"LOCK TABLES a READ, b WRITE":                                                    "d.a|d.b",
+		"RENAME TABLE a TO b, c TO d":                                                    "d.a|d.b|d.c|d.d",
+		"DROP VIEW v":                                                                    "d.v",
+		"select `s`.`a`.`id` AS `id` from (`s`.`a` join `s`.`b` on((`s`.`a`.`id` = 1)))": "s.a|s.b",
+		"TRUNCATE t":                  "d.t",
+		"FLUSH TABLES WITH READ LOCK": "",
 		"SELECT 'FROM x' FROM (SELECT 1 FROM t) s ORDER BY a, b /*FROM*/": "d.t",
 	} {
 		if got := strings.Join(Tables(sql, "d"), "|"); got != want {
@@ -75,11 +84,14 @@ func TestTables(t *testing.T) {
 
 func TestForExplainAccepts(t *testing.T) {
 	for sql, want := range map[string]string{
-		"UPDATE t SET a=GREATEST(a-1,0) WHERE id IN (1);":     "UPDATE t SET a=GREATEST(a-1,0) WHERE id IN (1)",
-		"SELECT * FROM t WHERE id=1 FOR UPDATE NOWAIT":        "SELECT * FROM t WHERE id=1",
-		"INSERT INTO d.`t`(a) VALUES ('f(x); -- ')":           "INSERT INTO d.`t`(a) VALUES ('f(x); -- ')",
-		"SELECT /*+ SET_VAR(lock_wait_timeout=99) */ 1":       "SELECT   1",
-		"SELECT /*+ NO_ICP(t) */ a FROM t lock in share mode": "SELECT /*+ NO_ICP(t) */ a FROM t",
+		"UPDATE t SET a=GREATEST(a-1,0) WHERE id IN (1);":                                      "UPDATE t SET a=GREATEST(a-1,0) WHERE id IN (1)",
+		"SELECT * FROM t WHERE id=1 FOR UPDATE NOWAIT":                                         "SELECT * FROM t WHERE id=1",
+		"(SELECT a FROM t FOR UPDATE) UNION (SELECT a FROM u FOR SHARE OF u, d.v SKIP LOCKED)": "(SELECT a FROM t ) UNION (SELECT a FROM u )",
+		"SELECT a FROM t FOR UPDATE WAIT 5 UNION SELECT a FROM u":                              "SELECT a FROM t  UNION SELECT a FROM u",
+		"UPDATE t SET a = 1 WHERE id IN (SELECT id FROM u LOCK IN SHARE MODE) LIMIT 1":         "UPDATE t SET a = 1 WHERE id IN (SELECT id FROM u ) LIMIT 1",
+		"INSERT INTO d.`t`(a) VALUES ('f(x); -- ')":                                            "INSERT INTO d.`t`(a) VALUES ('f(x); -- ')",
+		"SELECT /*+ SET_VAR(lock_wait_timeout=99) */ 1":                                        "SELECT   1",
+		"SELECT /*+ NO_ICP(t) */ a FROM t lock in share mode":                                  "SELECT /*+ NO_ICP(t) */ a FROM t",
 	} {
 		if got, err := ForExplain(sql); err != nil || got.SQL != want {
 			t.Errorf("ForExplain(%q) = %q, %v; want %q", sql, got.SQL, err, want)
@@ -129,6 +141,9 @@ func FuzzScanner(f *testing.F) {
 		}
 		Tables(before, "d")
 		LockName(before)
+		KindOf(before)
+		Routines(before, "d")
+		WriteLocked(before, "d")
 		Shape(before)
 		HidePasswords(before)
 		if e, err := ForExplain(before); err == nil && !explainVerbs[Verb(e.SQL)] {

@@ -35,9 +35,7 @@ func IsWrite(sql string) bool {
 }
 
 // LocksRows reports whether the statement writes or is a locking read.
-func LocksRows(sql string) bool {
-	return IsWrite(sql) || Has(sql, "FOR", "UPDATE") || Has(sql, "FOR", "SHARE") || Has(sql, "SHARE", "MODE")
-}
+func LocksRows(sql string) bool { return KindOf(sql).LocksRows() }
 
 // Aggregates reports whether the statement sums up the rows that it reads.
 func Aggregates(sql string) bool {
@@ -82,72 +80,4 @@ func LockName(sql string) (string, bool) {
 	}
 	quote, literal := tokens[i+2].text[:1], tokens[i+2].text
 	return strings.ReplaceAll(literal[1:len(literal)-1], quote+quote, quote), true
-}
-
-var (
-	beforeTable = wordSet("FROM JOIN STRAIGHT_JOIN INTO TABLE TABLES")
-	verbOfTable = wordSet("UPDATE INSERT REPLACE TRUNCATE")
-	modifiers   = wordSet("LOW_PRIORITY HIGH_PRIORITY DELAYED IGNORE IF NOT EXISTS INTO TABLE")
-	notTable    = wordSet("SELECT WITH DUAL FOR OUTFILE DUMPFILE LATERAL VALUES")
-	endOfList   = wordSet("WHERE SET ON USING GROUP ORDER HAVING LIMIT VALUES VALUE SELECT ADD DROP MODIFY CHANGE ALTER UNION FOR WINDOW ENGINE ALGORITHM")
-)
-
-// Tables lists the tables that a statement names, as schema.table, with its
-// target first. Tables behind views, triggers and foreign keys are not seen.
-func Tables(sql, schema string) []string {
-	tokens := code(sql)
-	onNamesTable := IsDDL(sql) && (find(tokens, "INDEX") > 0 || find(tokens, "TRIGGER") > 0)
-	var tables []string
-	expect, inList := false, false
-	for i := 0; i < len(tokens); i++ {
-		t, keyword := tokens[i], ""
-		if t.class == word {
-			keyword = strings.ToUpper(t.text)
-		}
-		switch {
-		case expect && modifiers[keyword]:
-		case expect && t.isName() && !notTable[keyword]:
-			table := qualify(schema, t.name())
-			if i+2 < len(tokens) && tokens[i+1].is(".") && tokens[i+2].isName() {
-				table = qualify(t.name(), tokens[i+2].name())
-				i += 2
-			}
-			if !slices.Contains(tables, table) {
-				tables = append(tables, table)
-			}
-			expect, inList = false, true
-		case beforeTable[keyword], i == 0 && verbOfTable[keyword], inList && t.is(","):
-			expect = true
-		case onNamesTable && keyword == "ON" && len(tables) == 0:
-			expect = true
-		default:
-			expect = false
-			inList = inList && !endOfList[keyword] && !t.is("(") && !t.is(")")
-		}
-	}
-	return tables
-}
-
-func qualify(schema, table string) string {
-	if schema == "" {
-		return table
-	}
-	return schema + "." + table
-}
-
-func wordSet(words string) map[string]bool {
-	set := map[string]bool{}
-	for w := range strings.FieldsSeq(words) {
-		set[w] = true
-	}
-	return set
-}
-
-// SameTable compares two names that may differ in case or lack a schema.
-func SameTable(a, b string) bool {
-	if len(a) < len(b) {
-		a, b = b, a
-	}
-	cut := len(a) - len(b)
-	return b != "" && strings.EqualFold(a[cut:], b) && (cut == 0 || a[cut-1] == '.' && !strings.Contains(b, "."))
 }

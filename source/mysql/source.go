@@ -1,194 +1,89 @@
 // Package mysql reads InnoDB servers: MySQL 5.7, MySQL 8 and later, and MariaDB.
 //
-// Some lock tables stall the whole server in a large pile-up, and no time limit
-// interrupts them. So a reading starts with what is always cheap, and sizes the
-// incident from that before it asks for more.
+// The read files send SQL and file the replies as facts. The resolve package
+// turns facts into waits, and decides what is safe and worth asking next.
 package mysql
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"slices"
+	"errors"
+	"sync/atomic"
 	"time"
 
-	"locktop/internal/innodb"
 	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source"
+	"locktop/source/internal/fact"
+	"locktop/source/internal/live"
+	"locktop/source/mysql/internal/facts"
+	"locktop/source/mysql/internal/resolve"
 )
 
 // New returns the source for a link to MySQL or MariaDB.
-func New(l *link.Link) source.Live { return &server{link: l} }
+func New(l *link.Link) source.Live {
+	s := &server{budget: 3 * time.Second}
+	s.Actions = live.Actions{Link: l, Find: s.find, Patience: 2 * time.Second}
+	s.memory.Store(&resolve.Memory{})
+	return s
+}
 
 type server struct {
-	link   *link.Link
-	memory memory
-}
-
-// memory is what polls keep of one run of the server. Polls never overlap,
-// and nothing else uses it.
-type memory struct {
-	run         model.Run
-	instruments *instruments
-	// holders are the transactions last known to hold each contended lock.
-	holders map[string][]string
-	// lastInQueue is the connection whose probe last listed the end of a long queue.
-	lastInQueue  string
-	columns      map[innodb.Index]cachedColumns
-	deadlocks    deadlockTally
-	polls        int
-	deadlockText string
-	deadlock     model.Deadlock
-}
-
-// reading is one look at the server, while it is being put together.
-type reading struct {
-	conn    *link.Conn
-	link    *link.Link
-	dialect dialect
-	memory  *memory
-	snap    *model.Snapshot
-
-	sessions map[string]*session
-	byThread map[string]*session
-	byTrx    map[string]*session
-
-	// threadsRead is set when performance_schema lists the threads.
-	threadsRead bool
-	status      innodb.Status
-	// edges is an upper estimate of the rows in the table of lock waits.
-	edges int
-	// trxRead is set once innodb_trx has been read and found current.
-	trxRead bool
-	// lookups counts this reading's searches for index columns.
-	lookups int
-	// lockersRead is set once the history has been searched for explicit locks.
-	lockersRead bool
-}
-
-// session is a model.Session with what it takes to join the server's tables.
-type session struct {
-	model.Session
-	// thread is its performance_schema id, if that could be read.
-	thread string
-	// listed is set when the status text shows its transaction.
-	listed bool
-	// cut is set when Statement is known to be incomplete.
-	cut     bool
-	request *request
-	wait    *model.Wait
-	past    *history
-}
-
-func (s *server) begin(c *link.Conn, m *memory) *reading {
-	d := dialectOf(&c.Server)
-	return &reading{
-		conn: c, link: s.link, dialect: d, memory: m,
-		sessions: map[string]*session{}, byThread: map[string]*session{}, byTrx: map[string]*session{},
-		snap: &model.Snapshot{TakenAt: time.Now(), Server: model.Server{
-			Flavor: c.Flavor, Version: c.Version, Address: s.link.Address, Run: c.Run, NoWait: d.noWait, SkipLocked: d.noWait,
-		}},
-	}
+	live.Actions
+	// budget is how long a reading goes on asking.
+	budget time.Duration
+	// memory is replaced by each poll, and never changed.
+	memory atomic.Pointer[resolve.Memory]
 }
 
 func (s *server) Snapshot(ctx context.Context) (*model.Snapshot, error) {
-	var r *reading
-	err := s.link.Use(ctx, link.Poll, func(ctx context.Context, c *link.Conn) error {
-		if !s.memory.run.Same(c.Run) {
-			s.memory = memory{run: c.Run, columns: map[innodb.Index]cachedColumns{}}
-		}
-		r = s.begin(c, &s.memory)
-		r.poll(ctx)
+	result, err := s.poll(ctx, resolve.Input{Purpose: resolve.Poll})
+	return result.Snapshot, err
+}
+
+func (s *server) poll(ctx context.Context, in resolve.Input) (result resolve.Result, err error) {
+	err = s.Link.Use(ctx, link.Poll, func(ctx context.Context, conn *link.Conn) error {
+		in.Memory = *s.memory.Load()
+		result = s.gather(ctx, conn, &in)
 		return nil
 	})
-	if err != nil {
-		return nil, err
+	// A statement that hangs costs the connection, but not what was read before it.
+	partial := errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && result.Snapshot != nil && len(result.Snapshot.Waits) > 0
+	if err != nil && !partial {
+		return resolve.Result{}, err
 	}
-	return r.finish(func(s *session) bool { return s.Trx != nil || s.wait != nil }), nil
+	result.Snapshot.Incomplete = result.Snapshot.Incomplete || partial
+	s.memory.Store(&result.Memory)
+	return result, nil
 }
 
-func (r *reading) poll(ctx context.Context) {
-	if r.conn.ProxySQL {
-		r.notice(model.SectionServer, "this is ProxySQL: each statement may reach another server, and kills are refused",
-			"Connect to the server itself.")
+// gather makes one reading.
+func (s *server) gather(ctx context.Context, conn *link.Conn, in *resolve.Input) (result resolve.Result) {
+	in.Facts = facts.New(s.describe(conn), time.Now())
+	r := reader{ctx: ctx, conn: conn, facts: in.Facts, prove: in.Purpose.NeedsProof(), deadline: time.Now().Add(s.budget)}
+	live.Gather(conn, r.deadline, func(final bool) []fact.Need {
+		in.Final = final
+		result = resolve.Resolve(in)
+		return result.Needs
+	}, r.read)
+	result.Snapshot.Cost = time.Since(in.Facts.TakenAt)
+	return result
+}
+
+func (s *server) describe(conn *link.Conn) facts.Server {
+	isMySQL := conn.Flavor == model.MySQL
+	server := facts.Server{
+		Server: s.Link.Describe(conn), Grantee: conn.Grantee(), Connection: conn.ID, Own: s.Link.Own(conn), ProxySQL: conn.ProxySQL,
+		PerformanceSchema: conn.Variable("performance_schema") == "ON",
+		LowerCaseNames:    cmp.Or(conn.Variable("lower_case_table_names"), "0") != "0",
+		Features: facts.Features{
+			DataLocks: isMySQL && conn.AtLeast(8),
+			CheapTrx:  isMySQL && conn.AtLeast(8, 4),
+			// It is said to be cheap from 8.0.40, 8.4.3 and 9.1, and trusted only where that was measured.
+			CheapLocks: isMySQL && conn.AtLeast(9, 6),
+		},
 	}
-	r.readCounters(ctx)
-	r.readThreads(ctx)
-	r.readTransactions(ctx, false)
-	r.findRowWaits(ctx)
-	r.findMetadataWaits(ctx)
-	r.readPrepared(ctx)
-	r.readLastStatements(ctx)
-	r.readDeadlock(ctx)
-	r.reportInstruments()
-	r.memory.polls++
+	server.NoWait = server.DataLocks || !isMySQL
+	server.SkipLocked = server.NoWait
+	return server
 }
-
-// recheck reads who is connected and in which transaction, and nothing else.
-func (s *server) recheck(ctx context.Context, c *link.Conn, id string) (*reading, *model.Snapshot) {
-	r := s.begin(c, &memory{})
-	r.readThreads(ctx)
-	r.readTransactions(ctx, true)
-	return r, r.finish(func(s *session) bool { return s.ID == id })
-}
-
-// finish lists the sessions to keep, and with them every blocker.
-func (r *reading) finish(keep func(*session) bool) *model.Snapshot {
-	kept := map[string]bool{}
-	for id, s := range r.sessions {
-		if keep(s) {
-			kept[id] = true
-		}
-		if s.wait != nil {
-			for _, blocker := range s.wait.Blockers {
-				kept[blocker] = true
-			}
-		}
-	}
-	r.snap.Sessions = make([]model.Session, 0, len(kept))
-	for _, id := range slices.SortedFunc(maps.Keys(kept), model.CompareIDs) {
-		s := r.sessions[id]
-		r.snap.Sessions = append(r.snap.Sessions, s.Session)
-		if s.wait != nil {
-			r.snap.Waits = append(r.snap.Waits, *s.wait)
-		}
-	}
-	r.snap.Cost = time.Since(r.snap.TakenAt)
-	return r.snap
-}
-
-// where lists the sessions that match, longest in their transaction or statement first.
-func (r *reading) where(match func(*session) bool) []*session {
-	var found []*session
-	for _, s := range r.sessions {
-		if match(s) {
-			found = append(found, s)
-		}
-	}
-	slices.SortFunc(found, oldestFirst)
-	return found
-}
-
-func (r *reading) notice(section model.Section, problem, fix string) {
-	r.add(model.Notice{Section: section, Problem: problem, Fix: fix})
-}
-
-func (r *reading) add(n model.Notice) {
-	if !slices.Contains(r.snap.Notices, n) {
-		r.snap.Notices = append(r.snap.Notices, n)
-	}
-}
-
-// blind records that nothing can be concluded from these sections.
-func (r *reading) blind(n model.Notice, sections ...model.Section) {
-	n.Blind = true
-	for _, n.Section = range sections {
-		r.add(n)
-	}
-}
-
-// The privileges that a notice can ask for.
-const (
-	needProcess           = "PROCESS ON *.*"
-	needPerformanceSchema = "SELECT ON performance_schema.*"
-)

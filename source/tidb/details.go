@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"time"
 
 	"locktop/internal/link"
 	"locktop/model"
@@ -17,27 +16,16 @@ const (
 	mostTexts   = 2000
 )
 
-func (c *cluster) Details(ctx context.Context, target model.Target) model.Details {
-	d := model.Details{At: time.Now(), Session: target.Session.ID}
-	err := c.link.Use(ctx, link.Inspect, func(ctx context.Context, conn *link.Conn) error {
-		r, s, why := c.find(ctx, conn, target)
-		if s == nil {
-			d.Notes = append(d.Notes, "Nothing more was read: "+why+".")
-			return nil
-		}
-		r.readWholeStatement(ctx, s)
-		r.decode(ctx, s.finished())
-		d.Statement, d.Earlier = s.Statement, r.earlier(s)
-		if slices.ContainsFunc(s.finished(), func(digest string) bool { return r.memory.texts[digest] == "" }) {
-			d.Notes = append(d.Notes, "Some earlier statements are not in the statement summaries, or this account may not read those.")
-		}
-		if len(s.digests) >= keptDigests {
-			d.Notes = append(d.Notes, "TiDB keeps only a transaction's first 50 statements.")
-		}
-		return nil
-	})
-	if err != nil {
-		d.Notes = append(d.Notes, "Nothing more was read: "+err.Error()+".")
+func (f *found) Details(ctx context.Context) model.Details {
+	s := f.session
+	f.readWholeStatement(ctx, s)
+	f.decode(ctx, s.finished())
+	d := model.Details{Statement: s.Statement, Earlier: f.earlier(s)}
+	if slices.ContainsFunc(s.finished(), func(digest string) bool { return f.memory.texts[digest] == "" }) {
+		d.Notes = append(d.Notes, "Some earlier statements are not in the statement summaries, or this account may not read those.")
+	}
+	if len(s.digests) >= keptDigests {
+		d.Notes = append(d.Notes, "TiDB keeps only a transaction's first 50 statements.")
 	}
 	return d
 }

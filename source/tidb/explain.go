@@ -4,28 +4,18 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"locktop/internal/link"
 	"locktop/internal/sqltext"
 	"locktop/model"
+	"locktop/source/internal/live"
 )
 
 var planColumns = []string{"id", "estrows", "task", "access object", "operator info"}
 
-func (c *cluster) Explain(ctx context.Context, target model.Target) model.Plan {
-	plan := model.Plan{At: time.Now(), Session: target.Session.ID, Statement: target.Session.Latest(), Columns: planColumns}
-	err := c.link.Use(ctx, link.Inspect, func(ctx context.Context, conn *link.Conn) error {
-		r, s, why := c.find(ctx, conn, target)
-		if s == nil {
-			return errors.New(why)
-		}
-		return r.explain(ctx, s, &plan)
-	})
-	if err != nil {
-		plan.Steps, plan.Refusal = nil, err.Error()
-	}
-	return plan
+func (f *found) Explain(ctx context.Context, plan *model.Plan) error {
+	plan.Columns = planColumns
+	return f.explain(ctx, f.session, plan)
 }
 
 // explain tries each source of a plan in turn. One that fails gives way to the next.
@@ -62,11 +52,8 @@ func (r *reading) explain(ctx context.Context, s *session, plan *model.Plan) err
 	case statement.Subquery:
 		return errors.New("it holds a subquery, which TiDB may run while planning")
 	}
-	if err = r.conn.RefuseViews(ctx, s.DB, statement); err != nil {
-		return err
-	}
-	plan.Origin = "its text, planned again in a transaction that was rolled back"
-	_, err = r.conn.Rehearse(ctx, s.DB, "EXPLAIN "+statement.SQL, addRow)
+	plan.Origin = live.PlannedAgain
+	_, err = live.ExplainText(ctx, r.conn, s.DB, "EXPLAIN ", statement, addRow)
 	return err
 }
 

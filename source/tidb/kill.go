@@ -2,46 +2,21 @@ package tidb
 
 import (
 	"context"
-	"time"
+	"errors"
 
 	"locktop/internal/link"
 	"locktop/model"
 )
 
-const killPatience = 4 * time.Second
-
-func (c *cluster) Kill(ctx context.Context, target model.Target, mode model.KillMode) (model.Outcome, string) {
-	if why := target.Protected(); why != "" {
-		return model.Refused, why
+func (f *found) Kill(ctx context.Context, mode model.KillMode) error {
+	statement, refusal := f.killStatement(ctx, f.session, mode)
+	if refusal == "" {
+		refusal = f.sendKill(ctx, statement, f.session)
 	}
-	outcome, detail := model.Refused, ""
-	err := c.link.Use(ctx, link.Kill, func(ctx context.Context, conn *link.Conn) error {
-		r, s, why := c.find(ctx, conn, target)
-		if detail = why; s == nil {
-			return nil
-		}
-		// Behind a load balancer this is another node than the poll's. The timestamp has shown that it is the same cluster.
-		fresh := &model.Snapshot{TakenAt: r.snap.TakenAt, Cost: time.Since(r.snap.TakenAt), Server: target.Server, Sessions: []model.Session{s.Session}}
-		fresh.Sessions[0].ID = target.Session.ID
-		if detail = target.Changed(fresh, mode); detail != "" {
-			return nil
-		}
-		statement, why := r.killStatement(ctx, s, mode)
-		if detail = why; statement == "" {
-			return nil
-		}
-		outcome = model.Unconfirmed
-		if detail = r.sendKill(ctx, statement, s); detail == "" {
-			outcome, detail = c.watchKilled(ctx, conn, s, mode)
-		} else if conn.Lost() == nil {
-			outcome = model.Refused
-		}
-		return nil
-	})
-	if err != nil {
-		return outcome, err.Error()
+	if refusal != "" {
+		return errors.New(refusal)
 	}
-	return outcome, detail
+	return nil
 }
 
 // killStatement chooses a form that cannot hit a stranger, with global kill on or off.
@@ -86,19 +61,16 @@ func (r *reading) sendKill(ctx context.Context, statement string, s *session) st
 	return ""
 }
 
-func (c *cluster) watchKilled(ctx context.Context, conn *link.Conn, s *session, mode model.KillMode) (model.Outcome, string) {
-	for start := time.Now(); ; {
-		r := c.begin(conn, &memory{})
-		whole := r.readSessions(ctx)
-		switch now, waited := r.byTrx[s.Trx.ID], time.Since(start) > killPatience; {
-		case now == nil && whole:
-			return model.Gone, "the transaction has ended; TiKV can keep its locks for about 20 s more"
-		case now != nil && mode == model.KillQuery && (now.Idle || now.Statement != s.Statement):
-			return model.Gone, "the statement has ended; its transaction keeps its locks"
-		case waited && now != nil && now.Trx.RollingBack:
-			return model.RollingBack, "it keeps its locks until that ends"
-		case waited || !link.Pause(ctx, 200*time.Millisecond):
-			return model.Unconfirmed, "KILL was sent, but its transaction has not been seen to end"
-		}
+func (f *found) Outcome(ctx context.Context, mode model.KillMode) (model.Outcome, string) {
+	r := f.cluster.begin(f.conn, &memory{})
+	whole := r.readSessions(ctx)
+	switch now := r.byTrx[f.session.Trx.ID]; {
+	case now == nil && whole:
+		return model.Gone, "the transaction has ended; TiKV can keep its locks for about 20 s more"
+	case now != nil && mode == model.KillQuery && (now.Idle || now.Statement != f.session.Statement):
+		return model.Gone, "the statement has ended; its transaction keeps its locks"
+	case now != nil && now.Trx.RollingBack:
+		return model.RollingBack, "it keeps its locks until that ends"
 	}
+	return model.Unconfirmed, "KILL was sent, but its transaction has not been seen to end"
 }

@@ -2,11 +2,14 @@ package tidb
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"strings"
+	"time"
 
 	"locktop/internal/link"
 	"locktop/model"
+	"locktop/source/internal/live"
 )
 
 // pollText is how much of a statement a poll reads.
@@ -91,26 +94,46 @@ func (r *reading) transaction(trx string) *session {
 	return r.byTrx[trx]
 }
 
-// find reads the target afresh. Its transaction's start timestamp identifies it
-// on any node. When it is no longer what was seen, find says why instead.
-func (c *cluster) find(ctx context.Context, conn *link.Conn, target model.Target) (r *reading, found *session, why string) {
-	switch {
-	case conn.ProxySQL:
-		return nil, nil, "behind ProxySQL the id could be another connection's"
-	case target.Session.Trx == nil || target.Session.Role != model.Client:
-		return nil, nil, "it has no connection and transaction by which to recognise it"
+// found is a target that has been found again.
+type found struct {
+	*reading
+	cluster *cluster
+	target  model.Target
+	session *session
+}
+
+// find knows the target by its transaction's start timestamp, which identifies it on any node.
+func (c *cluster) find(ctx context.Context, conn *link.Conn, job link.Job, target model.Target) (live.Session, error) {
+	if target.Session.Trx == nil || target.Session.Role != model.Client {
+		return nil, errors.New("it has no connection and transaction by which to recognise it")
 	}
-	r = c.begin(conn, &memory{texts: map[string]string{}})
+	r := c.begin(conn, &memory{texts: map[string]string{}})
 	whole := r.readSessions(ctx)
 	number, _, _ := strings.Cut(target.Session.ID, "@")
-	found = r.byTrx[target.Session.Trx.ID]
+	s := r.byTrx[target.Session.Trx.ID]
 	switch {
-	case found == nil && !whole:
-		return nil, nil, "its node did not answer"
-	case found == nil || found.number != number || found.Node != target.Session.Node:
-		return nil, nil, "its transaction has already ended"
+	case s == nil && !whole:
+		return nil, errors.New("its node did not answer")
+	case s == nil || s.number != number || s.Node != target.Session.Node:
+		return nil, errors.New("its transaction has already ended")
 	}
-	return r, found, ""
+	s.ID = target.Session.ID
+	if job == link.Kill {
+		r.readLockWaits(ctx)
+		r.readMetadataWaits(ctx)
+	}
+	return &found{r, c, target, s}, nil
+}
+
+// Fresh may come from another node than the poll's, behind a load balancer. The timestamp has shown that it is the same cluster.
+func (f *found) Fresh() *model.Snapshot {
+	fresh := &model.Snapshot{TakenAt: f.snap.TakenAt, Cost: time.Since(f.snap.TakenAt), Server: f.target.Server, Sessions: []model.Session{f.session.Session}}
+	for _, s := range f.sessions {
+		if s.wait != nil {
+			fresh.Waits = append(fresh.Waits, *s.wait)
+		}
+	}
+	return fresh
 }
 
 // local reports whether the session is on the node that this connection reached.

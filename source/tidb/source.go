@@ -13,13 +13,18 @@ import (
 	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source"
+	"locktop/source/internal/live"
 )
 
 // New returns the source for a link to TiDB.
-func New(l *link.Link) source.Live { return &cluster{link: l} }
+func New(l *link.Link) source.Live {
+	c := &cluster{}
+	c.Actions = live.Actions{Link: l, Find: c.find, Patience: 4 * time.Second}
+	return c
+}
 
 type cluster struct {
-	link   *link.Link
+	live.Actions
 	memory memory
 }
 
@@ -69,14 +74,14 @@ func (c *cluster) begin(conn *link.Conn, m *memory) *reading {
 		conn: conn, memory: m, now: float64(now.UnixMilli()) / 1000,
 		sessions: map[string]*session{}, byTrx: map[string]*session{}, byNumber: map[string][]*session{},
 		snap: &model.Snapshot{TakenAt: now, Server: model.Server{
-			Flavor: model.TiDB, Version: conn.Version, Address: c.link.Address, Run: conn.Run, NoWait: true,
+			Flavor: model.TiDB, Version: conn.Version, Address: c.Link.Address, Run: conn.Run, NoWait: true,
 		}},
 	}
 }
 
 func (c *cluster) Snapshot(ctx context.Context) (*model.Snapshot, error) {
 	var r *reading
-	err := c.link.Use(ctx, link.Poll, func(ctx context.Context, conn *link.Conn) error {
+	err := c.Link.Use(ctx, link.Poll, func(ctx context.Context, conn *link.Conn) error {
 		if !c.memory.run.Same(conn.Run) {
 			c.memory = memory{run: conn.Run, texts: map[string]string{}}
 		}

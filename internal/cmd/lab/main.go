@@ -21,7 +21,8 @@ import (
 const usage = `Usage: go run ./internal/cmd/lab COMMAND
 
   install [SERVER...]       install the servers, or some of them
-  test [FLAG...]            run all tests, and say which were skipped
+  test [FLAG...]            install the servers and run all tests; with -short, only those that need none
+  scenes SERVER N [SEED]    let the server judge N random pile-ups
   open INCIDENT [SERVER]    start a server, stage the incident and open locktop on it
   serve INCIDENT [SERVER]   the same, but print how to connect and wait for Ctrl+C
   demo                      record internal/cli/demo.jsonl.gz again
@@ -47,6 +48,8 @@ func run(ctx context.Context, args []string) error {
 		return practise(ctx, rest[0], append(rest, "8.4")[1], command == "open")
 	case command == "test":
 		return runTests(rest)
+	case command == "scenes" && len(rest) >= 2:
+		return judgeScenes(ctx, rest)
 	case command == "demo":
 		return recordDemo(ctx)
 	case command == "fixtures":
@@ -68,8 +71,10 @@ func install(versions []string) error {
 	}
 	var failures []error
 	for _, version := range versions {
-		fmt.Println("installing", version, "for", lab.Home())
-		failures = append(failures, lab.Install(version))
+		if !lab.Installed(version) {
+			fmt.Printf("installing server %s in %s (about half a minute, once)\n", version, lab.Home())
+			failures = append(failures, lab.Install(version))
+		}
 	}
 	return errors.Join(failures...)
 }

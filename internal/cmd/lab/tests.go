@@ -8,13 +8,18 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-
-	"locktop/internal/lab"
 )
 
-// runTests runs every test, and then says which were skipped, since go test does not.
+// runTests installs what the tests need and runs them. It then says which were skipped, since go test does not.
 func runTests(flags []string) error {
-	args := []string{"test", "-timeout=13m"}
+	short := slices.Contains(flags, "-short")
+	if !short {
+		if err := install(nil); err != nil {
+			return fmt.Errorf("%w\nThe tests that need no server run with: go test -short ./...", err) //nolint:revive,staticcheck // it ends with a command
+		}
+		fmt.Println("running every test, most of them on real servers (about ten minutes on two cores)")
+	}
+	args := []string{"test", "-timeout=14m"}
 	cgo, _ := exec.Command("go", "env", "CGO_ENABLED").Output()
 	if strings.TrimSpace(string(cgo)) == "1" {
 		args = append(args, "-race")
@@ -24,8 +29,8 @@ func runTests(flags []string) error {
 	cmd := exec.Command("go", slices.Concat(args, flags, []string{"./..."})...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	err := cmd.Run()
-	if missing := slices.DeleteFunc(slices.Clone(lab.Versions), lab.Installed); len(missing) > 0 {
-		fmt.Printf("SKIPPED: every test on a real server of these versions: %s. To get them: %s\n", strings.Join(missing, ", "), lab.InstallCommand)
+	if short {
+		fmt.Println("SKIPPED: every test on a real server.")
 	}
 	for _, optional := range [][2]string{
 		{"LOCKTOP_TEST_TIDB_DSN", "the incidents on a live TiDB"},

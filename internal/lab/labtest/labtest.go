@@ -2,7 +2,6 @@
 package labtest
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,16 +11,14 @@ import (
 	"locktop/internal/link"
 )
 
-// Require skips the test when the server is not installed. With
-// LOCKTOP_TEST_SERVERS=required it fails instead.
+// Require fails the test when the server is not installed. With -short it skips the test.
 func Require(t testing.TB, version string) {
 	t.Helper()
-	switch {
-	case lab.Installed(version):
-	case os.Getenv("LOCKTOP_TEST_SERVERS") == "required":
-		t.Fatalf("server %s is not installed; run %s", version, lab.InstallCommand)
-	default:
-		t.Skipf("needs server %s; run %s", version, lab.InstallCommand)
+	if testing.Short() {
+		t.Skip("needs a real server")
+	}
+	if !lab.Installed(version) {
+		t.Fatalf("server %s is not installed; run %s, or test with -short", version, lab.InstallCommand)
 	}
 }
 

@@ -1,0 +1,178 @@
+package scene
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/model"
+	"locktop/source"
+)
+
+// Fault is a way in which a reading can be wrong.
+type Fault string
+
+// The faults.
+const (
+	MissedWaiter Fault = "a waiter missed"
+	FalseWaiter  Fault = "a false waiter"
+	UnknownRoot  Fault = "an unknown root"
+	// InnocentRoot is one whose waiters all moved before it was ended.
+	InnocentRoot Fault = "an innocent root"
+	// MissedHolder leaves a waiter where it was, after all the roots were ended.
+	MissedHolder Fault = "a holder missed"
+)
+
+// Verdict is the server's judgement of one reading.
+type Verdict struct {
+	Waiters int
+	// Inferred is set when a root was marked as a guess.
+	Inferred bool
+	Fault    Fault
+	Detail   string
+}
+
+// Options are the server options by which the judge sees more than a default server shows.
+var Options = []string{"--performance-schema=ON", "--performance-schema-instrument=wait/lock/metadata/sql/mdl=ON"}
+
+// AsDefault rewrites locktop's statements so that it sees only what a default server of the version shows.
+func AsDefault(version string) func(statement string) string {
+	switch version {
+	case "5.7":
+		return strings.NewReplacer("'wait/lock/metadata/sql/mdl'", "'off'").Replace
+	case lab.MariaDB:
+		return strings.NewReplacer("'performance_schema',", "").Replace
+	}
+	return nil
+}
+
+// Read takes a reading during which no statement returned.
+func (p *Playing) Read(ctx context.Context, live source.Source) (*model.Graph, []*lab.Session) {
+	for slow := false; ; {
+		time.Sleep(trxCacheTime)
+		waiters := p.Waiters()
+		snapshot, err := live.Snapshot(ctx)
+		if p.Err = cmp.Or(p.Err, err); p.Err != nil {
+			return nil, nil
+		}
+		g := model.Analyze(snapshot, model.DefaultLimits())
+		switch {
+		case !slices.Equal(waiters, p.Waiters()):
+			p.Settle()
+		case len(snapshot.Waits) != len(waiters) && !slow: // a statement may only be slow
+			slow = true
+			time.Sleep(time.Second)
+		default:
+			return g, waiters
+		}
+	}
+}
+
+// Judge checks a reading by ending its roots one at a time, in an order that
+// depends on the scene. With guessesMayErr, an inferred root may be innocent.
+func (p *Playing) Judge(ctx context.Context, live source.Source, guessesMayErr bool) Verdict {
+	if len(p.Waiters()) == 0 {
+		return Verdict{}
+	}
+	g, waiters := p.Read(ctx, live)
+	if p.Err != nil {
+		return Verdict{}
+	}
+	v := Verdict{Waiters: len(waiters), Inferred: slices.ContainsFunc(g.Roots, func(r model.Root) bool { return r.Inferred() })}
+	fail := func(fault Fault, id string) Verdict {
+		v.Fault, v.Detail = fault, p.letter(id)+"; locktop said: "+p.Describe(g)
+		return v
+	}
+	for _, s := range waiters {
+		if g.Wait(s.ID) == nil {
+			return fail(MissedWaiter, s.ID)
+		}
+	}
+	for _, w := range g.Snapshot.Waits {
+		if !slices.Contains(waiters, p.session(w.Waiter)) {
+			return fail(FalseWaiter, w.Waiter)
+		} else if len(w.Blockers) == 0 {
+			return fail(UnknownRoot, w.Waiter)
+		}
+	}
+	stuck, roots := p.positions(), slices.Clone(g.Roots)
+	order := rand.New(rand.NewPCG(uint64(len(p.scene.String())), 0))
+	order.Shuffle(len(roots), func(i, j int) { roots[i], roots[j] = roots[j], roots[i] })
+	for _, root := range roots {
+		needed := slices.ContainsFunc(g.Waiters(root.ID), func(w *model.Wait) bool { return stuck[w.Waiter] != "" })
+		if !needed && !p.deadlocked && root.Cycle == nil && !(guessesMayErr && root.Inferred()) {
+			return fail(InnocentRoot, root.ID)
+		}
+		if !p.end(g.Session(root.ID)) {
+			return v
+		}
+		p.drain(stuck)
+	}
+	for id := range stuck {
+		return fail(MissedHolder, id)
+	}
+	return v
+}
+
+// end reports false if the root cannot be ended.
+func (p *Playing) end(root *model.Session) bool {
+	if s := p.session(root.ID); s != nil {
+		p.kill(s)
+	}
+	return root.Trx == nil || !root.Trx.Prepared || p.rollBackXA()
+}
+
+// kill gives up after a while: MariaDB cannot end a connection in some waits until their holder has gone.
+func (p *Playing) kill(s *lab.Session) {
+	deadline := time.Now().Add(2 * time.Second)
+	p.Until("a connection to end", func() bool {
+		_ = p.Exec("KILL " + s.ID) // it may have gone already
+		return p.Connections("id = "+s.ID) == 0 || time.Now().After(deadline)
+	})
+}
+
+// drain ends each waiter that has moved, so that those behind it get their turn, and forgets it.
+func (p *Playing) drain(stuck map[string]string) {
+	for before := -1; len(stuck) != before && len(stuck) > 0 && p.Err == nil; {
+		before = len(stuck)
+		p.Settle()
+		now := p.positions()
+		for id, position := range stuck {
+			if now[id] != position {
+				delete(stuck, id)
+				p.kill(p.session(id))
+			}
+		}
+	}
+}
+
+func (p *Playing) letter(id string) string {
+	if s := p.session(id); s != nil {
+		return string(rune('A' + slices.Index(p.Sessions, s)))
+	}
+	kind, _, _ := strings.Cut(id, ":")
+	return kind
+}
+
+// Describe writes the waits as "B>A C>B,D", with a question mark after inferred blockers.
+func (p *Playing) Describe(g *model.Graph) string {
+	var waits []string
+	for _, w := range g.Snapshot.Waits {
+		var blockers []string
+		for _, id := range w.Blockers {
+			blockers = append(blockers, p.letter(id))
+		}
+		slices.Sort(blockers)
+		text := p.letter(w.Waiter) + ">" + cmp.Or(strings.Join(blockers, ","), model.Unknown)
+		if w.Inferred() {
+			text += "?"
+		}
+		waits = append(waits, text)
+	}
+	slices.Sort(waits)
+	return strings.Join(waits, " ")
+}

@@ -1,0 +1,48 @@
+package scene
+
+import (
+	"slices"
+
+	"locktop/internal/lab"
+)
+
+// Known is a fixed scene with its right waits, as Describe writes them without the question marks.
+type Known struct {
+	Name, Script, Waits string
+	// Only lists the servers that have it, if not all do.
+	Only []string
+}
+
+var (
+	mysql8   = []string{"8.0", "8.4", "9"}
+	allMySQL = []string{"5.7", "8.0", "8.4", "9"}
+	mariaDB  = []string{lab.MariaDB}
+)
+
+// More is what the known scenes need beside Schema.
+var More = []string{"CREATE FUNCTION shop.fee() RETURNS INT DETERMINISTIC RETURN 1"}
+
+const preparedUpdate = "A: XA START " + xid + "; UPDATE stock SET qty = 1; XA END " + xid + "; XA PREPARE " + xid
+
+// Scenes are those that are easy to get wrong.
+var Scenes = []Known{
+	{"detached at prepare", preparedUpdate + "; B: ALTER TABLE stock ADD c INT", "B>trx", mysql8},
+	{"prepared and connected", preparedUpdate + "; B: ALTER TABLE stock ADD c INT", "B>A", []string{"5.7", lab.MariaDB}},
+	{"a parent's ALTER", "A: BEGIN; SELECT * FROM line; B: ALTER TABLE orders ADD c INT; C: UPDATE orders SET qty = 1", "B>A C>B", mysql8},
+	{"flush behind flush", "A: FLUSH TABLES orders WITH READ LOCK; B: FLUSH TABLES WITH READ LOCK", "B>A", allMySQL},
+	{"a join's second table", "A: LOCK TABLES orders WRITE; B: SELECT * FROM stock JOIN orders USING (id)", "B>A", nil},
+	{"through a view", "A: LOCK TABLES stock WRITE; B: SELECT * FROM in_stock; C: BEGIN; SELECT * FROM line", "B>A", nil},
+	{"two kinds of holder", "A: LOCK TABLES stock READ; B: BEGIN; SELECT * FROM stock; C: ALTER TABLE stock ADD c INT", "C>A,B", nil},
+	{"a function", "A: BEGIN; SELECT fee() FROM line; B: DROP FUNCTION fee; C: SELECT fee()", "B>A C>B", nil},
+	{"a view's DDL", "A: BEGIN; SELECT * FROM in_stock; B: DROP VIEW in_stock", "B>A", nil},
+	{"read_only", "A: BEGIN; UPDATE stock SET qty = 1; B: UPDATE stock SET qty = 2; C: SET GLOBAL read_only = ON; D: UPDATE orders SET qty = 1", "B>A C>B D>C", nil},
+	{
+		"three global read locks",
+		"A: BEGIN; UPDATE stock SET qty = 1; B: UPDATE stock SET qty = 2; C: FLUSH TABLES WITH READ LOCK; D: FLUSH TABLES WITH READ LOCK; E: FLUSH TABLES WITH READ LOCK",
+		"B>A C>B D>C E>C", mariaDB,
+	},
+	{"a backup stage", "A: BACKUP STAGE START; BACKUP STAGE BLOCK_DDL; B: ALTER TABLE stock ADD c INT; C: UPDATE orders SET qty = 1", "B>A", mariaDB},
+}
+
+// On reports whether a server has the scene.
+func (k Known) On(version string) bool { return k.Only == nil || slices.Contains(k.Only, version) }

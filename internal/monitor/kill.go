@@ -1,0 +1,51 @@
+package monitor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"locktop/internal/recording"
+	"locktop/internal/redact"
+	"locktop/model"
+)
+
+// Kill attempts a kill, and logs the attempt whatever comes of it.
+func (m *Monitor) Kill(ctx context.Context, target model.Target, mode model.KillMode) (model.Outcome, string) {
+	m.working.RLock()
+	defer m.working.RUnlock()
+	kill := model.Kill{At: time.Now(), Target: target, Mode: mode}
+	kill.Outcome, kill.Detail = m.live.Kill(ctx, target, mode)
+	if kill.Outcome == model.RollingBack {
+		m.mu.Lock()
+		m.rollingBack = append(m.rollingBack, kill)
+		m.mu.Unlock()
+	}
+	if err := m.note(kill); err != nil {
+		return kill.Outcome, kill.Detail + " (it could not be logged: " + err.Error() + ")"
+	}
+	return kill.Outcome, kill.Detail
+}
+
+func (m *Monitor) note(kill model.Kill) error {
+	kill = redact.Apply(m.options.Redact, kill)
+	m.keep(recording.Entry{Kill: &kill})
+	return logKill(m.options.KillLog, redact.Apply(redact.Level(m.sharing.Load()), kill))
+}
+
+// followRollbacks notes a second outcome for each kill whose rollback has ended.
+func (m *Monitor) followRollbacks(s *model.Snapshot) {
+	var ended []model.Kill
+	m.mu.Lock()
+	m.rollingBack = slices.DeleteFunc(m.rollingBack, func(kill model.Kill) bool {
+		if kill.Outcome, kill.Detail = kill.Target.Outcome(s, kill.Mode); kill.Outcome == model.Gone {
+			kill.At = s.TakenAt
+			ended = append(ended, kill)
+		}
+		return kill.Outcome == model.Gone
+	})
+	m.mu.Unlock()
+	for _, kill := range ended {
+		_ = m.note(kill) // the first outcome has reported a log that cannot be written
+	}
+}

@@ -1,0 +1,67 @@
+package model
+
+import (
+	"slices"
+
+	"locktop/internal/sqltext"
+)
+
+// SQL is text from the application. Masking finds it by this type.
+type SQL string
+
+// Hold is how a blocker came by a lock that others wait for.
+type Hold struct {
+	// Lock has only its kind, its object and its place.
+	Lock Lock `json:"lock"`
+	// Statement took the lock. It is empty where that is not known.
+	Statement SQL  `json:"statement,omitempty"`
+	Inferred  bool `json:"inferred,omitempty"`
+	// Seconds is how long it has held the lock, or 0 where that is not known. For IdleSeconds of them it ran nothing.
+	Seconds     float64 `json:"seconds,omitempty"`
+	IdleSeconds float64 `json:"idle_seconds,omitempty"`
+}
+
+// Covers reports whether this is the hold that a request for the lock waits for.
+func (h Hold) Covers(l Lock) bool {
+	return h.Lock.Kind == l.Kind && h.Lock.Object == l.Object && h.Lock.Place == l.Place
+}
+
+// HoldOf is how a blocker took the lock of a wait. Where the reading does not
+// say, it is inferred from the blocker's statements.
+func (g *Graph) HoldOf(id string, w *Wait) Hold {
+	s := g.Session(id)
+	if w.Queued {
+		return Hold{Statement: SQL(s.Statement)}
+	}
+	if at := slices.IndexFunc(s.Holds, func(h Hold) bool { return h.Covers(w.Lock) }); at >= 0 {
+		return s.Holds[at]
+	}
+	statements := append(slices.Clone(s.Earlier), Statement{SQL: s.Statement})
+	if candidates, _ := sqltext.LockingCandidates(texts(statements), s.DB, w.Lock.Object, w.Lock.Key); len(candidates) > 0 {
+		return Hold{Statement: SQL(statements[candidates[0]].SQL), Inferred: true}
+	}
+	return Hold{}
+}
+
+func texts(statements []Statement) []string {
+	list := make([]string, len(statements))
+	for i, st := range statements {
+		list[i] = st.SQL
+	}
+	return list
+}
+
+// Locking is the hold that the most of a session's waiters wait for. It is zero if it has none.
+func (g *Graph) Locking(id string) Hold {
+	var commonest *Wait
+	counts := map[Lock]int{}
+	for _, w := range g.waiters[id] {
+		if counts[w.Lock]++; commonest == nil || counts[w.Lock] > counts[commonest.Lock] {
+			commonest = w
+		}
+	}
+	if commonest == nil {
+		return Hold{}
+	}
+	return g.HoldOf(id, commonest)
+}

@@ -1,0 +1,119 @@
+// Package facts is what an InnoDB server said during one reading, as typed rows.
+package facts
+
+import (
+	"time"
+
+	"locktop/internal/innodb"
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+// Facts has a table for each statement that a reading can send. A table is
+// read whole unless its comment names its key.
+type Facts struct {
+	Server  Server
+	TakenAt time.Time
+
+	GlobalStatus fact.Table[Variable]
+	Metrics      fact.Table[Metric]
+	Instruments  fact.Table[Instruments]
+
+	Threads fact.Table[Thread]
+	// Processlist is whole, or by connection. By connection it is a later look, with the whole statement.
+	Processlist fact.Table[Thread]
+	// Programs is by connection.
+	Programs fact.Table[Program]
+	// History, Current and PreparedStatements are by thread.
+	History            fact.Table[Event]
+	Current            fact.Table[Event]
+	PreparedStatements fact.Table[Event]
+	// Lockers lists the threads whose history has a lock that no transaction shows.
+	Lockers fact.Table[string]
+
+	// InnoDBStatus and InnoDBTrx are by attempt, counted from 0.
+	InnoDBStatus fact.Table[innodb.Status]
+	InnoDBTrx    fact.Table[Trx]
+	// LockWaits is whole, or by the waiter: its lock id before MySQL 8, and then its transaction.
+	LockWaits fact.Table[Edge]
+	// ThreadLockWaits is by the waiter's thread.
+	ThreadLockWaits fact.Table[Edge]
+	// Locks is whole before MySQL 8, and then by lock id.
+	Locks fact.Table[Lock]
+	// TrxLocks is by transaction.
+	TrxLocks  fact.Table[LockCount]
+	XARecover fact.Table[string]
+
+	MetadataLocks fact.Table[MetadataLock]
+	// MetadataLockInfo is MariaDB's plugin, which lists only granted locks.
+	MetadataLockInfo fact.Table[MetadataLock]
+	TableHandles     fact.Table[TableHandle]
+	OpenTables       fact.Table[OpenTable]
+	// NamedLocks is by name, and has the holder's connection.
+	NamedLocks fact.Table[string]
+
+	// Columns is by IndexKey.
+	Columns     fact.Table[IndexColumn]
+	ForeignKeys fact.Table[ForeignKey]
+	// Views is by schema.table, and has the definition.
+	Views fact.Table[string]
+}
+
+// New returns facts of which none has been read.
+func New(server Server, takenAt time.Time) *Facts {
+	f := &Facts{Server: server, TakenAt: takenAt}
+	f.GlobalStatus.Name = "the global status"
+	f.Metrics.Name = "innodb_metrics"
+	f.Instruments.Name = "setup_instruments"
+	f.Threads.Name = "threads"
+	f.Processlist.Name = "the processlist"
+	f.Programs.Name = "session_connect_attrs"
+	f.History.Name = "events_statements_history"
+	f.Current.Name = "events_statements_current"
+	f.PreparedStatements.Name = "prepared_statements_instances"
+	f.Lockers.Name = "the history of explicit locks"
+	f.InnoDBStatus.Name = "InnoDB's status"
+	f.InnoDBTrx.Name = "innodb_trx"
+	f.LockWaits.Name = "the table of lock waits"
+	f.ThreadLockWaits.Name = "a thread's lock waits"
+	f.Locks.Name = "the table of locks"
+	f.TrxLocks.Name = "a transaction's locks"
+	f.XARecover.Name = "XA RECOVER"
+	f.MetadataLocks.Name = "metadata_locks"
+	f.MetadataLockInfo.Name = "metadata_lock_info"
+	f.TableHandles.Name = "table_handles"
+	f.OpenTables.Name = "the list of open tables"
+	f.NamedLocks.Name = "a named lock's holder"
+	f.Columns.Name = "an index's columns"
+	f.ForeignKeys.Name = "the foreign keys"
+	f.Views.Name = "a view's definition"
+	return f
+}
+
+// IndexKey names an index in Columns.
+func IndexKey(index innodb.Index) string {
+	return index.Schema + "\x00" + index.Table + "\x00" + index.Name
+}
+
+// Server is what the connection learnt when it opened.
+type Server struct {
+	model.Server
+	Features
+	Grantee string
+	// Connection is the reading's own, and Own is all of locktop's.
+	Connection        string
+	Own               []string
+	ProxySQL          bool
+	PerformanceSchema bool
+	LowerCaseNames    bool
+}
+
+// Features is all that differs between the releases, beside their flavor.
+type Features struct {
+	// DataLocks is set where performance_schema lists InnoDB's locks: from MySQL 8.
+	DataLocks bool
+	// CheapTrx is set where innodb_trx does not work out every wait edge.
+	CheapTrx bool
+	// CheapLocks is set where one row of data_locks does not cost a scan of all.
+	CheapLocks bool
+}

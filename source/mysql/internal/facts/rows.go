@@ -1,0 +1,155 @@
+package facts
+
+import (
+	"locktop/internal/innodb"
+	"locktop/internal/lockmode"
+)
+
+// PollText is how much of a statement a poll reads, and WholeText how much is read on demand.
+const (
+	PollText  = 1024
+	WholeText = 64 << 10
+)
+
+// MetadataInstrument makes performance_schema list metadata locks.
+const MetadataInstrument = "wait/lock/metadata/sql/mdl"
+
+// Variable is a row of SHOW GLOBAL STATUS.
+type Variable struct {
+	Name  string
+	Value int64
+}
+
+// Metric is a row of innodb_metrics, with the settings that can change while locktop runs.
+type Metric struct {
+	Name     string
+	Count    int64
+	Disabled bool
+
+	MaxConnections    int
+	StatusOutputLocks bool
+}
+
+// Instruments says which parts of performance_schema are collecting.
+type Instruments struct {
+	Metadata, History bool
+	// Plugin is set where MariaDB has metadata_lock_info.
+	Plugin bool
+}
+
+// Thread is a row of performance_schema.threads or of the processlist.
+type Thread struct {
+	Connection string
+	// Thread and Name are performance_schema's.
+	Thread, Name                   string `json:",omitempty"`
+	User, Host, DB, Command, State string `json:",omitempty"`
+	Seconds                        float64
+	Statement                      string `json:",omitempty"`
+}
+
+// Program is what a client said of itself when it connected.
+type Program struct {
+	Name, PID, Library string
+}
+
+// Event is a statement, finished or running.
+type Event struct {
+	Thread string
+	// ID and EndID number the thread's events that it spans. EndID is 0 while it runs.
+	ID, EndID int64
+	// Name is the instrument without its prefix: "begin", "lock_tables", "Execute".
+	Name, SQL, Schema string
+	// QueryID is the id by which InnoDB's status knows it, from 8.0.14.
+	QueryID string `json:",omitempty"`
+	Errno   int64  `json:",omitempty"`
+	// Rows counts rows matched, changed or returned.
+	Examined, Rows int64 `json:",omitempty"`
+	// StartedAgo and EndedAgo are in seconds. They mean nothing unless it was Timed.
+	StartedAgo, EndedAgo float64
+	Timed                bool
+	// InTransaction is set where the server says that one was open before it.
+	InTransaction bool `json:",omitempty"`
+}
+
+// Trx is a row of innodb_trx.
+type Trx struct {
+	ID, Connection, Statement, Isolation string
+	// Started is in Unix seconds.
+	Started         int64
+	Age             float64
+	Locked, Changed int64
+	RollingBack     bool `json:",omitempty"`
+	// Request is the id of the lock that it waits for, if any.
+	Request string  `json:",omitempty"`
+	Waited  float64 `json:",omitempty"`
+	// AmbiguousTime is set when it began near a change of the clocks, so its times may be an hour out.
+	AmbiguousTime bool `json:",omitempty"`
+	// Proof is set on the reading's own row, which shows that the table was filled for it.
+	Proof bool `json:",omitempty"`
+}
+
+// Edge says that a request is blocked by one lock, granted or ahead in the queue.
+type Edge struct {
+	Request string
+	// RequestTrx and RequestThread are known from MySQL 8.
+	RequestTrx, RequestThread string `json:",omitempty"`
+	Lock, Trx                 string
+	// Thread and Event made the lock. For an uncommitted INSERT they are its first waiter's.
+	Thread string `json:",omitempty"`
+	Event  int64  `json:",omitempty"`
+}
+
+// Lock is a row of data_locks or innodb_locks.
+type Lock struct {
+	ID              string
+	Index           innodb.Index
+	Partition, Data string
+	Mode            lockmode.InnoDB
+}
+
+// LockCount is a transaction's granted locks of one mode on one index. Index is empty for a table lock.
+type LockCount struct {
+	Table, Index string
+	Mode         lockmode.InnoDB
+	Count        int64
+	// Thread made one of them.
+	Thread string
+}
+
+// MetadataLock is a lock above InnoDB, granted or pending.
+type MetadataLock struct {
+	Namespace, Schema, Name string
+	Mode                    lockmode.Metadata
+	Granted                 bool
+	// Owner is a thread in metadata_locks, and a connection in metadata_lock_info.
+	Owner string
+	// Event is the owner's event that took it.
+	Event int64
+}
+
+// TableHandle is a table that a thread has open.
+type TableHandle struct {
+	Thread, Table string
+}
+
+// OpenTable is a row of SHOW OPEN TABLES.
+type OpenTable struct {
+	Table string
+	InUse int
+}
+
+// IndexColumn is a column of the index that was asked for, or of the table's primary key.
+type IndexColumn struct {
+	innodb.Column
+	Index  string
+	Unique bool
+}
+
+// ForeignKey joins two tables, each written as schema.table.
+type ForeignKey struct {
+	Name, Child, Parent string
+}
+
+// ErrCannotConvert is how MySQL 9's innodb_trx and processlist fail while any
+// connection's statement holds a four-byte character, such as an emoji.
+const ErrCannotConvert = 3854

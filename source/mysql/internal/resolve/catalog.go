@@ -1,0 +1,61 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"locktop/internal/innodb"
+	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
+)
+
+// columnsOf names the columns that identify a record of an index, so that its keys can be decoded.
+func (r *resolver) columnsOf(index innodb.Index) []innodb.Column {
+	var own, primary []innodb.Column
+	unique := true
+	for _, c := range askCatalog(r, &r.next.columns, r.Facts.Columns, facts.IndexKey(index)) {
+		if c.Index == index.Name {
+			own, unique = append(own, c.Column), c.Unique
+		} else {
+			primary = append(primary, c.Column)
+		}
+	}
+	// It takes the primary key to tell apart the records of a non-unique index.
+	for _, c := range primary {
+		if !unique && !slices.Contains(own, c) {
+			own = append(own, c)
+		}
+	}
+	return own
+}
+
+// withBaseTables follows each view in the list with the tables that it reads.
+func (r *resolver) withBaseTables(tables []string) []string {
+	all := slices.Clone(tables)
+	for i := 0; i < len(all); i++ {
+		schema, _, _ := strings.Cut(all[i], ".")
+		for _, definition := range askCatalog(r, &r.next.views, r.Facts.Views, all[i]) {
+			bases := slices.DeleteFunc(r.tablesOf(definition, schema), func(base string) bool { return slices.Contains(all, base) })
+			all = slices.Insert(all, i+1, bases...)
+		}
+	}
+	return all
+}
+
+func (r *resolver) foreignKeys() []facts.ForeignKey {
+	return askCatalog(r, &r.next.foreignKeys, r.Facts.ForeignKeys, fact.All)
+}
+
+// relatives are the tables that a table's foreign keys point to, and those whose keys point to it.
+func (r *resolver) relatives(table string) (parents, children []string) {
+	for _, key := range r.foreignKeys() {
+		switch {
+		case key.Child == key.Parent:
+		case key.Child == table:
+			parents = append(parents, key.Parent)
+		case key.Parent == table:
+			children = append(children, key.Child)
+		}
+	}
+	return parents, children
+}

@@ -1,0 +1,65 @@
+package resolve
+
+import (
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+// settings are what the counters' statements say about which tables can be trusted.
+type settings struct {
+	// outputLocks makes the status text print every transaction's locks, at great cost.
+	outputLocks bool
+	// threadsLost is set once performance_schema has had no room for a thread.
+	threadsLost bool
+	// lockTablesUsed is unset while nobody has ever run LOCK TABLES.
+	lockTablesUsed bool
+}
+
+func (r *resolver) readCounters() {
+	c := &r.snap.Counters
+	status := ask(r, r.Facts.GlobalStatus, fact.All)
+	r.Blind(status.Err, "the global status", needProcess, model.SectionCounters)
+	for _, v := range status.Rows {
+		switch v.Name {
+		case "Threads_connected":
+			r.snap.Server.Connections = int(v.Value)
+		case "Innodb_row_lock_current_waits":
+			c.Waiting = &v.Value
+		case "Innodb_row_lock_waits":
+			c.RowWaits = &v.Value
+		case "Innodb_row_lock_time":
+			c.RowWaitMS = &v.Value
+		case "Performance_schema_thread_instances_lost":
+			r.next.settings.threadsLost = v.Value > 0
+		case "Com_lock_tables":
+			r.next.settings.lockTablesUsed = v.Value > 0
+		}
+	}
+	// The gauge drifts on some releases, even below zero.
+	if c.Waiting != nil && (*c.Waiting < 0 || *c.Waiting > int64(r.snap.Server.Connections)) {
+		c.Waiting = nil
+	}
+	metrics := ask(r, r.Facts.Metrics, fact.All)
+	r.Failed(metrics.Err, model.SectionCounters, "the timeout and deadlock counters", needProcess)
+	for _, m := range metrics.Rows {
+		r.snap.Server.MaxConnections, r.next.settings.outputLocks = m.MaxConnections, m.StatusOutputLocks
+		switch {
+		case m.Disabled:
+			r.Notice(model.SectionCounters, "the "+m.Name+" counter is off", "SET GLOBAL innodb_monitor_enable = '"+m.Name+"';")
+		case m.Name == "lock_deadlocks":
+			c.Deadlocks = &m.Count
+		case m.Name == "lock_timeouts":
+			c.Timeouts = &m.Count
+		default:
+			c.PurgeBacklog = &m.Count
+		}
+	}
+}
+
+// gauge is the server's own count of row lock waits. It is only a hint.
+func (r *resolver) gauge() int {
+	if r.snap.Counters.Waiting == nil {
+		return 0
+	}
+	return int(*r.snap.Counters.Waiting)
+}

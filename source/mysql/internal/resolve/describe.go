@@ -1,0 +1,105 @@
+package resolve
+
+import (
+	"slices"
+
+	"locktop/model"
+	"locktop/source/mysql/internal/facts"
+)
+
+const (
+	// Beside the blockers, so many transactions get their last statement, and so many their program.
+	mostIdleHistories = 20
+	mostPrograms      = 50
+	// mostTimed bounds the waits whose exact age is read. Whole seconds will do from youngWait on.
+	mostTimed = 100
+	youngWait = 3
+)
+
+// describeSessions fills in what the blockers ran, and who everyone is.
+func (r *resolver) describeSessions() {
+	blocks := r.blockers()
+	blockers := r.where(func(s *session) bool { return blocks[s.ID] })
+	described := blockers
+	if r.Purpose == Poll {
+		idle := r.where(func(s *session) bool { return s.Trx != nil && s.Idle && s.Seconds >= 1 })
+		described = slices.Concat(blockers, first(idle, mostIdleHistories))
+		r.timeYoungWaits()
+		r.listPrepared(blockers)
+		// In the history's place, see whether the instruments have been turned on.
+		on := r.readInstruments(false)
+		r.readInstruments(len(described) == 0 && (!on.History || !on.Metadata && !on.Plugin))
+		r.reportInstruments()
+	}
+	r.readHistory(described)
+	r.readPrograms(slices.Concat(blockers, first(r.where(func(s *session) bool {
+		return r.Purpose == Poll && (s.wait != nil || s.Trx != nil) && s.age() >= 1
+	}), mostPrograms)))
+	for _, s := range described {
+		r.fillPreparedStatements(s)
+		s.Earlier = s.earlier().statements()
+	}
+	if !r.mustAsk() {
+		r.findLockingStatements()
+	}
+}
+
+// timeYoungWaits replaces whole seconds, in which a short wait reads as 0 or as 1.
+func (r *resolver) timeYoungWaits() {
+	young := first(r.where(func(s *session) bool { return s.wait != nil && s.wait.Seconds < youngWait }), mostTimed)
+	r.readCurrent(young)
+	for _, s := range young {
+		if s.current != nil && s.current.Timed && s.Seconds < s.wait.Seconds+1 {
+			s.wait.Seconds = s.Seconds
+		}
+	}
+}
+
+// readPrograms asks once for each connection.
+func (r *resolver) readPrograms(wanted []*session) {
+	if !r.threadsRead {
+		return
+	}
+	programs := map[string]facts.Program{}
+	for id, program := range r.Memory.programs {
+		if r.sessions[id] != nil {
+			programs[id] = program
+		}
+	}
+	for _, s := range first(wanted, mostHistories) {
+		if _, known := programs[s.ID]; !known && s.Role == model.Client {
+			for _, program := range ask(r, r.Facts.Programs, s.ID).Rows {
+				programs[s.ID] = program
+			}
+		}
+	}
+	for id, program := range programs {
+		r.sessions[id].Program, r.sessions[id].PID = program.Name, program.PID
+	}
+	r.next.programs = programs
+}
+
+// fillPreparedStatements stands in for the text that the history omits. The server
+// does not say which of a connection's prepared statements ran when, so only
+// one that alone could have taken a lock is filled in.
+func (r *resolver) fillPreparedStatements(s *session) {
+	statements, _ := s.inTransaction()
+	at := slices.IndexFunc(statements, func(e facts.Event) bool { return e.Name == executed && e.SQL == "" })
+	if at < 0 {
+		return
+	}
+	prepared := slices.Clone(ask(r, r.Facts.PreparedStatements, s.thread).Rows) // a failure leaves it out
+	if len(prepared) > 1 {
+		prepared = slices.DeleteFunc(prepared, func(e facts.Event) bool { return !r.couldBlock(s, r.parse(e.SQL, s.DB)) })
+	}
+	if len(prepared) == 1 {
+		statements[at].SQL, statements[at].Schema = prepared[0].SQL, s.DB
+	}
+}
+
+// couldBlock reports whether the statement locks rows of a table on which someone waits for the session.
+func (r *resolver) couldBlock(s *session, st *statement) bool {
+	return st.kind.LocksRows() && slices.ContainsFunc(r.all, func(waiter *session) bool {
+		return waiter.wait != nil && st.names(waiter.wait.Lock.Object) && slices.Contains(waiter.wait.Blockers, s.ID)
+	})
+}

@@ -1,0 +1,216 @@
+package resolve
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
+)
+
+// history is a thread's last statements, oldest first.
+type history []facts.Event
+
+const (
+	errDeadlock = 1213
+	// inStoredProgram is the name of every statement that a procedure runs.
+	inStoredProgram = "stmt"
+	// executed is the name of a binary prepared statement, whose text some releases omit.
+	executed = "Execute"
+	// mostHistories bounds the threads whose history one statement reads.
+	mostHistories = 400
+	// historyLength is how many statements the server keeps by default.
+	historyLength = 10
+)
+
+func (r *resolver) readHistory(sessions []*session) {
+	for _, s := range first(sessions, mostHistories) {
+		if s.past != nil || s.thread == "" {
+			continue
+		}
+		reply := ask(r, r.Facts.History, s.thread)
+		r.Failed(reply.Err, model.SectionServer, "the statement history", needPerformanceSchema)
+		if reply.OK() && (len(reply.Rows) > 0 || r.readInstruments(false).History) {
+			s.setHistory(reply.Rows)
+		}
+	}
+}
+
+func (s *session) setHistory(events []facts.Event) {
+	past := history{}
+	for _, e := range events {
+		if e.EndID > 0 {
+			past = append(past, e)
+		} else {
+			s.setCurrent(e)
+		}
+	}
+	// A statement ends after those of the stored programs that it runs.
+	slices.SortFunc(past, func(a, b facts.Event) int { return cmp.Or(cmp.Compare(a.EndID, b.EndID), cmp.Compare(b.ID, a.ID)) })
+	s.past = &past
+	// The processlist counts whole seconds, and from the start of the last statement.
+	if n := len(past); s.Idle && n > 0 && past[n-1].Timed {
+		s.Seconds = past[n-1].EndedAgo
+	}
+}
+
+// setCurrent takes a running statement's exact age, if it is the one that the threads showed.
+func (s *session) setCurrent(e facts.Event) {
+	if s.current == nil || e.ID > s.current.ID {
+		s.current = &e
+	}
+	if !s.Idle && e.Timed && math.Abs(e.StartedAgo-s.Seconds) < 1.5 {
+		s.Seconds = e.StartedAgo
+	}
+}
+
+func (r *resolver) readCurrent(sessions []*session) {
+	for _, s := range sessions {
+		if s.past == nil && s.thread != "" && r.readInstruments(false).History {
+			for _, e := range ask(r, r.Facts.Current, s.thread).Rows { // a failure leaves whole seconds
+				s.setCurrent(e)
+			}
+		}
+	}
+}
+
+// lockers are the sessions that lately took a lock which no list of transactions would show.
+func (r *resolver) lockers() (sessions []*session) {
+	if !r.threadsRead {
+		return nil
+	}
+	for _, thread := range ask(r, r.Facts.Lockers, fact.All).Rows { // readHistory reports a failure to read this table
+		if s := r.byThread[thread]; s != nil {
+			sessions = append(sessions, s)
+		}
+	}
+	return sessions
+}
+
+func begins(e facts.Event) bool {
+	return e.Errno == 0 && (e.Name == "begin" || e.Name == "xa_start" || e.Name == inStoredProgram && sqltext.Has(e.SQL, "START", "TRANSACTION"))
+}
+
+// ends reports whether the statement leaves no transaction open.
+func ends(e facts.Event) bool {
+	const errInXA = 1399
+	if e.Errno == errInXA {
+		return false
+	}
+	switch e.Name {
+	case "commit", "rollback", "xa_commit", "xa_rollback", "Change user", "Reset Connection", "lock_tables", "flush":
+		return true
+	case inStoredProgram:
+		if verb := sqltext.Verb(e.SQL); verb == "COMMIT" || verb == "ROLLBACK" && !sqltext.Has(e.SQL, "TO") {
+			return true
+		}
+	case "set_option":
+		return sqltext.Has(e.SQL, "AUTOCOMMIT") || sqltext.Has(e.SQL, "@@AUTOCOMMIT")
+	}
+	return e.Errno == errDeadlock || sqltext.IsDDL(e.SQL) && !sqltext.Has(e.SQL, "TEMPORARY")
+}
+
+func (h *history) events() history {
+	if h == nil {
+		return nil
+	}
+	return *h
+}
+
+// transaction returns the statements since the last transaction boundary, and
+// the boundary, which is nil when the history does not reach back to it.
+func (h *history) transaction() (history, *facts.Event) {
+	past := h.events()
+	for i, e := range slices.Backward(past) {
+		if begins(e) || ends(e) {
+			return past[i+1:], &past[i]
+		}
+	}
+	return past, nil
+}
+
+// inTransaction is the finished statements of the open transaction, if there is one.
+func (s *session) inTransaction() (statements history, open bool) {
+	past := s.past.events()
+	since, boundary := s.past.transaction()
+	switch {
+	case len(past) == 0:
+		return nil, false
+	case sqltext.IsDDL(s.Statement) && s.Statement != "": // which began by committing
+		return nil, false
+	case boundary != nil && begins(*boundary):
+		return since, true
+	// Under autocommit, a statement is a transaction that began with it.
+	case s.Trx != nil && (s.Idle || s.Trx.Age > s.Seconds+1 || past[len(past)-1].InTransaction):
+		return since, true
+	}
+	return nil, false
+}
+
+// earlier is the finished statements of the open transaction. Without one, it
+// is the statements that took explicit locks, or else an idle session's last.
+func (s *session) earlier() history {
+	past := s.past.events()
+	if statements, open := s.inTransaction(); open {
+		return statements
+	}
+	if locks := past.explicitLocks(); len(locks) > 0 || !s.Idle {
+		return locks
+	}
+	return past[max(len(past)-1, 0):]
+}
+
+// pastKnown reports whether every statement of its open transaction is known.
+func (s *session) pastKnown() bool {
+	if s.Trx == nil {
+		return true
+	}
+	if s.past == nil { // it began with the statement that waits, as far as whole seconds tell
+		return s.request != nil && s.Trx.Age <= s.Seconds+1 && s.grantedLocks() <= 0 && s.Trx.Changed == 0
+	}
+	since, boundary := s.past.transaction()
+	_, open := s.inTransaction()
+	opaque := func(e facts.Event) bool { return e.Name == executed && e.SQL == "" || e.Name == "call_procedure" }
+	alone := s.isRunning() && !open
+	return alone || (boundary != nil || len(*s.past) < historyLength) && len(*s.past) > 0 && !slices.ContainsFunc(since, opaque)
+}
+
+// explicitLocks are the LOCK, FLUSH and BACKUP statements whose locks are still held.
+func (h history) explicitLocks() history {
+	var tables, global, backup history
+	for i, e := range h {
+		this := h[i : i+1]
+		switch kind := sqltext.KindOf(e.SQL); {
+		case e.Name == "Change user", e.Name == "Reset Connection":
+			tables, global, backup = nil, nil, nil
+		case kind == sqltext.LockTables && e.Errno == errDeadlock:
+			tables = nil
+		case e.Errno != 0:
+		case e.Name == "unlock_tables":
+			tables, global = nil, nil
+		case e.Name == "begin":
+			tables = nil
+		case e.Name == "unlock_instance", kind == sqltext.BackupStage && sqltext.Has(e.SQL, "END"):
+			backup = nil
+		case kind == sqltext.LockTables, kind == sqltext.FlushAndLock:
+			tables = this
+		case kind == sqltext.GlobalReadLock:
+			global = this
+		case kind == sqltext.BackupLock, kind == sqltext.BackupStage:
+			backup = this
+		}
+	}
+	return slices.Concat(backup, global, tables)
+}
+
+func (h history) statements() (list []model.Statement) {
+	for _, e := range h {
+		if e.SQL != "" {
+			list = append(list, model.Statement{SQL: e.SQL, Examined: e.Examined, Rows: e.Rows})
+		}
+	}
+	return list
+}

@@ -1,0 +1,203 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"locktop/internal/lockmode"
+	"locktop/internal/sqltext"
+)
+
+// This file is the servers' rules for which metadata locks a statement takes,
+// for where they do not list them.
+
+// locksTakenBy lists a statement's metadata locks, in the order in which it asks for them.
+func (r *resolver) locksTakenBy(st *statement) []metadataLock {
+	objects := r.objectLocks(st)
+	if !r.isMariaDB() {
+		before, after := r.scopeLocks(st)
+		return slices.Concat(before, objects, after)
+	}
+	// MariaDB takes its backup lock once it has the first table.
+	split := min(len(objects), 1)
+	return slices.Concat(r.schemaLocks(st), objects[:split], r.backupLocks(st), objects[split:])
+}
+
+func lockOn(space namespace, name string, mode lockmode.Metadata) metadataLock {
+	return metadataLock{object: object{space, name}, mode: mode}
+}
+
+func (r *resolver) writes(st *statement) bool {
+	lockedForWrite := st.kind == sqltext.LockTables && sqltext.Has(st.sql, "WRITE")
+	return lockedForWrite || st.kind == sqltext.Write || st.kind == sqltext.ExclusiveRead || st.kind == sqltext.DDL
+}
+
+// scopeLocks are MySQL's locks on the whole server, before a statement's work and at its commit.
+func (r *resolver) scopeLocks(st *statement) (before, after []metadataLock) {
+	commit := lockOn(commitSpace, "", lockmode.IntentionExclusive)
+	switch {
+	case st.kind == sqltext.GlobalReadLock, st.kind == sqltext.SetReadOnly:
+		return []metadataLock{lockOn(globalSpace, "", lockmode.Shared)}, []metadataLock{lockOn(commitSpace, "", lockmode.Shared)}
+	case st.kind == sqltext.BackupLock:
+		return []metadataLock{lockOn(backupSpace, "", lockmode.Shared)}, nil
+	case !r.writes(st):
+		return nil, []metadataLock{commit}
+	}
+	before = []metadataLock{lockOn(globalSpace, "", lockmode.IntentionExclusive)}
+	if st.kind == sqltext.DDL {
+		before = append(before, lockOn(backupSpace, "", lockmode.IntentionExclusive))
+	}
+	return append(before, r.schemaLocks(st)...), []metadataLock{commit}
+}
+
+func (r *resolver) schemaLocks(st *statement) (locks []metadataLock) {
+	if schema := sqltext.Schema(st.sql); schema != "" {
+		return []metadataLock{lockOn(schemaSpace, r.asStored([]string{schema})[0], lockmode.Exclusive)}
+	}
+	if st.kind == sqltext.DDL || st.kind == sqltext.LockTables && r.writes(st) {
+		for _, table := range st.tables {
+			schema, _, _ := strings.Cut(table, ".")
+			locks = append(locks, lockOn(schemaSpace, schema, lockmode.IntentionExclusive))
+		}
+	}
+	return locks
+}
+
+var backupStageModes = map[string]lockmode.Metadata{
+	"START": lockmode.BackupStart, "FLUSH": lockmode.BackupFlush, "BLOCK_DDL": lockmode.BackupWaitDDL, "BLOCK_COMMIT": lockmode.BackupWaitCommit,
+}
+
+// backupLocks are the modes in which a statement may want MariaDB's backup lock, the likeliest first.
+func (r *resolver) backupLocks(st *statement) (locks []metadataLock) {
+	var modes []lockmode.Metadata
+	switch {
+	case st.kind == sqltext.GlobalReadLock, st.kind == sqltext.SetReadOnly:
+		modes = []lockmode.Metadata{lockmode.BackupFTWRL1, lockmode.BackupFTWRL2}
+	case st.kind == sqltext.BackupStage:
+		for stage, mode := range backupStageModes {
+			if sqltext.Has(st.sql, "STAGE", stage) {
+				modes = append(modes, mode)
+			}
+		}
+	case st.kind == sqltext.DDL, st.kind == sqltext.LockTables && r.writes(st):
+		modes = []lockmode.Metadata{lockmode.BackupDDL}
+	case r.writes(st):
+		modes = []lockmode.Metadata{lockmode.BackupTransDML}
+	}
+	for _, mode := range modes {
+		locks = append(locks, lockOn(backupSpace, "", mode))
+	}
+	return locks
+}
+
+// objectLocks are a statement's locks on tables, views and stored programs.
+func (r *resolver) objectLocks(st *statement) []metadataLock {
+	switch st.kind {
+	case sqltext.DDL:
+		return r.ddlLocks(st)
+	case sqltext.LockTables:
+		return r.lockTablesLocks(st)
+	case sqltext.FlushAndLock:
+		return onTables(st.tables, lockmode.NoWrite)
+	case sqltext.Flush:
+		if r.isMariaDB() {
+			return onTables(st.tables, lockmode.Exclusive)
+		}
+		return nil
+	}
+	tables := r.withBaseTables(st.tables)
+	written := 0
+	switch {
+	case st.kind == sqltext.ExclusiveRead, st.kind == sqltext.Write && !sqltext.IsInsert(st.sql):
+		written = len(tables)
+	case st.kind == sqltext.Write:
+		written = len(r.withBaseTables(first(st.tables, 1)))
+	}
+	locks := slices.Concat(onTables(tables[:written], lockmode.SharedWrite), onTables(tables[written:], lockmode.SharedRead))
+	if st.kind == sqltext.Write {
+		locks = append(locks, r.foreignKeyLocks(tables[:written])...)
+	}
+	return append(locks, r.onRoutines(st, lockmode.Shared)...)
+}
+
+// foreignKeyLocks are those that a write takes on the tables that it must check or cascade to.
+func (r *resolver) foreignKeyLocks(written []string) (locks []metadataLock) {
+	if !r.server.DataLocks && !r.isMariaDB() {
+		return nil
+	}
+	for _, table := range written {
+		parents, children := r.relatives(table)
+		locks = append(locks, onTables(slices.Concat(parents, children), lockmode.SharedRead)...)
+	}
+	return locks
+}
+
+func (r *resolver) lockTablesLocks(st *statement) []metadataLock {
+	written := r.withBaseTables(r.asStored(sqltext.WriteLocked(st.sql, st.schema)))
+	slices.Sort(written) // as the server does, against deadlocks
+	read := slices.DeleteFunc(r.withBaseTables(st.tables), func(table string) bool { return slices.Contains(written, table) })
+	locks := slices.Concat(onTables(written, lockmode.NoReadWrite), onTables(read, lockmode.ReadOnly))
+	if !r.isMariaDB() {
+		slices.SortStableFunc(locks, func(a, b metadataLock) int { return cmp.Compare(a.name, b.name) })
+	}
+	for _, l := range r.foreignKeyLocks(written) {
+		l.mode = lockmode.ReadOnly
+		locks = append(locks, l)
+	}
+	return locks
+}
+
+func (r *resolver) ddlLocks(st *statement) []metadataLock {
+	has := func(keywords ...string) bool { return sqltext.Has(st.sql, keywords...) }
+	switch verb := sqltext.Verb(st.sql); {
+	case has(verb, "FUNCTION"), has(verb, "PROCEDURE"), verb == "CREATE" && (has("RETURNS") || has("PROCEDURE")):
+		return first(r.onRoutines(st, lockmode.Exclusive), 2)
+	case sqltext.Schema(st.sql) != "": // any table in it
+		return []metadataLock{lockOn(tableSpace, "", lockmode.Exclusive)}
+	case verb == "CREATE" && !has("INDEX") || has("VIEW"):
+		made := first(st.tables, 1)
+		return slices.Concat(onTables(made, lockmode.Exclusive), onTables(r.withBaseTables(st.tables[len(made):]), lockmode.SharedRead))
+	case verb == "DROP" && !has("INDEX"), verb == "RENAME", verb == "TRUNCATE":
+		return append(onTables(slices.Sorted(slices.Values(st.tables)), lockmode.Exclusive), r.relativesLocks(st.tables)...)
+	}
+	altered := first(st.tables, 1)
+	return slices.Concat(onTables(altered, lockmode.Upgradable), onTables(altered, lockmode.Exclusive), r.relativesLocks(altered))
+}
+
+// relativesLocks are those by which MySQL 8 keeps the other end of a foreign key still during DDL.
+func (r *resolver) relativesLocks(tables []string) (locks []metadataLock) {
+	if !r.server.DataLocks {
+		return nil
+	}
+	for _, table := range tables {
+		parents, children := r.relatives(table)
+		locks = append(locks, onTables(slices.Concat(parents, children), lockmode.Exclusive)...)
+	}
+	return locks
+}
+
+func onTables(tables []string, mode lockmode.Metadata) []metadataLock {
+	locks := make([]metadataLock, len(tables))
+	for i, table := range tables {
+		locks[i] = lockOn(tableSpace, table, mode)
+	}
+	return locks
+}
+
+// onRoutines has each name as a function and as a procedure. The waiter's state says which it is.
+func (r *resolver) onRoutines(st *statement, mode lockmode.Metadata) (locks []metadataLock) {
+	if !strings.Contains(st.sql, "(") && st.kind != sqltext.DDL && st.kind != sqltext.Other {
+		return nil
+	}
+	for _, name := range sqltext.Routines(st.sql, st.schema) {
+		name = strings.ToLower(name)
+		locks = append(locks, lockOn(functionSpace, name, mode), lockOn(procedureSpace, name, mode))
+	}
+	return locks
+}
+
+// outlivesStatement reports whether a statement's lock stays until its transaction ends.
+func (l metadataLock) outlivesStatement() bool {
+	return l.namespace == tableSpace || l.namespace == functionSpace
+}

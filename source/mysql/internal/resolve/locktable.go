@@ -1,0 +1,118 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"locktop/internal/lockmode"
+	"locktop/internal/sqltext"
+	"locktop/model"
+)
+
+// object is what a metadata lock is on. A scope has no name.
+type object struct {
+	namespace namespace
+	name      string
+}
+
+// metadataLock is a lock above InnoDB, granted or pending.
+type metadataLock struct {
+	object
+	mode    lockmode.Metadata
+	owner   *session
+	granted bool
+	origin  origin
+	// evidence is set when the lock is inferred.
+	evidence string
+	// conjectured is set when nothing ties its owner to this object in particular.
+	conjectured bool
+}
+
+// describe is the request in the model's terms. MariaDB has one lock for
+// backups and global read locks alike, so there the holder's mode tells which.
+func (l metadataLock) describe(held lockmode.Metadata) model.Lock {
+	lock := model.Lock{Kind: model.KindMetadata, Object: l.name, Mode: string(l.mode.AsInMySQL())}
+	switch {
+	case l.mode.IsBackupStage(), held.IsBackupStage():
+		lock.Kind = model.KindBackup
+	case l.mode == lockmode.BackupCommit, l.namespace == commitSpace:
+		lock.Kind = model.KindCommit
+	case l.mode.IsBackup(), l.namespace == globalSpace:
+		lock.Kind = model.KindGlobal
+	case l.namespace == backupSpace, l.owner.waitKind == model.KindBackup:
+		lock.Kind = model.KindBackup
+	case l.namespace == userLockSpace, l.namespace == serviceSpace:
+		lock.Kind = model.KindNamed
+	case l.name == "" && l.namespace != tableSpace && l.namespace != schemaSpace:
+		lock.Object = strings.ToLower(string(l.namespace))
+	}
+	return lock
+}
+
+// lockTable finds metadata locks by object, mode and status, in the order added.
+type lockTable map[lockKey][]metadataLock
+
+type lockKey struct {
+	object
+	mode    lockmode.Metadata
+	granted bool
+}
+
+func (t lockTable) add(l metadataLock) {
+	key := lockKey{l.object, l.mode, l.granted}
+	t[key] = append(t[key], l)
+}
+
+// find lists others' locks on the request's object in any of the modes.
+func (t lockTable) find(request metadataLock, granted bool, modes []lockmode.Metadata) []metadataLock {
+	var found []metadataLock
+	for _, mode := range modes {
+		for _, l := range t[lockKey{request.object, mode, granted}] {
+			if l.owner != request.owner {
+				found = append(found, l)
+			}
+		}
+	}
+	return found
+}
+
+// holders lists the granted locks that a request must wait for.
+func (t lockTable) holders(request metadataLock) []metadataLock {
+	return t.find(request, true, request.mode.Granted())
+}
+
+// ahead lists the pending requests that go before a request.
+func (t lockTable) ahead(request metadataLock) []metadataLock {
+	return t.find(request, false, request.mode.Pending())
+}
+
+// upgraded lists the locks that a running DDL may have made exclusive.
+// metadata_locks goes on showing the mode in which a lock was first taken.
+func (t lockTable) upgraded(request metadataLock) []metadataLock {
+	found := t.find(request, true, []lockmode.Metadata{lockmode.NoWrite, lockmode.Upgradable})
+	return slices.DeleteFunc(found, func(l metadataLock) bool { return !sqltext.IsDDL(l.owner.Statement) })
+}
+
+func (t lockTable) blocks(request metadataLock) bool {
+	return len(t.holders(request)) > 0 || len(t.ahead(request)) > 0
+}
+
+// namesIn lists a namespace's objects that have a lock.
+func (t lockTable) namesIn(space namespace) []string {
+	var names []string
+	for key := range t {
+		if key.namespace == space {
+			names = append(names, key.name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func owners(locks []metadataLock) []*session {
+	sessions := make([]*session, len(locks))
+	for i, l := range locks {
+		sessions[i] = l.owner
+	}
+	return sessions
+}

@@ -1,0 +1,70 @@
+package resolve
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"locktop/model"
+	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
+)
+
+// Memory is what polls keep of one run of a server. A reading replaces its
+// maps and never changes them, so that a kill's recheck can share it.
+type Memory struct {
+	run         model.Run
+	instruments *facts.Instruments
+	// settings stand in for the counters, which a sample does not read.
+	settings settings
+
+	// holders are the transactions last known to hold each contended record.
+	holders map[string][]string
+	// described are the locks that queues were last seen to want.
+	described map[queueKey]dated[model.Lock]
+	// lastInQueue is the connection whose probe last listed the end of a long queue.
+	lastInQueue string
+	// rollbacks holds how many rows each had left when it was first seen.
+	rollbacks map[string]dated[int64]
+	programs  map[string]facts.Program
+
+	columns     map[string]dated[[]facts.IndexColumn]
+	views       map[string]dated[[]string]
+	foreignKeys map[string]dated[[]facts.ForeignKey]
+
+	deadlock latestDeadlock
+}
+
+type dated[T any] struct {
+	value T
+	at    time.Time
+}
+
+const (
+	catalogLife    = time.Minute
+	mostCached     = 1000
+	mostCatalogAsk = 8
+)
+
+// askCatalog asks at most once a minute, and for only a few keys in one reading.
+// It takes a failure for an empty answer.
+func askCatalog[Row any](r *resolver, cache *map[string]dated[[]Row], table fact.Table[Row], key string) []Row {
+	cached := (*cache)[key]
+	asked := len(table.Replies)
+	if at := slices.IndexFunc(r.Needs, func(n fact.Need) bool { return n.Table == table.Name }); at >= 0 {
+		asked += len(r.Needs[at].Keys)
+	}
+	if r.snap.TakenAt.Sub(cached.at) < catalogLife || asked >= mostCatalogAsk && !table.Replies[key].Read {
+		return cached.value
+	}
+	reply := ask(r, table, key)
+	if reply.Read {
+		renewed := map[string]dated[[]Row]{}
+		if len(*cache) < mostCached {
+			maps.Copy(renewed, *cache)
+		}
+		renewed[key] = dated[[]Row]{reply.Rows, r.snap.TakenAt}
+		*cache = renewed
+	}
+	return reply.Rows
+}

@@ -1,0 +1,172 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"locktop/internal/lockmode"
+	"locktop/model"
+	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
+)
+
+// metadataWaits works out who waits for whom above InnoDB.
+type metadataWaits struct {
+	*resolver
+	locks    lockTable
+	requests map[*session]metadataLock
+	// grantsListed and requestsListed say what the server's own list has.
+	grantsListed, requestsListed bool
+}
+
+// findMetadataWaits starts from the threads' states, which show these waits on
+// any server. So the lists of locks are read only when there is one.
+func (r *resolver) findMetadataWaits() {
+	waiters := r.where(func(s *session) bool { return s.wait == nil && s.waitsForMetadata() })
+	if len(waiters) == 0 {
+		return
+	}
+	m := r.listMetadataLocks()
+	if r.mustAsk() {
+		return
+	}
+	unexplained := slices.DeleteFunc(slices.Clone(waiters), m.explainedByList)
+	if m.requestsListed {
+		unexplained = r.stillWaiting(unexplained)
+	}
+	if len(unexplained) > 0 && !r.mustAsk() {
+		m.infer(unexplained)
+	}
+}
+
+func (r *resolver) listMetadataLocks() *metadataWaits {
+	m := &metadataWaits{resolver: r, locks: lockTable{}, requests: map[*session]metadataLock{}}
+	var reply fact.Reply[facts.MetadataLock]
+	byOwner := r.byThread
+	switch on := r.readInstruments(r.Purpose != Sample); {
+	case r.mustAsk():
+	case on.Plugin: // MariaDB's performance_schema shows LOCK TABLES in the wrong mode
+		reply, byOwner = ask(r, r.Facts.MetadataLockInfo, fact.All), r.sessions
+		r.Failed(reply.Err, model.SectionMetadata, "metadata_lock_info, so holders are inferred", needProcess)
+	case on.Metadata:
+		reply = ask(r, r.Facts.MetadataLocks, fact.All)
+		r.Failed(reply.Err, model.SectionMetadata, "metadata_locks, so holders are inferred", needPerformanceSchema)
+		m.requestsListed = reply.OK()
+	}
+	m.grantsListed = reply.OK()
+	prepared := r.where((*session).isDetachedXA)
+	for _, row := range reply.Rows {
+		l := metadataLock{
+			object: object{namespace(row.Namespace), strings.Trim(row.Schema+"."+row.Name, ".")},
+			mode:   row.Mode, owner: byOwner[row.Owner], granted: row.Granted, origin: origin{event: row.Event},
+		}
+		if l.mode.IsBackup() {
+			l.object = object{namespace: backupSpace}
+		}
+		if l.mode == lockmode.BackupFTWRL1 && l.granted && l.owner != nil && l.owner.Idle {
+			l.mode = lockmode.BackupFTWRL2 // the list misses the upgrade
+		}
+		switch {
+		case r.passedToXA(row, l.owner, len(prepared) > 0):
+			m.addForXA(l, row.Owner, prepared)
+		case l.owner == nil:
+		case l.granted:
+			m.locks.add(l)
+		default:
+			m.request(l)
+		}
+	}
+	return m
+}
+
+func (m *metadataWaits) request(l metadataLock) {
+	l.granted = false
+	m.requests[l.owner] = l
+	m.locks.add(l)
+}
+
+// explainedByList gives the session its wait, if the server's list shows both ends.
+func (m *metadataWaits) explainedByList(s *session) bool {
+	request, listed := m.requests[s]
+	return listed && m.block(request)
+}
+
+// block gives the request's owner its wait, and reports false if nothing is in its way.
+func (m *metadataWaits) block(request metadataLock) bool {
+	// One that itself waits for an object is not holding it.
+	holders := slices.DeleteFunc(m.locks.holders(request), func(l metadataLock) bool {
+		own, waits := m.requests[l.owner]
+		return l.conjectured && waits && own.object == l.object
+	})
+	ahead := m.locks.ahead(request)
+	switch {
+	case len(holders) > 0:
+		m.blockBy(request, holders)
+		for _, l := range first(ahead, mostAhead) {
+			request.owner.wait.Behind = append(request.owner.wait.Behind, l.owner.ID)
+		}
+	case len(ahead) > 0:
+		m.blockBy(request, ahead)
+	case len(m.locks.upgraded(request)) > 0:
+		m.blockBy(request, m.locks.upgraded(request))
+	default:
+		return false
+	}
+	return true
+}
+
+func (m *metadataWaits) blockBy(request metadataLock, inWay []metadataLock) {
+	s := request.owner
+	wait := model.Wait{Lock: request.describe(""), Seconds: s.Seconds}
+	if len(inWay) > 1 {
+		slices.SortStableFunc(inWay, likeliestFirst)
+	}
+	for _, l := range inWay {
+		wait.Evidence = cmp.Or(wait.Evidence, l.evidence)
+		if l.granted && len(s.inWay) < mostBlockers {
+			if s.inWay == nil {
+				s.inWay = map[*session]origin{}
+			}
+			s.inWay[l.owner] = cmp.Or(s.inWay[l.owner], l.origin)
+		}
+	}
+	if len(inWay) > 0 {
+		held := inWay[0]
+		wait.Lock, wait.Held, wait.Queued = request.describe(held.mode), string(held.mode.AsInMySQL()), !held.granted
+		if held.conjectured {
+			wait.Held = ""
+		}
+		if wait.Queued {
+			wait.Evidence = cmp.Or(wait.Evidence, request.evidence)
+		}
+	}
+	s.waitFor(wait, owners(inWay))
+}
+
+func likeliestFirst(a, b metadataLock) int {
+	doubt := func(l metadataLock) (n int) {
+		for _, doubtful := range []bool{l.evidence != "", l.conjectured, l.conjectured && l.owner.Trx == nil} {
+			if doubtful {
+				n++
+			}
+		}
+		return n
+	}
+	return cmp.Or(cmp.Compare(doubt(a), doubt(b)), rootsFirst(a.owner, b.owner))
+}
+
+// stillWaiting takes a second look at young waits that the list of locks does
+// not show, and drops those that ended between the two reads.
+func (r *resolver) stillWaiting(waiters []*session) []*session {
+	looks := 0
+	return slices.DeleteFunc(waiters, func(s *session) bool {
+		if s.Seconds >= settledSeconds || looks == mostHistories {
+			return false
+		}
+		looks++
+		reply := ask(r, r.Facts.Processlist, s.ID)
+		same := func(t facts.Thread) bool { return t.State == s.State && strings.HasPrefix(t.Statement, s.Statement) }
+		return reply.OK() && !slices.ContainsFunc(reply.Rows, same)
+	})
+}

@@ -1,0 +1,218 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"locktop/internal/lockmode"
+	"locktop/internal/sqltext"
+	"locktop/model"
+	"locktop/source/mysql/internal/facts"
+)
+
+// infer explains the waits that the server's list does not, by working out the
+// locks that the sessions' statements must have taken.
+func (m *metadataWaits) infer(waiters []*session) {
+	waiters = slices.DeleteFunc(waiters, m.blockOnNamedLock)
+	if len(waiters) == 0 {
+		return
+	}
+	m.readCurrent(first(waiters, mostTimed))
+	if m.grantsListed && !m.mustAsk() {
+		if waiters = m.placeAndBlock(waiters); len(waiters) == 0 {
+			return
+		}
+	}
+	if m.readHistory(m.mayHoldLocks()); m.mustAsk() {
+		return
+	}
+	m.inferGrants()
+	m.conjectureGrants(waiters)
+	for _, s := range m.placeAndBlock(waiters) {
+		request := m.requests[s]
+		m.blockBy(request, m.lastResort(request))
+	}
+}
+
+func (m *metadataWaits) blockOnNamedLock(s *session) bool {
+	if s.waitKind != model.KindNamed {
+		return false
+	}
+	request, listed := m.requests[s]
+	if !listed {
+		name, _ := sqltext.LockName(s.Statement)
+		request = metadataLock{object: object{userLockSpace, name}, mode: lockmode.Exclusive, owner: s}
+	}
+	var holders []metadataLock
+	if request.name != "" {
+		for _, id := range ask(m.resolver, m.Facts.NamedLocks, request.name).Rows { // a failure leaves the holder unknown
+			if holder := m.sessions[id]; holder != nil {
+				holders = append(holders, metadataLock{owner: holder, mode: lockmode.Exclusive, granted: true})
+			}
+		}
+	}
+	m.blockBy(request, holders)
+	return true
+}
+
+// mayHoldLocks lists the sessions whose history is worth reading. On a small
+// server that is all of them: a transaction that has used no InnoDB table is not listed as one.
+func (m *metadataWaits) mayHoldLocks() []*session {
+	if len(m.all) <= fewStatements {
+		return m.all
+	}
+	return append(m.lockers(), m.where(func(s *session) bool { return s.Trx != nil })...)
+}
+
+// inferGrants adds the locks of each session's explicit locks, open transaction and running statement.
+func (m *metadataWaits) inferGrants() {
+	for _, s := range m.all {
+		grant := func(e facts.Event, keep func(metadataLock) bool, evidence func(metadataLock) string) {
+			for _, l := range m.locksTakenBy(m.parse(e.SQL, e.Schema)) {
+				if keep(l) && !l.onlyAtCommit() {
+					l.owner, l.granted, l.origin, l.evidence = s, true, origin{event: e.ID + 1, inferred: true}, evidence(l)
+					m.locks.add(l)
+				}
+			}
+		}
+		all := func(metadataLock) bool { return true }
+		for _, e := range s.past.events().explicitLocks() {
+			grant(e, all, func(metadataLock) string {
+				return "it ran " + sqltext.Shape(e.SQL) + ", and has not been seen to unlock"
+			})
+		}
+		statements, _ := s.inTransaction()
+		for _, e := range statements {
+			grant(e, metadataLock.outlivesStatement, func(l metadataLock) string { return "its open transaction has used " + l.name })
+		}
+		if s.isRunning() && !s.waitsForMetadata() {
+			reached := func(l metadataLock) bool { return l.namespace != commitSpace }
+			grant(s.runningEvent(), reached, runningEvidence)
+		}
+	}
+}
+
+func (l metadataLock) onlyAtCommit() bool {
+	return l.namespace == commitSpace && l.mode == lockmode.IntentionExclusive
+}
+
+func runningEvidence(l metadataLock) string {
+	if l.name == "" {
+		return "its running statement takes that lock"
+	}
+	return "its running statement uses " + l.name
+}
+
+// alternatives are the locks of a waiter's statement, and which of them its state allows it to be waiting for.
+func (m *metadataWaits) alternatives(s *session) (locks []metadataLock, possible []int) {
+	if request, listed := m.requests[s]; listed && request.evidence == "" {
+		return []metadataLock{request}, []int{0}
+	}
+	space, st := s.namespaceOfState(), m.running(s)
+	for _, l := range m.locksTakenBy(st) {
+		locks = append(locks, m.onEachObject(l, sqltext.Schema(st.sql))...)
+	}
+	fallbacks := []lockmode.Metadata{lockmode.IntentionExclusive}
+	switch {
+	case space == backupSpace && m.isMariaDB():
+		fallbacks = []lockmode.Metadata{lockmode.BackupTransDML, lockmode.BackupDML, lockmode.BackupCommit}
+		if st.kind != sqltext.Write && st.kind != sqltext.ExclusiveRead && st.sql != "" { // the commit that it begins with
+			fallbacks = fallbacks[2:]
+		}
+	case slices.ContainsFunc(locks, func(l metadataLock) bool { return l.namespace == space }):
+		fallbacks = nil
+	case space == tableSpace:
+		fallbacks = []lockmode.Metadata{lockmode.SharedWrite}
+	case space == functionSpace, space == procedureSpace:
+		fallbacks = []lockmode.Metadata{lockmode.Shared}
+	}
+	for _, mode := range fallbacks {
+		locks = append(locks, m.onEachObject(lockOn(space, "", mode), "")...)
+	}
+	for i := range locks {
+		locks[i].owner = s
+		if locks[i].namespace == space {
+			possible = append(possible, i)
+		}
+	}
+	return locks, possible
+}
+
+// onEachObject spreads a lock whose object is not known over all that are locked.
+func (m *metadataWaits) onEachObject(l metadataLock, schema string) []metadataLock {
+	locks := []metadataLock{l}
+	if l.name != "" || l.namespace == globalSpace || l.namespace == commitSpace || l.namespace == backupSpace {
+		return locks
+	}
+	for _, l.name = range m.locks.namesIn(l.namespace) {
+		if l.name != "" && (schema == "" || strings.HasPrefix(l.name, schema+".")) {
+			locks = slices.Insert(locks, len(locks)-1, l)
+		}
+	}
+	return locks
+}
+
+// placeAndBlock finds each waiter's request: the first lock of its statement that
+// something is in the way of. It holds those before that. The waiters that are
+// left with nothing in their way are returned.
+func (m *metadataWaits) placeAndBlock(waiters []*session) []*session {
+	slices.SortStableFunc(waiters, func(a, b *session) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	unplaced := slices.Clone(waiters)
+	for before := -1; len(unplaced) != before; {
+		before = len(unplaced)
+		unplaced = slices.DeleteFunc(unplaced, func(s *session) bool { return m.place(s, false) })
+	}
+	// One that nothing explains can still be what the later ones queue behind.
+	for _, s := range unplaced {
+		m.place(s, true)
+	}
+	return slices.DeleteFunc(waiters, func(s *session) bool { return m.blockBehindFlush(s) || m.block(m.requests[s]) })
+}
+
+func (m *metadataWaits) place(s *session, anyway bool) bool {
+	if _, placed := m.requests[s]; placed && m.locks.blocks(m.requests[s]) {
+		return true
+	}
+	locks, possible := m.alternatives(s)
+	at := slices.IndexFunc(possible, func(i int) bool { return m.locks.blocks(locks[i]) })
+	if at < 0 && !anyway {
+		return false
+	}
+	chosen := possible[max(at, 0)]
+	if at < 0 && locks[chosen].mode == lockmode.Upgradable {
+		chosen++
+	}
+	if old, placed := m.requests[s]; placed && old.object == locks[chosen].object && old.mode == locks[chosen].mode {
+		return true
+	}
+	// MariaDB's DDL lets go of its tables while it waits for the backup lock.
+	holdsNothing := m.grantsListed || locks[chosen].mode == lockmode.BackupDDL
+	for _, l := range locks[:chosen] {
+		if !holdsNothing && !l.onlyAtCommit() {
+			l.granted, l.origin, l.evidence = true, origin{event: s.runningEvent().ID + 1, inferred: true}, runningEvidence(l)
+			m.locks.add(l)
+		}
+	}
+	request := locks[chosen]
+	request.evidence = "both wait for the same lock, by their statements, and its request goes first"
+	m.request(request)
+	return true
+}
+
+// blockBehindFlush explains MariaDB's state for a second FLUSH TABLES WITH READ LOCK.
+func (m *metadataWaits) blockBehindFlush(s *session) bool {
+	if s.State != behindAnotherFlush {
+		return false
+	}
+	var ahead []metadataLock
+	for _, other := range m.where(func(other *session) bool { return other.State != s.State && other.isRunning() }) {
+		if m.running(other).kind == sqltext.GlobalReadLock {
+			ahead = append(ahead, metadataLock{owner: other, mode: lockmode.BackupFTWRL1})
+		}
+	}
+	if len(ahead) > 0 {
+		m.blockBy(m.requests[s], ahead)
+	}
+	return len(ahead) > 0
+}

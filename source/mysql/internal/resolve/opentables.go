@@ -1,0 +1,149 @@
+package resolve
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+// tableUser is a session with a table open: in a statement, or under LOCK TABLES.
+type tableUser struct {
+	*session
+	// since is how long ago it opened the table, at most.
+	since  float64
+	writes bool
+}
+
+// findOpenTableWaits infers who holds up flushes and MyISAM table locks, which
+// no server lists. Both wait for whoever has the table open.
+func (r *resolver) findOpenTableWaits() {
+	waiters := r.where(func(s *session) bool { return s.wait == nil && s.waitsForOpenTable() })
+	if len(waiters) == 0 {
+		return
+	}
+	r.readCurrent(first(waiters, mostTimed))
+	users := r.tableUsers()
+	if r.mustAsk() {
+		return
+	}
+	slices.SortStableFunc(waiters, func(a, b *session) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	waitingWriter := map[string]*session{}
+	for _, s := range waiters {
+		table, holders := r.openTableInWay(s, users)
+		wait := model.Wait{Lock: model.Lock{Kind: s.waitKind, Object: table}, Seconds: s.Seconds, Evidence: "it has had the table open since before the wait began"}
+		var blockers []*session
+		for _, u := range holders {
+			blockers = append(blockers, u.session)
+		}
+		writer, writes := waitingWriter[table], r.writes(r.running(s))
+		switch {
+		case len(holders) == 0:
+			locks := slices.DeleteFunc(r.silentLockers(object{}, s.Seconds), func(l metadataLock) bool { return l.owner.State == s.State })
+			if blockers = owners(locks); len(locks) > 0 {
+				wait.Evidence = locks[0].evidence
+			}
+		case s.waitKind == model.KindFlush:
+		case writes && writer == nil:
+			waitingWriter[table] = s
+		case !writes && writer != nil && !slices.ContainsFunc(holders, func(u tableUser) bool { return u.writes }):
+			blockers, wait.Queued, wait.Evidence = []*session{writer}, true, "it waits to write the table, and a waiting write goes before any read"
+		}
+		s.waitFor(wait, blockers)
+	}
+}
+
+// openTableInWay finds the table that the session waits for, and its users. A flush of every table names none.
+func (r *resolver) openTableInWay(s *session, users map[string][]tableUser) (string, []tableUser) {
+	others := func(table string) []tableUser {
+		return slices.DeleteFunc(slices.Clone(users[table]), func(u tableUser) bool {
+			return u.session == s || s.waitKind == model.KindTable && u.waitKind == model.KindTable
+		})
+	}
+	st := r.running(s)
+	flushes := st.kind == sqltext.Flush || st.kind == sqltext.FlushAndLock || st.kind == sqltext.GlobalReadLock || st.kind == sqltext.SetReadOnly
+	if flushes {
+		return r.flushedInUse(s, st, users)
+	}
+	var wanted []string
+	for _, l := range r.objectLocks(st) {
+		if l.namespace == tableSpace {
+			wanted = append(wanted, l.name)
+		}
+	}
+	// A statement opens its tables in order, and waits at the first that it does not have.
+	for _, table := range wanted {
+		hasOpened := slices.ContainsFunc(users[table], func(u tableUser) bool { return u.session == s })
+		if holders := others(table); len(holders) > 0 && (!hasOpened || s.waitKind == model.KindTable) {
+			return table, holders
+		}
+	}
+	_, holders := r.flushedInUse(s, &statement{}, users)
+	return strings.Join(first(wanted, 1), ""), holders
+}
+
+// flushedInUse lists the users of the tables that were open when a flush began.
+// Nobody can open such a table again until all of them have closed it.
+func (r *resolver) flushedInUse(s *session, flush *statement, users map[string][]tableUser) (string, []tableUser) {
+	slack := 1.0
+	if s.current != nil && s.current.Timed {
+		slack = 0
+	}
+	var earlier, all []tableUser
+	for _, table := range slices.Sorted(maps.Keys(users)) {
+		if len(flush.tables) > 0 && !flush.names(table) {
+			continue
+		}
+		holders := slices.DeleteFunc(slices.Clone(users[table]), func(u tableUser) bool { return u.session == s })
+		all = append(all, holders...)
+		if slices.ContainsFunc(holders, func(u tableUser) bool { return u.since+slack >= s.Seconds }) {
+			earlier = append(earlier, holders...)
+		}
+	}
+	if len(earlier) == 0 { // the flush waited for another lock first
+		earlier = all
+	}
+	return strings.Join(first(flush.tables, 1), ""), earlier
+}
+
+// tableUsers lists who has each table open, from table_handles or else from the statements.
+func (r *resolver) tableUsers() map[string][]tableUser {
+	opened := map[*session][]string{}
+	if r.threadsRead {
+		for _, h := range ask(r, r.Facts.TableHandles, fact.All).Rows { // a failure leaves the statements
+			if s := r.byThread[h.Thread]; s != nil {
+				opened[s] = append(opened[s], h.Table)
+			}
+		}
+	}
+	listed := len(opened) > 0
+	if listed {
+		r.readHistory(r.where(func(s *session) bool { return opened[s] != nil }))
+	} else if !r.mustAsk() {
+		r.readHistory(r.lockers())
+	}
+	users := map[string][]tableUser{}
+	for _, s := range r.where(func(s *session) bool {
+		return opened[s] != nil || !listed && !s.waitsForMetadata() && !s.waitsForOpenTable()
+	}) {
+		u, st := tableUser{session: s, since: s.Seconds}, r.running(s)
+		locks := s.past.events().explicitLocks()
+		if n := len(locks); n > 0 && len(r.parse(locks[n-1].SQL, locks[n-1].Schema).tables) > 0 {
+			u.since, st = locks[n-1].EndedAgo, r.parse(locks[n-1].SQL, locks[n-1].Schema)
+		} else if s.Idle {
+			u.since = math.Inf(1)
+		}
+		if u.writes = r.writes(st); !listed && st.kind != sqltext.Flush {
+			opened[s] = r.withBaseTables(st.tables)
+		}
+		for _, table := range opened[s] {
+			users[table] = append(users[table], u)
+		}
+	}
+	return users
+}

@@ -1,0 +1,194 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"locktop/internal/sqltext"
+	"locktop/internal/words"
+	"locktop/model"
+	"locktop/source/mysql/internal/facts"
+)
+
+// readerID is the id of every MariaDB transaction that has written nothing.
+const readerID = "0"
+
+// inferHolders finds the likely holders for one queue's waiters, where the server could not be asked.
+func (r *resolver) inferHolders(waiters []*session) {
+	if len(waiters) == 0 {
+		return
+	}
+	holders, evidence := r.likelyHolders(waiters[0])
+	for _, s := range waiters {
+		s.waitFor(model.Wait{Evidence: evidence}, holders)
+	}
+}
+
+// writerOf is the open transaction that has changed the wanted row, or nil.
+func (r *resolver) writerOf(want *request) *session {
+	if want.printed == nil || want.printed.WantsGap() {
+		return nil
+	}
+	return r.byTrx[want.printed.LastWriter()]
+}
+
+func (r *resolver) likelyHolders(head *session) (holders []*session, evidence string) {
+	want := head.request
+	outside := func(s *session) bool { return s != nil && !s.waitsOn(want.resource) }
+	if s := r.writerOf(want); outside(s) {
+		return []*session{s}, "the locked row carries the id of this transaction, which has changed it and is still open"
+	}
+	for _, trx := range r.Memory.holders[want.resource] {
+		if s := r.byTrx[trx]; outside(s) && trx != readerID {
+			holders = append(holders, s)
+		}
+	}
+	if want.remembered = len(holders) > 0; want.remembered {
+		return holders, "an earlier reading showed that this transaction holds the lock, and it is still open"
+	}
+	r.readHistory(r.lockers())
+	elsewhere := map[*session]int64{}
+	for key, other := range r.queues.printed {
+		if key.resource != want.resource && key.mode == "" {
+			elsewhere[r.writerOf(other)]++
+		}
+	}
+	return r.narrow(want.lock.Object, r.where(func(s *session) bool {
+		if s.Trx == nil && !r.trxRead { // the status text leaves out one that has only read
+			return r.lockedRowsOf(s, want.lock.Object)
+		}
+		holds := s.grantedLocks() > elsewhere[s] || want.lock.Kind == model.KindTable && s.Trx != nil
+		return outside(s) && holds && s.age()+1 >= want.seconds
+	}), "holds row locks, and began before the oldest wait")
+}
+
+func (r *resolver) lockedRowsOf(s *session, table string) bool {
+	since, boundary := s.past.transaction()
+	return boundary != nil && slices.ContainsFunc(since, func(e facts.Event) bool {
+		st := r.parse(e.SQL, e.Schema)
+		return st.kind.LocksRows() && st.names(table)
+	})
+}
+
+// hasUsed reports whether its running statement or its transaction names the table, or one whose foreign key leads there.
+func (r *resolver) hasUsed(s *session, table string) bool {
+	parents, children := r.relatives(table)
+	uses := func(st *statement) bool {
+		return st.names(table) || st.kind == sqltext.Write && slices.ContainsFunc(slices.Concat(parents, children), st.names) ||
+			st.kind.LocksRows() && slices.Contains(r.withBaseTables(st.tables), table)
+	}
+	return uses(r.running(s)) || slices.ContainsFunc(s.earlier(), func(e facts.Event) bool { return uses(r.parse(e.SQL, e.Schema)) })
+}
+
+// narrow keeps the candidates whose statements name the table, and those whose
+// statements are not all known, unless they work in another schema. When that
+// leaves none, it keeps more.
+func (r *resolver) narrow(table string, candidates []*session, evidence string) ([]*session, string) {
+	slices.SortFunc(candidates, rootsFirst)
+	r.readHistory(candidates)
+	holdsRows := r.knownToHoldRowsOf(table)
+	var naming, unknown, elsewhere []*session
+	for _, s := range candidates {
+		switch {
+		case holdsRows[s.ID], r.hasUsed(s, table):
+			naming = append(naming, s)
+		case s.pastKnown():
+		case s.worksIn(table):
+			unknown = append(unknown, s)
+		default:
+			elsewhere = append(elsewhere, s)
+		}
+	}
+	switch {
+	case len(naming) > 0 && len(unknown) == 0:
+		return naming, "it has used " + table + ", " + evidence
+	case len(naming)+len(unknown) > 0:
+		candidates = slices.Concat(naming, unknown)
+	case len(elsewhere) > 0:
+		candidates = elsewhere
+	}
+	return candidates, "it " + evidence
+}
+
+// worksIn is false when the session's default schema is not the object's.
+func (s *session) worksIn(object string) bool {
+	return s.DB == "" || strings.HasPrefix(object, s.DB+".")
+}
+
+func (r *resolver) knownToHoldRowsOf(table string) map[string]bool {
+	holders := map[string]bool{}
+	for _, s := range r.all {
+		if s.wait != nil && s.request != nil && !s.wait.Inferred() && s.request.lock.Object == table {
+			for _, id := range s.wait.Blockers {
+				holders[id] = true
+			}
+		}
+	}
+	return holders
+}
+
+// findReaders works out which of MariaDB's read-only transactions are meant by
+// so many edges to the id that they all share.
+func (r *resolver) findReaders(waiter *session, edges int) (holding, ahead []*session, evidence string) {
+	for _, s := range r.where(func(s *session) bool { return s.Trx != nil && s.Trx.ID == readerID && s != waiter }) {
+		// MariaDB prints waits in microseconds, which puts the queue in order.
+		if s.waitsOn(waiter.request.resource) && s.request.seconds > waiter.request.seconds {
+			ahead = append(ahead, s)
+		}
+		if s.grantedLocks() > 0 || waiter.request.lock.Kind == model.KindTable {
+			holding = append(holding, s)
+		}
+	}
+	switch {
+	case edges <= len(ahead):
+		return nil, ahead, ""
+	case len(holding) <= edges-len(ahead) && (len(holding) == 1 || len(ahead) == 0 && edges == len(holding) && r.oneLockEach(holding)):
+		return holding, ahead, ""
+	}
+	holding, evidence = r.narrow(waiter.request.lock.Object, holding, "holds row locks in a read-only transaction, and MariaDB gives all of those the id 0")
+	return holding, ahead, evidence
+}
+
+// oneLockEach rules out that two edges lead to the same transaction.
+func (r *resolver) oneLockEach(holders []*session) bool {
+	return !slices.ContainsFunc(holders, func(s *session) bool { return s.grantedLocks() != 1 })
+}
+
+// grantedLocks leaves out its own request, which the server counts as a row lock.
+func (s *session) grantedLocks() int64 {
+	if s.request != nil && s.request.lock.Kind == model.KindRow {
+		return s.Trx.RowsLocked() - 1
+	}
+	return s.Trx.RowsLocked()
+}
+
+// inferUnlisted adds the waiters that the status text leaves out, where no
+// table can be asked: those that run the very same statement as a listed one.
+func (r *resolver) inferUnlisted() {
+	known := map[statementKey]*request{}
+	for _, s := range r.all {
+		if s.request != nil && len(s.Statement) < facts.PollText && r.running(s).kind.LocksRows() {
+			known[statementKey{s.Statement, s.DB}] = s.request
+		}
+	}
+	truncated := r.status != nil && r.status.Truncated
+	added, left := 0, 0
+	for _, s := range r.where((*session).unlisted) {
+		like := known[statementKey{s.Statement, s.DB}]
+		if like == nil || !truncated {
+			left++
+			continue
+		}
+		s.request = &request{resource: like.resource, lock: like.lock, described: true, seconds: s.Seconds}
+		r.enqueue(s)
+		added++
+	}
+	if added > 0 {
+		r.Notice(model.SectionWaits, "the status text is cut at 1 MB, so "+words.Count(added, "waiter")+
+			" are inferred from running the same statement as a listed one", "")
+	}
+	if left > 0 && (truncated || r.queues.waiters < r.gauge()) {
+		r.snap.Incomplete = true
+		r.Notice(model.SectionWaits, "the status text does not list every waiter, so the counts are lower bounds", "")
+	}
+}

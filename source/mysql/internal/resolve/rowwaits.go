@@ -1,0 +1,215 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+
+	"locktop/model"
+	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
+)
+
+const (
+	// A short queue that is younger than this and has no edge has dissolved between two reads.
+	settledSeconds = 2
+	longQueue      = 8
+)
+
+// findRowWaits covers all that InnoDB locks: records, gaps, AUTO-INC and tables.
+func (r *resolver) findRowWaits() {
+	r.groupWaiters()
+	r.next.holders, r.next.described = map[string][]string{}, map[queueKey]dated[model.Lock]{}
+	unlistedMayWait := !r.trxRead && r.count((*session).unlisted) > 0 && (r.gauge() > 0 || r.Purpose == Sample)
+	if r.isBlind(model.SectionTransactions) || r.queues.waiters == 0 && !unlistedMayWait {
+		r.compareWithGauge()
+		return
+	}
+	answered := r.askForBlockers()
+	if r.mustAsk() {
+		return
+	}
+	if !answered && !r.trxRead {
+		r.inferUnlisted()
+	}
+	r.describeQueues()
+	ahead := map[string]bool{}
+	for _, s := range r.all {
+		if s.wait != nil && s.wait.Queued {
+			for _, id := range s.wait.Blockers {
+				ahead[id] = true
+			}
+		}
+	}
+	for _, q := range r.queues.all {
+		mayHaveDissolved := answered && !r.queues.partial && len(q.waiters) < longQueue
+		r.inferHolders(slices.DeleteFunc(slices.Clone(q.waiters), func(s *session) bool {
+			dissolved := mayHaveDissolved && !s.request.blocked && s.request.seconds < settledSeconds && !ahead[s.ID]
+			return s.wait != nil || s.request.granted || dissolved
+		}))
+		for _, s := range q.waiters {
+			r.completeWait(s)
+		}
+		r.rememberHolders(q.waiters[0])
+	}
+	r.compareWithGauge()
+}
+
+// askForBlockers reports whether the server has said whom the queues wait for.
+func (r *resolver) askForBlockers() bool {
+	switch {
+	case !r.server.DataLocks && !r.trxRead: // its tables of locks come from innodb_trx's cache
+		return false
+	case r.server.DataLocks && !r.server.PerformanceSchema: // the table is then empty
+		return false
+	case r.shortQueues():
+		return r.readAllEdges()
+	case r.server.DataLocks:
+		return r.probeQueues()
+	}
+	for _, q := range r.queues.all {
+		edges, ok := r.readEdges(r.Facts.LockWaits, q.head().id)
+		if r.applyEdges(edges, q.waiters...); !ok && !r.mustAsk() {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *resolver) readEdges(table fact.Table[facts.Edge], key string) ([]facts.Edge, bool) {
+	reply := ask(r, table, key)
+	if r.server.DataLocks {
+		r.Failed(reply.Err, model.SectionWaits, "data_lock_waits, so holders are inferred", needPerformanceSchema)
+	} else {
+		r.Failed(reply.Err, model.SectionWaits, "innodb_lock_waits", needProcess)
+	}
+	return reply.Rows, reply.OK()
+}
+
+// readAllEdges gives each waiter its own blockers.
+func (r *resolver) readAllEdges() bool {
+	edges, ok := r.readEdges(r.Facts.LockWaits, fact.All)
+	if !ok {
+		return false
+	}
+	byRequest, blocks := map[string][]facts.Edge{}, map[string]bool{}
+	for _, e := range edges {
+		byRequest[e.Request], blocks[e.Lock] = append(byRequest[e.Request], e), true
+		// Without innodb_trx, this is where a request's id, and a read-only waiter, first show.
+		switch s := r.byThread[e.RequestThread]; {
+		case r.trxRead, s == nil:
+		case s.waitsOn(r.recordOf(e.Request)), s.request != nil && r.recordOf(e.Request) == "":
+			s.request.id = e.Request
+		case s.unlisted() && s.request == nil:
+			r.addUnlisted(s, e.Request, e.RequestTrx)
+		}
+	}
+	for _, s := range r.all {
+		// A request that blocks others and waits for nobody has been granted meanwhile.
+		if s.request != nil {
+			s.request.granted = blocks[s.request.id] && byRequest[s.request.id] == nil
+		}
+	}
+	for _, q := range r.queues.all {
+		for _, s := range q.waiters {
+			r.applyEdges(byRequest[s.request.id], s)
+		}
+	}
+	return true
+}
+
+// mostAhead bounds the blockers of a waiter that only queues behind other waiters.
+const mostAhead = 8
+
+// applyEdges turns one request's edges into the blockers of the waiters. The
+// server also lists everyone ahead in the queue; they count only when no granted
+// lock is in the way.
+func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
+	if len(edges) == 0 {
+		return
+	}
+	resource := waiters[0].request.resource
+	var holders, ahead []*session
+	queued, origins, blockingLock, readers := map[*session]bool{}, map[*session]origin{}, "", 0
+	for _, e := range edges {
+		s := r.blockerOf(e, resource)
+		switch {
+		case e.Trx == readerID:
+			readers++
+		case s == nil:
+		// One that upgrades its lock is listed for both what it holds and what it wants.
+		case s.waitsOn(resource) && !queued[s] && (s.request.id == "" || s.request.id == e.Lock):
+			ahead, queued[s] = append(ahead, s), true
+		default:
+			holders, blockingLock = append(holders, s), cmp.Or(blockingLock, e.Lock)
+			if e.Thread == s.thread {
+				origins[s] = origin{event: e.Event}
+			}
+		}
+	}
+	wait := model.Wait{}
+	if readers > 0 {
+		holding, waiting, evidence := r.findReaders(waiters[0], readers)
+		holders, ahead, wait.Evidence = append(holders, holding...), append(ahead, waiting...), evidence
+	}
+	if wait.Queued = len(holders) == 0; wait.Queued {
+		slices.SortFunc(ahead, longestWaitFirst)
+		holders = first(ahead, mostAhead)
+	}
+	slices.SortStableFunc(holders, rootsFirst)
+	for _, s := range waiters {
+		if s.request.blocked = true; s.request.granted {
+			continue
+		}
+		s.request.blockingLock, s.inWay = blockingLock, origins
+		if s.waitFor(wait, holders); len(s.wait.Blockers) == 0 {
+			s.wait = nil
+		}
+	}
+}
+
+// blockerOf returns nil when the edge's transaction cannot be placed. The edge's
+// thread is only a last resort: for an uncommitted INSERT it is a waiter's.
+func (r *resolver) blockerOf(e facts.Edge, resource string) *session {
+	if s := r.byTrx[e.Trx]; s != nil {
+		return s
+	}
+	s := r.byThread[e.Thread]
+	if s == nil || s.Trx != nil && s.Trx.ID != "" && s.waitsOn(resource) {
+		return nil
+	}
+	return s
+}
+
+func (r *resolver) completeWait(s *session) {
+	if s.wait == nil {
+		return
+	}
+	s.wait.Lock, s.wait.Seconds = s.request.lock, s.request.seconds
+	if s.wait.Lock.Object == "" {
+		if tables := r.running(s).tables; len(tables) == 1 {
+			s.wait.Lock.Object = tables[0]
+		}
+	}
+}
+
+// compareWithGauge admits to missing waits when both the server's count and its threads say so.
+func (r *resolver) compareWithGauge() {
+	found := r.count(func(s *session) bool { return s.wait != nil })
+	missing := r.gauge() - found
+	if missing >= max(found, 4*longQueue) && r.count(func(s *session) bool { return s.wait == nil && s.isRunning() }) >= missing/2 {
+		r.snap.Incomplete = true
+		r.Notice(model.SectionWaits, "the server counted more row lock waits than could be listed a moment later", "")
+	}
+}
+
+// rememberHolders keeps who holds a lock, for when its queue has grown too long to ask.
+func (r *resolver) rememberHolders(head *session) {
+	if head.wait == nil || head.wait.Queued || head.wait.Inferred() && !head.request.remembered {
+		return
+	}
+	for _, id := range head.wait.Blockers {
+		if trx := r.sessions[id].Trx; trx != nil && trx.ID != "" {
+			r.next.holders[head.request.resource] = append(r.next.holders[head.request.resource], trx.ID)
+		}
+	}
+}

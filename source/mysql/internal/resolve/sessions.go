@@ -1,0 +1,222 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"locktop/model"
+	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
+)
+
+// session is a model.Session with what it takes to join the server's tables.
+type session struct {
+	model.Session
+	// thread is its performance_schema id, if that could be read.
+	thread string
+	// waitKind is what its state says that it waits for, above InnoDB.
+	waitKind model.Kind
+	// listed is set when the status text shows its transaction.
+	listed  bool
+	request *request
+	wait    *model.Wait
+	// inWay says how each of the wait's blockers came by its lock, as far as is known.
+	inWay map[*session]origin
+	// past is nil until its history has been read.
+	past *history
+	// current is the running statement's event, where that was read.
+	current *facts.Event
+}
+
+const turnOnPerformanceSchema = "Set performance_schema=ON in the server's option file, and restart it."
+
+func (r *resolver) findSessions() {
+	if r.server.ProxySQL {
+		r.Notice(model.SectionServer, "this is ProxySQL: each statement may reach another server, and kills are refused", "Connect to the server itself.")
+	}
+	if r.Purpose != Sample && r.Purpose != FollowConnection {
+		r.readCounters()
+	}
+	r.readInstruments(r.next.instruments == nil && r.Purpose == Poll)
+	threads := r.listThreads()
+	r.sessions, r.byThread, r.byTrx = make(map[string]*session, len(threads)), make(map[string]*session, len(threads)), map[string]*session{}
+	block := make([]session, len(threads))
+	for i, t := range threads {
+		if !slices.Contains(r.server.Own, t.Connection) {
+			block[i] = sessionOf(t)
+			r.add(&block[i])
+		}
+	}
+}
+
+func (r *resolver) add(s *session) {
+	r.all, r.sessions[s.ID] = append(r.all, s), s
+	if s.thread != "" {
+		r.byThread[s.thread] = s
+	}
+}
+
+// listThreads prefers performance_schema, and uses the processlist for what that lacks.
+func (r *resolver) listThreads() []facts.Thread {
+	var threads []facts.Thread
+	if r.server.PerformanceSchema {
+		reply := ask(r, r.Facts.Threads, fact.All)
+		r.Failed(reply.Err, model.SectionServer, "performance_schema, so some holders are inferred and last statements are missing", needPerformanceSchema)
+		if threads = reply.Rows; !reply.Read {
+			return nil
+		}
+	} else {
+		r.Notice(model.SectionServer, "performance_schema is off, so an idle holder's last statement is not known", turnOnPerformanceSchema)
+	}
+	// A full table leaves connections out in silence.
+	r.threadsRead = len(threads) > 0
+	if r.threadsRead && !r.next.settings.threadsLost && !slices.ContainsFunc(threads, lacksStatement) {
+		return threads
+	}
+	list := ask(r, r.Facts.Processlist, fact.All)
+	if !r.threadsRead || r.next.settings.threadsLost {
+		r.Blind(list.Err, "the processlist", needProcess, model.SectionWaits, model.SectionMetadata)
+	}
+	return r.mergeThreads(threads, list.Rows)
+}
+
+// lacksStatement is true of a binary prepared statement on some releases, and of a login that waits.
+func lacksStatement(t facts.Thread) bool {
+	return t.Command == "Execute" && t.Statement == "" || t.Command == "Connect" && t.State == ""
+}
+
+func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thread {
+	merged, position := slices.Clone(threads), map[string]int{}
+	for i, t := range threads {
+		position[t.Connection] = i
+	}
+	for _, t := range processlist {
+		switch at, listed := position[t.Connection]; {
+		case !listed:
+			merged = append(merged, t)
+		case lacksStatement(merged[at]):
+			merged[at].Statement, merged[at].State, merged[at].DB = t.Statement, t.State, cmp.Or(merged[at].DB, t.DB)
+		}
+	}
+	if r.next.settings.threadsLost && len(merged) > len(threads) {
+		r.Notice(model.SectionServer, "performance_schema has no room for every connection, so some holders are inferred and last statements are missing",
+			"Raise performance_schema_max_thread_instances in the server's option file, and restart it.")
+	}
+	return merged
+}
+
+func sessionOf(t facts.Thread) session {
+	s := session{thread: t.Thread, waitKind: kindOfState(t.State), Session: model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds}}
+	// A Galera applier's command reads Sleep even while it waits.
+	if s.Idle = t.Command == "Sleep" && s.waitKind == ""; !s.Idle {
+		s.State, s.Statement = t.State, t.Statement
+	}
+	if isSystem(t) {
+		s.Role = model.System
+	}
+	return s
+}
+
+var (
+	systemUsers    = []string{"system user", "event_scheduler", "mysql.session", "rdsadmin", "rdsrepladmin", "azure_superuser"}
+	systemCommands = []string{"Binlog Dump", "Slave_", "Daemon", "Register ", "Group Replication"}
+	systemThreads  = []string{"slave", "replica", "group_rpl", "event_scheduler", "wsrep"}
+)
+
+func isSystem(t facts.Thread) bool {
+	if t.Name == "thread/sql/one_connection" && (t.Command == "Sleep" || t.Command == "Query") { // nearly all of them
+		return slices.Contains(systemUsers, t.User)
+	}
+	return slices.Contains(systemUsers, t.User) ||
+		slices.ContainsFunc(systemCommands, func(command string) bool { return strings.HasPrefix(t.Command, command) }) ||
+		slices.ContainsFunc(systemThreads, func(name string) bool { return strings.Contains(t.Name, name) })
+}
+
+func (s *session) isRunning() bool { return !s.Idle && s.Statement != "" }
+
+// mayWaitForRow reports whether the session's state leaves that open.
+func (s *session) mayWaitForRow() bool { return s.isRunning() && s.waitKind == "" }
+
+// age is how long the session can have held a lock that ends with its transaction or statement.
+func (s *session) age() float64 {
+	if s.Trx != nil && (s.Idle || s.Trx.Age > s.Seconds) {
+		return s.Trx.Age
+	}
+	return s.Seconds
+}
+
+// where lists the sessions that match, longest in their transaction or statement first.
+func (r *resolver) where(match func(*session) bool) []*session {
+	var found []*session
+	for _, s := range r.all {
+		if match(s) {
+			found = append(found, s)
+		}
+	}
+	slices.SortFunc(found, oldestFirst)
+	return found
+}
+
+func (r *resolver) count(match func(*session) bool) (n int) {
+	for _, s := range r.all {
+		if match(s) {
+			n++
+		}
+	}
+	return n
+}
+
+func oldestFirst(a, b *session) int {
+	if order := cmp.Compare(b.age(), a.age()); order != 0 {
+		return order
+	}
+	return model.CompareIDs(a.ID, b.ID)
+}
+
+// rootsFirst puts those that wait for nothing first, so that a cut list keeps them.
+func rootsFirst(a, b *session) int {
+	waits := func(s *session) bool { return s.request != nil || s.waitKind != "" }
+	switch {
+	case waits(a) == waits(b):
+		return oldestFirst(a, b)
+	case waits(a):
+		return 1
+	}
+	return -1
+}
+
+// mostBlockers bounds one wait's list of blockers.
+const mostBlockers = 50
+
+// waitFor gives the session the wait, with these blockers other than itself.
+func (s *session) waitFor(wait model.Wait, blockers []*session) {
+	wait.Waiter = s.ID
+	for _, b := range blockers {
+		if b == s || slices.Contains(wait.Blockers, b.ID) {
+			continue
+		}
+		if wait.More = len(wait.Blockers) == mostBlockers; wait.More {
+			break
+		}
+		wait.Blockers = append(wait.Blockers, b.ID)
+	}
+	if len(wait.Blockers) == 0 {
+		wait.Evidence, wait.Queued = "", false
+	}
+	s.wait = &wait
+}
+
+func (r *resolver) blockers() map[string]bool {
+	blocks := map[string]bool{}
+	for _, s := range r.all {
+		if s.wait != nil {
+			for _, id := range s.wait.Blockers {
+				blocks[id] = true
+			}
+		}
+	}
+	return blocks
+}
+
+func first[T any](list []T, n int) []T { return list[:min(len(list), n)] }

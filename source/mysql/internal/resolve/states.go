@@ -1,0 +1,74 @@
+package resolve
+
+import (
+	"strings"
+
+	"locktop/model"
+)
+
+// MariaDB runs one FLUSH TABLES WITH READ LOCK at a time, and leaves the others in this state.
+const behindAnotherFlush = "Waiting while replication worker thread pool is busy"
+
+// kindOfState says which kind of lock above InnoDB a thread waits for, if any.
+// A state that no release had when this was written still counts as a wait.
+func kindOfState(state string) model.Kind {
+	switch state {
+	case "":
+		return ""
+	case "Waiting for global read lock", behindAnotherFlush:
+		return model.KindGlobal
+	case "Waiting for commit lock":
+		return model.KindCommit
+	case "Waiting for table flush":
+		return model.KindFlush
+	case "Waiting for table level lock":
+		return model.KindTable
+	case "User lock", "Waiting for locking service lock":
+		return model.KindNamed
+	}
+	switch {
+	case !strings.HasPrefix(state[1:], "aiting for ") || !strings.HasSuffix(state, " lock"):
+		return ""
+	case strings.Contains(state, " backup "):
+		return model.KindBackup
+	}
+	return model.KindMetadata
+}
+
+// namespace is a family of metadata locks, as metadata_locks spells it.
+type namespace string
+
+// The namespaces that locktop knows the rules of.
+const (
+	tableSpace     namespace = "TABLE"
+	schemaSpace    namespace = "SCHEMA"
+	globalSpace    namespace = "GLOBAL"
+	commitSpace    namespace = "COMMIT"
+	backupSpace    namespace = "BACKUP LOCK"
+	userLockSpace  namespace = "USER LEVEL LOCK"
+	serviceSpace   namespace = "LOCKING SERVICE"
+	functionSpace  namespace = "FUNCTION"
+	procedureSpace namespace = "PROCEDURE"
+)
+
+// namespaceOfState is the family of the lock that the session waits for.
+func (s *session) namespaceOfState() namespace {
+	switch {
+	case s.State == behindAnotherFlush, s.waitKind == model.KindBackup:
+		return backupSpace
+	case s.waitKind == model.KindGlobal:
+		return globalSpace
+	case s.waitKind == model.KindCommit:
+		return commitSpace
+	case s.State == "User lock":
+		return userLockSpace
+	}
+	name := strings.TrimSuffix(strings.TrimSuffix(s.State[len("Waiting for "):], " lock"), " metadata")
+	return namespace(strings.ToUpper(strings.TrimPrefix(name, "stored ")))
+}
+
+func (s *session) waitsForOpenTable() bool {
+	return s.waitKind == model.KindFlush || s.waitKind == model.KindTable
+}
+
+func (s *session) waitsForMetadata() bool { return s.waitKind != "" && !s.waitsForOpenTable() }

@@ -1,0 +1,175 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"locktop/internal/innodb"
+	"locktop/model"
+	"locktop/source/mysql/internal/facts"
+)
+
+// findTransactions joins the status text and innodb_trx to the sessions.
+func (r *resolver) findTransactions() {
+	if r.Purpose == Sample && r.count((*session).mayWaitForRow) == 0 && r.count((*session).waitsForMetadata) == 0 {
+		return
+	}
+	if (r.startsWithStatus() || r.Facts.InnoDBStatus.Replies["0"].Read) && !r.readStatus(0) {
+		return
+	}
+	rows := r.trustedTrx()
+	if r.mustAsk() {
+		return
+	}
+	if r.status != nil {
+		for _, t := range r.status.Transactions {
+			r.addListed(t)
+		}
+	}
+	// MariaDB runs DDL in a second transaction of the same connection. The one that waits counts.
+	for _, waiting := range []bool{true, false} {
+		for _, row := range rows {
+			if (row.Request != "") == waiting && row.Started > 0 {
+				r.addTrxRow(row)
+			}
+		}
+	}
+	if r.status == nil && r.next.settings.outputLocks && r.statusSafe() && r.Purpose == Poll {
+		r.readStatus(0)
+	}
+	r.estimateRollbacks()
+}
+
+// readStatus reports whether this attempt at the status text has been answered.
+func (r *resolver) readStatus(attempt int) bool {
+	reply := ask(r, r.Facts.InnoDBStatus, strconv.Itoa(attempt))
+	const what = "InnoDB's transactions and locks"
+	r.Blind(reply.Err, what, needProcess, model.SectionWaits, model.SectionTransactions, model.SectionDeadlocks)
+	if !r.threadsRead { // the processlist shows only this account's own threads
+		r.Blind(reply.Err, what, needProcess, model.SectionMetadata)
+	}
+	if len(reply.Rows) == 0 {
+		return false
+	}
+	r.status = &reply.Rows[0]
+	r.edges = r.estimateEdges(r.status)
+	return true
+}
+
+func (r *resolver) addListed(t innodb.Transaction) {
+	if strings.HasPrefix(t.ID, "0x") { // an address, which the connection's next transaction gets too
+		t.ID = ""
+	}
+	s := r.sessions[t.Connection]
+	switch {
+	case t.Connection == "" && t.Locked == 0 && t.Changed == 0 && !t.Prepared:
+		return // InnoDB's own housekeeping
+	case t.Connection == "":
+		s = r.detached(t.ID)
+	case slices.Contains(r.server.Own, t.Connection):
+		return
+	case s == nil: // it connected after the threads were read, or has been killed and is rolling back
+		s = &session{Session: model.Session{ID: t.Connection, User: t.User, Host: t.Host, State: t.State}}
+		r.add(s)
+	}
+	if t.ID != "" {
+		r.byTrx[t.ID] = s
+	}
+	if s.listed && t.Wants == nil {
+		return
+	}
+	s.listed = true
+	s.Trx = &model.Transaction{ID: t.ID, Age: t.Age, Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack}
+	if t.Wants != nil {
+		s.request = &request{resource: resourceOf(t.Wants), printed: t.Wants, seconds: t.Waited}
+	}
+}
+
+func (r *resolver) detached(trx string) *session {
+	id := "trx:" + trx
+	if r.sessions[id] == nil {
+		r.add(&session{Session: model.Session{ID: id, Role: model.Detached}})
+	}
+	return r.sessions[id]
+}
+
+// ownerOf returns nil for a transaction that is locktop's, InnoDB's own, or over.
+func (r *resolver) ownerOf(row facts.Trx) *session {
+	switch s := r.sessions[row.Connection]; {
+	case row.Connection == "0" && r.status == nil && row.Changed > 0 && row.Age >= 1:
+		return r.detached(row.ID)
+	case row.Connection == "0":
+		return r.sessions["trx:"+row.ID]
+	case s == nil && row.RollingBack:
+		r.add(&session{Session: model.Session{ID: row.Connection}})
+	}
+	return r.sessions[row.Connection]
+}
+
+// addTrxRow lets the row replace the status text's entry, which has less.
+func (r *resolver) addTrxRow(row facts.Trx) {
+	s := r.ownerOf(row)
+	if s == nil {
+		return
+	}
+	if r.byTrx[row.ID] = s; s.Trx != nil && s.Trx.Started != 0 {
+		return
+	}
+	trx := &model.Transaction{
+		ID: row.ID, Started: row.Started, Age: max(row.Age, 0), Isolation: row.Isolation, Locked: &row.Locked, Changed: row.Changed,
+		RollingBack: row.RollingBack, Prepared: r.status == nil && s.Role == model.Detached && !row.RollingBack,
+	}
+	if row.AmbiguousTime {
+		trx.Age, row.Waited = nearestHour(row.Age, s.Seconds), nearestHour(row.Waited, 0)
+	}
+	if listed := s.Trx; listed != nil && (listed.ID == row.ID || listed.ID == "") {
+		trx.Prepared = listed.Prepared
+		row.Locked = max(row.Locked, listed.RowsLocked()) // the count guards data_locks, and the row may be old
+		if row.AmbiguousTime {
+			trx.Age = listed.Age
+		}
+	}
+	printed := s.request
+	if s.Trx, s.request = trx, nil; row.Request == "" {
+		return
+	}
+	s.request = r.newRequest(row.Request, max(row.Waited, 0))
+	if place := s.request.lock.Place; printed != nil && (place == printed.resource || place == "" && printed.printed.Page == "") {
+		s.request.resource, s.request.printed, s.request.seconds = printed.resource, printed.printed, printed.seconds
+	}
+	if s.Idle { // it began the statement after the threads were read
+		s.Idle, s.Seconds = false, s.request.seconds
+	}
+	s.Statement = cmp.Or(s.Statement, row.Statement)
+}
+
+// nearestHour corrects an age that the repeated hour may have put an hour out.
+// It chooses the youngest that is no less than what the session has spent since.
+func nearestHour(age, atLeast float64) float64 {
+	const hour = 3600
+	for _, candidate := range []float64{age - hour, age} {
+		if candidate >= max(atLeast-2, 0) {
+			return candidate
+		}
+	}
+	return age + hour
+}
+
+func (r *resolver) estimateRollbacks() {
+	r.next.rollbacks = map[string]dated[int64]{}
+	for _, s := range r.all {
+		if s.Trx == nil || !s.Trx.RollingBack {
+			continue
+		}
+		start, seen := r.Memory.rollbacks[s.Trx.ID]
+		if !seen {
+			start = dated[int64]{s.Trx.Changed, r.snap.TakenAt}
+		}
+		r.next.rollbacks[s.Trx.ID] = start
+		if undone := start.value - s.Trx.Changed; undone > 0 {
+			s.Trx.UndoSeconds = r.snap.TakenAt.Sub(start.at).Seconds() * float64(s.Trx.Changed) / float64(undone)
+		}
+	}
+}

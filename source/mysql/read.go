@@ -1,0 +1,136 @@
+package mysql
+
+import (
+	"context"
+	"time"
+
+	"locktop/internal/link"
+	"locktop/model"
+	"locktop/source/internal/fact"
+	"locktop/source/internal/live"
+	"locktop/source/mysql/internal/facts"
+)
+
+// reader sends one reading's statements. It decides nothing.
+type reader struct {
+	ctx   context.Context
+	conn  *link.Conn
+	facts *facts.Facts
+	// prove makes innodb_trx show that it was filled for this reading.
+	prove bool
+	// deadline is the end of the reading's budget.
+	deadline time.Time
+}
+
+func (r reader) outOfTime() bool { return time.Now().After(r.deadline) }
+
+// read answers a need, or as much of it as one statement can.
+func (r reader) read(need fact.Need) {
+	switch f, keys := r.facts, need.Keys; need.Table {
+	case f.GlobalStatus.Name:
+		r.globalStatus()
+	case f.Metrics.Name:
+		r.metrics()
+	case f.Instruments.Name:
+		r.instruments()
+	case f.Threads.Name:
+		r.threads()
+	case f.Processlist.Name:
+		r.processlist(keys)
+	case f.Programs.Name:
+		r.programs(keys)
+	case f.History.Name:
+		r.events(&f.History, keys)
+	case f.Current.Name:
+		r.events(&f.Current, keys)
+	case f.PreparedStatements.Name:
+		r.preparedStatements(keys)
+	case f.Lockers.Name:
+		r.lockers()
+	case f.InnoDBStatus.Name:
+		r.innoDBStatus(keys[0])
+	case f.InnoDBTrx.Name:
+		r.innoDBTrx(keys[0])
+	case f.LockWaits.Name:
+		r.lockWaits(keys)
+	case f.ThreadLockWaits.Name:
+		r.probe(&f.ThreadLockWaits, "requesting_thread_id", keys, func(e facts.Edge) string { return e.RequestThread })
+	case f.Locks.Name:
+		r.locks(keys)
+	case f.TrxLocks.Name:
+		r.trxLocks(keys[0])
+	case f.XARecover.Name:
+		r.xaRecover()
+	case f.MetadataLocks.Name:
+		r.metadataLocks()
+	case f.MetadataLockInfo.Name:
+		r.metadataLockInfo()
+	case f.TableHandles.Name:
+		r.tableHandles()
+	case f.OpenTables.Name:
+		r.openTables()
+	case f.NamedLocks.Name:
+		each(keys, r.namedLock)
+	case f.Columns.Name:
+		each(keys, r.columns)
+	case f.ForeignKeys.Name:
+		r.foreignKeys()
+	case f.Views.Name:
+		each(keys, r.view)
+	default:
+		panic("no reader for " + need.Table)
+	}
+}
+
+func each(keys []string, read func(key string)) {
+	for _, key := range keys {
+		read(key)
+	}
+}
+
+// fill files a statement's rows under one key.
+func fill[Row any](r reader, table *fact.Table[Row], key string, scan func(link.Row) Row, statement string, args ...any) {
+	rows, err := live.Rows(r.ctx, r.conn, scan, statement, args...)
+	table.Put(key, rows, err)
+}
+
+func column(name string) func(link.Row) string {
+	return func(row link.Row) string { return row.Text(name) }
+}
+
+func (r reader) isMariaDB() bool { return r.conn.Flavor == model.MariaDB }
+
+func (r reader) globalStatus() {
+	fill(r, &r.facts.GlobalStatus, fact.All, func(row link.Row) facts.Variable {
+		return facts.Variable{Name: row.Text("variable_name"), Value: row.Int("value")}
+	}, `SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Performance_schema_thread_instances_lost', 'Com_lock_tables',
+		'Innodb_row_lock_current_waits', 'Innodb_row_lock_waits', 'Innodb_row_lock_time')`)
+}
+
+func (r reader) metrics() {
+	fill(r, &r.facts.Metrics, fact.All, func(row link.Row) facts.Metric {
+		return facts.Metric{
+			Name: row.Text("name"), Count: row.Int("count"),
+			Disabled:       row.Text("status") == "disabled" || row.Text("enabled") == "0", // MySQL's column, and MariaDB's
+			MaxConnections: int(row.Int("max_connections")), StatusOutputLocks: row.Int("output_locks") == 1,
+		}
+	}, `SELECT m.*, @@max_connections AS max_connections, @@innodb_status_output_locks AS output_locks
+		FROM information_schema.innodb_metrics m WHERE name IN ('lock_deadlocks', 'lock_timeouts', 'trx_rseg_history_len')`)
+}
+
+// instruments takes a failure for "off": the notices say how to turn them on.
+func (r reader) instruments() {
+	var on facts.Instruments
+	if r.facts.Server.PerformanceSchema {
+		_ = r.conn.Each(r.ctx, `SELECT (SELECT enabled FROM performance_schema.setup_instruments WHERE name = ?) AS metadata,
+			(SELECT MAX(enabled = 'NO') FROM performance_schema.setup_consumers WHERE name IN ('global_instrumentation',
+			'thread_instrumentation', 'events_statements_current', 'events_statements_history')) AS history_off`, func(row link.Row) {
+			on.Metadata, on.History = row.Text("metadata") == "YES", row.Text("history_off") == "0"
+		}, facts.MetadataInstrument)
+	}
+	if r.isMariaDB() {
+		_ = r.conn.Each(r.ctx, "SELECT 1 FROM information_schema.plugins WHERE plugin_name = 'METADATA_LOCK_INFO' AND plugin_status = 'ACTIVE'",
+			func(link.Row) { on.Plugin = true })
+	}
+	r.facts.Instruments.Put(fact.All, []facts.Instruments{on}, nil)
+}

@@ -1,0 +1,154 @@
+package mysql
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"locktop/internal/link"
+	"locktop/source/internal/fact"
+	"locktop/source/internal/live"
+	"locktop/source/mysql/internal/facts"
+)
+
+func scanThread(textLength int) func(link.Row) facts.Thread {
+	return func(row link.Row) facts.Thread {
+		t := facts.Thread{
+			Connection: row.Text("id"), Thread: row.Text("thread"), Name: row.Text("name"), User: row.Text("user"), Host: row.Text("host"),
+			DB: row.Text("db"), Command: row.Text("command"), State: row.Text("state"), Seconds: max(row.Float("time"), 0),
+		}
+		if t.Statement = row.Text("info"); len(t.Statement) > textLength {
+			t.Statement = strings.Clone(t.Statement[:textLength])
+		}
+		if t.Thread == "" {
+			t.Host = link.WithoutPort(t.Host)
+		}
+		return t
+	}
+}
+
+// threads takes no server-wide mutex, unlike the processlist.
+func (r reader) threads() {
+	fill(r, &r.facts.Threads, fact.All, scanThread(facts.PollText), `SELECT thread_id AS thread, name, processlist_id AS id,
+		processlist_user AS user, processlist_host AS host, processlist_db AS db, processlist_command AS command, processlist_time AS time,
+		processlist_state AS state, processlist_info AS info FROM performance_schema.threads WHERE processlist_id > 0`)
+}
+
+func (r reader) processlist(connections []string) {
+	length, filter := facts.WholeText, " WHERE id IN ("+link.IDs(connections...)+")"
+	whole := slices.Contains(connections, fact.All)
+	if whole {
+		length, filter = facts.PollText, ""
+	}
+	seconds := "time"
+	if r.isMariaDB() {
+		seconds = "time_ms / 1000"
+	}
+	rows, err := live.Rows(r.ctx, r.conn, scanThread(length),
+		"SELECT id, user, host, db, command, "+seconds+" AS time, state, LEFT(info, ?) AS info FROM information_schema.processlist"+filter, length)
+	if err != nil && err.Number == facts.ErrCannotConvert {
+		rows, err = live.Rows(r.ctx, r.conn, scanThread(length), "SHOW FULL PROCESSLIST")
+	}
+	if whole {
+		r.facts.Processlist.Put(fact.All, rows, err)
+		return
+	}
+	live.File(&r.facts.Processlist, connections, func(t facts.Thread) string { return t.Connection }, rows, err)
+}
+
+func (r reader) programs(connections []string) {
+	programs := map[string]facts.Program{}
+	err := r.conn.Each(r.ctx, `SELECT processlist_id AS id, attr_name, attr_value FROM performance_schema.session_connect_attrs
+		WHERE attr_name IN ('program_name', '_pid', '_client_name') AND processlist_id IN (`+link.IDs(connections...)+")", func(row link.Row) {
+		p := programs[row.Text("id")]
+		switch value := row.Text("attr_value"); row.Text("attr_name") {
+		case "program_name":
+			p.Name = value
+		case "_pid":
+			p.PID = value
+		default:
+			p.Library = value
+		}
+		programs[row.Text("id")] = p
+	})
+	for _, id := range connections {
+		r.facts.Programs.Put(id, []facts.Program{programs[id]}, live.FailureOf(err))
+	}
+}
+
+// events reads statements with their ages. The timers count from the server's
+// start, so the statement also reads its own timer, which is the present.
+func (r reader) events(table *fact.Table[facts.Event], threads []string) {
+	queryID := "NULL"
+	if r.facts.Server.DataLocks && r.conn.AtLeast(8, 0, 14) {
+		queryID = "statement_id"
+	}
+	from := func(table string) string {
+		return `SELECT thread_id, event_id, end_event_id, event_name, sql_text, current_schema, mysql_errno, rows_examined, rows_affected,
+			rows_sent, message_text, timer_start, timer_end, nesting_event_type, ` + queryID + " AS query_id FROM performance_schema." + table
+	}
+	own := r.ownThread()
+	statement := from("events_statements_current") + " WHERE end_event_id IS NULL AND thread_id IN (" + link.IDs(append(slices.Clone(threads), own)...) + ")"
+	if table == &r.facts.History {
+		statement = from("events_statements_history") + " WHERE thread_id IN (" + link.IDs(threads...) + ") UNION ALL " + statement
+	}
+	var now uint64
+	var timers [][2]uint64
+	events, err := live.Rows(r.ctx, r.conn, func(row link.Row) facts.Event {
+		if timers = append(timers, [2]uint64{row.Uint("timer_start"), row.Uint("timer_end")}); row.Text("thread_id") == own {
+			now = row.Uint("timer_end")
+		}
+		return scanEvent(row)
+	}, statement)
+	// The timers are in picoseconds, and wrap after 213 days.
+	ago := func(timer uint64) float64 {
+		if age := now - timer; age < math.MaxUint64-1e12 {
+			return math.Round(float64(age)/1e8) / 1e4
+		}
+		return 0 // just after the present was read
+	}
+	for i, timer := range timers {
+		if now > 0 && timer[0] > 0 {
+			events[i].Timed, events[i].StartedAgo, events[i].EndedAgo = true, ago(timer[0]), ago(timer[1])
+		}
+	}
+	live.File(table, threads, func(e facts.Event) string { return e.Thread }, events, err)
+}
+
+func (r reader) ownThread() string {
+	for _, t := range r.facts.Threads.Replies[fact.All].Rows {
+		if t.Connection == r.conn.ID {
+			return t.Thread
+		}
+	}
+	return ""
+}
+
+func scanEvent(row link.Row) facts.Event {
+	// An UPDATE that leaves a row as it was does not count it as affected.
+	var matched int64
+	if count, found := strings.CutPrefix(row.Text("message_text"), "Rows matched: "); found {
+		count, _, _ = strings.Cut(count, " ")
+		matched, _ = strconv.ParseInt(count, 10, 64)
+	}
+	name := row.Text("event_name")
+	return facts.Event{
+		Thread: row.Text("thread_id"), ID: row.Int("event_id"), EndID: row.Int("end_event_id"), Name: name[strings.LastIndexByte(name, '/')+1:],
+		SQL: row.Text("sql_text"), Schema: row.Text("current_schema"), QueryID: row.Text("query_id"), Errno: row.Int("mysql_errno"),
+		Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"), matched),
+		InTransaction: row.Text("nesting_event_type") == "TRANSACTION",
+	}
+}
+
+func (r reader) preparedStatements(threads []string) {
+	rows, err := live.Rows(r.ctx, r.conn, scanEvent, `SELECT owner_thread_id AS thread_id, LEFT(sql_text, ?) AS sql_text
+		FROM performance_schema.prepared_statements_instances WHERE count_execute > 0 AND owner_thread_id IN (`+link.IDs(threads...)+") LIMIT 2000", facts.PollText)
+	live.File(&r.facts.PreparedStatements, threads, func(e facts.Event) string { return e.Thread }, rows, err)
+}
+
+func (r reader) lockers() {
+	fill(r, &r.facts.Lockers, fact.All, column("thread_id"), `SELECT DISTINCT thread_id FROM performance_schema.events_statements_history
+		WHERE event_name IN ('statement/sql/lock_tables', 'statement/sql/flush', 'statement/sql/lock_instance', 'statement/sql/backup')
+		OR event_name = 'statement/sql/select' AND (sql_text LIKE '%SHARE MODE%' OR sql_text LIKE '%FOR SHARE%')`)
+}
