@@ -1,10 +1,10 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
+	"locktop/internal/sqltext"
 	"locktop/internal/words"
 )
 
@@ -33,13 +33,25 @@ var rules = []struct {
 	apply func(suspect) *Finding
 }{
 	{"rolling-back", rollingBack},
+	{"semi-sync", awaiting(Acknowledgement)},
+	{"flow-control", awaiting(FlowControl)},
+	{"total-order", awaiting(TotalOrder)},
+	{"group-consensus", awaiting(GroupConsensus)},
+	{"busy-applier", busyApplier},
 	{"prepared-xa", preparedXA},
+	{"cut-over", cutOver},
+	{"dump", dump},
+	{"read-only-switch", readOnlySwitch},
+	{"flushed-table-lock", flushedTableLock},
 	{"stuck-flush", stuckFlush},
 	{"global-read-lock", globalReadLock},
 	{"backup-lock", backupLock},
 	{"table-lock", tableLock},
 	{"named-lock", namedLock},
+	{"foreign-key", foreignKey},
+	{"insert-select", insertSelect},
 	{"large-transaction", largeTransaction},
+	{"job-queue", jobQueue},
 	{"locking-scan", lockingScan},
 	{"gap-lock", gapLock},
 	{"duplicate-key", duplicateKey},
@@ -47,37 +59,94 @@ var rules = []struct {
 	{"ddl-queue", ddlQueue},
 	{"hot-row", hotRow},
 	{"long-transaction", longTransaction},
+	{"replica-lag", replicaLag},
 }
 
-// diagnose gives a root its own findings, then one of each other code that
-// applies further down.
-func (g *Graph) diagnose(root *Root, below []*Wait, limits Limits) {
-	examine := func(id, who string) {
-		s := suspect{g.Session(id), g, g.waiters[id], limits, who}
-		for _, rule := range rules {
-			if slices.ContainsFunc(root.Findings, func(f Finding) bool { return f.Code == rule.code }) {
-				continue
+// diagnosis examines each session once, however many roots it is under.
+type diagnosis struct {
+	graph *Graph
+	// further is by node, for the sessions that are not roots.
+	further []*examined
+}
+
+// examined is a session's findings, and a bit for the rule of each.
+type examined struct {
+	findings []Finding
+	rules    uint64
+}
+
+func (g *Graph) examine(id, who string) *examined {
+	e := &examined{}
+	s := suspect{g.Session(id), g, g.Waiters(id), g.limits, who}
+	for i, rule := range rules {
+		f := rule.apply(s)
+		if f == nil {
+			continue
+		}
+		f.Code = rule.code
+		e.findings, e.rules = append(e.findings, *f), e.rules|1<<i
+		if s.Trx != nil && s.Trx.RollingBack || s.Awaits != "" || s.Applier != "" { // every other remedy would be to end it
+			break
+		}
+	}
+	return e
+}
+
+// diagnose gives a root its own findings, then one of each other code that applies further down.
+func (d diagnosis) diagnose(root *Root, below []*node) {
+	g := d.graph
+	own := g.examine(root.ID, "")
+	if root.Findings = own.findings; len(own.findings) > 0 && root.Cycle == nil && root.ID != Unknown {
+		root.Cause = own.findings[0]
+	} else {
+		root.Cause = g.plainCause(root)
+	}
+	for _, n := range below {
+		if d.further[n.index] == nil {
+			d.further[n.index] = &examined{}
+			if s := g.Session(n.id); len(n.waiters) > 0 || s.Trx.RowsLocked() >= scanRows || s.Applier != "" {
+				d.further[n.index] = g.examine(n.id, n.id+" ")
 			}
-			if f := rule.apply(s); f != nil {
-				f.Code = rule.code
-				root.Findings = append(root.Findings, *f)
-				if s.Trx != nil && s.Trx.RollingBack { // every other remedy would be to end it
-					return
-				}
+		}
+		further := d.further[n.index]
+		if further.rules&^own.rules == 0 {
+			continue
+		}
+		own.rules |= further.rules
+		for _, f := range further.findings {
+			if !slices.ContainsFunc(root.Findings, func(known Finding) bool { return known.Code == f.Code }) {
+				root.Findings = append(root.Findings, f)
 			}
 		}
 	}
-	examine(root.ID, "")
-	own := len(root.Findings)
-	for _, w := range below {
-		if s := g.Session(w.Waiter); len(g.waiters[s.ID]) > 0 || s.Trx.RowsLocked() >= scanRows {
-			examine(s.ID, s.ID+" ")
+}
+
+// Hazard is the finding for a transaction that nobody waits for, but that keeps others from their work. It may be nil.
+func (g *Graph) Hazard(id string) *Finding {
+	s := g.Session(id)
+	if !slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.LockingScan() && sqltext.Has(st.SQL, "SKIP", "LOCKED") }) {
+		return nil
+	}
+	f := jobQueue(suspect{s, g, nil, g.limits, id + " "})
+	if f != nil {
+		f.Code = "job-queue"
+	}
+	return f
+}
+
+// locking is the first of the suspect's holds that matches, with a wait for it.
+func (s suspect) locking(match func(Hold, *Wait) bool) (Hold, *Wait) {
+	var tried Lock
+	for i, w := range s.waits {
+		if w.Queued || i > 0 && w.Lock == tried {
+			continue
 		}
+		if hold := s.graph.HoldOf(s.ID, w); match(hold, w) {
+			return hold, w
+		}
+		tried = w.Lock
 	}
-	root.Cause = g.plainCause(root)
-	if own > 0 && root.Cycle == nil && root.ID != Unknown {
-		root.Cause = root.Findings[0]
-	}
+	return Hold{}, nil
 }
 
 func (g *Graph) plainCause(root *Root) Finding {
@@ -90,11 +159,9 @@ func (g *Graph) plainCause(root *Root) Finding {
 		}
 		return Finding{Summary: "the server does not say who holds the lock", Now: now}
 	case root.Cycle != nil:
-		changed := func(id string) int64 { return cmp.Or(g.Session(id).Trx, &Transaction{}).Changed }
-		cheapest := slices.MinFunc(root.Cycle, func(a, b string) int { return cmp.Compare(changed(a), changed(b)) })
 		return Finding{
 			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
-			Now:     "Kill " + cheapest + ", which has the least to roll back.",
+			Now:     "Kill " + g.toEnd(*root) + ", which has the least to roll back.",
 			ForGood: "Take locks in one order everywhere, and keep deadlock detection on.",
 		}
 	}

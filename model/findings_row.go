@@ -3,8 +3,10 @@ package model
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/words"
 )
 
 const hotWaiters = 5
@@ -78,4 +80,56 @@ func duplicateKey(s suspect) *Finding {
 		Now:     s.end("commit or roll back"),
 		ForGood: "Keep the inserting transaction short, and use an upsert (INSERT ... ON DUPLICATE KEY UPDATE) where duplicates are expected.",
 	}
+}
+
+func foreignKey(s suspect) *Finding {
+	hold, w := s.locking(func(h Hold, _ *Wait) bool { return h.ForeignKey != "" })
+	if w == nil {
+		return nil
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%sholds the parent row %s for the foreign key %s", s.who, w.Lock.Brief(), hold.ForeignKey),
+		Now:     s.end("commit"),
+		ForGood: "Write the child row last in its transaction, or keep the parent's often changed columns in a table that nothing refers to.",
+	}
+}
+
+func insertSelect(s suspect) *Finding {
+	_, w := s.locking(func(h Hold, w *Wait) bool {
+		sql := string(h.Statement)
+		copies := (sqltext.IsInsert(sql) || sqltext.Verb(sql) == "CREATE") && sqltext.Has(sql, "SELECT")
+		return copies && w.Lock.Kind == KindRow && slices.IndexFunc(sqltext.Tables(sql, s.DB), func(t string) bool { return sqltext.SameTable(t, w.Lock.Object) }) > 0
+	})
+	if w == nil {
+		return nil
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%sshare-locks every row of %s that its INSERT ... SELECT has copied", s.who, w.Lock.Object),
+		Now:     s.end("commit"),
+		ForGood: "Run the copy under READ COMMITTED with row-based binary logging, where it locks nothing of its source.",
+	}
+}
+
+// jobQueue is a scan that has a usable index, but must sort all that it finds to take a few.
+func jobQueue(s suspect) *Finding {
+	at := slices.IndexFunc(s.Earlier, func(st Statement) bool {
+		return st.LockingScan() && sqltext.Has(st.SQL, "ORDER", "BY") && sqltext.Has(st.SQL, "LIMIT")
+	})
+	if at < 0 || s.Trx == nil {
+		return nil
+	}
+	st := s.Earlier[at]
+	locked := st.Examined
+	if s.Trx.RowsLocked() > 0 {
+		locked = min(locked, s.Trx.RowsLocked())
+	}
+	f := &Finding{
+		Summary: fmt.Sprintf("%shas locked about %s to take %d, because the sort locks all that it reads", s.who, words.Count(locked/10*10, "row"), st.Rows),
+		Now:     s.end("commit"),
+		ForGood: "Add an index on (" + strings.Join(sqltext.FilterAndOrder(st.SQL), ", ") + "), so that it stops at the first row.",
+	}
+	if sqltext.Has(st.SQL, "SKIP", "LOCKED") {
+		f.Summary += "; other workers skip them, and get no job"
+	}
+	return f
 }

@@ -23,7 +23,7 @@ func ddlQueue(s suspect) *Finding {
 		return nil
 	}
 	behind := s.first(func(w *Wait) bool { return w.Lock.Kind == KindMetadata })
-	if behind == nil {
+	if behind == nil || s.Role != Client && s.Role != Job {
 		return nil
 	}
 	holder := cmp.Or(words.List(own.Blockers), "the holder")
@@ -37,26 +37,65 @@ func ddlQueue(s suspect) *Finding {
 	return &Finding{
 		Summary: fmt.Sprintf("%s queued behind %s %s on %s", words.Count(g.Blocked(s.ID), "connection"), sqltext.Verb(s.Statement), s.ID, cmp.Or(own.Lock.Object, "a table")),
 		Now:     fmt.Sprintf("Cancel the DDL (kill %s, or end %s.", cancel, holder),
-		ForGood: "Run DDL with a short lock_wait_timeout and retry, or use gh-ost or pt-online-schema-change.",
+		ForGood: ddlAdvice(s.Statement),
+	}
+}
+
+func (s suspect) waiterOfKind(kind sqltext.Kind) *Wait {
+	return s.first(func(w *Wait) bool {
+		return w.Lock.Kind != KindRow && wantsReadLock(w) && sqltext.KindOf(s.graph.Session(w.Waiter).Statement) == kind
+	})
+}
+
+func readOnlySwitch(s suspect) *Finding {
+	w := s.waiterOfKind(sqltext.SetReadOnly)
+	if w == nil {
+		return nil
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%sholds up the switch to read_only by %s, and new writes wait behind that", s.who, w.Waiter),
+		Now:     "In a failover, end " + s.ID + ". Otherwise cancel the query of " + w.Waiter + ", and the writers go on.",
+		ForGood: "End long writes before a switch, and give it a short lock_wait_timeout.",
+	}
+}
+
+func flushedTableLock(s suspect) *Finding {
+	_, w := s.locking(func(h Hold, w *Wait) bool {
+		return sqltext.KindOf(string(h.Statement)) == sqltext.FlushAndLock || s.Idle && lockmode.Metadata(w.Held) == lockmode.NoWrite
+	})
+	if w == nil {
+		return nil
+	}
+	return &Finding{
+		Summary: fmt.Sprintf("%shas kept %s flushed and locked %s", s.who, cmp.Or(w.Lock.Object, "a table"), s.since()),
+		Now:     s.end("run UNLOCK TABLES") + " A kill spoils a copy of its files in progress.",
+		ForGood: "Unlock as soon as the files are copied, or copy them on a replica.",
 	}
 }
 
 func stuckFlush(s suspect) *Finding {
+	opened := s.first(func(w *Wait) bool { return w.Lock.Kind == KindFlush })
+	flush := s.first(func(w *Wait) bool {
+		waitsToFlush := w.Lock.Kind == KindFlush || w.Lock.Kind == KindGlobal && wantsReadLock(w)
+		return waitsToFlush && sqltext.Verb(s.graph.Session(w.Waiter).Statement) == "FLUSH"
+	})
 	f := &Finding{
 		Summary: fmt.Sprintf("%sholds up a FLUSH with a query that has run for %s", s.who, words.Span(s.Seconds)),
+		Now:     "End the query of " + s.ID + ". Killing the FLUSH leaves the readers stuck.",
 		ForGood: "Keep long queries away from backups. Dump InnoDB with --single-transaction and no option that flushes tables.",
 	}
 	switch {
-	case s.first(func(w *Wait) bool { return w.Lock.Kind == KindFlush }) != nil:
-		f.Now = "End the query of " + s.ID + ". Killing the FLUSH leaves the readers stuck."
-	case s.first(func(w *Wait) bool { return w.Lock.Kind == KindGlobal && wantsReadLock(w) }) != nil:
-		f.Now = "End the query of " + s.ID + ", or cancel the FLUSH, which has flushed nothing yet."
-	default:
+	case opened == nil && flush == nil:
 		return nil
-	}
-	if s.Idle {
-		f.Summary = s.who + "holds up a FLUSH with tables that it keeps locked"
-		f.Now = s.end("run UNLOCK TABLES")
+	case s.Idle:
+		f.Summary, f.Now = s.who+"holds up a FLUSH with tables that it keeps locked", s.end("run UNLOCK TABLES")
+	case opened == nil:
+		f.Now = "End the query of " + s.ID + ", or cancel the FLUSH, which has flushed nothing yet."
+	case flush == nil:
+		f.Summary = fmt.Sprintf("%shas had %s open for %s, since before an ANALYZE, a FLUSH or a DDL told everyone to reopen it",
+			s.who, cmp.Or(opened.Lock.Object, "a table"), words.Span(s.Seconds))
+		f.Now = "End the query of " + s.ID + ". The statement that caused this has already ended."
+		f.ForGood = "Run ANALYZE TABLE, FLUSH TABLES and table maintenance when no long query is running."
 	}
 	return f
 }
@@ -65,7 +104,7 @@ func globalReadLock(s suspect) *Finding {
 	w := s.first(func(w *Wait) bool {
 		return (w.Lock.Kind == KindGlobal || w.Lock.Kind == KindCommit) && !wantsReadLock(w)
 	})
-	if w == nil {
+	if w == nil || sqltext.KindOf(s.Statement) == sqltext.SetReadOnly {
 		return nil
 	}
 	verb := "has held"
@@ -99,7 +138,7 @@ func tableLock(s suspect) *Finding {
 		return w.Lock.Kind == KindTable && !w.Queued && !heldByTransaction(w) || heldByLockTables(w)
 	})
 	switch {
-	case w == nil:
+	case w == nil, cutOver(s) != nil:
 		return nil
 	case w.Lock.innoDB().AutoInc():
 		return &Finding{

@@ -35,7 +35,7 @@ func rollingBack(s suspect) *Finding {
 }
 
 func idleTransaction(s suspect) *Finding {
-	if !s.Idle || s.Seconds < 1 || s.first(heldByTransaction) == nil {
+	if !s.Idle || s.Seconds < 1 || s.first(heldByTransaction) == nil || flushedTableLock(s) != nil || isDump(s.Session) {
 		return nil
 	}
 	return &Finding{
@@ -74,7 +74,7 @@ func largeTransaction(s suspect) *Finding {
 
 func lockingScan(s suspect) *Finding {
 	evidence := scanEvidence(s.Session)
-	if evidence == "" || len(s.waits) > 0 && s.first(func(w *Wait) bool { return w.Lock.Kind == KindRow }) == nil {
+	if evidence == "" || jobQueue(s) != nil || insertSelect(s) != nil || len(s.waits) > 0 && s.first(func(w *Wait) bool { return w.Lock.Kind == KindRow }) == nil {
 		return nil
 	}
 	return &Finding{
@@ -116,7 +116,7 @@ func scanEvidence(s *Session) string {
 }
 
 func preparedXA(s suspect) *Finding {
-	if s.Role != Detached || s.Trx == nil || !s.Trx.Prepared {
+	if s.Trx == nil || !s.Trx.Prepared || s.Role == System || s.Statement != "" {
 		return nil
 	}
 	xids := s.graph.Snapshot.Prepared
@@ -131,8 +131,12 @@ func preparedXA(s suspect) *Finding {
 	if len(xids) > 1 {
 		now = "The server does not say which prepared transaction this is: " + now
 	}
+	whose := "with no connection to kill"
+	if s.Role == Client {
+		whose, now = "which would outlive a kill", "On its connection, or once that has gone: "+now
+	}
 	return &Finding{
-		Summary: fmt.Sprintf("%sa prepared XA transaction, open for %s, with no connection to kill", s.who, words.Span(s.Trx.Age)),
+		Summary: fmt.Sprintf("%sa prepared XA transaction, open for %s, %s", s.who, words.Span(s.Trx.Age), whose),
 		Now:     now,
 		ForGood: "Make the transaction manager recover its prepared branches after a crash.",
 	}

@@ -3,8 +3,6 @@ package model
 import (
 	"cmp"
 	"slices"
-
-	"locktop/internal/sqltext"
 )
 
 // Unknown is the ID of the root that stands for every holder that could not be found.
@@ -33,31 +31,59 @@ type Graph struct {
 	Snapshot *Snapshot
 	// Roots are sorted by how many they block.
 	Roots []Root
+	// Groups are the sets of two or more like roots, sorted by how many they block.
+	Groups []Group
 
-	sessions map[string]*Session
-	waits    map[string]*Wait
-	waiters  map[string][]*Wait
+	limits Limits
+	nodes  map[string]*node
 }
+
+// node is a session's place in the graph.
+type node struct {
+	id      string
+	index   int
+	session *Session
+	wait    *Wait
+	// waiters are the waits that name it, and below has their nodes in the same order.
+	waiters []*Wait
+	below   []*node
+}
+
+// absent stands for a session that the graph does not have.
+var absent = &node{}
+
+func (g *Graph) node(id string) *node { return cmp.Or(g.nodes[id], absent) }
 
 // Analyze finds the roots of a snapshot and their causes.
 func Analyze(s *Snapshot, limits Limits) *Graph {
-	g := &Graph{
-		Snapshot: s,
-		sessions: make(map[string]*Session, len(s.Sessions)),
-		waits:    make(map[string]*Wait, len(s.Waits)),
-		waiters:  map[string][]*Wait{},
+	g := link(s)
+	g.limits = limits
+	g.findRoots()
+	g.findGroups()
+	return g
+}
+
+// link joins a snapshot's waits and sessions, and works out nothing more.
+func link(s *Snapshot) *Graph {
+	g := &Graph{Snapshot: s, nodes: make(map[string]*node, len(s.Sessions))}
+	nodeOf := func(id string) *node {
+		if g.nodes[id] == nil {
+			g.nodes[id] = &node{id: id, index: len(g.nodes)}
+		}
+		return g.nodes[id]
 	}
 	for i := range s.Sessions {
-		g.sessions[s.Sessions[i].ID] = &s.Sessions[i]
+		nodeOf(s.Sessions[i].ID).session = &s.Sessions[i]
 	}
 	for i := range s.Waits {
 		w := &s.Waits[i]
-		g.waits[w.Waiter] = w
+		waiter := nodeOf(w.Waiter)
+		waiter.wait = w
 		for _, id := range blockersOf(w) {
-			g.waiters[id] = append(g.waiters[id], w)
+			blocker := nodeOf(id)
+			blocker.waiters, blocker.below = append(blocker.waiters, w), append(blocker.below, waiter)
 		}
 	}
-	g.findRoots(limits)
 	return g
 }
 
@@ -72,28 +98,28 @@ func blockersOf(w *Wait) []string {
 
 // Session never returns nil: a session that was not read has only its ID.
 func (g *Graph) Session(id string) *Session {
-	if s := g.sessions[id]; s != nil {
+	if s := g.node(id).session; s != nil {
 		return s
 	}
 	return &Session{ID: id}
 }
 
 // Wait is what the session waits for, or nil.
-func (g *Graph) Wait(id string) *Wait { return g.waits[id] }
+func (g *Graph) Wait(id string) *Wait { return g.node(id).wait }
 
 // Waiters are the waits that name the session as a blocker.
-func (g *Graph) Waiters(id string) []*Wait { return g.waiters[id] }
+func (g *Graph) Waiters(id string) []*Wait { return g.node(id).waiters }
 
 // Blocked counts the distinct sessions that wait on id, directly or not.
 func (g *Graph) Blocked(id string) int {
 	if len(g.Roots) > 0 && g.Roots[0].ID == id { // asked for on every frame
 		return g.Roots[0].Blocked
 	}
-	return len(g.below(id, true))
+	return len(g.below(true, id))
 }
 
 // Guessed counts those of Blocked that only inference puts under id.
-func (g *Graph) Guessed(id string) int { return g.Blocked(id) - len(g.below(id, false)) }
+func (g *Graph) Guessed(id string) int { return g.Blocked(id) - len(g.below(false, id)) }
 
 // RootOf is the worst root that the session is, or waits on. It may be nil.
 func (g *Graph) RootOf(id string) *Root {
@@ -106,31 +132,30 @@ func (g *Graph) RootOf(id string) *Root {
 	return nil
 }
 
-func (g *Graph) below(id string, inferredToo bool) []*Wait {
-	if len(g.waiters[id]) == 0 {
-		return nil
+// below lists those that wait on any of the sessions, directly or not, the nearest first.
+func (g *Graph) below(inferredToo bool, ids ...string) []*node {
+	var found []*node
+	seen := make([]bool, len(g.nodes))
+	for _, id := range ids {
+		if n := g.nodes[id]; n != nil {
+			found, seen[n.index] = append(found, n), true
+		}
 	}
-	seen := map[string]bool{id: true}
-	var found []*Wait
-	visit := func(blocker string) {
-		for _, w := range g.waiters[blocker] {
-			if !seen[w.Waiter] && (inferredToo || !w.Inferred()) {
-				seen[w.Waiter] = true
-				found = append(found, w)
+	starts := len(found)
+	for i := 0; i < len(found); i++ {
+		for _, waiter := range found[i].below {
+			if !seen[waiter.index] && (inferredToo || !waiter.wait.Inferred()) {
+				found, seen[waiter.index] = append(found, waiter), true
 			}
 		}
 	}
-	visit(id)
-	for i := 0; i < len(found); i++ {
-		visit(found[i].Waiter)
-	}
-	return found
+	return found[starts:]
 }
 
 func (g *Graph) above(id string) map[string]bool {
 	seen := map[string]bool{}
 	for queue := []string{id}; len(queue) > 0; queue = queue[1:] {
-		w := g.waits[queue[0]]
+		w := g.Wait(queue[0])
 		if w == nil {
 			continue
 		}
@@ -144,55 +169,27 @@ func (g *Graph) above(id string) map[string]bool {
 	return seen
 }
 
-// Frees counts the waiters that can go on once the session is gone. One that
-// still has a second blocker, directly or further up, is not counted.
-func (g *Graph) Frees(id string) int {
-	return g.frees(id, func(*Wait) bool { return true })
-}
-
-// FreesByCancel counts the waiters that can go on once the session's statement
-// ends, whatever its transaction still holds.
-func (g *Graph) FreesByCancel(id string) int {
-	if g.Session(id).Idle {
-		return 0
-	}
-	ddl := sqltext.IsDDL(g.Session(id).Statement) // which is a transaction of its own
-	return g.frees(id, func(w *Wait) bool { return ddl || w.Queued || w.Lock.Kind == KindFlush })
-}
-
-func (g *Graph) frees(id string, released func(*Wait) bool) int {
-	gone := map[string]int{}
-	freed := []string{id}
-	for i := 0; i < len(freed); i++ {
-		for _, w := range g.waiters[freed[i]] {
-			if w.Waiter == id || i == 0 && !released(w) {
-				continue
-			}
-			if gone[w.Waiter]++; gone[w.Waiter] == len(blockersOf(w)) && !w.More {
-				freed = append(freed, w.Waiter)
-			}
-		}
-	}
-	return len(freed) - 1
-}
-
-func (g *Graph) findRoots(limits Limits) {
-	add := func(id string, cycle []string) {
-		below := g.below(id, true)
-		root := Root{ID: id, Blocked: len(below), Cycle: cycle, Evidence: g.Evidence(id)}
-		g.diagnose(&root, below, limits)
-		g.Roots = append(g.Roots, root)
-	}
-	for id := range g.waiters {
-		if g.waits[id] == nil {
-			add(id, nil)
+func (g *Graph) findRoots() {
+	for id, n := range g.nodes {
+		if n.wait == nil && len(n.waiters) > 0 {
+			g.Roots = append(g.Roots, Root{ID: id})
 		}
 	}
 	for _, cycle := range g.cycles() {
-		add(cycle[0], cycle)
+		g.Roots = append(g.Roots, Root{ID: cycle[0], Cycle: cycle})
+	}
+	d := diagnosis{graph: g, further: make([]*examined, len(g.nodes))}
+	for i := range g.Roots {
+		root := &g.Roots[i]
+		below := g.below(true, root.ID)
+		root.Blocked, root.Evidence = len(below), g.Evidence(root.ID)
+		d.diagnose(root, below)
 	}
 	slices.SortFunc(g.Roots, func(a, b Root) int {
-		return cmp.Or(cmp.Compare(b.Blocked, a.Blocked), cmp.Compare(g.doubt(a), g.doubt(b)), CompareIDs(a.ID, b.ID))
+		if a.Blocked != b.Blocked {
+			return cmp.Compare(b.Blocked, a.Blocked)
+		}
+		return cmp.Or(cmp.Compare(g.doubt(a), g.doubt(b)), CompareIDs(a.ID, b.ID))
 	})
 }
 
@@ -200,7 +197,7 @@ func (g *Graph) findRoots(limits Limits) {
 // the server itself says so.
 func (g *Graph) Evidence(id string) string {
 	evidence := ""
-	for _, w := range g.waiters[id] {
+	for _, w := range g.Waiters(id) {
 		if !w.Inferred() {
 			return ""
 		}
@@ -214,9 +211,9 @@ func (g *Graph) Evidence(id string) string {
 func (g *Graph) doubt(r Root) int {
 	switch {
 	case r.ID == Unknown:
-		return len(g.sessions) + 1
+		return len(g.nodes) + 1
 	case r.Inferred():
-		return 1 + slices.Index(g.waiters[r.ID][0].Blockers, r.ID)
+		return 1 + slices.Index(g.Waiters(r.ID)[0].Blockers, r.ID)
 	}
 	return 0
 }
@@ -234,8 +231,8 @@ func (g *Graph) cycles() [][]string {
 		low[id] = index[id]
 		start := len(stack)
 		stack = append(stack, id)
-		for _, b := range g.waits[id].Blockers {
-			if g.waits[b] == nil {
+		for _, b := range g.Wait(id).Blockers {
+			if g.Wait(b) == nil {
 				continue
 			}
 			if index[b] == 0 {
@@ -253,12 +250,12 @@ func (g *Graph) cycles() [][]string {
 		for _, m := range members {
 			done[m] = true
 		}
-		if len(members) > 1 || slices.Contains(g.waits[id].Blockers, id) {
+		if len(members) > 1 || slices.Contains(g.Wait(id).Blockers, id) {
 			cycles = append(cycles, slices.SortedFunc(slices.Values(members), CompareIDs))
 		}
 	}
-	for id := range g.waiters {
-		if g.waits[id] != nil && index[id] == 0 {
+	for id, n := range g.nodes {
+		if n.wait != nil && len(n.waiters) > 0 && index[id] == 0 {
 			visit(id)
 		}
 	}

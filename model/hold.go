@@ -16,6 +16,8 @@ type Hold struct {
 	// Statement took the lock. It is empty where that is not known.
 	Statement SQL  `json:"statement,omitempty"`
 	Inferred  bool `json:"inferred,omitempty"`
+	// ForeignKey names the constraint whose check took the lock, and its table.
+	ForeignKey string `json:"foreign_key,omitempty"`
 	// Seconds is how long it has held the lock, or 0 where that is not known. For IdleSeconds of them it ran nothing.
 	Seconds     float64 `json:"seconds,omitempty"`
 	IdleSeconds float64 `json:"idle_seconds,omitempty"`
@@ -55,7 +57,7 @@ func texts(statements []Statement) []string {
 func (g *Graph) Locking(id string) Hold {
 	var commonest *Wait
 	counts := map[Lock]int{}
-	for _, w := range g.waiters[id] {
+	for _, w := range g.Waiters(id) {
 		if counts[w.Lock]++; commonest == nil || counts[w.Lock] > counts[commonest.Lock] {
 			commonest = w
 		}

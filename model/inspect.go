@@ -11,6 +11,10 @@ type Details struct {
 	Statement string `json:"statement,omitempty" mask:"sql"`
 	// Earlier holds finished statements of the open transaction, oldest first.
 	Earlier []Statement `json:"earlier,omitempty"`
+	// Locks are those that it holds, as far as the server can say without a stall.
+	Locks []LockCount `json:"locks,omitempty"`
+	// LocksMissing says which locks are not listed, and why.
+	LocksMissing []string `json:"locks_missing,omitempty"`
 	// Notes say what could not be read.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -35,4 +39,10 @@ type PlanStep struct {
 	Cells []string `json:"cells"`
 	// Scan is set when the step reads a whole table or index.
 	Scan string `json:"scan,omitempty"`
+}
+
+// LockCount is a session's locks of one mode on one object or index.
+type LockCount struct {
+	Lock  Lock  `json:"lock"`
+	Count int64 `json:"count"`
 }

@@ -26,7 +26,7 @@ type Part struct {
 
 // Target freezes one of the graph's sessions.
 func (g *Graph) Target(id string) Target {
-	return Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: partOf(id, g.waiters[id], g.waits[id] != nil)}
+	return Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: partOf(id, g.Waiters(id), g.Wait(id) != nil)}
 }
 
 func partOf(id string, waits []*Wait, waiting bool) *Part {

@@ -11,11 +11,16 @@ type Limits struct {
 	Waiters int
 	// Connections is a percentage of the server's limit.
 	Connections int
+	// WaitingWarning and WaitingCritical are in seconds of waiting a second, over all connections.
+	WaitingWarning, WaitingCritical float64
 }
 
 // DefaultLimits are thresholds to start from.
 func DefaultLimits() Limits {
-	return Limits{Transaction: time.Minute, Wait: 10 * time.Second, MetadataWait: 5 * time.Second, Waiters: -1, Connections: 80}
+	return Limits{
+		Transaction: time.Minute, Wait: 10 * time.Second, MetadataWait: 5 * time.Second, Waiters: -1, Connections: 80,
+		WaitingWarning: 0.5, WaitingCritical: 5,
+	}
 }
 
 // MostWaiters is the largest number of waiters that is still fine.

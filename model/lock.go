@@ -19,6 +19,8 @@ const (
 	KindCommit   Kind = "commit"
 	KindBackup   Kind = "backup"
 	KindNamed    Kind = "named"
+	// KindCommitOrder is a replica's applier waiting for an earlier transaction's.
+	KindCommitOrder Kind = "commit-order"
 )
 
 // Supremum is the Key of the gap after the last row of an index page.
@@ -57,6 +59,8 @@ type Wait struct {
 	Queued bool `json:"queued,omitempty"`
 	// Behind lists waiters whose requests go before this one's once the blockers have gone.
 	Behind []string `json:"behind,omitempty"`
+	// Next lists the holders that a DDL will then wait for, when it needs its tables to itself.
+	Next []string `json:"next,omitempty"`
 	// Evidence is set when the blockers are inferred, and says from what.
 	Evidence string `json:"evidence,omitempty"`
 }
@@ -131,6 +135,8 @@ func (l Lock) Brief() string {
 	switch {
 	case l.Kind == KindNamed:
 		return "lock '" + name + "'"
+	case l.Kind == KindCommitOrder:
+		return "commit order"
 	case l.Kind == KindGlobal:
 		return "global read lock"
 	case l.innoDB().AutoInc():

@@ -26,11 +26,12 @@ type Mark struct {
 	Blind    bool      `json:"blind,omitempty"`
 	Run      Run       `json:"run"`
 	Counters Counters  `json:"counters"`
+	Sampled  *Sampled  `json:"sampled,omitempty"`
 }
 
 // Mark sums up the snapshot for a timeline.
 func (s *Snapshot) Mark() Mark {
-	return Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Blind() != nil, Run: s.Server.Run, Counters: s.Counters}
+	return Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Blind() != nil, Run: s.Server.Run, Counters: s.Counters, Sampled: s.sampled()}
 }
 
 // Delta is how much a counter grew, over the Seconds in which that is known.

@@ -7,6 +7,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -29,6 +30,11 @@ type Snapshot struct {
 	// Deadlocks are those the server still remembers, oldest first.
 	Deadlocks []Deadlock `json:"deadlocks,omitempty"`
 	Notices   []Notice   `json:"notices,omitempty"`
+	// Samples were taken since the reading before, and end with this one's. There are none unless waits were coming and going.
+	Samples []Sample `json:"samples,omitempty"`
+	// GaveUp are the statements that have stopped waiting with an error since the reading before.
+	GaveUp      []GaveUp     `json:"gave_up,omitempty"`
+	Replication *Replication `json:"replication,omitempty"`
 }
 
 // Flavor is a family of servers.
@@ -97,6 +103,13 @@ type Session struct {
 	Node  string `json:"node,omitempty"`
 	Idle  bool   `json:"idle,omitempty"`
 	State string `json:"state,omitempty"`
+	// Autocommit is set when its running statement is known to be a transaction by itself.
+	Autocommit bool `json:"autocommit,omitempty"`
+	// Applier is set on a thread that applies another server's changes, from Channel.
+	Applier Applier `json:"applier,omitempty"`
+	Channel string  `json:"channel,omitempty"`
+	// Awaits is set while its commit waits for other servers.
+	Awaits Awaited `json:"awaits,omitempty"`
 	// Seconds is how long it has been idle, or running its statement.
 	Seconds   float64 `json:"seconds,omitempty"`
 	Statement string  `json:"statement,omitempty" mask:"sql"`
@@ -107,8 +120,11 @@ type Session struct {
 	Holds []Hold `json:"holds,omitempty"`
 }
 
-// Account is user@host, as far as it is known.
+// Account is user@host, as far as it is known. For an applier it says which.
 func (s *Session) Account() string {
+	if s.Applier != "" {
+		return strings.TrimSpace(string(s.Applier) + " " + s.Channel)
+	}
 	if s.Host == "" {
 		return s.User
 	}
@@ -169,6 +185,7 @@ const (
 	SectionMetadata     Section = "metadata"
 	SectionCounters     Section = "counters"
 	SectionDeadlocks    Section = "deadlocks"
+	SectionReplication  Section = "replication"
 )
 
 // Notice says what was skipped, inferred or refused, and how to mend that.

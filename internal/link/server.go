@@ -56,7 +56,7 @@ func (s *Server) Grant(privilege string) string {
 const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode',
 	'server_uuid', 'server_id', 'hostname', 'port', 'max_connections', 'performance_schema',
 	'performance_schema_max_sql_text_length', 'basedir', 'aurora_version', 'gtid_domain_id',
-	'lower_case_table_names', 'wsrep_on')`
+	'lower_case_table_names', 'wsrep_on', 'group_replication_group_name')`
 
 func (c *Conn) identify(ctx context.Context) error {
 	// ProxySQL answers this itself only when it is spelled exactly so, untagged.

@@ -49,3 +49,19 @@ func literals(sql string) (values []string) {
 	}
 	return values
 }
+
+// FilterAndOrder lists the columns of the index that serves a statement's
+// sort: those that its WHERE clause fixes, and then those of its ORDER BY.
+func FilterAndOrder(sql string) (columns []string) {
+	tokens := code(sql)
+	where, order := find(tokens, "WHERE"), find(tokens, "ORDER", "BY")
+	for i := max(where, 0); i+1 < len(tokens) && !tokens[i].is("LIMIT"); i++ {
+		t, next := tokens[i], tokens[i+1]
+		fixed := where >= 0 && i < order && (next.is("=") || next.is("IS"))
+		sorted := order >= 0 && i > order+1 && !next.is(".") && !t.is("ASC") && !t.is("DESC")
+		if t.isName() && (fixed || sorted) && !slices.Contains(columns, t.text) {
+			columns = append(columns, t.text)
+		}
+	}
+	return columns
+}

@@ -8,9 +8,11 @@ import (
 	"time"
 )
 
-// Span writes seconds in at most six columns: 48s, 2m14s, 3h05m, 2d04h.
+// Span writes seconds in at most six columns: 450ms, 48s, 2m14s, 3h05m, 2d04h.
 func Span(seconds float64) string {
 	switch s := int64(max(seconds, 0)); {
+	case s == 0 && seconds >= 0.001:
+		return strconv.Itoa(int(seconds*1000)) + "ms"
 	case s < 60:
 		return strconv.FormatInt(s, 10) + "s"
 	case s < 3600:
@@ -21,6 +23,17 @@ func Span(seconds float64) string {
 		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
 	}
 }
+
+// Seconds is Span with a decimal under ten seconds: 450ms, 4.0s, 48s.
+func Seconds(seconds float64) string {
+	if seconds >= 1 && seconds < 9.95 {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
+	return Span(seconds + 0.0005)
+}
+
+// Percent writes a share from 0 to 1.
+func Percent(share float64) string { return fmt.Sprintf("%.0f%%", share*100) }
 
 // Duration writes a setting as it would be typed: 500ms, 10s, 1m.
 func Duration(d time.Duration) string { return strings.Replace(d.String(), "m0s", "m", 1) }

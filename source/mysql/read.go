@@ -40,11 +40,13 @@ func (r reader) read(need fact.Need) {
 	case f.Programs.Name:
 		r.programs(keys)
 	case f.History.Name:
-		r.events(&f.History, keys)
+		r.statements(&f.History, keys)
 	case f.Current.Name:
-		r.events(&f.Current, keys)
+		r.statements(&f.Current, keys)
 	case f.PreparedStatements.Name:
 		r.preparedStatements(keys)
+	case f.Failures.Name:
+		r.failures()
 	case f.Lockers.Name:
 		r.lockers()
 	case f.InnoDBStatus.Name:
@@ -77,6 +79,10 @@ func (r reader) read(need fact.Need) {
 		r.foreignKeys()
 	case f.Views.Name:
 		each(keys, r.view)
+	case f.ReplicaStatus.Name:
+		r.replicaStatus()
+	case f.Appliers.Name:
+		r.appliers()
 	default:
 		panic("no reader for " + need.Table)
 	}

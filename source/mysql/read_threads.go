@@ -77,26 +77,39 @@ func (r reader) programs(connections []string) {
 	}
 }
 
-// events reads statements with their ages. The timers count from the server's
-// start, so the statement also reads its own timer, which is the present.
-func (r reader) events(table *fact.Table[facts.Event], threads []string) {
+func (r reader) statements(table *fact.Table[facts.Event], threads []string) {
+	finished := ""
+	if table == &r.facts.History {
+		finished = "thread_id IN (" + link.IDs(threads...) + ")"
+	}
+	events, err := r.events(finished, threads)
+	live.File(table, threads, func(e facts.Event) string { return e.Thread }, events, err)
+}
+
+func (r reader) failures() {
+	events, err := r.events("mysql_errno IN (1205, 3572)", nil)
+	r.facts.Failures.Put(fact.All, slices.DeleteFunc(events, func(e facts.Event) bool { return e.EndID == 0 }), err)
+}
+
+// events reads the finished statements that meet a condition, if there is one,
+// and some threads' running statements. The timers count from the server's
+// start, so it also reads its own timer, which is the present.
+func (r reader) events(finished string, running []string) ([]facts.Event, *fact.Failure) {
 	queryID := "NULL"
 	if r.facts.Server.DataLocks && r.conn.AtLeast(8, 0, 14) {
 		queryID = "statement_id"
 	}
-	from := func(table string) string {
-		return `SELECT thread_id, event_id, end_event_id, event_name, sql_text, current_schema, mysql_errno, rows_examined, rows_affected,
-			rows_sent, message_text, timer_start, timer_end, nesting_event_type, ` + queryID + " AS query_id FROM performance_schema." + table
-	}
+	selectFrom := `SELECT thread_id, event_id, end_event_id, event_name, sql_text, current_schema, mysql_errno, rows_examined, rows_affected,
+		rows_sent, message_text, timer_start, timer_end, nesting_event_type, ` + queryID + " AS query_id FROM performance_schema."
 	own := r.ownThread()
-	statement := from("events_statements_current") + " WHERE end_event_id IS NULL AND thread_id IN (" + link.IDs(append(slices.Clone(threads), own)...) + ")"
-	if table == &r.facts.History {
-		statement = from("events_statements_history") + " WHERE thread_id IN (" + link.IDs(threads...) + ") UNION ALL " + statement
+	statement := selectFrom + "events_statements_current WHERE end_event_id IS NULL AND thread_id IN (" + link.IDs(append(slices.Clone(running), own)...) + ")"
+	if finished != "" {
+		statement = selectFrom + "events_statements_history WHERE " + finished + " UNION ALL " + statement
 	}
 	var now uint64
 	var timers [][2]uint64
 	events, err := live.Rows(r.ctx, r.conn, func(row link.Row) facts.Event {
-		if timers = append(timers, [2]uint64{row.Uint("timer_start"), row.Uint("timer_end")}); row.Text("thread_id") == own {
+		if timers = append(timers, [2]uint64{row.Uint("timer_start"), row.Uint("timer_end")}); row.Text("thread_id") == own && row.Int("end_event_id") == 0 {
 			now = row.Uint("timer_end")
 		}
 		return scanEvent(row)
@@ -113,7 +126,7 @@ func (r reader) events(table *fact.Table[facts.Event], threads []string) {
 			events[i].Timed, events[i].StartedAgo, events[i].EndedAgo = true, ago(timer[0]), ago(timer[1])
 		}
 	}
-	live.File(table, threads, func(e facts.Event) string { return e.Thread }, events, err)
+	return events, err
 }
 
 func (r reader) ownThread() string {

@@ -41,6 +41,20 @@ func (s *server) Snapshot(ctx context.Context) (*model.Snapshot, error) {
 	return result.Snapshot, err
 }
 
+// Sample is a reading of only the waits and their holders, cheap enough to take ten times a second.
+func (s *server) Sample(ctx context.Context) (*model.Snapshot, error) {
+	result, err := s.poll(ctx, resolve.Input{Purpose: resolve.Sample})
+	return result.Snapshot, err
+}
+
+// SampleGap is the least time from one reading to the next. Before MySQL 8 the waits come from innodb_trx's cache.
+func (s *server) SampleGap() time.Duration {
+	if known := s.Link.Server(); known.Flavor == model.MySQL && known.AtLeast(8) {
+		return 0
+	}
+	return trxCacheTime
+}
+
 func (s *server) poll(ctx context.Context, in resolve.Input) (result resolve.Result, err error) {
 	err = s.Link.Use(ctx, link.Poll, func(ctx context.Context, conn *link.Conn) error {
 		in.Memory = *s.memory.Load()
@@ -76,6 +90,7 @@ func (s *server) describe(conn *link.Conn) facts.Server {
 		Server: s.Link.Describe(conn), Grantee: conn.Grantee(), Connection: conn.ID, Own: s.Link.Own(conn), ProxySQL: conn.ProxySQL,
 		PerformanceSchema: conn.Variable("performance_schema") == "ON",
 		LowerCaseNames:    cmp.Or(conn.Variable("lower_case_table_names"), "0") != "0",
+		Galera:            conn.Variable("wsrep_on") == "ON", GroupReplication: conn.Variable("group_replication_group_name") != "",
 		Features: facts.Features{
 			DataLocks: isMySQL && conn.AtLeast(8),
 			CheapTrx:  isMySQL && conn.AtLeast(8, 4),

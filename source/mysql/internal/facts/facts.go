@@ -28,6 +28,8 @@ type Facts struct {
 	History            fact.Table[Event]
 	Current            fact.Table[Event]
 	PreparedStatements fact.Table[Event]
+	// Failures are the statements in the history that gave up on a lock.
+	Failures fact.Table[Event]
 	// Lockers lists the threads whose history has a lock that no transaction shows.
 	Lockers fact.Table[string]
 
@@ -57,6 +59,9 @@ type Facts struct {
 	ForeignKeys fact.Table[ForeignKey]
 	// Views is by schema.table, and has the definition.
 	Views fact.Table[string]
+
+	ReplicaStatus fact.Table[Channel]
+	Appliers      fact.Table[Applier]
 }
 
 // New returns facts of which none has been read.
@@ -87,6 +92,9 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.Columns.Name = "an index's columns"
 	f.ForeignKeys.Name = "the foreign keys"
 	f.Views.Name = "a view's definition"
+	f.Failures.Name = "the history of timeouts"
+	f.ReplicaStatus.Name = "the replica's status"
+	f.Appliers.Name = "the appliers' status"
 	return f
 }
 
@@ -101,11 +109,12 @@ type Server struct {
 	Features
 	Grantee string
 	// Connection is the reading's own, and Own is all of locktop's.
-	Connection        string
-	Own               []string
-	ProxySQL          bool
-	PerformanceSchema bool
-	LowerCaseNames    bool
+	Connection               string
+	Own                      []string
+	ProxySQL                 bool
+	PerformanceSchema        bool
+	LowerCaseNames           bool
+	Galera, GroupReplication bool
 }
 
 // Features is all that differs between the releases, beside their flavor.

@@ -153,3 +153,15 @@ type ForeignKey struct {
 // ErrCannotConvert is how MySQL 9's innodb_trx and processlist fail while any
 // connection's statement holds a four-byte character, such as an emoji.
 const ErrCannotConvert = 3854
+
+// Channel is a row of SHOW REPLICA STATUS.
+type Channel struct {
+	Name string
+	// Lag is nil while the channel is stopped.
+	Lag *float64
+}
+
+// Applier is a worker or a coordinator, and its channel.
+type Applier struct {
+	Thread, Channel string
+}

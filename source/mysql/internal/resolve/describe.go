@@ -38,9 +38,12 @@ func (r *resolver) describeSessions() {
 	for _, s := range described {
 		r.fillPreparedStatements(s)
 		s.Earlier = s.earlier().statements()
+		_, open := s.inTransaction()
+		s.Autocommit = s.isRunning() && s.past != nil && !open && s.pastKnown()
 	}
 	if !r.mustAsk() {
 		r.findLockingStatements()
+		r.rememberWaits()
 	}
 }
 

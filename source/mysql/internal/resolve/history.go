@@ -62,7 +62,7 @@ func (s *session) setCurrent(e facts.Event) {
 	if s.current == nil || e.ID > s.current.ID {
 		s.current = &e
 	}
-	if !s.Idle && e.Timed && math.Abs(e.StartedAgo-s.Seconds) < 1.5 {
+	if !s.Idle && e.Timed && s.Applier == "" && math.Abs(e.StartedAgo-s.Seconds) < 1.5 {
 		s.Seconds = e.StartedAgo
 	}
 }

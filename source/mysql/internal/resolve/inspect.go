@@ -39,6 +39,7 @@ func (r *resolver) inspect() {
 	found.MayWait = s.waitKind != "" || s.request != nil || !r.trxRead
 	found.Opening = s.waitKind == model.KindMetadata || s.waitKind == model.KindFlush
 	found.Details = model.Details{Earlier: found.earlier.statements(), Program: describeProgram(r.next.programs[s.ID])}
+	found.Details.Locks, found.Details.LocksMissing = r.listLocksOf(s)
 	if s.isRunning() {
 		found.running = r.wholeStatement(s)
 		found.Details.Statement = found.running.SQL

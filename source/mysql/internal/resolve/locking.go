@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
@@ -30,10 +31,32 @@ func (r *resolver) findLockingStatements() {
 		for _, id := range waiter.wait.Blockers {
 			s := r.sessions[id]
 			if len(s.Holds) < mostHolds && !slices.ContainsFunc(s.Holds, func(h model.Hold) bool { return h.Covers(lock) }) {
-				s.Holds = append(s.Holds, r.holdOf(s, lock, waiter.inWay[s]))
+				hold := r.holdOf(s, lock, waiter.inWay[s])
+				hold.ForeignKey = r.foreignKeyBehind(s, hold, waiter.wait)
+				s.Holds = append(s.Holds, hold)
 			}
 		}
 	}
+}
+
+// foreignKeyBehind names the constraint whose check has locked a parent row, or returns "".
+func (r *resolver) foreignKeyBehind(s *session, hold model.Hold, w *model.Wait) string {
+	st := r.parse(string(hold.Statement), s.DB)
+	// With no statement to go by, a shared lock in a transaction that has written may be one.
+	unseen := st.sql == "" && lockmode.InnoDB(w.Held).Shared() && s.Trx != nil && s.Trx.Changed > 0
+	if w.Lock.Kind != model.KindRow || !unseen && (st.kind != sqltext.Write || st.names(w.Lock.Object)) {
+		return ""
+	}
+	for _, key := range r.foreignKeys() {
+		switch {
+		case key.Parent != w.Lock.Object:
+		case unseen:
+			return key.Name + " of " + key.Child + " (inferred)"
+		case st.names(key.Child):
+			return key.Name + " of " + key.Child
+		}
+	}
+	return ""
 }
 
 func (s *session) runningEvent() facts.Event {

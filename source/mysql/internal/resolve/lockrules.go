@@ -128,6 +128,9 @@ func (r *resolver) foreignKeyLocks(written []string) (locks []metadataLock) {
 	}
 	for _, table := range written {
 		parents, children := r.relatives(table)
+		if r.isMariaDB() {
+			parents = nil
+		}
 		locks = append(locks, onTables(slices.Concat(parents, children), lockmode.SharedRead)...)
 	}
 	return locks
@@ -159,20 +162,23 @@ func (r *resolver) ddlLocks(st *statement) []metadataLock {
 		made := first(st.tables, 1)
 		return slices.Concat(onTables(made, lockmode.Exclusive), onTables(r.withBaseTables(st.tables[len(made):]), lockmode.SharedRead))
 	case verb == "DROP" && !has("INDEX"), verb == "RENAME", verb == "TRUNCATE":
-		return append(onTables(slices.Sorted(slices.Values(st.tables)), lockmode.Exclusive), r.relativesLocks(st.tables)...)
+		return append(onTables(slices.Sorted(slices.Values(st.tables)), lockmode.Exclusive), r.relativesLocks(st.tables, true)...)
 	}
 	altered := first(st.tables, 1)
-	return slices.Concat(onTables(altered, lockmode.Upgradable), onTables(altered, lockmode.Exclusive), r.relativesLocks(altered))
+	return slices.Concat(onTables(altered, lockmode.Upgradable), onTables(altered, lockmode.Exclusive), r.relativesLocks(altered, has("FOREIGN") || has("RENAME")))
 }
 
 // relativesLocks are those by which MySQL 8 keeps the other end of a foreign key still during DDL.
-func (r *resolver) relativesLocks(tables []string) (locks []metadataLock) {
+func (r *resolver) relativesLocks(tables []string, parentsToo bool) (locks []metadataLock) {
 	if !r.server.DataLocks {
 		return nil
 	}
 	for _, table := range tables {
 		parents, children := r.relatives(table)
-		locks = append(locks, onTables(slices.Concat(parents, children), lockmode.Exclusive)...)
+		if parentsToo {
+			children = append(children, parents...)
+		}
+		locks = append(locks, onTables(children, lockmode.Exclusive)...)
 	}
 	return locks
 }

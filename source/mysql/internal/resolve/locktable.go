@@ -39,7 +39,7 @@ func (l metadataLock) describe(held lockmode.Metadata) model.Lock {
 		lock.Kind = model.KindCommit
 	case l.mode.IsBackup(), l.namespace == globalSpace:
 		lock.Kind = model.KindGlobal
-	case l.namespace == backupSpace, l.owner.waitKind == model.KindBackup:
+	case l.namespace == backupSpace, !l.granted && l.owner.waitKind == model.KindBackup:
 		lock.Kind = model.KindBackup
 	case l.namespace == userLockSpace, l.namespace == serviceSpace:
 		lock.Kind = model.KindNamed

@@ -32,7 +32,11 @@ type Memory struct {
 	views       map[string]dated[[]string]
 	foreignKeys map[string]dated[[]facts.ForeignKey]
 
-	deadlock latestDeadlock
+	deadlock   latestDeadlock
+	failures   failures
+	wasReplica bool
+	// applierWaits holds when each applier's wait was first seen.
+	applierWaits map[string]dated[model.Lock]
 }
 
 type dated[T any] struct {

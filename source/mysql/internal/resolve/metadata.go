@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/lockmode"
+	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -38,13 +39,31 @@ func (r *resolver) findMetadataWaits() {
 	if len(unexplained) > 0 && !r.mustAsk() {
 		m.infer(unexplained)
 	}
+	for _, s := range waiters {
+		if s.wait != nil && r.Purpose != Sample && sqltext.IsDDL(s.Statement) {
+			m.foreseeExclusiveLocks(s)
+		}
+	}
+}
+
+// foreseeExclusiveLocks lists whom a DDL will wait for, once it has the lock that it wants now.
+func (m *metadataWaits) foreseeExclusiveLocks(s *session) {
+	for _, l := range m.locksTakenBy(m.running(s)) {
+		l.owner = s
+		for _, held := range m.locks.holders(l) {
+			id := held.owner.ID
+			if !held.conjectured && !slices.Contains(s.wait.Blockers, id) && !slices.Contains(s.wait.Next, id) && len(s.wait.Next) < mostBlockers {
+				s.wait.Next = append(s.wait.Next, id)
+			}
+		}
+	}
 }
 
 func (r *resolver) listMetadataLocks() *metadataWaits {
 	m := &metadataWaits{resolver: r, locks: lockTable{}, requests: map[*session]metadataLock{}}
 	var reply fact.Reply[facts.MetadataLock]
 	byOwner := r.byThread
-	switch on := r.readInstruments(r.Purpose != Sample); {
+	switch on := r.readInstruments(r.Purpose != Sample || r.next.instruments == nil); {
 	case r.mustAsk():
 	case on.Plugin: // MariaDB's performance_schema shows LOCK TABLES in the wrong mode
 		reply, byOwner = ask(r, r.Facts.MetadataLockInfo, fact.All), r.sessions

@@ -26,13 +26,15 @@ const (
 	// Recheck comes before a kill, and Inspect before details or a plan.
 	Recheck
 	Inspect
+	// Holders finds whom a DDL would wait for.
+	Holders
 	// FollowConnection and FollowTransaction come after a kill.
 	FollowConnection
 	FollowTransaction
 )
 
 // NeedsProof reports whether a cached innodb_trx will not do.
-func (p Purpose) NeedsProof() bool { return p == Recheck || p == Inspect }
+func (p Purpose) NeedsProof() bool { return p == Recheck || p == Inspect || p == Holders }
 
 // Input is all that a reading is made from.
 type Input struct {
@@ -41,6 +43,8 @@ type Input struct {
 	Purpose Purpose
 	// Target is the connection that an action is about.
 	Target string
+	// Tables are those that Holders asks about, as schema.table.
+	Tables []string
 	// Final makes do with the facts that there are.
 	Final bool
 
@@ -54,6 +58,7 @@ type Result struct {
 	Needs     []fact.Need
 	Memory    Memory
 	Inspected Inspected
+	Holders   []model.Holder
 }
 
 // resolver is one pass over the facts.
@@ -81,17 +86,19 @@ type resolver struct {
 	queues *queues
 
 	inspected Inspected
+	holders   []model.Holder
 }
 
 // Each step runs only when those before it have all that they need.
 var (
 	findWaits = []step{
 		(*resolver).findSessions, (*resolver).findTransactions, (*resolver).findRowWaits,
-		(*resolver).findMetadataWaits, (*resolver).findOpenTableWaits,
+		(*resolver).findMetadataWaits, (*resolver).findOpenTableWaits, (*resolver).findReplicationWaits,
 	}
 	steps = map[Purpose][]step{
-		Poll:              slices.Concat(findWaits, []step{(*resolver).describeSessions, (*resolver).findDeadlock}),
+		Poll:              slices.Concat(findWaits, []step{(*resolver).describeSessions, (*resolver).findPastEvents}),
 		Sample:            slices.Concat(findWaits, []step{(*resolver).describeSessions}),
+		Holders:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).findHolders},
 		Recheck:           findWaits,
 		Inspect:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).inspect},
 		FollowConnection:  {(*resolver).findSessions},
@@ -110,7 +117,7 @@ func Resolve(in *Input) Result {
 		}
 	}
 	r.finish()
-	return Result{Snapshot: r.snap, Needs: r.Needs, Memory: r.next, Inspected: r.inspected}
+	return Result{Snapshot: r.snap, Needs: r.Needs, Memory: r.next, Inspected: r.inspected, Holders: r.holders}
 }
 
 func newResolver(in *Input) *resolver {
@@ -124,6 +131,11 @@ func newResolver(in *Input) *resolver {
 	}
 	r.next, r.Grantee = in.Memory, server.Grantee
 	return r
+}
+
+func (r *resolver) findPastEvents() {
+	r.findDeadlock()
+	r.findGaveUp()
 }
 
 // mustAsk reports whether going on would mean guessing at what can still be read.

@@ -17,6 +17,8 @@ type session struct {
 	thread string
 	// waitKind is what its state says that it waits for, above InnoDB.
 	waitKind model.Kind
+	// dumpsLog is set on a source's thread that sends a replica its log.
+	dumpsLog bool
 	// listed is set when the status text shows its transaction.
 	listed  bool
 	request *request
@@ -38,7 +40,7 @@ func (r *resolver) findSessions() {
 	if r.Purpose != Sample && r.Purpose != FollowConnection {
 		r.readCounters()
 	}
-	r.readInstruments(r.next.instruments == nil && r.Purpose == Poll)
+	r.readInstruments(r.next.instruments == nil && r.Purpose != FollowConnection)
 	threads := r.listThreads()
 	r.sessions, r.byThread, r.byTrx = make(map[string]*session, len(threads)), make(map[string]*session, len(threads)), map[string]*session{}
 	block := make([]session, len(threads))
@@ -112,8 +114,9 @@ func sessionOf(t facts.Thread) session {
 	if s.Idle = t.Command == "Sleep" && s.waitKind == ""; !s.Idle {
 		s.State, s.Statement = t.State, t.Statement
 	}
-	if isSystem(t) {
+	if s.Awaits = awaitedInState(t.State); isSystem(t) {
 		s.Role = model.System
+		s.nameApplier(t)
 	}
 	return s
 }
@@ -136,7 +139,9 @@ func isSystem(t facts.Thread) bool {
 func (s *session) isRunning() bool { return !s.Idle && s.Statement != "" }
 
 // mayWaitForRow reports whether the session's state leaves that open.
-func (s *session) mayWaitForRow() bool { return s.isRunning() && s.waitKind == "" }
+func (s *session) mayWaitForRow() bool {
+	return (s.isRunning() || s.Applier != "" && !s.Idle) && s.waitKind == ""
+}
 
 // age is how long the session can have held a lock that ends with its transaction or statement.
 func (s *session) age() float64 {

@@ -1,0 +1,249 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"locktop/internal/sqltext"
+)
+
+// Action is what a fix does.
+type Action string
+
+// The actions.
+const (
+	ActionKill      Action = "kill"
+	ActionKillQuery Action = "kill-query"
+	// ActionWait is for what ends by itself, and cannot be hurried.
+	ActionWait Action = "wait"
+	// ActionManual is for what takes a decision, or a statement that locktop never sends.
+	ActionManual Action = "manual"
+)
+
+// Fix is one way out of the waits.
+type Fix struct {
+	Action  Action
+	Targets []string
+	// Frees counts the connections that stop waiting, not the targets themselves.
+	Frees         int
+	RollsBackRows int64
+	// WorkLost is how long the targets' statements had worked before they waited, in seconds.
+	WorkLost float64
+	// Inferred is set when it rests on a guess at who holds a lock.
+	Inferred bool
+}
+
+// KillMode is how the fix kills its targets. It is "" for one that kills nothing.
+func (f Fix) KillMode() KillMode {
+	return map[Action]KillMode{ActionKill: KillConnection, ActionKillQuery: KillQuery}[f.Action]
+}
+
+// mostRootSets bounds the waits for which all the roots above are looked for.
+const mostRootSets = 20
+
+// Fixes lists the ways out, the one that frees the most for the least harm first. None frees nobody.
+func (g *Graph) Fixes() []Fix {
+	var fixes []Fix
+	tried := map[string]bool{}
+	try := func(mode KillMode, targets []string) {
+		targets = slices.SortedFunc(slices.Values(targets), CompareIDs)
+		if key := string(mode) + strings.Join(targets, " "); !tried[key] {
+			tried[key] = true
+			if fix := g.fixOf(mode, targets); fix.Frees > 0 {
+				fixes = append(fixes, fix)
+			}
+		}
+	}
+	for _, targets := range g.rootSets() {
+		try(KillQuery, targets)
+		try(KillConnection, targets)
+	}
+	for _, targets := range g.cancellable() {
+		try(KillQuery, targets)
+	}
+	// Ending a query is enough where ending its connection frees no more.
+	byQuery := map[string]int{}
+	for _, fix := range fixes {
+		if fix.Action == ActionKillQuery {
+			byQuery[strings.Join(fix.Targets, " ")] = fix.Frees
+		}
+	}
+	fixes = slices.DeleteFunc(fixes, func(fix Fix) bool {
+		return fix.Action == ActionKill && byQuery[strings.Join(fix.Targets, " ")] >= fix.Frees
+	})
+	slices.SortStableFunc(fixes, g.compareFixes)
+	return fixes
+}
+
+// rootSets lists each root alone, each group, and the roots that hold up one wait together.
+func (g *Graph) rootSets() (sets [][]string) {
+	for _, group := range g.Groups {
+		sets = append(sets, group.Roots)
+	}
+	for _, root := range g.Roots {
+		sets = append(sets, []string{g.toEnd(root)})
+	}
+	for _, root := range g.Roots[:min(len(g.Roots), mostRootSets)] {
+		below := g.below(true, root.ID)
+		if len(below) == 0 {
+			continue
+		}
+		for _, waiter := range []*node{below[0], below[len(below)-1]} {
+			above := g.above(waiter.id)
+			var roots []string
+			for _, other := range g.Roots {
+				if above[other.ID] {
+					roots = append(roots, g.toEnd(other))
+				}
+			}
+			// A DDL goes on to want its table to itself.
+			for _, id := range waiter.wait.Next {
+				if g.Wait(id) == nil && !slices.Contains(roots, id) {
+					roots = append(roots, id)
+				}
+			}
+			sets = append(sets, roots)
+		}
+	}
+	return sets
+}
+
+// toEnd is the root itself, or the member of its cycle that has the least to roll back.
+func (g *Graph) toEnd(root Root) string {
+	if root.Cycle == nil {
+		return root.ID
+	}
+	cost := func(id string) int64 {
+		if g.Session(id).Role != Client {
+			return math.MaxInt64
+		}
+		return g.Session(id).changed()
+	}
+	return slices.MinFunc(root.Cycle, func(a, b string) int { return cmp.Compare(cost(a), cost(b)) })
+}
+
+func (s *Session) changed() int64 {
+	if s.Trx == nil {
+		return 0
+	}
+	return s.Trx.Changed
+}
+
+// cancellable lists the waiting statements that others only queue behind, alone and as they stand together.
+func (g *Graph) cancellable() (sets [][]string) {
+	var last []string
+	for i := range g.Snapshot.Waits {
+		w := &g.Snapshot.Waits[i]
+		if w.Queued && w.Lock.Kind != KindRow && !slices.Equal(w.Blockers, last) {
+			sets, last = append(sets, w.Blockers), w.Blockers
+		}
+		if len(g.Waiters(w.Waiter)) > 0 && g.Waiters(w.Waiter)[0].Lock.Kind != KindRow {
+			sets = append(sets, []string{w.Waiter})
+		}
+	}
+	return sets
+}
+
+func (g *Graph) fixOf(mode KillMode, targets []string) Fix {
+	fix := Fix{Action: ActionKill, Targets: targets}
+	if mode == KillQuery {
+		fix.Action = ActionKillQuery
+	}
+	for _, id := range targets {
+		s := g.Session(id)
+		instead := g.insteadOfKill(s)
+		switch {
+		case mode == KillQuery && (instead != "" || s.Statement == "" || s.Idle):
+			return Fix{}
+		case instead != "" && fix.Action != ActionManual:
+			fix.Action = instead
+		}
+		if mode == KillConnection || s.Autocommit {
+			fix.RollsBackRows += s.changed()
+		}
+		fix.WorkLost += g.workDone(s)
+		fix.Inferred = fix.Inferred || g.Evidence(id) != ""
+	}
+	fix.Frees = len(g.Freed(mode, targets...))
+	if fix.KillMode() == "" {
+		fix.RollsBackRows, fix.WorkLost = 0, 0
+		if len(targets) == 1 && g.Session(targets[0]).Trx != nil && g.Session(targets[0]).Trx.Prepared {
+			fix.Frees = len(g.freedByCommit(targets[0]))
+		}
+	}
+	return fix
+}
+
+// freedByCommit is for a prepared transaction, which a kill does not end.
+func (g *Graph) freedByCommit(id string) []string {
+	ended := *g.Snapshot
+	ended.Sessions = slices.DeleteFunc(slices.Clone(ended.Sessions), func(s Session) bool { return s.ID == id })
+	return link(&ended).Freed(KillConnection, id)
+}
+
+// insteadOfKill is the action for a session that a kill would not help with, or "".
+func (g *Graph) insteadOfKill(s *Session) Action {
+	candidate := slices.ContainsFunc(g.Waiters(s.ID), func(w *Wait) bool { return w.Inferred() && !w.Queued && len(w.Blockers) > 1 })
+	switch {
+	case s.Trx != nil && s.Trx.RollingBack, s.Role == System && s.Awaits == "":
+		return ActionWait
+	case s.ID == Unknown, s.Role != Client, s.Awaits != "", s.Trx != nil && s.Trx.Prepared:
+		return ActionManual
+	case candidate && g.Evidence(s.ID) != "": // not all of them need be in the way
+		return ActionManual
+	}
+	return ""
+}
+
+// workDone is how long a DDL or a dump has worked. A DDL cannot have waited for longer than its blockers have existed.
+func (g *Graph) workDone(s *Session) float64 {
+	switch w := g.Wait(s.ID); {
+	case isDump(s) && s.Trx != nil:
+		return s.Trx.Age
+	case !sqltext.IsDDL(s.Statement):
+		return 0
+	case w == nil:
+		return s.Seconds
+	default:
+		waited := 0.0
+		for _, id := range blockersOf(w) {
+			blocker := g.Session(id)
+			if blocker.Trx == nil {
+				return 0
+			}
+			waited = max(waited, blocker.Trx.Age, blocker.Seconds)
+		}
+		return math.Floor(max(s.Seconds-waited-2, 0))
+	}
+}
+
+// costlyWork is the lost work, in seconds, that halves a fix's worth. So do largeRows rolled back.
+const costlyWork = 600
+
+// worth counts a cancelled waiter with the freed, for it stops waiting too.
+func (g *Graph) worth(fix Fix) float64 {
+	ended := fix.Frees
+	for _, id := range fix.Targets {
+		if g.Wait(id) != nil {
+			ended++
+		}
+	}
+	// In steps, so that a few rows do not decide between two fixes.
+	harm := float64(fix.RollsBackRows/(largeRows/10))/10 + math.Floor(fix.WorkLost/(costlyWork/10))/10
+	return float64(ended) / (1 + harm)
+}
+
+// gentlestFirst orders the actions of fixes that are worth the same.
+var gentlestFirst = []Action{ActionKillQuery, ActionKill, ActionWait, ActionManual}
+
+func (g *Graph) compareFixes(a, b Fix) int {
+	return cmp.Or(
+		cmp.Compare(g.worth(b), g.worth(a)),
+		cmp.Compare(slices.Index(gentlestFirst, a.Action), slices.Index(gentlestFirst, b.Action)),
+		cmp.Compare(len(a.Targets), len(b.Targets)),
+		cmp.Compare(a.RollsBackRows, b.RollsBackRows),
+		cmp.Compare(b.Frees, a.Frees),
+	)
+}

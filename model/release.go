@@ -1,0 +1,139 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+
+	"locktop/internal/lockmode"
+	"locktop/internal/sqltext"
+)
+
+// Frees counts the waiters that can go on once the session is gone. One that
+// still has a second blocker, directly or further up, is not counted.
+func (g *Graph) Frees(id string) int { return len(g.Freed(KillConnection, id)) }
+
+// FreesByCancel counts the waiters that can go on once the session's statement
+// ends, whatever its transaction still holds.
+func (g *Graph) FreesByCancel(id string) int { return len(g.Freed(KillQuery, id)) }
+
+// Freed lists those that stop waiting once the targets are killed, other than
+// the targets. It takes for granted that a freed transaction goes on to commit.
+func (g *Graph) Freed(mode KillMode, targets ...string) []string {
+	r := release{graph: g, mode: mode, progress: map[*node]*progress{}, taken: map[string]bool{}}
+	for _, id := range targets {
+		if n := g.node(id); n != absent && (mode == KillConnection || !g.Session(id).Idle) {
+			r.of(n).killed = true
+			r.moved = append(r.moved, n)
+		}
+	}
+	for done := 0; done < len(r.moved); r.retry() {
+		for ; done < len(r.moved); done++ {
+			r.releaseLocksOf(r.moved[done])
+		}
+	}
+	return r.freed
+}
+
+// release plays out what follows a kill.
+type release struct {
+	graph    *Graph
+	mode     KillMode
+	progress map[*node]*progress
+	// moved are the killed and the freed, in order. ready have no blocker left, but may have to wait their turn.
+	moved, ready []*node
+	freed        []string
+	// taken has the objects that a freed statement has locked for good.
+	taken map[string]bool
+}
+
+type progress struct {
+	killed, freed bool
+	released      int
+}
+
+func (r *release) of(n *node) *progress {
+	if r.progress[n] == nil {
+		r.progress[n] = &progress{}
+	}
+	return r.progress[n]
+}
+
+func (r *release) releaseLocksOf(n *node) {
+	s := r.graph.Session(n.id)
+	killed, kind := r.of(n).killed, sqltext.Other
+	if len(n.waiters) > 0 {
+		kind = sqltext.KindOf(s.Statement)
+	}
+	for i, w := range n.waiters {
+		var released bool
+		switch {
+		case killed && r.mode == KillConnection:
+			released = s.Trx == nil || !s.Trx.Prepared || !heldByTransaction(w)
+		case killed:
+			released = w.Queued || endsWithStatement(s, kind, w)
+		default:
+			released = !keepsLocks(kind) && !r.heldExplicitly(s, w)
+		}
+		if p := r.of(n.below[i]); released && !p.killed {
+			if p.released++; p.released == len(blockersOf(w)) && !w.More {
+				r.ready = append(r.ready, n.below[i])
+			}
+		}
+	}
+}
+
+// retry frees those that have no blocker left and nobody ahead of them, the longest waiting first.
+func (r *release) retry() {
+	slices.SortStableFunc(r.ready, func(a, b *node) int { return cmp.Compare(b.wait.Seconds, a.wait.Seconds) })
+	for before := -1; len(r.ready) != before; {
+		before = len(r.ready)
+		r.ready = slices.DeleteFunc(r.ready, r.free)
+	}
+}
+
+func (r *release) free(n *node) bool {
+	w := n.wait
+	inWay := func(id string) bool {
+		p := r.progress[r.graph.node(id)]
+		return p == nil || !p.killed && (!p.freed || keepsLocks(sqltext.KindOf(r.graph.Session(id).Statement)))
+	}
+	if slices.ContainsFunc(w.Behind, inWay) || slices.ContainsFunc(w.Next, inWay) {
+		return false
+	}
+	// Only one at a time gets a lock that it then keeps.
+	if mode := lockmode.Metadata(w.Lock.Mode); w.Lock.Kind == KindNamed || mode == lockmode.NoReadWrite || mode == lockmode.NoWrite {
+		if r.taken[w.Lock.Object] {
+			return false
+		}
+		r.taken[w.Lock.Object] = true
+	}
+	r.of(n).freed = true
+	r.moved, r.freed = append(r.moved, n), append(r.freed, n.id)
+	return true
+}
+
+// keepsLocks is true of a statement whose purpose is to hold what it waits for.
+func keepsLocks(kind sqltext.Kind) bool {
+	switch kind {
+	case sqltext.LockTables, sqltext.FlushAndLock, sqltext.GlobalReadLock, sqltext.BackupLock, sqltext.BackupStage:
+		return true
+	}
+	return false
+}
+
+// heldExplicitly reports whether the lock stays until its holder unlocks it.
+func (r *release) heldExplicitly(holder *Session, w *Wait) bool {
+	return w.Lock.Kind == KindNamed || !w.Queued && keepsLocks(sqltext.KindOf(string(r.graph.HoldOf(holder.ID, w).Statement)))
+}
+
+// endsWithStatement reports whether ending the holder's statement releases the lock.
+func endsWithStatement(holder *Session, kind sqltext.Kind, w *Wait) bool {
+	explicit := slices.ContainsFunc(holder.Earlier, func(st Statement) bool { return keepsLocks(sqltext.KindOf(st.SQL)) })
+	switch {
+	case w.Lock.Kind == KindNamed, explicit:
+		return false
+	case kind == sqltext.DDL, kind == sqltext.SetReadOnly, keepsLocks(kind):
+		return true
+	}
+	return !heldByTransaction(w) || holder.Autocommit
+}

@@ -1,0 +1,54 @@
+package model
+
+import "maps"
+
+// Applier is a kind of thread that applies another server's changes.
+type Applier string
+
+// The appliers.
+const (
+	Worker      Applier = "applier"
+	Coordinator Applier = "coordinator"
+	// ClusterApplier is Galera's.
+	ClusterApplier Applier = "Galera applier"
+)
+
+// Awaited is something from other servers that a commit waits for, while it keeps its locks.
+type Awaited string
+
+// What a commit can wait for.
+const (
+	Acknowledgement Awaited = "semi-sync"
+	FlowControl     Awaited = "flow-control"
+	// TotalOrder is a Galera DDL, which every node runs at the same place among the commits.
+	TotalOrder Awaited = "total-order"
+	// GroupConsensus is Group Replication's certification, or its consistency level.
+	GroupConsensus Awaited = "group-consensus"
+)
+
+// Replication is a server's part in a replica set or a cluster.
+type Replication struct {
+	// Replica is set when it applies a source's log, and Source when replicas read its own.
+	Replica bool `json:"replica,omitempty"`
+	Source  bool `json:"source,omitempty"`
+	Cluster bool `json:"cluster,omitempty"`
+	// Lag is the worst channel's, in seconds. It is nil when that is stopped or cannot be read.
+	Lag     *float64 `json:"lag_seconds,omitempty"`
+	Stopped bool     `json:"stopped,omitempty"`
+}
+
+// BlockingAppliers lists the roots that hold up an applier.
+func (g *Graph) BlockingAppliers() (roots []string) {
+	above := map[string]bool{}
+	for _, s := range g.Snapshot.Sessions {
+		if s.Applier != "" {
+			maps.Copy(above, g.above(s.ID))
+		}
+	}
+	for _, root := range g.Roots {
+		if above[root.ID] && g.Session(root.ID).Applier == "" {
+			roots = append(roots, root.ID)
+		}
+	}
+	return roots
+}

@@ -1,0 +1,78 @@
+package resolve
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+// lastWait is whom a connection was last seen to wait for.
+type lastWait struct {
+	statement string
+	blocker   string
+	lockedBy  model.SQL
+}
+
+// failures is what polls remember in order to list each failed statement once.
+type failures struct {
+	// since is the time of the poll before. Its counters say whether anything has waited since.
+	since              time.Time
+	rowWaits, timeouts int64
+	sampled            bool
+	listed             map[[2]string]bool
+	waits              map[string]lastWait
+}
+
+const errNoWait = 3572
+
+// rememberWaits keeps each waiter's blocker, for when it gives up.
+func (r *resolver) rememberWaits() {
+	waits := map[string]lastWait{}
+	if r.Purpose == Sample {
+		r.next.failures.sampled = true
+		maps.Copy(waits, r.Memory.failures.waits)
+	}
+	for _, s := range r.all {
+		if s.wait == nil || len(s.wait.Blockers) == 0 {
+			continue
+		}
+		blocker := r.sessions[s.wait.Blockers[0]]
+		last := lastWait{statement: s.Statement, blocker: blocker.ID}
+		if at := slices.IndexFunc(blocker.Holds, func(h model.Hold) bool { return h.Covers(s.wait.Lock) }); at >= 0 {
+			last.lockedBy = blocker.Holds[at].Statement
+		}
+		waits[s.ID] = last
+	}
+	r.next.failures.waits = waits
+}
+
+// findGaveUp searches the history only when there is reason to. No counter shows NOWAIT.
+func (r *resolver) findGaveUp() {
+	before, now, c := r.Memory.failures, &r.next.failures, r.snap.Counters
+	now.since, now.sampled = r.snap.TakenAt, false
+	now.rowWaits, now.timeouts = *cmp.Or(c.RowWaits, new(int64)), *cmp.Or(c.Timeouts, new(int64))
+	waiterLeft := len(before.waits) > len(now.waits)
+	stirred := before.sampled || waiterLeft || now.rowWaits != before.rowWaits || now.timeouts != before.timeouts
+	if before.since.IsZero() || !stirred || !r.threadsRead || !r.readInstruments(false).History {
+		return
+	}
+	now.listed = map[[2]string]bool{}
+	for _, e := range ask(r, r.Facts.Failures, fact.All).Rows { // readHistory reports a failure to read this table
+		id, s := [2]string{e.Thread, strconv.FormatInt(e.ID, 10)}, r.byThread[e.Thread]
+		now.listed[id] = true
+		if s == nil || before.listed[id] || e.EndedAgo > now.since.Sub(before.since).Seconds()+0.1 {
+			continue
+		}
+		gaveUp := model.GaveUp{Statement: model.SQL(e.SQL), User: s.User, NoWait: e.Errno == errNoWait || sqltext.Has(e.SQL, "NOWAIT")}
+		if last := before.waits[s.ID]; last.statement == e.SQL {
+			gaveUp.Behind, gaveUp.LockedBy = last.blocker, last.lockedBy
+		}
+		r.snap.GaveUp = append(r.snap.GaveUp, gaveUp)
+	}
+}
