@@ -37,6 +37,7 @@ nfpms:
       - { src: build/completions/locktop.fish, dst: /usr/share/fish/vendor_completions.d/locktop.fish }
       - { src: build/completions/_locktop, dst: /usr/share/zsh/vendor-completions/_locktop, packager: deb }
       - { src: build/completions/_locktop, dst: /usr/share/zsh/site-functions/_locktop, packager: rpm }
+      - { src: packaging/locktop.service, dst: /usr/lib/systemd/system/locktop.service }
       - { src: docs/*, dst: /usr/share/doc/locktop/docs/ }
       - { src: README.md, dst: /usr/share/doc/locktop/README.md }
       - { src: LICENSE, dst: /usr/share/doc/locktop/copyright }

@@ -29,7 +29,7 @@ const (
 	Sort         Action = "sort"
 	Plus         Action = "plus"
 	Minus        Action = "minus"
-	Pause        Action = "pause"
+	Pause        Action = "pause" // on a live server's connection, space marks instead
 	Earlier      Action = "earlier"
 	Later        Action = "later"
 	LastIncident Action = "previous incident"
@@ -59,8 +59,8 @@ func New(readOnly bool) Map {
 	keys := func(names ...string) []string { return names }
 	all := Map{
 		{Details, keys("enter"), "details: who, the whole SQL, earlier statements, locks, cause and remedy"},
-		{Explain, keys("e"), "EXPLAIN the waiting statement; on a blocker, its current or last one, or its scan"},
-		{Kill, keys("K"), "kill dialog: tab chooses connection or query, yes and enter confirm"},
+		{Explain, keys("e"), "EXPLAIN the waiting statement; on a blocker, the one that took the lock"},
+		{Kill, keys("K"), "kill dialog for the marked rows, the row you moved to, or else the first fix"},
 		{Up, keys("up", "k"), "move up"},
 		{Down, keys("down", "j"), "move down"},
 		{Fold, keys("left", "h"), "fold"},
@@ -71,21 +71,21 @@ func New(readOnly bool) Map {
 		{Bottom, keys("G", "end"), "the last row"},
 		{NextPane, keys("tab"), "focus the next pane"},
 		{PreviousPane, keys("shift+tab"), "focus the previous pane"},
-		{Zoom, keys("1", "2", "3", "4", "5"), "show a pane full screen"},
-		{Back, keys("esc"), "go back, or clear the filter"},
+		{Zoom, keys("1", "2", "3", "4", "5", "6"), "show a pane full screen"},
+		{Back, keys("esc"), "go back, or clear the filter and the marks"},
 		{Raw, keys("r"), "a deadlock's raw text"},
-		{Filter, keys("/"), "filter by id, user, host, schema, table or SQL"},
+		{Filter, keys("/"), "filter by id, user, host, program, schema, table or SQL"},
 		{Sort, keys("s"), "sort the tree or the transactions another way"},
 		{Plus, keys("+", "="), "a longer refresh interval; in a replay, faster"},
 		{Minus, keys("-"), "a shorter refresh interval; in a replay, slower"},
-		{Pause, keys("space"), "pause, or go on; polling continues meanwhile"},
+		{Pause, keys("space", "p"), "pause, or go on; once you have moved to a connection, space marks it for K"},
 		{Earlier, keys("["), "step back one reading"},
 		{Later, keys("]"), "step forward one reading"},
 		{LastIncident, keys("{"), "jump to the previous incident"},
 		{NextIncident, keys("}"), "jump to the next incident"},
 		{Now, keys("n"), "return to now; in a replay, follow the end of the file"},
 		{Copy, keys("y"), "copy the selection (OSC 52)"},
-		{Report, keys("w"), "write an incident report to the current folder"},
+		{Report, keys("w"), "write the nearest incident's ticket to the current folder"},
 		{Mask, keys("m"), "mask values for screen sharing, or show them again"},
 		{Notices, keys("!"), "what was skipped or inferred, and how to mend that"},
 		{Help, keys("?"), "help"},

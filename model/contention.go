@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -36,13 +35,13 @@ func (s *Snapshot) sampled() *Sampled {
 type Contention struct {
 	// Seconds is the time that was watched. It is 0 for a single reading.
 	Seconds float64
-	// Waits counts those that began, and Waited adds up everyone's waiting.
-	Waits  int64
-	Waited float64
-	// Unsampled is the part of Waited that only InnoDB's counter shows.
-	Unsampled float64
+	// Waits counts those that began.
+	Waits int64
 	// Waiters is how many wait in the last reading.
 	Waiters int
+
+	// These are seconds of waiting: for rows by the samples and by InnoDB's counter, and for other locks.
+	sampled, counted, other float64
 }
 
 // longestStep is the longest time between two readings that still counts as watched.
@@ -51,7 +50,6 @@ const longestStep = 90.0
 // Contend adds up the waiting between neighbouring marks.
 func Contend(marks []Mark) Contention {
 	var c Contention
-	var sampled, counted float64
 	for i, mark := range marks {
 		if c.Waiters = mark.Waiters; i == 0 {
 			continue
@@ -60,32 +58,44 @@ func Contend(marks []Mark) Contention {
 		if seconds <= 0 || seconds > longestStep || !mark.Run.Same(marks[i-1].Run) {
 			continue
 		}
-		step, seen := Grow(marks[i-1:i+1]), cmp.Or(mark.Sampled, &Sampled{Row: float64(mark.Waiters) * seconds})
-		c.Seconds += seconds
-		c.Waits += step.RowWaits.Amount + int64(seen.Began)
-		c.Waited += seen.Other
-		sampled += seen.Row
-		// The counter gets a long wait's whole length at its end, most of which was sampled in earlier steps.
-		brief := float64(step.RowWaitMS.Amount) / 1000
-		if marks[i-1].Waiters > 0 {
-			brief = min(brief, seconds*float64(step.RowWaits.Amount))
+		growth, seen := Grow(marks[i-1:i+1]), Sampled{Row: float64(mark.Waiters) * seconds}
+		if mark.Sampled != nil {
+			seen = *mark.Sampled
 		}
-		counted += brief
+		step := Contention{Seconds: seconds, Waits: growth.RowWaits.Amount + int64(seen.Began), Waiters: mark.Waiters, sampled: seen.Row, other: seen.Other}
+		// The counter gets a long wait's whole length at its end, most of which was sampled in earlier steps.
+		if step.counted = float64(growth.RowWaitMS.Amount) / 1000; marks[i-1].Waiters > 0 {
+			step.counted = min(step.counted, seconds*float64(growth.RowWaits.Amount))
+		}
+		c.Add(step)
 	}
-	// Samples miss a wait that ends while they are being read. A smaller difference is chance.
-	if counted > sampled*1.25 {
-		c.Unsampled = counted - sampled
-	}
-	c.Waited += sampled + c.Unsampled
 	return c
 }
+
+// Add takes in the contention of later readings.
+func (c *Contention) Add(more Contention) {
+	c.Seconds, c.Waits, c.Waiters = c.Seconds+more.Seconds, c.Waits+more.Waits, more.Waiters
+	c.sampled, c.counted, c.other = c.sampled+more.sampled, c.counted+more.counted, c.other+more.other
+}
+
+// Unsampled is the waiting that only InnoDB's counter shows. Samples miss a wait
+// that ends while they are being read, but a small difference is only chance.
+func (c Contention) Unsampled() float64 {
+	if c.counted > c.sampled*1.25 {
+		return c.counted - c.sampled
+	}
+	return 0
+}
+
+// Waited adds up everyone's waiting, in seconds.
+func (c Contention) Waited() float64 { return c.sampled + c.other + c.Unsampled() }
 
 // Rate is the seconds of waiting a second. In a single reading, each waiter loses one.
 func (c Contention) Rate() float64 {
 	if c.Seconds == 0 {
 		return float64(c.Waiters)
 	}
-	return c.Waited / c.Seconds
+	return c.Waited() / c.Seconds
 }
 
 // Condition is what is wrong with a server, if anything.
@@ -108,16 +118,15 @@ const (
 const stuckSeconds = 2
 
 // Condition judges the reading, with the contention of the last few seconds.
-func (g *Graph) Condition(recent Contention) Condition {
-	s := g.Snapshot
-	costly := recent.Seconds > 0 && recent.Rate() >= g.limits.WaitingWarning
+func (s *Snapshot) Condition(recent Contention, limits Limits) Condition {
+	costly := recent.Seconds > 0 && recent.Rate() >= limits.WaitingWarning
 	comeAndGo := recent.Waits > int64(len(s.Waits))
 	switch {
 	case slices.ContainsFunc(s.Waits, func(w Wait) bool { return w.Seconds >= stuckSeconds }):
 		return Blocked
 	case costly && comeAndGo:
 		return Chronic
-	case len(s.Waits) > 0 && (costly || s.Incomplete || len(s.Waits) > g.limits.MostWaiters(s.Server.Flavor)):
+	case len(s.Waits) > 0 && (costly || s.Incomplete || len(s.Waits) > limits.MostWaiters(s.Server.Flavor)):
 		return Blocked
 	case len(s.Waits) == 0 && (s.Blind() != nil || s.Incomplete):
 		return Unseen

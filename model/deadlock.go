@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 )
 
 // Deadlock is one reported cycle.
@@ -27,6 +26,23 @@ type Deadlock struct {
 	Raw            string `json:"raw,omitempty" mask:"report"`
 	// Problems name the parts of the report that are missing or not understood.
 	Problems []string `json:"problems,omitempty"`
+	// Conflict is set for a Galera conflict, which has no cycle: the first party, from another node, aborted the second.
+	Conflict bool `json:"conflict,omitempty"`
+	// Steps are the parties' statements, in the order in which they started. NoSteps says why some or all are missing.
+	Steps   []Step `json:"steps,omitempty"`
+	NoSteps string `json:"no_steps,omitempty"`
+}
+
+// Step is one statement of a deadlocked transaction.
+type Step struct {
+	Connection string `json:"connection"`
+	Statement  SQL    `json:"statement"`
+	// Seconds is the time from the first step's start to its own.
+	Seconds float64 `json:"seconds"`
+	// Took lists the report's locks that this statement is inferred to have taken.
+	Took []Lock `json:"took,omitempty"`
+	// Waits is set on the statement in which its party began to wait.
+	Waits bool `json:"waits,omitempty"`
 }
 
 // Party is one transaction of a deadlock.
@@ -43,6 +59,9 @@ type Party struct {
 	Wants     *Lock    `json:"wants,omitempty"`
 	// Blocker is the Name of the party that it waited for, where known.
 	Blocker string `json:"blocker,omitempty"`
+	// RowLocks counts those that it held or wanted, and Changed its undo entries.
+	RowLocks int64 `json:"row_locks,omitempty"`
+	Changed  int64 `json:"changed,omitempty"`
 }
 
 // Held is a lock that stood in another party's way.
@@ -62,80 +81,6 @@ func (p *Party) Name() string {
 		return "trx:" + p.Trx
 	}
 	return p.Connection
-}
-
-// Pattern is a well-known way to deadlock.
-type Pattern struct {
-	Code string
-	// Story follows the parties' names: "locked a and b in opposite order".
-	Story string
-	Fix   string
-}
-
-// Pattern names the deadlock's kind. Its code is "unknown" when none fits.
-func (d *Deadlock) Pattern() Pattern {
-	var tables, indexes, places []string
-	for _, p := range d.Parties {
-		if w := p.Wants; w != nil {
-			tables, indexes, places = addNew(tables, w.Object), addNew(indexes, w.Index), addNew(places, w.Place)
-		}
-	}
-	on := words.List(tables)
-	some := func(match func(p Party) bool) bool {
-		return slices.ContainsFunc(d.Parties, func(p Party) bool { return p.Wants != nil && match(p) })
-	}
-	switch {
-	case d.TooDeep:
-		return Pattern{"too-deep", "joined a wait chain too long for InnoDB to search",
-			"This may be no true cycle. Cut the number of transactions that queue for one lock, and retry."}
-	case some(func(p Party) bool { return p.Wants.innoDB().AutoInc() }):
-		return Pattern{"auto-inc", "crossed an AUTO-INC lock with row locks on " + on,
-			"Set innodb_autoinc_lock_mode=2 (it needs row-based binary logging), or copy in smaller batches."}
-	case some(collidesOnKey):
-		return Pattern{"duplicate-key", "collided on a unique key of " + on,
-			"Use INSERT ... ON DUPLICATE KEY UPDATE, which locks exclusively at once; insert keys in one order, and retry."}
-	case some(func(p Party) bool { return p.Wants.insertIntention() }):
-		return Pattern{"gap-insert", "locked a gap of " + on + " and then wrote into it",
-			"Use READ COMMITTED, which takes almost no gap locks. Where a select or a delete comes before an insert, one upsert can replace both."}
-	case some(upgrades):
-		return Pattern{"lock-upgrade", "turned a shared lock on " + on + " into an exclusive one",
-			"Take the exclusive lock first, with SELECT ... FOR UPDATE. With a foreign key, update the parent before inserting the child."}
-	case len(tables) == 1 && len(indexes) > 1:
-		return Pattern{"index-order", "reached rows of " + on + " through " + words.List(indexes) + " in opposite order",
-			"Look up the primary keys first, then lock and change the rows by primary key."}
-	case len(tables) > 1:
-		return Pattern{"opposite-order", "locked " + on + " in opposite order", "Lock the tables in the same order in every transaction."}
-	case len(places) > 1, some(holdsLikeWanted):
-		return Pattern{"opposite-order", "locked rows of " + on + " in opposite order",
-			"Lock rows in the same order everywhere, such as by ascending primary key."}
-	}
-	return Pattern{"unknown", "deadlocked in a way that fits no known pattern", "Retry the transaction, and read the raw report."}
-}
-
-// collidesOnKey looks for the shared lock of a duplicate check: wanted by an
-// insert, or held by one that now wants to write there.
-func collidesOnKey(p Party) bool {
-	if !sqltext.IsInsert(p.Statement) {
-		return false
-	}
-	if checksUniqueKey(p.Statement, "", *p.Wants) {
-		return true
-	}
-	readFirst := slices.ContainsFunc(p.Earlier, func(sql string) bool { return !sqltext.IsWrite(sql) && sqltext.LocksRows(sql) })
-	return p.Wants.insertIntention() && !readFirst && slices.ContainsFunc(p.Holds, func(h Held) bool {
-		return h.shared() && h.Object == p.Wants.Object && h.Index == p.Wants.Index
-	})
-}
-
-func upgrades(p Party) bool {
-	return !p.Wants.shared() && slices.ContainsFunc(p.Holds, func(h Held) bool {
-		return h.shared() && h.Object == p.Wants.Object && h.Place == p.Wants.Place
-	})
-}
-
-// holdsLikeWanted proves two different rows where a report names only the page.
-func holdsLikeWanted(p Party) bool {
-	return slices.ContainsFunc(p.Holds, func(h Held) bool { return h.Lock == *p.Wants && !h.Queued })
 }
 
 // Shape is equal for deadlocks of the same statements on the same indexes.

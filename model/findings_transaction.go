@@ -41,8 +41,16 @@ func idleTransaction(s suspect) *Finding {
 	return &Finding{
 		Summary: fmt.Sprintf("%sidle for %s in an open transaction", s.who, words.Span(s.Seconds)),
 		Now:     s.end("commit or roll back"),
-		ForGood: "Commit on every code path, and move remote calls and user input out of the transaction.",
+		ForGood: "Commit on every code path, and move remote calls and user input out of the transaction." +
+			s.onTiDB(" From 7.6, tidb_idle_transaction_timeout ends such a transaction by itself."),
 	}
+}
+
+func (s suspect) onTiDB(advice string) string {
+	if s.graph.Snapshot.Server.Flavor != TiDB {
+		return ""
+	}
+	return advice
 }
 
 func longTransaction(s suspect) *Finding {
@@ -52,7 +60,7 @@ func longTransaction(s suspect) *Finding {
 	return &Finding{
 		Summary: fmt.Sprintf("%shas had a transaction open for %s", s.who, words.Span(s.Trx.Age)),
 		Now:     s.end("commit"),
-		ForGood: "Split the work into batches that each commit.",
+		ForGood: "Split the work into batches that each commit." + s.onTiDB(" A lower performance.max-txn-ttl lets others clear its locks sooner."),
 	}
 }
 
@@ -66,7 +74,7 @@ func largeTransaction(s suspect) *Finding {
 		ForGood: "Change rows in batches of a few thousand, and commit each.",
 	}
 	if s.graph.Snapshot.Server.Flavor == TiDB {
-		f.Summary = fmt.Sprintf("%shas written %s in one transaction", s.who, words.Count(s.Trx.Changed, "key"))
+		f.Summary = fmt.Sprintf("%shas locked or written %s in one transaction", s.who, words.Count(s.Trx.Changed, "key"))
 		f.Now = "Let it commit if you can: a kill rolls back all of that work."
 	}
 	return f

@@ -12,6 +12,7 @@ type Journal struct {
 	Plans     []Plan
 	Details   []Details
 	Kills     []Kill
+	Gaps      []Gap
 }
 
 // DeadlockGroup is the deadlocks of one shape.

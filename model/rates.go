@@ -9,6 +9,8 @@ type Counters struct {
 	RowWaitMS *int64 `json:"row_wait_ms,omitempty"`
 	Timeouts  *int64 `json:"timeouts,omitempty"`
 	Deadlocks *int64 `json:"deadlocks,omitempty"`
+	// Conflicts counts TiDB's write conflicts.
+	Conflicts *int64 `json:"conflicts,omitempty"`
 	// Waiting is a gauge: the row lock waits in progress.
 	Waiting *int64 `json:"waiting,omitempty"`
 	// PurgeBacklog is a gauge: the history list length, which an old transaction keeps from shrinking.
@@ -60,7 +62,7 @@ func (d *Delta) add(before, after *int64, seconds float64) {
 
 // Growth is the change of every counter over some readings.
 type Growth struct {
-	RowWaits, RowWaitMS, Timeouts, Deadlocks Delta
+	RowWaits, RowWaitMS, Timeouts, Deadlocks, Conflicts Delta
 	// Ended counts the waits that ended, which are those that RowWaitMS covers.
 	Ended int64
 }
@@ -79,6 +81,7 @@ func Grow(marks []Mark) Growth {
 		g.RowWaitMS.add(a.RowWaitMS, b.RowWaitMS, seconds)
 		g.Timeouts.add(a.Timeouts, b.Timeouts, seconds)
 		g.Deadlocks.add(a.Deadlocks, b.Deadlocks, seconds)
+		g.Conflicts.add(a.Conflicts, b.Conflicts, seconds)
 		if a.Waiting != nil && b.Waiting != nil {
 			g.Ended += max(0, g.RowWaits.Amount-started+*a.Waiting-*b.Waiting)
 		}
@@ -92,4 +95,16 @@ func (g Growth) AverageWaitMS() (float64, bool) {
 		return 0, false
 	}
 	return float64(g.RowWaitMS.Amount) / float64(g.Ended), true
+}
+
+// Add takes in the growth over later readings.
+func (g *Growth) Add(more Growth) {
+	for _, pair := range [][2]*Delta{
+		{&g.RowWaits, &more.RowWaits}, {&g.RowWaitMS, &more.RowWaitMS}, {&g.Timeouts, &more.Timeouts},
+		{&g.Deadlocks, &more.Deadlocks}, {&g.Conflicts, &more.Conflicts},
+	} {
+		pair[0].Amount += pair[1].Amount
+		pair[0].Seconds += pair[1].Seconds
+	}
+	g.Ended += more.Ended
 }

@@ -35,6 +35,15 @@ type Snapshot struct {
 	// GaveUp are the statements that have stopped waiting with an error since the reading before.
 	GaveUp      []GaveUp     `json:"gave_up,omitempty"`
 	Replication *Replication `json:"replication,omitempty"`
+	// Retries are TiDB's most retried statements, in its current summary window.
+	Retries []Retry `json:"retries,omitempty"`
+}
+
+// Retry is how often a pessimistic statement had to run again, and what that took.
+type Retry struct {
+	Statement SQL     `json:"statement"`
+	Count     int64   `json:"count"`
+	Seconds   float64 `json:"seconds"`
 }
 
 // Flavor is a family of servers.

@@ -12,19 +12,14 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/present"
+	servers "locktop/internal/server"
 	"locktop/model"
 	"locktop/source"
-	"locktop/source/mysql"
-	"locktop/source/tidb"
 )
 
-func open(t *testing.T, settings connect.Settings) source.Live {
+func open(t *testing.T, settings connect.Settings) servers.Source {
 	t.Helper()
-	l := labtest.Link(t, settings)
-	if l.Server().Flavor == model.TiDB {
-		return tidb.New(l)
-	}
-	return mysql.New(l)
+	return servers.SourceOf(labtest.Link(t, settings))
 }
 
 func look(t *testing.T, live source.Source) *model.Graph {
@@ -89,6 +84,34 @@ func inferred(g *model.Graph) bool {
 	return slices.ContainsFunc(g.Snapshot.Waits, func(w model.Wait) bool { return w.Inferred() })
 }
 
+// keepsItsPromise carries out the first fix, after which exactly as many as it said must stop waiting.
+func keepsItsPromise(t *testing.T, stage *lab.Stage, live source.Killer, g *model.Graph) {
+	t.Helper()
+	fixes := g.Fixes()
+	if len(fixes) == 0 {
+		t.Fatalf("there is no fix:\n%s", dump(g))
+	}
+	fix := fixes[0]
+	if fix.KillMode() == "" {
+		if !slices.ContainsFunc(g.Roots, func(r model.Root) bool { return r.Cause.Code == "prepared-xa" }) {
+			t.Errorf("the first fix is %+v", fix)
+		}
+		return
+	}
+	var waiters []string
+	for _, w := range g.Snapshot.Waits {
+		waiters = append(waiters, w.Waiter)
+	}
+	for _, id := range fix.Targets {
+		if outcome, detail := live.Kill(t.Context(), g.Target(id), fix.KillMode()); outcome == model.Refused {
+			t.Fatalf("%+v is refused: %s", fix, detail)
+		}
+	}
+	if freed := stage.Drain(waiters, fix.Targets, fix.Frees); freed != fix.Frees {
+		t.Errorf("%+v freed %d:\n%s", fix, freed, dump(g))
+	}
+}
+
 // suite stages every incident. Only those in guessed may need inference.
 func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 	live := open(t, server.Settings())
@@ -97,7 +120,7 @@ func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 			continue
 		}
 		t.Run(incident.Name, func(t *testing.T) {
-			_, truth := labtest.Play(t, server, incident.Name)
+			stage, truth := labtest.Play(t, server, incident.Name)
 			g := awaitTruth(t, live, truth)
 			if want := slices.Contains(guessed, incident.Name); inferred(g) != want {
 				t.Errorf("marked as inferred: %t, want %t\n%s", !want, want, dump(g))
@@ -108,6 +131,7 @@ func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 			if len(g.Roots) != len(truth.Roots) {
 				t.Errorf("%d roots, want %d\n%s", len(g.Roots), len(truth.Roots), dump(g))
 			}
+			keepsItsPromise(t, stage, live, g)
 		})
 	}
 	always(t, live, func(g *model.Graph) error {
@@ -121,7 +145,7 @@ func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 var (
 	// No server lists who holds up a flush or a MyISAM table.
 	alwaysGuessed = []string{"myisam", "stuck-flush"}
-	metadata      = []string{"chain", "ddl-queue", "ddl-alone", "drop-database", "lock-tables", "global-read-lock", "backup-lock"}
+	metadata      = []string{"chain", "ddl-queue", "ddl-alone", "drop-database", "lock-tables", "global-read-lock", "backup-lock", "flushed-table", "read-only-switch", "dump", "cut-over"}
 )
 
 func TestIncidents(t *testing.T) {
@@ -135,6 +159,10 @@ func TestIncidents(t *testing.T) {
 		default:
 			suite(t, server, alwaysGuessed)
 		}
+		for name, remedy := range lab.Remedies {
+			t.Run("remedy for "+name, func(t *testing.T) { remedy(labtest.Stage(t, server)) })
+		}
+		t.Run("holders", func(t *testing.T) { testHolders(t, server) })
 	})
 }
 

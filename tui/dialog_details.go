@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -11,89 +12,63 @@ import (
 	"locktop/internal/words"
 	"locktop/keymap"
 	"locktop/model"
+	"locktop/source"
 )
 
-// details shows a session as one reading saw it, and adds what the server says when asked.
-type details struct {
-	scene *scene
-	item  present.Item
-	more  model.Details
-}
-
-func newDetails(s *scene, item present.Item) *details { return &details{scene: s, item: item} }
-
-func (d *details) lines(_ *app, width int) []present.Line {
-	lines := present.Details(d.scene.Graph, d.item.Sessions[0], d.more, width)
-	if n := len(d.item.Sessions); n > 1 {
-		return append(present.Faint.Paragraph(fmt.Sprintf("The longest waiting of %d: %s.", n, words.List(d.item.Sessions)), width), lines...)
+// detailsOf tells of a row's first session as the scene saw it, with what the server added when it was asked.
+func detailsOf(s *scene, item present.Item, more model.Details, width int) []present.Line {
+	if len(item.Sessions) == 0 {
+		return nil
+	}
+	id := item.Sessions[0]
+	lines := present.Details(s.Graph, id, more, width)
+	if n := len(item.Sessions); n > 1 {
+		lines = slices.Concat(present.Faint.Paragraph(fmt.Sprintf("The first of %d: %s.", n, words.List(item.Sessions)), width), lines)
+	}
+	if s.RootOf(id) != nil && len(s.Fixes) > 0 {
+		lines = slices.Concat(lines, []present.Line{nil, present.Faint.Say("Fixes, the best first")}, present.Fixes(s.Graph, s.Fixes, width))
 	}
 	return lines
 }
 
-// ask runs a question off the UI loop, until it is answered or the page closes.
-func (a *app) ask(p *page, question func(context.Context) (apply func())) tea.Cmd {
-	var ctx context.Context
-	ctx, p.cancel = context.WithCancel(a.ctx)
-	return func() tea.Msg {
-		apply := question(ctx)
-		return reply(func(*app) tea.Cmd {
-			apply()
-			return nil
-		})
+// links let a page go on to other requests for the same row.
+func (r request) links(canKill bool) (links []link) {
+	to := func(action keymap.Action) link {
+		next := r
+		next.action = action
+		return link{binding(action, string(action)), func() tea.Msg { return next }}
 	}
+	if r.action != keymap.Explain {
+		links = append(links, to(keymap.Explain))
+	}
+	if canKill {
+		links = append(links, to(keymap.Kill))
+	}
+	return links
 }
 
-// sessionKeys lets a page go on to the session's plan or its kill.
-func (p *page) sessionKeys(s *scene, item present.Item) {
-	p.act = func(a *app, action keymap.Action) tea.Cmd {
-		switch action {
-		case keymap.Explain:
-			p.close(a)
-			return a.openPlan(s, item.Sessions[0])
-		case keymap.Kill:
-			p.close(a)
-			a.openKill(s, item)
-		}
-		return nil
+// detailsPage asks for more only if the server can still speak of that moment.
+func detailsPage(ctx context.Context, explainer source.Explainer, r request, mayAsk, canKill bool) (*page, tea.Cmd) {
+	with := func(more model.Details) text {
+		return func(width int) []present.Line { return detailsOf(r.scene, r.Item, more, width) }
 	}
-	if s.current {
-		p.hints = append(p.hints, hint{keymap.Kill, "kill"})
+	p := newPage("Details of "+r.Sessions[0], with(model.Details{}), r.links(canKill)...)
+	target := r.scene.Target(r.Sessions[0])
+	if connected := target.Protected() == "" || target.Session.Role == model.System; !connected || !mayAsk {
+		return p, nil
 	}
-}
-
-func (a *app) openDetails(item present.Item) tea.Cmd {
-	d := newDetails(a.scene, item)
-	p := &page{title: "Details of " + item.Sessions[0], lines: d.lines, hints: []hint{{keymap.Explain, "explain"}}}
-	p.sessionKeys(a.scene, item)
-	a.dialog = p
-	target, explainer := a.scene.Target(item.Sessions[0]), a.Explainer
-	// The server can speak only of the present.
-	if target.Protected() != "" && target.Session.Role != model.System || a.live() && !a.scene.current {
-		return nil
-	}
-	return a.ask(p, func(ctx context.Context) func() {
-		more := redact.Apply(d.scene.level, explainer.Details(ctx, target))
-		return func() { d.more = more }
+	return p, p.ask(ctx, func(ctx context.Context) text {
+		return with(redact.Apply(r.scene.level, explainer.Details(ctx, target)))
 	})
 }
 
-func (a *app) openPlan(s *scene, id string) tea.Cmd {
-	if a.live() && !s.current {
-		a.toast = present.Warn.Span("This is the past. Press " + a.keys.Key(keymap.Now) + " for now, and EXPLAIN from there.")
-		return nil
-	}
-	var plan *model.Plan
-	p := &page{title: "Plan of " + id, lines: func(_ *app, width int) []present.Line {
-		if plan == nil {
-			return []present.Line{present.Faint.Say("Asking for the plan…")}
-		}
-		return present.Plan(*plan, width)
-	}}
-	p.sessionKeys(s, present.Item{Key: id, Sessions: []string{id}})
-	a.dialog = p
-	target, explainer := s.Target(id), a.Explainer
-	return a.ask(p, func(ctx context.Context) func() {
-		answer := redact.Apply(s.level, explainer.Explain(ctx, target))
-		return func() { plan = &answer }
+func planPage(ctx context.Context, explainer source.Explainer, r request, canKill bool) (*page, tea.Cmd) {
+	id := r.Sessions[0]
+	r.Item = present.Item{Key: id, Sessions: []string{id}}
+	asking := func(int) []present.Line { return []present.Line{present.Faint.Say("Asking for the plan…")} }
+	p, target := newPage("Plan of "+id, asking, r.links(canKill)...), r.scene.Target(id)
+	return p, p.ask(ctx, func(ctx context.Context) text {
+		plan := redact.Apply(r.scene.level, explainer.Explain(ctx, target))
+		return func(width int) []present.Line { return present.Plan(plan, width) }
 	})
 }

@@ -1,43 +1,39 @@
 package tui
 
 import (
-	"unicode/utf8"
-
+	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
 
 	"locktop/internal/present"
 )
 
-// filterDialog narrows the panes as it is typed.
-type filterDialog struct{}
+// filterInput answers with the filter as it is typed.
+type filterInput struct{ input textinput.Model }
 
-const longestFilter = 200
+func newFilterInput(text string) *filterInput {
+	f := &filterInput{newInput("/")}
+	f.input.CharLimit = 200
+	f.input.SetValue(text)
+	return f
+}
 
-func (f *filterDialog) key(a *app, key tea.KeyPressMsg) tea.Cmd {
-	switch key.String() {
-	case "enter":
-		a.dialog = nil
-	case "esc":
-		a.dialog = nil
-		f.set(a, "")
-	case "backspace":
-		_, size := utf8.DecodeLastRuneInString(a.filter)
-		f.set(a, a.filter[:len(a.filter)-size])
+func (f *filterInput) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
+	switch typed := msg.(type) {
+	case tea.PasteMsg:
+		msg = tea.PasteMsg{Content: present.Clean(present.OneLine(typed.Content))}
+	case tea.KeyPressMsg:
+		if typed.Code == tea.KeyEnter {
+			return filtered{f.input.Value(), true}, nil
+		} else if typed.Code == tea.KeyEscape {
+			return filtered{"", true}, nil
+		}
 	default:
-		f.set(a, a.filter+key.Text)
+		return nil, nil
 	}
-	return nil
+	f.input, _ = f.input.Update(msg)
+	return filtered{text: f.input.Value()}, nil
 }
 
-func (*filterDialog) set(a *app, filter string) {
-	if len(filter) <= longestFilter {
-		a.filter = filter
-		a.relist()
-	}
-}
-
-func (*filterDialog) draw(a *app, height int) ([]present.Line, present.Line) {
-	return a.body(height), present.Line{
-		present.Strong.Span("/" + a.filter), present.Chosen.Span(" "), present.Faint.Span("  enter keeps the filter, esc clears it"),
-	}
+func (f *filterInput) View() []string {
+	return []string{f.input.View() + faint.Render("  enter keeps the filter, esc clears it")}
 }

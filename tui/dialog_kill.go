@@ -2,146 +2,160 @@ package tui
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
+	"charm.land/bubbles/v2/spinner"
+	"charm.land/bubbles/v2/textinput"
+	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
 
 	"locktop/internal/present"
 	"locktop/keymap"
 	"locktop/model"
+	"locktop/source"
 )
 
-const confirmation = "yes"
-
-type killStage int
-
-const (
-	asking killStage = iota
-	killing
-	reported
-)
-
-// killDialog holds its own reading, so nothing in it changes under the reader.
+// killDialog holds its own reading, so nothing in it changes under the reader. It kills its targets one at a time.
 type killDialog struct {
-	scene  *scene
-	target model.Target
-	mode   model.KillMode
-	stage  killStage
-	typed  string
-	result present.Span
+	ctx     context.Context
+	killer  source.Killer
+	scene   *scene
+	targets []model.Target
+	mode    model.KillMode
+	// effects say what each mode would do.
+	effects map[model.KillMode]string
+
+	confirmed bool
+	// results has one for each target that has been tried.
+	results []killed
+
+	size
+	input   textinput.Model
+	about   viewport.Model
+	spinner spinner.Model
 }
 
-func (a *app) openKill(s *scene, item present.Item) {
-	target := s.Target(item.Sessions[0])
-	switch why := target.Protected(); {
-	case !s.current || !a.following:
-		a.toast = present.Warn.Span("Nothing can be killed from the past. Press " + a.keys.Key(keymap.Now) + " for now.")
-	case !target.Server.Run.Same(a.marks[len(a.marks)-1].Run):
-		a.toast = present.Warn.Span("The server has restarted, or is another one.")
-	case len(item.Sessions) > 1:
-		a.toast = present.Plain.Span(fmt.Sprintf("That line is %d connections. Unfold it with %s, and choose one.", len(item.Sessions), a.keys.Key(keymap.Unfold)))
-	case why != "":
-		a.toast = present.Warn.Span("No kill: " + why + ". Enter shows what to do.")
+// killed is what came of one target.
+type killed struct {
+	dialog  part
+	id      string
+	outcome model.Outcome
+	detail  string
+	at      time.Time
+}
+
+func (k killed) sentence() present.Span {
+	detail := strings.TrimSuffix(k.detail, ".") + "."
+	switch k.outcome {
+	case model.Refused:
+		return present.Bad.Span("Refused, and " + k.id + " was not killed: " + detail)
+	case model.Gone:
+		return present.Good.Span(k.id + " gone: " + detail)
+	}
+	return present.Warn.Span(k.id + " " + string(k.outcome) + ": " + detail)
+}
+
+// openKill answers with the dialog, or with the reason why there is none.
+func openKill(ctx context.Context, killer source.Killer, r request) tea.Msg {
+	if len(r.Sessions) > 1 && !r.Group {
+		return toast(present.Plain.Span(fmt.Sprintf("That line is %d connections. Mark it with space, or unfold it with %s.", len(r.Sessions), allKeys.Key(keymap.Unfold))))
+	}
+	k := &killDialog{
+		ctx: ctx, killer: killer, scene: r.scene, mode: cmp.Or(r.mode, model.KillConnection),
+		input: newInput(""), about: viewport.New(), spinner: spinner.New(spinner.WithSpinner(spinner.Spinner{Frames: spinner.Line.Frames, FPS: time.Second / 4})),
+	}
+	for _, id := range r.Sessions {
+		target := r.scene.Target(id)
+		if why := target.Protected(); why != "" {
+			return toast(present.Warn.Span("No kill of " + id + ": " + why + ". Enter shows what to do."))
+		}
+		k.targets = append(k.targets, target)
+	}
+	k.effects = effectsOf(r.scene.Graph, r.Sessions)
+	k.about.KeyMap = viewport.KeyMap{PageUp: binding(keymap.PageUp, ""), PageDown: binding(keymap.PageDown, "")}
+	return k
+}
+
+// confirmation includes the count, so that habit cannot confirm a group.
+func (k *killDialog) confirmation() string {
+	if len(k.targets) == 1 {
+		return "yes"
+	}
+	return fmt.Sprintf("yes %d", len(k.targets))
+}
+
+func (k *killDialog) killing() bool { return k.confirmed && len(k.results) < len(k.targets) }
+
+func (k *killDialog) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
+	switch msg := msg.(type) {
+	case size:
+		k.size = msg
+	case tea.KeyPressMsg:
+		answer, work = k.press(msg)
+	case killed:
+		k.results = append(k.results, msg)
+		work = k.next()
+	case *scene:
+		answer = k.follow(msg.Snapshot)
+	case spinner.TickMsg:
+		if k.killing() {
+			k.spinner, work = k.spinner.Update(msg)
+		}
+		return nil, work
+	}
+	k.arrange()
+	return answer, work
+}
+
+func (k *killDialog) press(key tea.KeyPressMsg) (tea.Msg, tea.Cmd) {
+	switch name := key.String(); {
+	case name == "pgup", name == "pgdown":
+		k.about, _ = k.about.Update(key)
+	case k.killing() && name != "esc":
+	case k.killing() && len(k.results)+1 < len(k.targets):
+		return closed{toast(present.Warn.Span(fmt.Sprintf("Stopped: %d were not tried.", len(k.targets)-len(k.results)-1)))}, nil
+	case k.confirmed:
+		return closed{}, nil
+	case slices.Contains([]string{"tab", "shift+tab", "up", "down"}, name):
+		k.mode = otherMode[k.mode]
+	case name == "enter" && k.input.Value() == k.confirmation():
+		k.confirmed = true
+		return nil, tea.Batch(k.next(), k.spinner.Tick)
+	case key.Text != "" && strings.HasPrefix(k.confirmation(), k.input.Value()+key.Text):
+		k.input, _ = k.input.Update(key)
 	default:
-		a.dialog = &killDialog{scene: s, target: target, mode: model.KillConnection}
+		return closed{toast(present.Plain.Span("Cancelled: nothing was killed."))}, nil
+	}
+	return nil, nil
+}
+
+var otherMode = map[model.KillMode]model.KillMode{model.KillConnection: model.KillQuery, model.KillQuery: model.KillConnection}
+
+func (k *killDialog) next() tea.Cmd {
+	if !k.killing() {
+		return nil
+	}
+	target, mode := k.targets[len(k.results)], k.mode
+	return func() tea.Msg {
+		outcome, detail := k.killer.Kill(k.ctx, target, mode)
+		return killed{k, target.Session.ID, outcome, detail, time.Now()}
 	}
 }
 
-func (k *killDialog) key(a *app, key tea.KeyPressMsg) tea.Cmd {
-	switch name := key.String(); {
-	case k.stage != asking:
-		a.dialog = nil
-	case name == "tab", name == "shift+tab", name == "up", name == "down":
-		k.mode = map[model.KillMode]model.KillMode{model.KillConnection: model.KillQuery, model.KillQuery: model.KillConnection}[k.mode]
-	case name == "enter" && k.typed == confirmation:
-		return k.confirm(a)
-	case key.Text != "" && strings.HasPrefix(confirmation, k.typed+key.Text):
-		k.typed += key.Text
-	default:
-		a.dialog, a.toast = nil, present.Plain.Span("Cancelled: nothing was killed.")
+// follow keeps each unfinished outcome up to date with the readings.
+func (k *killDialog) follow(s *model.Snapshot) tea.Msg {
+	if !k.confirmed && !s.Server.Run.Same(k.scene.Snapshot.Server.Run) {
+		return closed{toast(present.Bad.Span("Kill cancelled: the server has restarted, or is another one."))}
+	}
+	for i := range k.results {
+		r := &k.results[i]
+		if unfinished := r.outcome == model.RollingBack || r.outcome == model.Unconfirmed; unfinished && s.TakenAt.After(r.at) {
+			r.outcome, r.detail = k.targets[i].Outcome(s, k.mode)
+		}
 	}
 	return nil
-}
-
-func (k *killDialog) confirm(a *app) tea.Cmd {
-	k.stage = killing
-	ctx, killer, target, mode := a.ctx, a.Killer, k.target, k.mode
-	return func() tea.Msg {
-		outcome, detail := killer.Kill(ctx, target, mode)
-		return reply(func(a *app) tea.Cmd {
-			k.stage, k.result = reported, present.Warn.Span(fmt.Sprintf("%s: %s.", present.Sentence(string(outcome))[:len(outcome)], strings.TrimSuffix(detail, ".")))
-			switch outcome {
-			case model.Gone:
-				k.result.Tone = present.Good
-			case model.Refused:
-				k.result = present.Bad.Span("Refused, and nothing was killed: " + detail)
-			}
-			if a.dialog != k {
-				a.toast = k.result
-			}
-			return nil
-		})
-	}
-}
-
-func (k *killDialog) draw(a *app, height int) ([]present.Line, present.Line) {
-	s, width := &k.target.Session, a.width
-	field := func(label string, text present.Span) []present.Line { return present.Field(label, text, width) }
-	top := []present.Line{rule("Kill "+s.ID+" on "+k.target.Server.Address, present.Bad, width)}
-	top = append(top, field("Connection", present.Strong.Span(present.Connection(s)))...)
-	top = append(top, field("Transaction", present.Plain.Span(present.Transaction(s.Trx, k.target.Server.Flavor)))...)
-	if evidence := k.scene.Evidence(s.ID); evidence != "" {
-		top = append(top, field("Inferred", present.Warn.Span("That it blocks anyone is inferred: "+evidence+"."))...)
-	} else if guessed := k.scene.Guessed(s.ID); guessed > 0 {
-		top = append(top, field("Inferred", present.Warn.Span(fmt.Sprintf("%d of those counted below wait on it only by inference.", guessed)))...)
-	}
-	bottom := append([]present.Line{nil}, k.choices(width)...)
-	footer := present.Faint.Say("Any key goes back.")
-	switch k.stage {
-	case asking:
-		bottom = append(bottom, nil, present.Line{
-			present.Bad.Span("Type yes and enter to kill the " + string(k.mode) + ": "), present.Strong.Span(k.typed), present.Chosen.Span(" "),
-		})
-		footer = present.Faint.Say("tab chooses connection or query; any other key cancels")
-	case killing:
-		bottom = append(bottom, nil, present.Strong.Say("Checking that it is still the same, then killing…"))
-	case reported:
-		bottom = append(append(bottom, nil), present.Wrap(present.Span{}, k.result, width)...)
-	}
-	label := "Statement"
-	if s.Statement == "" {
-		label = "Last ran"
-	}
-	statement := field(label, present.Plain.Span(cmp.Or(s.Latest(), "not known")))
-	return append(append(top, clip(statement, max(height-len(top)-len(bottom), 1), width)...), bottom...), footer
-}
-
-func (k *killDialog) choices(width int) []present.Line {
-	s, g := &k.target.Session, k.scene.Graph
-	frees := func(n int, candidate bool) string {
-		if blocked := g.Blocked(s.ID); blocked > n && candidate {
-			return fmt.Sprintf("Frees up to %d, if it is the holder.", blocked)
-		} else if blocked > n {
-			return fmt.Sprintf("Frees %d of the %d that wait on it.", n, blocked)
-		}
-		return fmt.Sprintf("Frees %d.", n)
-	}
-	connection, query := frees(g.Frees(s.ID), g.Evidence(s.ID) != ""), "It is running nothing, so this frees nobody."
-	if s.Trx != nil {
-		connection += " Rolls back its transaction: " + present.Changes(s.Trx, k.target.Server.Flavor) + "."
-	}
-	if !s.Idle {
-		query = frees(g.FreesByCancel(s.ID), false)
-	}
-	query += " Killing a query frees nothing that an open transaction holds."
-	var lines []present.Line
-	for _, choice := range [][2]string{{string(model.KillConnection), connection}, {string(model.KillQuery), query}} {
-		label, text := present.Faint.Span(fmt.Sprintf("( ) %-12s", choice[0])), present.Faint.Span(choice[1])
-		if choice[0] == string(k.mode) {
-			label, text.Tone = present.Strong.Span(fmt.Sprintf("(*) %-12s", choice[0])), present.Plain
-		}
-		lines = append(lines, present.Wrap(label, text, width)...)
-	}
-	return lines
 }

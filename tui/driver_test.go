@@ -1,14 +1,19 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"charm.land/bubbles/v2/spinner"
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
@@ -23,12 +28,15 @@ var update = flag.Bool("update", false, "rewrite the golden screens")
 
 func TestMain(m *testing.M) {
 	time.Local = time.UTC
+	if os.Getenv(crashing) != "" {
+		crash()
+	}
 	os.Exit(m.Run())
 }
 
 // driver presses keys on a screen, and plays its server.
 type driver struct {
-	*app
+	*root
 	t        testing.TB
 	memory   recording.Memory
 	splitter recording.Splitter
@@ -37,8 +45,11 @@ type driver struct {
 	interval time.Duration
 	// slow holds back every command, as a server that does not answer would.
 	slow bool
-	// others are the messages that are not the screen's own, such as a clipboard's.
-	others []tea.Msg
+	// outcome is what a kill comes to, if not Gone. asked counts the requests for details.
+	outcome model.Outcome
+	asked   int
+	// clipboard is all that was copied.
+	clipboard string
 }
 
 func drive(t testing.TB, width, height int, change func(*Options), readings ...*model.Snapshot) *driver {
@@ -48,7 +59,7 @@ func drive(t testing.TB, width, height int, change func(*Options), readings ...*
 	if change != nil {
 		change(&options)
 	}
-	d.app = newApp(t.Context(), options)
+	d.root = newRoot(t.Context(), newScreen(t.Context(), options), options)
 	d.clock = func() time.Time { return d.time }
 	d.send(tea.WindowSizeMsg{Width: width, Height: height})
 	d.read(readings...)
@@ -59,7 +70,8 @@ func (d *driver) SetInterval(interval time.Duration) { d.interval = interval }
 func (*driver) SetMasked(bool)                       {}
 func (*driver) Hold() func()                         { return func() {} }
 
-func (*driver) Details(context.Context, model.Target) model.Details {
+func (d *driver) Details(context.Context, model.Target) model.Details {
+	d.asked++
 	return model.Details{Program: "shop-api", Earlier: []model.Statement{{SQL: "SELECT 'secret'\nFROM carts"}}}
 }
 
@@ -72,7 +84,7 @@ func (*driver) Explain(_ context.Context, target model.Target) model.Plan {
 
 func (d *driver) Kill(_ context.Context, target model.Target, mode model.KillMode) (model.Outcome, string) {
 	d.kills = append(d.kills, model.Kill{Target: target, Mode: mode})
-	return model.Gone, "the connection has ended"
+	return cmp.Or(d.outcome, model.Gone), "the connection has ended"
 }
 
 func (d *driver) send(msg tea.Msg) {
@@ -82,12 +94,16 @@ func (d *driver) send(msg tea.Msg) {
 		for _, cmd := range msg {
 			d.send(cmd())
 		}
-	case reply, source.Status, tea.KeyPressMsg, tea.PasteMsg, tea.WindowSizeMsg:
+	case spinner.TickMsg:
+	case source.Status:
+		d.send(news{Status: msg})
+	default:
+		if strings.Contains(fmt.Sprintf("%T", msg), "Clipboard") {
+			d.clipboard += fmt.Sprint(msg)
+		}
 		if _, cmd := d.Update(msg); cmd != nil && !d.slow {
 			d.send(cmd())
 		}
-	default:
-		d.others = append(d.others, msg)
 	}
 }
 
@@ -96,16 +112,19 @@ func (d *driver) read(readings ...*model.Snapshot) {
 		for _, e := range d.splitter.Split(s) {
 			d.memory.Add(e)
 		}
-		if d.time = s.TakenAt; d.live() {
+		if d.time = s.TakenAt; d.servers[0].Poller != nil {
 			d.send(source.Status{Next: time.Second})
 		}
 	}
 	d.send(source.Status{Next: time.Second})
 }
 
-var namedKeys = map[string]rune{"enter": tea.KeyEnter, "esc": tea.KeyEscape, "tab": tea.KeyTab, "space": tea.KeySpace, "pgdown": tea.KeyPgDown, "backspace": tea.KeyBackspace}
+var namedKeys = map[string]rune{"enter": tea.KeyEnter, "esc": tea.KeyEscape, "tab": tea.KeyTab, "pgdown": tea.KeyPgDown, "backspace": tea.KeyBackspace}
 
 func pressOf(key string) tea.KeyPressMsg {
+	if key == "space" {
+		return tea.KeyPressMsg{Code: tea.KeySpace, Text: " "}
+	}
 	if code := namedKeys[key]; code != 0 {
 		return tea.KeyPressMsg{Code: code}
 	}
@@ -160,4 +179,53 @@ func chain(n int) *model.Snapshot {
 
 func story() []*model.Snapshot {
 	return []*model.Snapshot{sample.Reading(4, 0), sample.Reading(5, 3), sample.Reading(6, 0), sample.Reading(7, 20), chain(8)}
+}
+
+// leak is 90 waiters under 26 idle connections of one pool.
+func leak(n int) *model.Snapshot {
+	s := sample.Reading(n, 90)
+	for i := range 25 {
+		holder := s.Sessions[0]
+		holder.ID = strconv.Itoa(4712 + i)
+		s.Sessions = append(s.Sessions, holder)
+	}
+	for i := range s.Waits {
+		w := &s.Waits[i]
+		w.Blockers, w.Lock.Key, w.Lock.Place = []string{strconv.Itoa(4711 + i%26)}, fmt.Sprintf("id=%d", i%26), strconv.Itoa(i%26)
+	}
+	return s
+}
+
+// chronic is a few seconds in which three always wait briefly, and never at a reading.
+func chronic() (readings []*model.Snapshot) {
+	busy := sample.Reading(0, 3)
+	busy.Sessions[0].Program, busy.Sessions[0].Earlier = "checkout", []model.Statement{{SQL: "SELECT qty FROM stock WHERE id = 1 FOR UPDATE"}, {SQL: "INSERT INTO log VALUES ('secret')"}}
+	busy.Sessions[0].Holds = []model.Hold{{Lock: busy.Waits[0].Lock, Statement: "SELECT qty FROM stock WHERE id = 1 FOR UPDATE", Seconds: 0.15, IdleSeconds: 0.14}}
+	for n := range 6 {
+		s := sample.Reading(n, 0)
+		s.Counters.RowWaits, s.Counters.RowWaitMS = new(int64(30*n)), new(int64(3000*n))
+		s.Samples = slices.Repeat([]model.Sample{busy.Sample(0.1)}, 10)
+		readings = append(readings, s)
+	}
+	return readings
+}
+
+// With this variable set, the test program shows a screen that panics at the key "!".
+const crashing = "LOCKTOP_TEST_CRASH"
+
+type fragile struct{ part }
+
+func (f fragile) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
+	if key, pressed := msg.(tea.KeyPressMsg); pressed && key.Text == "!" {
+		panic("a bug in a part")
+	}
+	return f.part.Update(msg)
+}
+
+func crash() {
+	ctx := context.Background()
+	if run(newRoot(ctx, fragile{newScreen(ctx, Options{})})) != nil {
+		os.Exit(1)
+	}
+	os.Exit(0)
 }

@@ -2,7 +2,8 @@ package tui
 
 import (
 	"slices"
-	"time"
+
+	tea "charm.land/bubbletea/v2"
 
 	"locktop/internal/present"
 	"locktop/internal/words"
@@ -10,87 +11,124 @@ import (
 	"locktop/model"
 )
 
-// pane is one of the five parts of the screen.
-type pane interface {
-	fill(s *scene, v present.View, full bool) content
-}
-
-// panes are in the order of their keys.
-var panes = []pane{treePane{}, transactionPane{}, metadataPane{}, counterPane{}, deadlockPane{}}
-
 // content is what a pane shows: rows to choose from, then lines to read.
 type content struct {
 	title string
 	present.List
-	notes []present.Line
-	// brief, where set, stands in for notes that must not be cut.
-	brief []present.Line
-	// about, where set, gives the notes for the row under the cursor.
-	about func(row int) []present.Line
+	// notes may suit themselves to the cursor's row and to the room that is left. With no room, they say what they would like.
+	notes func(row, room int) []present.Line
+	// details tells all about a row.
+	details func(row, width int) []present.Line
 	// orders names the ways in which the rows can be sorted.
 	orders []string
-	// counted is set when the title already says how many rows there are.
-	counted bool
 	// least is the fewest lines worth having, where there are that many.
 	least int
 }
 
+func fixed(lines ...present.Line) func(int, int) []present.Line {
+	return func(int, int) []present.Line { return lines }
+}
+
 func (c content) lines() int {
-	if c.Heading != nil && len(c.Items) > 0 {
-		return 1 + len(c.Items) + len(c.notes)
+	lines := len(c.Items)
+	if c.Heading != nil && lines > 0 {
+		lines++
 	}
-	return len(c.Items) + len(c.notes)
+	if c.notes != nil {
+		lines += len(c.notes(0, 0))
+	}
+	return lines
 }
 
 // orEmpty says why a list has no rows. It never says "none" of what could not be read.
 func (c content) orEmpty(s *scene, v present.View, none string, sections ...model.Section) content {
 	switch blind := s.Snapshot.Blind(sections...); {
 	case blind != nil:
-		c.notes = present.Notices(s.Snapshot, v.Width, blind.Section)
+		c.notes = fixed(present.Notices(s.Snapshot, v.Width, blind.Section)...)
 	case len(c.Items) > 0:
 	case v.Filter != "":
-		c.notes = []present.Line{present.Faint.Say("Nothing matches the filter.")}
+		c.notes = fixed(present.Faint.Say("Nothing matches the filter."))
 	default:
-		c.notes = []present.Line{present.Faint.Say(none)}
+		c.notes = fixed(present.Faint.Say(none))
 	}
 	return c
 }
 
-// paneState is a pane with its reader's place in it.
-type paneState struct {
-	pane
+// pane is a list with its reader's place in it. Bubbles' table would style every row, and there can be thousands.
+type pane struct {
 	content content
+	place
 	order   int
 	toggled map[string]bool
 	// chosen is the row that the cursor follows. Until the cursor is moved, it stays on the first.
 	chosen         *present.Item
 	cursor, offset int
-	// rows is how many were last drawn.
-	rows   int
-	height sticky
+	steady         sticky
+	painted        []string
 }
 
-// gutter is the room for the cursor.
+type (
+	// place is a pane's room, with its title. A pane paints itself when it is given one.
+	place struct {
+		size
+		focused bool
+		marked  map[string]bool
+	}
+	// reordered answers that the rows must be listed again.
+	reordered struct{}
+)
+
+// gutter is the room for the cursor and the mark.
 const gutter = 2
 
-func (a *app) relist() {
-	for _, p := range a.panes {
-		a.list(p)
+func newPane() *pane { return &pane{toggled: map[string]bool{}} }
+
+func (p *pane) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
+	switch msg := msg.(type) {
+	case content:
+		p.content = msg
+		p.find()
+	case place:
+		if p.place = msg; p.height > 0 {
+			p.painted = paint(p.width, p.draw()...)
+		}
+	case press:
+		return p.press(msg.Action), nil
 	}
+	return nil, nil
 }
 
-func (a *app) list(p *paneState) {
-	at := slices.Index(a.panes, p)
-	if a.scene == nil || a.zoomed && at != a.focus {
-		return
+func (p *pane) View() []string { return exactly(p.painted, p.height) }
+
+func (p *pane) press(action keymap.Action) tea.Msg {
+	switch action {
+	case keymap.Up, keymap.Down, keymap.PageUp, keymap.PageDown, keymap.Top, keymap.Bottom:
+		page := max(p.height-2, 1)
+		if len(p.content.Items) == 0 {
+			p.offset = moved(action, p.offset, page, p.content.lines())
+			return nil
+		}
+		p.cursor = moved(action, p.cursor, page, len(p.content.Items)-1)
+		p.chosen = new(p.content.Items[p.cursor])
+	case keymap.Back:
+		p.chosen, p.cursor = nil, 0
+	case keymap.Fold, keymap.Unfold:
+		if item, _ := p.selection(); item.Foldable && item.Open != (action == keymap.Unfold) {
+			p.chosen, p.toggled[item.Key] = &item, !p.toggled[item.Key]
+			return reordered{}
+		}
+	case keymap.Sort:
+		if len(p.content.orders) == 0 {
+			return toast(present.Plain.Span("Only the wait tree and the transactions can be sorted."))
+		}
+		p.order = (p.order + 1) % len(p.content.orders)
+		return toast(present.Plain.Span("Sorted by " + p.content.orders[p.order] + "."))
 	}
-	view := present.View{Width: a.paneWidth(at) - gutter, Limits: a.Limits, Filter: a.filter, Order: p.order, Toggled: p.toggled}
-	p.content = p.fill(a.scene, view, a.zoomed)
-	p.find()
+	return nil
 }
 
 // find puts the cursor back on its connection, wherever that now is.
-func (p *paneState) find() {
+func (p *pane) find() {
 	items := p.content.Items
 	if p.cursor = -1; p.chosen != nil {
 		p.cursor = slices.IndexFunc(items, func(item present.Item) bool { return item.Key == p.chosen.Key })
@@ -101,86 +139,64 @@ func (p *paneState) find() {
 	p.cursor = max(p.cursor, 0)
 }
 
-func (p *paneState) selection() (present.Item, bool) {
+func (p *pane) selection() (present.Item, bool) {
 	if p.cursor >= len(p.content.Items) {
 		return present.Item{}, false
 	}
 	return p.content.Items[p.cursor], true
 }
 
-// moved is a position after a movement key, within 0 and last.
-func moved(action keymap.Action, at, page, last int) int {
-	steps := map[keymap.Action]int{keymap.Up: -1, keymap.Down: 1, keymap.PageUp: -page, keymap.PageDown: page, keymap.Top: -at, keymap.Bottom: last}
-	return max(min(at+steps[action], last), 0)
+func (p *pane) details(width int) []present.Line {
+	if _, chosen := p.selection(); !chosen {
+		return nil
+	}
+	return p.content.details(p.cursor, width)
 }
 
-func (p *paneState) move(action keymap.Action) {
-	if len(p.content.Items) == 0 {
-		p.offset = moved(action, p.offset, p.rows, len(p.content.notes)-p.rows)
-		return
+// draw scrolls to the cursor, and puts into words only the rows that show.
+func (p *pane) draw() []present.Line {
+	c, margin := p.content, present.Plain.Say("  ")
+	lines := []present.Line{nil}
+	if c.Heading != nil && len(c.Items) > 0 && p.height > 2 {
+		lines = append(lines, slices.Concat(margin, c.Heading))
 	}
-	p.cursor = moved(action, p.cursor, max(p.rows, 1), len(p.content.Items)-1)
-	p.chosen = new(p.content.Items[p.cursor])
-}
-
-func (p *paneState) fold(open bool) {
-	if item, ok := p.selection(); ok && item.Foldable && item.Open != open {
-		p.chosen, p.toggled[item.Key] = &item, !p.toggled[item.Key]
-	}
-}
-
-// draw puts into words only the rows that show.
-func (p *paneState) draw(number string, width, height int, focused bool) []present.Line {
-	c, margin := p.content, present.Plain.Span("  ")
-	if c.about != nil {
-		c.notes = c.about(p.cursor)
-	}
-	var lines []present.Line
-	if c.Heading != nil && len(c.Items) > 0 && height > 1 {
-		lines = append(lines, append(present.Line{margin}, c.Heading...))
-	}
-	p.rows = max(height-len(lines), 0)
-	if c.brief != nil && len(c.Items)+len(c.notes) > p.rows {
-		c.notes = c.brief
+	room := p.height - len(lines)
+	var notes []present.Line
+	if c.notes != nil {
+		notes = c.notes(p.cursor, max(room-len(c.Items), 1))
 	}
 	if len(c.Items) > 0 {
-		p.offset = min(max(p.offset, p.cursor-p.rows+1), p.cursor, len(c.Items)-p.rows)
+		p.offset = min(max(p.offset, p.cursor-room+1), p.cursor, len(c.Items)-room)
 	}
-	p.offset = max(min(p.offset, len(c.Items)+len(c.notes)-p.rows), 0)
-	for i := p.offset; len(lines) < height && i < len(c.Items)+len(c.notes); i++ {
-		switch {
-		case i >= len(c.Items):
-			lines = append(lines, append(present.Line{margin}, c.notes[i-len(c.Items)]...))
-		case focused && i == p.cursor:
-			lines = append(lines, present.Chosen.Say("> "+c.Line(i).Text()).Pad(width))
-			lines[len(lines)-1][1].Tone = present.Chosen
-		default:
-			lines = append(lines, append(present.Line{margin}, c.Line(i)...))
+	total := len(c.Items) + len(notes)
+	p.offset = max(min(p.offset, total-room), 0)
+	for i := p.offset; len(lines) < p.height && i < total; i++ {
+		if i < len(c.Items) {
+			lines = append(lines, p.row(i))
+		} else {
+			lines = append(lines, slices.Concat(margin, notes[i-len(c.Items)]))
 		}
 	}
-	title, tone := number+" "+c.title, present.Plain
-	if hidden := len(c.Items) - p.offset - p.rows; hidden > 0 && !c.counted {
+	title, tone := c.title, present.Plain
+	if hidden := total - p.offset - room; hidden > 0 {
 		title += ", " + words.Count(hidden, "more line")
 	}
-	if focused {
+	if p.focused {
 		tone = present.Strong
 	}
-	return append([]present.Line{rule(title, tone, width)}, exactly(lines, height)...)
+	lines[0] = rule(title, tone, p.width)
+	return lines
 }
 
-// sticky is a height that grows at once and shrinks only after a quiet spell, so
-// that waits which come and go do not shake the screen.
-type sticky struct {
-	lines int
-	until time.Time
-}
-
-func (s *sticky) fit(lines int, now time.Time, hold bool) int {
-	if lines >= s.lines || now.After(s.until) || !hold {
-		s.lines = lines
+func (p *pane) row(i int) present.Line {
+	sign := " "
+	if slices.ContainsFunc(p.content.Items[i].Sessions, func(id string) bool { return p.marked[id] }) {
+		sign = "*"
 	}
-	if lines > 1 {
-		s.until = now.Add(15 * time.Second)
+	if !p.focused || i != p.cursor {
+		return slices.Concat(present.Bad.Say(" "+sign), p.content.Line(i))
 	}
-	return s.lines
+	line := present.Chosen.Say(">" + sign + p.content.Line(i).Text()).Pad(p.width)
+	line[len(line)-1].Tone = present.Chosen
+	return line
 }

@@ -2,14 +2,13 @@ package tui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"locktop/internal/present"
 	"locktop/internal/words"
 	"locktop/model"
 )
-
-type counterPane struct{}
 
 // series is one measure, as it was over the step that ends with a mark.
 type series struct {
@@ -18,7 +17,12 @@ type series struct {
 	print func(float64) string
 	// total, where set, is shown in place of the last step's value.
 	total func(model.Growth) model.Delta
+	// only, where set, says which servers count it.
+	only func(model.Flavor) bool
 }
+
+func onTiDB(f model.Flavor) bool   { return f == model.TiDB }
+func onInnoDB(f model.Flavor) bool { return f != model.TiDB }
 
 func count(v float64) string { return fmt.Sprintf("%.0f", v) }
 
@@ -42,25 +46,29 @@ var allSeries = []series{
 		return float64(*m.Counters.Waiting), true
 	}},
 	{
-		name: "new waits", print: func(v float64) string { return fmt.Sprintf("%.*f/s", max(1-int(v/100), 0), v) },
+		name: "new waits", only: onInnoDB, print: func(v float64) string { return fmt.Sprintf("%.*f/s", max(1-int(v/100), 0), v) },
 		at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.RowWaits.Rate(), g.RowWaits.Known() },
 	},
 	{
-		name: "wait time", print: func(v float64) string { return millis(v) + "/s" },
+		name: "wait time", only: onInnoDB, print: func(v float64) string { return millis(v) + "/s" },
 		at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.RowWaitMS.Rate(), g.RowWaitMS.Known() },
 	},
-	{name: "avg wait", print: millis, at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.AverageWaitMS() }},
+	{name: "avg wait", only: onInnoDB, print: millis, at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.AverageWaitMS() }},
 	{
-		name: "timeouts", total: func(g model.Growth) model.Delta { return g.Timeouts },
+		name: "conflicts", only: onTiDB, print: func(v float64) string { return fmt.Sprintf("%.1f/s", v) },
+		at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.Conflicts.Rate(), g.Conflicts.Known() },
+	},
+	{
+		name: "timeouts", print: count, total: func(g model.Growth) model.Delta { return g.Timeouts },
 		at: func(g model.Growth, _ model.Mark) (float64, bool) { return amount(g.Timeouts) },
 	},
 	{
-		name: "deadlocks", total: func(g model.Growth) model.Delta { return g.Deadlocks },
+		name: "deadlocks", print: count, total: func(g model.Growth) model.Delta { return g.Deadlocks },
 		at: func(g model.Growth, _ model.Mark) (float64, bool) { return amount(g.Deadlocks) },
 	},
 }
 
-func (counterPane) fill(s *scene, v present.View, full bool) content {
+func counters(s *scene, v present.View, full bool) content {
 	// Counters start again with each run of a server.
 	marks := s.marks
 	for i := len(marks) - 1; i > 0; i-- {
@@ -69,55 +77,112 @@ func (counterPane) fill(s *scene, v present.View, full bool) content {
 			break
 		}
 	}
-	c, total := content{title: "Row locks", least: 2}, model.Grow(marks)
-	if len(marks) > 1 {
-		c.title += " (+ counts over " + words.Span(marks[len(marks)-1].At.Sub(marks[0].At).Seconds()) + ")"
+	span := func(marks []model.Mark) string { return words.Span(marks[len(marks)-1].At.Sub(marks[0].At).Seconds()) }
+	cells := max(v.Width-figureWidth-scaleWidth, 1)
+	c, charted := content{title: "Row locks", least: 2}, marks[max(len(marks)-cells-1, 0):]
+	switch {
+	case len(charted) < len(marks):
+		c.title += ", last " + span(charted) + " (+ counts over " + span(marks) + ")"
+	case len(marks) > 1:
+		c.title += ", last " + span(marks)
 	}
-	across := 3
-	if full || v.Width < 72 {
-		across = 1
-	}
-	counters, width := s.Snapshot.Counters, v.Width/across
-	shown := 0
-	for i, one := range allSeries {
-		if counters.Scope != "" && counters.RowWaits == nil && i >= 1 && i <= 3 {
-			continue // the server has no such counters
+	var plots []plot
+	total, scope := model.Grow(marks), s.Snapshot.Counters.Scope
+	for _, one := range allSeries {
+		if one.only == nil || one.only(s.Snapshot.Server.Flavor) {
+			plots = append(plots, one.plot(charted, total))
 		}
-		if shown%across == 0 {
-			c.notes = append(c.notes, nil)
-		}
-		last := len(c.notes) - 1
-		c.notes[last], shown = append(c.notes[last], one.draw(marks, total, width)...), shown+1
 	}
-	if counters.Scope != "" {
-		c.notes = append(c.notes, present.Faint.Paragraph(present.Sentence(counters.Scope), v.Width)...)
+	var notes []present.Line
+	if scope != "" {
+		notes = present.Faint.Paragraph(present.Sentence(scope), v.Width)
 	} else if full {
-		c.notes = append(append(c.notes, nil), present.Faint.Paragraph("InnoDB adds to the wait time only when a wait ends, so it is flat during a total stall.", v.Width)...)
+		notes = present.Faint.Paragraph("InnoDB adds to the wait time only when a wait ends, so it is flat during a total stall.", v.Width)
 	}
-	c.notes = append(c.notes, present.Notices(s.Snapshot, v.Width, model.SectionCounters)...)
+	notes = append(notes, present.Retries(s.Snapshot.Retries)...)
+	notes = append(notes, present.Notices(s.Snapshot, v.Width, model.SectionCounters)...)
+	c.notes = func(_, room int) []present.Line {
+		if room == 0 {
+			return make([]present.Line, len(plots)+len(notes))
+		}
+		return append(drawPlots(plots, max(room-len(notes), min(room, 2)), cells), notes...)
+	}
 	return c
 }
 
-func (one series) draw(marks []model.Mark, total model.Growth, width int) present.Line {
-	const labelWidth = 18
-	values, text := make([]float64, max(width-labelWidth-2, 1)), "-"
-	for i := range values {
-		values[i] = -1
-		if end := len(marks) - len(values) + i; end >= 0 {
-			if v, known := one.at(model.Grow(marks[max(end-1, 0):end+1]), marks[end]); known {
-				values[i] = v
+// The columns to the left and to the right of a chart.
+const figureWidth, scaleWidth = 18, 12
+
+// plot is a series as it stands: its figure, and its value at each step.
+type plot struct {
+	series
+	figure present.Span
+	values []float64
+}
+
+func (one series) plot(marks []model.Mark, total model.Growth) plot {
+	p := plot{series: one, figure: present.Plain.Span("-")}
+	for end := min(1, len(marks)-1); end < len(marks); end++ {
+		step := model.Grow(marks[max(end-1, 0) : end+1])
+		value, known := one.at(step, marks[end])
+		if !known && !step.RowWaits.Known() {
+			value = unknown
+		}
+		p.values = append(p.values, value)
+		if end == len(marks)-1 && known && one.total == nil {
+			p.figure.Text = one.print(value)
+		}
+	}
+	if one.total != nil && one.total(total).Known() {
+		if p.figure.Text = fmt.Sprintf("+%d", one.total(total).Amount); p.figure.Text != "+0" {
+			p.figure.Tone = present.Warn
+		}
+	}
+	return p
+}
+
+// drawPlots shares the rows among the charts. With too few, the last row has the remaining figures alone.
+func drawPlots(plots []plot, rows, cells int) (lines []present.Line) {
+	if rows >= len(plots) {
+		spare, moving := rows-len(plots), len(slices.DeleteFunc(slices.Clone(plots), plot.flat))
+		for _, p := range plots {
+			more := 0
+			if !p.flat() {
+				more = spare / moving
+				spare, moving = spare-more, moving-1
 			}
+			lines = append(lines, p.draw(1+more, cells)...)
+		}
+		return lines
+	}
+	var figures present.Line
+	for i, p := range plots {
+		if i < rows-1 {
+			lines = append(lines, p.draw(1, cells)...)
+		} else {
+			figures = append(figures, present.Faint.Span(p.name+" "), p.figure, present.Plain.Span("  "))
 		}
 	}
-	tone := present.Plain
-	switch last := values[len(values)-1]; {
-	case one.total != nil && one.total(total).Known():
-		if text = fmt.Sprintf("+%d", one.total(total).Amount); text != "+0" {
-			tone = present.Warn
-		}
-	case one.total == nil && last >= 0:
-		text = one.print(last)
+	return append(lines, figures)
+}
+
+func (p plot) flat() bool { return slices.Max(p.values) <= 0 }
+
+func (p plot) draw(height, cells int) []present.Line {
+	stretched := make([]float64, cells)
+	for i := range stretched {
+		stretched[i] = p.values[i*len(p.values)/cells]
 	}
-	label := present.Line{present.Faint.Span(one.name), tone.Span(fmt.Sprintf(" %*s ", labelWidth-2-len(one.name), text))}
-	return append(label, present.Plain.Span(strings.Join(spark(values), ""))).Pad(width)
+	lines := make([]present.Line, height)
+	for i, row := range chart(stretched, height) {
+		lines[i] = present.Plain.Say(strings.Repeat(" ", figureWidth) + row)
+		if i == height-1 {
+			figure := p.figure.Tone.Span(fmt.Sprintf(" %*s ", figureWidth-2-len(p.name), p.figure.Text))
+			lines[i] = present.Line{present.Faint.Span(p.name), figure, present.Plain.Span(row)}
+		}
+	}
+	if !p.flat() {
+		lines[0] = append(lines[0], present.Faint.Span(" max "+p.print(slices.Max(p.values))))
+	}
+	return lines
 }

@@ -2,19 +2,14 @@ package tui
 
 import (
 	"fmt"
-	"slices"
 
 	"locktop/internal/present"
-	"locktop/internal/redact"
 	"locktop/internal/words"
 	"locktop/model"
 )
 
-type deadlockPane struct{}
-
-// fill has one row for the latest deadlock. Full screen, it has one for each
-// shape, and the chosen one's story under them.
-func (deadlockPane) fill(s *scene, v present.View, full bool) content {
+// deadlocks has one row for the latest. Full screen, it has one for each shape, and the chosen one's story under them.
+func deadlocks(s *scene, v present.View, full bool) content {
 	then := s.Snapshot.TakenAt
 	groups, c := s.journal.Groups(then), content{title: "Latest deadlock", least: 1}
 	if len(groups) == 0 {
@@ -36,11 +31,16 @@ func (deadlockPane) fill(s *scene, v present.View, full bool) content {
 		about += fmt.Sprintf("; %d seen, %d missed between polls", seen, missed)
 	}
 	c.title += " (" + about + ")"
-	if !full {
-		groups, c.notes = groups[:1], present.DeadlockSides(latest)
+	c.details = func(row, width int) []present.Line { return present.Deadlock(s.deadlock(groups[row].Shape), width) }
+	if full {
+		c.notes = func(row, _ int) []present.Line { return append([]present.Line{nil}, c.details(row, v.Width)...) }
 	} else {
-		c.about = func(i int) []present.Line {
-			return append([]present.Line{nil}, present.Deadlock(s.deadlock(groups[i].Shape), v.Width)...)
+		sides := present.DeadlockSides(latest)
+		groups, c.notes = groups[:1], func(_, room int) []present.Line {
+			if room == 0 || room >= len(sides) {
+				return sides
+			}
+			return nil
 		}
 	}
 	for _, g := range groups {
@@ -54,30 +54,4 @@ func (deadlockPane) fill(s *scene, v present.View, full bool) content {
 		return line
 	}
 	return c
-}
-
-// deadlock is the latest of a shape, as far as this reading knew.
-func (s *scene) deadlock(shape string) *model.Deadlock {
-	group := s.journal.Deadlocks[slices.IndexFunc(s.journal.Deadlocks, func(g model.DeadlockGroup) bool { return g.Shape == shape })]
-	latest, exact := group.Latest(s.Snapshot.TakenAt)
-	d := redact.Apply(s.level, *latest)
-	if !exact {
-		d.Problems = append(slices.Clone(d.Problems), "this is a later deadlock of the same shape; the one of that time is not kept")
-	}
-	return &d
-}
-
-// chosenDeadlock is the one under the pane's cursor, or else the latest. It may be nil.
-func (a *app) chosenDeadlock() *model.Deadlock {
-	groups := a.scene.journal.Groups(a.scene.Snapshot.TakenAt)
-	if len(groups) == 0 {
-		a.toast = present.Plain.Span("There is no deadlock to show.")
-		return nil
-	}
-	if p := a.panes[a.focus]; p.pane == (deadlockPane{}) {
-		if item, ok := p.selection(); ok {
-			return a.scene.deadlock(item.Key)
-		}
-	}
-	return a.scene.deadlock(groups[0].Shape)
 }

@@ -9,88 +9,111 @@ import (
 
 	"locktop/internal/present"
 	"locktop/internal/redact"
+	"locktop/internal/words"
 	"locktop/keymap"
 	"locktop/model"
 )
 
-// playhead is the place in the timeline that the screen shows.
+// playhead is the place in the timeline that the screen shows. It answers with a scene or a toast.
 type playhead struct {
-	// following keeps it on the newest reading.
-	following bool
-	seq       int
-	playing   bool
-	speed     float64
-	// loads and plays count requests, so that a late reply can be dropped.
-	loads, plays int
+	Options
 	// marks is the whole timeline, as last heard.
 	marks []model.Mark
+	scene *scene
+	// seq is the reading that was last asked for, or -1.
+	seq   int
+	level redact.Level
+	// following keeps it on the newest reading.
+	following, playing bool
+	speed              float64
+	// Only the latest load and the latest step count; an earlier one's reply is dropped.
+	loading *loaded
+	due     *step
 }
 
-// scene is one reading with all that the panes need. It is never changed.
-type scene struct {
-	*model.Graph
-	// marks end with this reading's.
-	marks    []model.Mark
-	journal  model.Journal
-	level    redact.Level
-	headline present.Span
-	// current is set when it was the newest reading of a live server.
-	current bool
+type (
+	loaded struct {
+		scene *scene
+		err   error
+	}
+	step struct{ to int }
+)
+
+func newPlayhead(o Options) *playhead {
+	return &playhead{Options: o, seq: -1, speed: 1, level: redact.Level(o.Redact), following: o.Poller != nil || o.Follow}
 }
 
-func (a *app) heard() tea.Cmd {
-	if a.marks = a.Timeline.Marks(); len(a.marks) == 0 {
-		return nil
+func (p *playhead) live() bool { return p.Poller != nil }
+
+func (p *playhead) newest() model.Mark { return p.marks[len(p.marks)-1] }
+
+func (p *playhead) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
+	switch msg := msg.(type) {
+	case news:
+		return p.heard()
+	case redact.Level:
+		p.level = msg
+		return nil, p.load(p.seq)
+	case press:
+		return p.travel(msg.Action)
+	case *step:
+		if msg == p.due && p.playing {
+			return nil, tea.Batch(p.load(msg.to), p.play())
+		}
+	case *loaded:
+		if msg == p.loading && msg.err != nil {
+			p.playing = false
+			return toast(present.Bad.Span(present.Sentence(msg.err.Error()))), nil
+		} else if msg == p.loading {
+			p.scene = msg.scene
+			return p.scene, nil
+		}
 	}
-	newest := a.marks[len(a.marks)-1]
-	if k, open := a.dialog.(*killDialog); open && k.stage == asking && !k.target.Server.Run.Same(newest.Run) {
-		a.dialog, a.toast = nil, present.Bad.Span("Kill cancelled: the server has restarted, or is another one.")
+	return nil, nil
+}
+
+func (p *playhead) heard() (tea.Msg, tea.Cmd) {
+	switch p.marks = p.Timeline.Marks(); {
+	case len(p.marks) == 0:
+		return nil, nil
+	case p.following && p.seq != p.newest().Seq:
+		return nil, p.load(p.newest().Seq)
+	case p.seq >= 0:
+		return nil, nil
+	case !p.At.IsZero():
+		return p.openAt()
 	}
-	switch {
-	case a.following && a.seq != newest.Seq:
-		return a.load(newest.Seq)
-	case a.seq >= 0:
-		return nil
-	}
-	// A recording opens on its first real incident.
-	episodes := model.Episodes(a.marks)
+	// A recording opens on its worst incident.
+	episodes := model.Episodes(p.marks)
 	if len(episodes) == 0 {
-		return a.load(a.marks[0].Seq)
+		return nil, p.load(p.marks[0].Seq)
 	}
 	worst := slices.MaxFunc(episodes, func(x, y model.Episode) int { return cmp.Compare(x.Peak.Waiters, y.Peak.Waiters) })
-	return a.load(worst.Peak.Seq)
+	return nil, p.load(worst.Peak.Seq)
 }
 
-// load fetches and analyses a reading off the UI loop.
-func (a *app) load(seq int) tea.Cmd {
-	if len(a.marks) == 0 {
+func (p *playhead) openAt() (answer tea.Msg, work tea.Cmd) {
+	nearest := slices.MinFunc(p.marks, func(a, b model.Mark) int { return cmp.Compare(a.At.Sub(p.At).Abs(), b.At.Sub(p.At).Abs()) })
+	if off := nearest.At.Sub(p.At).Abs(); off > max(5*time.Second, p.Interval) {
+		answer = toast(present.Warn.Span("Nothing was recorded at that time. This reading is " + words.Span(off.Seconds()) + " from it."))
+	}
+	return answer, p.load(nearest.Seq)
+}
+
+func (p *playhead) index(seq int) int { return min(max(seq-p.marks[0].Seq, 0), len(p.marks)-1) }
+
+func (p *playhead) load(seq int) tea.Cmd {
+	if len(p.marks) == 0 {
 		return nil
 	}
-	a.loads++
-	at := min(max(seq-a.marks[0].Seq, 0), len(a.marks)-1)
-	a.seq = a.marks[at].Seq
-	s := &scene{marks: a.marks[:at+1], level: a.level(), current: a.live() && a.following}
-	timeline, limits, request, seq := a.Timeline, a.Limits, a.loads, a.seq
+	marks, reply := p.marks[:p.index(seq)+1], &loaded{}
+	p.seq, p.loading = marks[len(marks)-1].Seq, reply
+	options, level, before, current := p.Options, p.level, p.scene, p.live() && p.following
 	return func() tea.Msg {
-		snapshot, err := timeline.Reading(seq)
-		if err == nil {
-			if s.level == redact.Values {
-				snapshot = redact.Apply(s.level, snapshot)
-			}
-			s.Graph, s.journal = model.Analyze(snapshot, limits), timeline.Journal()
-			s.headline = present.Headline(s.Graph, limits)
+		if reply.scene, reply.err = loadScene(options, marks, level, before); reply.err == nil {
+			reply.scene.current = current
 		}
-		return reply(func(a *app) tea.Cmd {
-			switch {
-			case request != a.loads:
-			case err != nil:
-				a.toast, a.playing = present.Bad.Span(present.Sentence(err.Error())), false
-			default:
-				a.scene = s
-				a.relist()
-			}
-			return nil
-		})
+		return reply
 	}
 }
 
@@ -114,96 +137,87 @@ func notch[T cmp.Ordered](steps []T, value T, up bool) T {
 	return steps[at]
 }
 
-// travel handles the keys that move through time.
-func (a *app) travel(action keymap.Action) tea.Cmd {
+func (p *playhead) travel(action keymap.Action) (tea.Msg, tea.Cmd) {
 	switch action {
 	case keymap.Plus, keymap.Minus:
-		if !a.live() {
-			a.speed = notch(speeds, a.speed, action == keymap.Plus)
-			return a.play()
+		if !p.live() {
+			p.speed = notch(speeds, p.speed, action == keymap.Plus)
+			return nil, p.play()
 		}
-		a.Interval = notch(intervals, a.Interval, action == keymap.Plus)
-		a.status.Next = 0
-		a.Poller.SetInterval(a.Interval)
+		p.Interval = notch(intervals, p.Interval, action == keymap.Plus)
+		p.Poller.SetInterval(p.Interval)
 	case keymap.Pause:
-		return a.pause()
+		return nil, p.pause()
 	case keymap.Earlier:
-		return a.stopAt(a.seq - 1)
+		return nil, p.stopAt(p.seq - 1)
 	case keymap.Later:
-		if a.following || a.live() && a.seq >= a.newest() {
-			return a.follow()
+		if p.following || p.live() && p.seq >= p.newest().Seq {
+			return nil, p.follow()
 		}
-		return a.stopAt(a.seq + 1)
+		return nil, p.stopAt(p.seq + 1)
 	case keymap.LastIncident, keymap.NextIncident:
-		return a.jump(action == keymap.NextIncident)
+		return p.jump(action == keymap.NextIncident)
 	case keymap.Now:
-		return a.follow()
+		return nil, p.follow()
 	}
-	return nil
+	return nil, nil
 }
 
-func (a *app) newest() int { return a.marks[len(a.marks)-1].Seq }
-
-func (a *app) follow() tea.Cmd {
-	a.following, a.playing = true, false
-	return a.load(a.newest())
+func (p *playhead) follow() tea.Cmd {
+	p.following, p.playing = true, false
+	return p.load(p.newest().Seq)
 }
 
-func (a *app) stopAt(seq int) tea.Cmd {
-	a.following, a.playing = false, false
-	return a.load(seq)
+func (p *playhead) stopAt(seq int) tea.Cmd {
+	p.following, p.playing = false, false
+	return p.load(seq)
 }
 
-func (a *app) pause() tea.Cmd {
+func (p *playhead) pause() tea.Cmd {
 	switch {
-	case a.following || a.playing:
-		return a.stopAt(a.seq)
-	case a.live():
-		return a.follow()
+	case p.following || p.playing:
+		return p.stopAt(p.seq)
+	case p.live():
+		return p.follow()
 	}
-	a.playing = true
-	return a.play()
+	p.playing = true
+	return p.play()
 }
 
 // play waits out the time to the next reading. At speed it passes over some.
-func (a *app) play() tea.Cmd {
-	if a.plays++; !a.playing {
+func (p *playhead) play() tea.Cmd {
+	if !p.playing {
 		return nil
 	}
-	if a.seq >= a.newest() {
-		return a.follow()
+	if p.seq >= p.newest().Seq {
+		return p.follow()
 	}
 	const shortest, longest = 100 * time.Millisecond, 2 * time.Second
-	from := a.marks[a.seq].At
-	next := min(max(model.MarksUntil(a.marks, from.Add(time.Duration(float64(shortest)*a.speed))), a.seq+1), a.newest())
-	request := a.plays
-	return tea.Tick(min(time.Duration(float64(a.marks[next].At.Sub(from))/a.speed), longest), func(time.Time) tea.Msg {
-		return reply(func(a *app) tea.Cmd {
-			if request != a.plays || !a.playing {
-				return nil
-			}
-			return tea.Batch(a.load(next), a.play())
-		})
-	})
+	at := p.index(p.seq)
+	from := p.marks[at].At
+	passed := model.MarksUntil(p.marks, from.Add(time.Duration(float64(shortest)*p.speed)))
+	next := p.marks[min(max(passed, at+1), len(p.marks)-1)]
+	due := &step{next.Seq}
+	p.due = due
+	return tea.Tick(min(time.Duration(float64(next.At.Sub(from))/p.speed), longest), func(time.Time) tea.Msg { return due })
 }
 
 // jump goes to the worst moment of a neighbouring incident, or to a deadlock.
-func (a *app) jump(forward bool) tea.Cmd {
+func (p *playhead) jump(forward bool) (tea.Msg, tea.Cmd) {
 	var stops []int
-	for _, e := range model.Episodes(a.marks) {
+	for _, e := range model.Episodes(p.marks) {
 		stops = append(stops, e.Peak.Seq)
 	}
-	for _, group := range a.scene.journal.Deadlocks {
+	for _, group := range p.scene.journal.Deadlocks {
 		for _, seen := range group.Seen {
-			if n := model.MarksUntil(a.marks, seen); n > 1 {
-				stops = append(stops, a.marks[n-1].Seq)
+			if n := model.MarksUntil(p.marks, seen); n > 1 {
+				stops = append(stops, p.marks[n-1].Seq)
 			}
 		}
 	}
 	slices.Sort(stops)
-	if to := notch(slices.Compact(stops), a.seq, forward); to != a.seq {
-		return a.stopAt(to)
+	if to := notch(slices.Compact(stops), p.seq, forward); to != p.seq {
+		return nil, p.stopAt(to)
 	}
-	a.toast = present.Plain.Span("There is no other incident that way.")
-	return nil
+	return toast(present.Plain.Span("There is no other incident that way.")), nil
 }

@@ -28,8 +28,9 @@ type Options struct {
 	Limits   model.Limits
 	// Label names a recording.
 	Label string
-	// Follow starts a recording at its end, and not at its worst moment.
+	// Follow starts a recording at its end, and At at that time, and not at its worst moment.
 	Follow bool
+	At     time.Time
 	// Redact masks values, with no key to show them.
 	Redact bool
 }
@@ -43,18 +44,43 @@ type Poller interface {
 	Hold() (release func())
 }
 
+// Member is one server of a fleet.
+type Member struct {
+	Name string
+	Options
+	// Opened is told when the server's own screen opens and closes.
+	Opened func(open bool)
+}
+
 // Run shows the screen until the user quits or ctx ends, and restores the terminal.
 func Run(ctx context.Context, options Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	a := newApp(ctx, options)
-	a.ascii = !utf8Locale()
-	settings := []tea.ProgramOption{tea.WithoutSignalHandler()}
+	return run(newRoot(ctx, newScreen(ctx, options), options))
+}
+
+// RunFleet is Run for a list of live servers, each of which opens to its own screen.
+func RunFleet(ctx context.Context, members []Member) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	servers := make([]Options, len(members))
+	for i, m := range members {
+		servers[i] = m.Options
+	}
+	return run(newRoot(ctx, newFleet(ctx, members), servers...))
+}
+
+// The renderer wakes this often for half a second after each change. A key is still answered at once.
+const framesPerSecond = 15
+
+func run(r *root) error {
+	r.ascii, r.suspends = !utf8Locale(), canSuspend()
+	settings := []tea.ProgramOption{tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond)}
 	if os.Getenv("NO_COLOR") != "" { // Bubble Tea honours only some values
 		settings = append(settings, tea.WithColorProfile(colorprofile.ASCII))
 	}
-	program := tea.NewProgram(a, settings...)
-	defer context.AfterFunc(ctx, program.Quit)()
+	program := tea.NewProgram(r, settings...)
+	defer context.AfterFunc(r.ctx, program.Quit)()
 	_, err := program.Run()
 	return err
 }

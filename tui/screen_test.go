@@ -29,6 +29,12 @@ func TestGoldenScreens(t *testing.T) {
 		golden(t, name, drive(t, 80, 24, nil, story()...).keys(keys))
 	}
 	golden(t, "wide", drive(t, 160, 45, nil, story()...).keys(""))
+	golden(t, "wide-chronic", drive(t, 160, 45, nil, chronic()...).keys(""))
+	golden(t, "chronic", drive(t, 80, 24, nil, chronic()...).keys(""))
+	golden(t, "blame", drive(t, 80, 24, nil, chronic()...).keys("6"))
+	golden(t, "blame-sample", drive(t, 80, 24, nil, chronic()...).keys("enter"))
+	golden(t, "group", drive(t, 80, 24, nil, leak(0)).keys(""))
+	golden(t, "group-kill", drive(t, 80, 24, nil, leak(0)).keys("K y e s space 2"))
 	golden(t, "quiet", drive(t, 80, 24, nil, sample.Reading(0, 0)).keys(""))
 
 	blind := sample.Reading(0, 0)
@@ -48,7 +54,7 @@ func TestGoldenScreens(t *testing.T) {
 	d := drive(t, 80, 24, nil, guessed)
 	d.ascii = true
 	golden(t, "inferred-ascii", d.keys(""))
-	d.shows("K", "is inferred: it is old", "Frees up to 130, if it is the holder.")
+	d.shows("g K", "is inferred: it is old", "Frees up to 130, if it is the holder.")
 }
 
 func TestAnySizeFitsAndNeverPanics(t *testing.T) {
@@ -84,48 +90,7 @@ func TestServerTextNeverActsOnTheTerminal(t *testing.T) {
 	for _, keys := range []string{"", "2", "3", "5", "enter", "e", "K", "r", "!", "y"} {
 		d := drive(t, 160, 45, nil, s)
 		d.keys(keys)
-		labtest.Lacks(t, d.View().Content+fmt.Sprint(d.others), "\x1b]", "\x1b[41m", "\a", "\r", "\x9b\xff", "\t")
-	}
-}
-
-func TestOnlyYesAndEnterKill(t *testing.T) {
-	for keys, want := range map[string]model.KillMode{
-		"K y e s enter": model.KillConnection, "K tab y e s enter": model.KillQuery,
-		"K enter": "", "K y enter": "", "K y e s esc": "", "K Y E S enter": "", "K y e s s enter": "", "K n esc": "",
-		"[ K y e s enter": "", "space K y e s enter": "", "j K y e s enter": "",
-	} {
-		t.Chdir(t.TempDir())
-		d := drive(t, 80, 24, nil, story()...)
-		d.keys(keys)
-		if want == "" && len(d.kills) > 0 || want != "" && (len(d.kills) != 1 || d.kills[0].Mode != want || d.kills[0].Target.Session.ID != "4711") {
-			t.Errorf("%s: %+v", keys, d.kills)
-		}
-	}
-	d := drive(t, 80, 24, nil, story()...)
-	d.keys("K")
-	d.send(tea.PasteMsg{Content: "yes\n"})
-	if d.keys("enter"); len(d.kills) > 0 {
-		t.Error("a paste confirmed the kill")
-	}
-	d = drive(t, 80, 24, func(o *Options) { o.Killer = nil }, story()...)
-	labtest.Lacks(t, d.keys("")+d.keys("K")+d.keys("enter K")+d.keys("esc ?"), "K kill", "Type yes", "kill dialog")
-}
-
-func TestKillDialogFreezesItsTarget(t *testing.T) {
-	d := drive(t, 80, 24, nil, story()...)
-	d.keys("K y")
-	other := sample.Reading(9, 2)
-	other.Sessions[0].ID, other.Waits[0].Blockers, other.Waits[1].Blockers = "99", []string{"99"}, []string{"99"}
-	d.read(other)
-	if d.shows("e s enter", "Frees 40.", "Gone: the connection has ended."); d.kills[0].Target.Session.ID != "4711" {
-		t.Errorf("killed %s", d.kills[0].Target.Session.ID)
-	}
-	d.keys("esc K y e s")
-	restarted := sample.Reading(10, 2)
-	restarted.Server.Run.Started += 60
-	d.read(restarted)
-	if d.shows("", "Kill cancelled", "timeouts        -"); !strings.Contains(d.keys("enter"), "Details of") || len(d.kills) > 1 {
-		t.Error("the dialog outlived a restart")
+		labtest.Lacks(t, d.View().Content+d.clipboard, "\x1b]", "\x1b[41m", "\a", "\r", "\x9b\xff", "\t")
 	}
 }
 
@@ -165,9 +130,11 @@ func TestReplay(t *testing.T) {
 	d := drive(t, 80, 24, func(o *Options) { o.Poller, o.Killer, o.Label = nil, nil, "RECORDING" }, append(story(), sample.Reading(9, 0))...)
 	d.shows("", "RECORDING paused", "40 blocked", "2026-01-05 14:02:19")
 	d.shows("{ + + + + + +", "3 blocked", "×300")
-	d.shows("space", "RECORDING at its end", "No lock waits")
+	d.time = d.time.Add(time.Hour)
+	d.shows("space", "RECORDING at its end")
 	d.read(sample.Reading(10, 7))
-	d.shows("", "7 blocked")
+	d.time = d.time.Add(3 * time.Second)
+	d.shows("j", "7 blocked", "FOLLOWING a recording, 3s behind")
 }
 
 func TestAnOldReadingSaysSo(t *testing.T) {
@@ -192,7 +159,7 @@ func TestMaskCoversEverySurface(t *testing.T) {
 		reports, _ := filepath.Glob("*.md")
 		report, err := os.ReadFile(reports[0])
 		labtest.Check(t, errors.Join(err, os.Remove(reports[0])))
-		return text + fmt.Sprint(d.others) + string(report)
+		return text + d.clipboard + string(report)
 	}
 	labtest.Contains(t, all(drive(t, 200, 45, nil, story()...)), "secret", "id=1001")
 	for _, redact := range []bool{false, true} {
@@ -216,7 +183,7 @@ func TestBriefWaitsDoNotShakeTheScreen(t *testing.T) {
 		brief.Waits[i].Seconds = 1
 	}
 	d.read(brief)
-	d.shows("", "3 brief waits", "> 4711")
+	d.shows("", "3 blocked", "> 4711")
 	if d.read(sample.Reading(2, 0)); fmt.Sprint(titles(d.keys(""))) != fmt.Sprint(before) || len(before) != 5 {
 		t.Errorf("the panes moved from %v to %v", before, titles(d.keys("")))
 	}
@@ -254,5 +221,58 @@ func BenchmarkHour(b *testing.B) {
 			}
 		}
 		runtime.KeepAlive(d)
+	}
+}
+
+func TestMaskCoversThePastAndTheBlame(t *testing.T) {
+	d := drive(t, 160, 45, nil, append(chronic(), chain(6), chain(7))...)
+	labtest.Lacks(t, d.keys("m [")+d.keys("[")+d.keys("6")+d.keys("enter"), "secret", "id=1")
+}
+
+func TestAMessageGoesAwayByItself(t *testing.T) {
+	d := drive(t, 80, 24, nil, story()...)
+	d.shows("s", "Sorted by wait.")
+	d.read(chain(20))
+	labtest.Lacks(t, d.keys(""), "Sorted by")
+}
+
+func TestDetailsFollowTheCursorAndAskNothing(t *testing.T) {
+	d := drive(t, 160, 45, nil, story()...)
+	d.shows("", "Connection  4711")
+	d.shows("j j j", "Connection  4790")
+	if d.asked > 0 {
+		t.Errorf("the server was asked %d times", d.asked)
+	}
+}
+
+func TestFilterFindsAProgramAndAHolder(t *testing.T) {
+	s := chain(0)
+	s.Sessions[0].Program, s.Sessions[0].Holds = "nightly", []model.Hold{{Lock: model.Lock{Object: "shop.ledger"}}}
+	for _, word := range []string{"n i g h t", "l e d g e r"} {
+		drive(t, 80, 24, nil, s).shows("2 / "+word+" enter", "Transactions (1)", "> 4711")
+	}
+}
+
+func TestAGapNeverLooksQuiet(t *testing.T) {
+	replay := func(o *Options) { o.Poller, o.Killer, o.At = nil, nil, sample.Start.Add(40*time.Second) }
+	d := drive(t, 80, 24, replay, sample.Reading(0, 0), sample.Reading(1, 0), sample.Reading(2, 0), sample.Reading(100, 0))
+	d.shows("", "░░░░░░░░", "Nothing was recorded at that time")
+}
+
+func TestSuspendWithoutAShellSaysSo(t *testing.T) {
+	d := drive(t, 80, 24, nil, story()...)
+	d.send(tea.KeyPressMsg{Code: 'z', Mod: tea.ModCtrl})
+	d.shows("", "no shell to suspend to")
+}
+
+func TestViewChangesNothing(t *testing.T) {
+	for _, keys := range views {
+		drawn, blind := drive(t, 80, 24, nil, story()...), drive(t, 80, 24, nil, story()...)
+		for key := range strings.FieldsSeq(keys + " G pgdown") {
+			blind.send(pressOf(key))
+		}
+		if a, b := drawn.keys(keys+" G pgdown"), blind.keys(""); a != b {
+			t.Errorf("%q gives\n%s\nbut without the frames between,\n%s", keys, a, b)
+		}
 	}
 }

@@ -4,27 +4,34 @@ import (
 	"cmp"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"locktop/internal/present"
 )
 
 // Only the terminal's own palette is used, and of that the colours that read on
 // both light and dark. So the background never has to be asked for.
-var tones = [...]lipgloss.Style{
-	present.Plain:  lipgloss.NewStyle(),
-	present.Strong: lipgloss.NewStyle().Bold(true),
-	present.Faint:  lipgloss.NewStyle().Faint(true),
-	present.Good:   lipgloss.NewStyle().Foreground(lipgloss.Green).Bold(true),
-	present.Warn:   lipgloss.NewStyle().Foreground(lipgloss.Magenta),
-	present.Bad:    lipgloss.NewStyle().Foreground(lipgloss.Red).Bold(true),
-	present.Chosen: lipgloss.NewStyle().Reverse(true),
+var pens = [...]ansi.Style{
+	present.Strong: ansi.Style{}.Bold(),
+	present.Faint:  ansi.Style{}.Faint(),
+	present.Good:   ansi.Style{}.Bold().ForegroundColor(ansi.Green),
+	present.Warn:   ansi.Style{}.ForegroundColor(ansi.Magenta),
+	present.Bad:    ansi.Style{}.Bold().ForegroundColor(ansi.Red),
+	present.Chosen: ansi.Style{}.Reverse(true),
 }
 
+// The same tones, for the parts from Bubbles.
+var (
+	strong = lipgloss.NewStyle().Bold(true)
+	faint  = lipgloss.NewStyle().Faint(true)
+)
+
 var asciiDrawing = strings.NewReplacer("─", "-", "├", "|", "└", "`", "│", "|", "×", "x", "…", "~", "\uFFFD", "?",
-	"▁", "_", "▂", ".", "▃", ":", "▄", "-", "▅", "=", "▆", "+", "▇", "*", "█", "#")
+	"▁", "_", "▂", ".", "▃", ":", "▄", "-", "▅", "=", "▆", "+", "▇", "*", "█", "#", "▏", " ", "▎", " ", "▍", " ", "▌", "#", "▋", "#", "▊", "#", "▉", "#", "░", "/")
 
 func utf8Locale() bool {
 	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
@@ -32,25 +39,24 @@ func utf8Locale() bool {
 }
 
 // paint is the only way from lines to the terminal.
-func paint(lines []present.Line, width int, ascii bool) string {
-	var out strings.Builder
+func paint(width int, lines ...present.Line) []string {
+	rows := make([]string, len(lines))
 	for i, line := range lines {
-		if i > 0 {
-			out.WriteByte('\n')
-		}
+		var row strings.Builder
 		for _, span := range line.Fit(width) {
 			if span.Tone == present.Plain {
-				out.WriteString(span.Text)
+				row.WriteString(span.Text)
 			} else if span.Text != "" {
-				out.WriteString(tones[span.Tone].Render(span.Text))
+				row.WriteString(pens[span.Tone].Styled(span.Text))
 			}
 		}
+		rows[i] = row.String()
 	}
-	if ascii {
-		return asciiDrawing.Replace(out.String())
-	}
-	return out.String()
+	return rows
 }
+
+// cut keeps what a Bubbles part has painted within the width.
+func cut(row string, width int) string { return ansi.Truncate(row, width, "…") }
 
 // rule is a title set in a horizontal line.
 func rule(title string, tone present.Tone, width int) present.Line {
@@ -58,31 +64,19 @@ func rule(title string, tone present.Tone, width int) present.Line {
 	return present.Line{present.Faint.Span("─"), tone.Span(title), present.Faint.Span(strings.Repeat("─", max(width-1-present.Width(title), 0)))}
 }
 
-// exactly cuts or fills lines to a height.
-func exactly(lines []present.Line, height int) []present.Line {
-	fitted := make([]present.Line, max(height, 0))
-	copy(fitted, lines)
+// exactly cuts or fills rows to a height.
+func exactly[Row any](rows []Row, height int) []Row {
+	fitted := make([]Row, max(height, 0))
+	copy(fitted, rows)
 	return fitted
 }
 
-var bars = []string{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}
-
-// spark draws values against their largest. A negative value is not known, and leaves a gap.
-func spark(values []float64) []string {
-	top := 0.0
-	for _, v := range values {
-		top = max(top, v)
+// clip keeps the first lines, and marks the cut.
+func clip(lines []present.Line, most, width int) []present.Line {
+	if len(lines) <= most {
+		return lines
 	}
-	cells := make([]string, len(values))
-	for i, v := range values {
-		switch {
-		case v < 0:
-			cells[i] = " "
-		case v == 0:
-			cells[i] = bars[0]
-		default:
-			cells[i] = bars[1+int(v/top*float64(len(bars)-2))]
-		}
-	}
-	return cells
+	rest := " " + strings.TrimSpace(lines[most].Text()) + strings.Repeat(" ", width)
+	last := slices.Concat(lines[most-1], lines[most][1].Tone.Say(rest))
+	return append(lines[:most-1], last.Fit(width))
 }

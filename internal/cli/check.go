@@ -10,20 +10,23 @@ import (
 
 func (o *options) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "check [URL]", Short: "Compare one reading with thresholds, as a monitoring plugin does", Args: arguments(0, 1),
-		Long: "check prints one line. It exits 0 when all is well, 1 for an old transaction or too many\n" +
-			"connections, 2 for too many waiters or too long a wait, and 3 when it could not look.",
+		Use: "check [URL]", Short: "Compare a second of waiting with thresholds, as a monitoring plugin does", Args: arguments(0, 1),
+		Long: "check prints one line. It exits 0 when all is well; 1 for some time lost to short waits, an old\n" +
+			"transaction or too many connections; 2 for much time lost, too many waiters or too long a wait;\n" +
+			"and 3 when it could not look.",
+		Example:     "  locktop check -h db1 --max-waiters 25\n  locktop check --prometheus > locktop.prom",
+		Annotations: exitsAsCheck,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.settle(cmd, args); err != nil {
 				return err
 			}
-			g, err := o.readOnce(cmd)
+			answer, err := o.answer(cmd)
 			if err != nil {
 				return err
 			}
-			state, text := report.Check(g, o.limits)
+			state, text := report.Check(answer)
 			if text += "\n"; o.prometheus {
-				text = report.Prometheus(g, state)
+				text = report.Prometheus(answer, state)
 			}
 			if _, err = fmt.Fprint(cmd.OutOrStdout(), text); err != nil {
 				state = report.Unknown
@@ -34,6 +37,9 @@ func (o *options) checkCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&o.prometheus, "prometheus", false, "print gauges for node_exporter's textfile collector")
 	return cmd
 }
+
+// exitsAsCheck marks the commands whose every failure is exit code 3.
+var exitsAsCheck = map[string]string{"exits": "as check"}
 
 // checkFailed answers any failure as a plugin must, even a mistyped flag.
 func (o *options) checkFailed(cmd *cobra.Command, message string) int {

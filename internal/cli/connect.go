@@ -7,21 +7,22 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"locktop/internal/connect"
-	"locktop/internal/link"
-	"locktop/internal/redact"
+	"locktop/internal/monitor"
+	"locktop/internal/present"
+	"locktop/internal/recording"
+	"locktop/internal/report"
+	"locktop/internal/server"
 	"locktop/model"
 	"locktop/source"
-	"locktop/source/mysql"
-	"locktop/source/tidb"
 )
 
-// connect opens the link. With reserve it keeps connections ready for details and for a kill.
-func (o *options) connect(cmd *cobra.Command, reserve bool) (*link.Link, error) {
+// server asks for the password if need be, and checks the settings. It does not connect.
+func (o *options) server(cmd *cobra.Command) (*server.Server, error) {
 	if c := &o.connection; c.Password == askPassword {
 		typed, err := prompt(cmd)
 		if err != nil {
@@ -29,23 +30,19 @@ func (o *options) connect(cmd *cobra.Command, reserve bool) (*link.Link, error) 
 		}
 		c.Password, c.PasswordFrom = typed, "the prompt"
 	}
-	connector, err := connect.New(o.connection)
+	s, err := server.New(o.connection)
 	if err != nil {
 		return nil, exit{exitUsage, err}
 	}
-	return link.Open(cmd.Context(), connector, reserve)
+	return s, nil
 }
 
-// open connects, and chooses the source by what answers.
-func (o *options) open(cmd *cobra.Command, reserve bool) (live source.Live, closeLink func(), err error) {
-	l, err := o.connect(cmd, reserve)
+func (o *options) connect(cmd *cobra.Command) (*server.Server, error) {
+	s, err := o.server(cmd)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if l.Server().Flavor == model.TiDB {
-		return tidb.New(l), l.Close, nil
-	}
-	return mysql.New(l), l.Close, nil
+	return s, s.Connect(cmd.Context())
 }
 
 // prompt asks on the terminal itself, so that it works inside a pipe.
@@ -75,16 +72,41 @@ func prompt(cmd *cobra.Command) (string, error) {
 	}
 }
 
-// readOnce connects, takes one reading and disconnects.
-func (o *options) readOnce(cmd *cobra.Command) (*model.Graph, error) {
-	live, closeLink, err := o.open(cmd, false)
+// answer connects, looks for about a second and disconnects.
+func (o *options) answer(cmd *cobra.Command) (*present.Answer, error) {
+	s, err := o.connect(cmd)
 	if err != nil {
 		return nil, err
 	}
-	defer closeLink()
-	snapshot, err := live.Snapshot(cmd.Context())
-	if err != nil {
-		return nil, err
+	defer s.Close()
+	return o.look(cmd.Context(), s)
+}
+
+// look samples between two readings, since many short waits can hide from one. A pile-up is reported at once.
+func (o *options) look(ctx context.Context, s *server.Server) (answer *present.Answer, failure error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	memory := &recording.Memory{}
+	monitor.New(s, monitor.Options{Interval: time.Second, Redact: o.level(), Memory: memory, AlwaysSample: true}).Run(ctx, func(status source.Status) {
+		if failure = status.Err; failure != nil {
+			stop()
+			return
+		}
+		first, marks := answer, memory.Marks()
+		latest, _ := memory.Reading(len(marks) - 1) // it has just been added
+		recent := model.Contend(marks)
+		var tally model.Tally
+		tally.Add(latest.Samples, latest.GaveUp)
+		if first != nil && len(latest.Waits) == 0 && len(first.Snapshot.Waits) > 0 && first.Snapshot.Server.Run.Same(latest.Server.Run) {
+			latest = first.Snapshot // the one that has something to show
+		}
+		answer = present.NewAnswer(latest, o.limits, recent, tally.Blame(recent.Unsampled()))
+		if state, _ := report.Check(answer); first != nil || state == report.Critical || status.Next > 2*time.Second {
+			stop()
+		}
+	})
+	if answer == nil {
+		return nil, cmp.Or(failure, context.Cause(ctx))
 	}
-	return model.Analyze(redact.Apply(o.level(), snapshot), o.limits), nil
+	return answer, nil
 }

@@ -98,11 +98,11 @@ func TestTLS(t *testing.T) {
 			run(1, "offers no TLS", "--ssl", "-P", strconv.Itoa(plain.Port))
 		}
 	}
-	onlyDHE := labtest.Start(t, lab.MariaDB, "--ssl-cert="+own.path, "--ssl-key="+own.keyPath, "--ssl-cipher=DHE-RSA-AES128-GCM-SHA256", "--tls-version=TLSv1.2",
-		"--plugin-load-add=auth_pam_v1", "--plugin-maturity=unknown")
+	onlyDHE := labtest.Start(t, "8.0", "--ssl-cipher=DHE-RSA-AES128-GCM-SHA256", "--tls-version=TLSv1.2")
 	expect(t, 1, "only DHE ciphers", onlyDHE.Flags()...)
-	labtest.Check(t, onlyDHE.Exec("CREATE USER pam IDENTIFIED VIA pam"))
-	expect(t, 1, "pam_use_cleartext_plugin", append(onlyDHE.Flags(), "-upam", "--skip-ssl")...)
+	pam := labtest.Start(t, lab.MariaDB, "--plugin-load-add=auth_pam_v1")
+	labtest.Check(t, pam.Exec("CREATE USER pam IDENTIFIED VIA pam"))
+	expect(t, 1, "pam_use_cleartext_plugin", append(pam.Flags(), "-upam")...)
 }
 
 func TestWhatWasTypedChoosesTheServer(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,6 +25,7 @@ func (o *options) deadlockCommand() *cobra.Command {
 		Use: "deadlock [FILE|-|URL]", Short: "Explain saved deadlock reports, or the server's latest", Args: arguments(0, 1),
 		Long: "deadlock reads SHOW ENGINE INNODB STATUS output, an error log or a paste, and needs no server\n" +
 			"for that. With no file, it explains the latest deadlock of the server.",
+		Example: "  locktop deadlock -h db1\n  locktop deadlock error.log\n  kubectl logs mysql-0 | locktop deadlock -",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var path string
 			if len(args) == 1 && !strings.Contains(args[0], "://") {
@@ -51,12 +51,17 @@ func (o *options) deadlockCommand() *cobra.Command {
 }
 
 func (o *options) latestDeadlock(cmd *cobra.Command, out *report.Deadlocks) error {
-	g, err := o.readOnce(cmd)
+	s, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	deadlocks := g.Snapshot.Deadlocks
-	if blind := g.Snapshot.Blind(model.SectionDeadlocks); blind != nil && len(deadlocks) == 0 {
+	defer s.Close()
+	snapshot, err := s.Snapshot(cmd.Context())
+	if err != nil {
+		return err
+	}
+	deadlocks := redact.Apply(o.level(), snapshot.Deadlocks)
+	if blind := snapshot.Blind(model.SectionDeadlocks); blind != nil && len(deadlocks) == 0 {
 		return fmt.Errorf("could not look: %s. %s", blind.Problem, blind.Fix)
 	} else if blind != nil {
 		warn(cmd, blind.Problem)
@@ -122,34 +127,5 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-	}
-}
-
-// progress counts what is read, to show it on a terminal.
-type progress struct {
-	in    io.Reader
-	out   io.Writer
-	read  atomic.Int64
-	total int64
-	shown bool
-}
-
-func (p *progress) Read(buffer []byte) (int, error) {
-	n, err := p.in.Read(buffer)
-	p.read.Add(int64(n))
-	return n, err
-}
-
-func (p *progress) show() {
-	p.shown = true
-	if fmt.Fprintf(p.out, "\rread %d MB", p.read.Load()>>20); p.total > 0 {
-		fmt.Fprintf(p.out, " (%d%%)", p.read.Load()*100/p.total)
-	}
-}
-
-func (p *progress) clear() {
-	if p.shown {
-		fmt.Fprintf(p.out, "\r%30s\r", "")
-		p.shown = false
 	}
 }

@@ -35,6 +35,14 @@ type options struct {
 
 func (o *options) level() redact.Level { return redact.Level(o.redact) }
 
+// mask is the level, but with aliases for what is handed over as a whole.
+func (o *options) mask() redact.Masker {
+	if o.redact {
+		return redact.Aliases{}
+	}
+	return redact.Passwords
+}
+
 func (o *options) define(root *cobra.Command) {
 	o.mysqlFlags, o.ownFlags = o.connectionFlags(), o.settingFlags()
 	flags := root.PersistentFlags()
@@ -106,12 +114,14 @@ func (o *options) settingFlags() *pflag.FlagSet {
 	f.VarP((*seconds)(&o.interval), "interval", "i", "the time between readings")
 	f.BoolVar(&o.readOnly, "read-only", false, "remove the kill key")
 	f.BoolVar(&o.redact, "redact", false, "mask SQL literals, comments and key values everywhere")
-	f.Var((*size)(&o.maxSize), "max-size", "the cap on a recording's size")
+	f.Var((*size)(&o.maxSize), "max-size", "the cap on the size of a recording, or of a recorder's folder")
 	f.Var((*seconds)(&o.limits.Transaction), "max-transaction", "threshold: a transaction's age")
 	f.Var((*seconds)(&o.limits.Wait), "max-wait", "threshold: a lock wait")
 	f.Var((*seconds)(&o.limits.MetadataWait), "max-metadata-wait", "threshold: a metadata lock wait")
 	f.IntVar(&o.limits.Waiters, "max-waiters", o.limits.Waiters, "threshold: the `number` of waiters (default 10, or 5 on TiDB)")
 	f.Lookup("max-waiters").DefValue = "0"
+	f.Float64Var(&o.limits.WaitingWarning, "warn-waiting", o.limits.WaitingWarning, "threshold: the `seconds` of waiting a second that are a warning")
+	f.Float64Var(&o.limits.WaitingCritical, "max-waiting", o.limits.WaitingCritical, "threshold: the `seconds` of waiting a second that are critical")
 	f.IntVar(&o.limits.Connections, "max-connections-percent", o.limits.Connections, "threshold: the `percent` of the connection limit")
 	return f
 }
@@ -124,6 +134,13 @@ func (o *options) validate() error {
 		return usage("--max-connections-percent is from 1 to 100")
 	case o.limits.Waiters < -1:
 		return usage("--max-waiters is 0 or more")
+	case !(o.limits.WaitingWarning > 0 && o.limits.WaitingCritical > 0):
+		return usage("--warn-waiting and --max-waiting are seconds of waiting a second, above 0")
+	}
+	// Each waiter loses a second a second, so a site that allows more waiters allows their waiting.
+	usual, allowed := model.DefaultLimits(), float64(o.limits.Waiters+1)
+	if o.limits.Waiters > usual.MostWaiters(model.MySQL) && o.limits.WaitingWarning == usual.WaitingWarning && o.limits.WaitingCritical == usual.WaitingCritical {
+		o.limits.WaitingWarning, o.limits.WaitingCritical = allowed, allowed
 	}
 	return nil
 }

@@ -1,65 +1,153 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"locktop/internal/monitor"
+	"locktop/internal/present"
 	"locktop/internal/recording"
+	"locktop/internal/report"
+	"locktop/internal/server"
+	"locktop/internal/study"
 	"locktop/internal/words"
+	"locktop/model"
 	"locktop/source"
 )
 
-func (o *options) recordCommand() *cobra.Command {
-	var duration time.Duration
-	cmd := &cobra.Command{
-		Use: "record FILE [URL]", Short: "Record to a new file, without a screen", Args: arguments(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := o.settle(cmd, args[1:]); err != nil {
-				return err
-			}
-			return o.recordTo(cmd, args[0], duration)
-		},
-	}
-	cmd.Flags().Var((*seconds)(&duration), "duration", "stop after this long (default: at Ctrl+C)")
-	cmd.Flags().Lookup("duration").DefValue = "0"
-	return cmd
+// recorder is the record command's settings.
+type recorder struct {
+	*options
+	cmd            *cobra.Command
+	duration, keep time.Duration
+	dir, textfile  string
 }
 
-func (o *options) recordTo(cmd *cobra.Command, path string, duration time.Duration) error {
-	live, closeLink, err := o.open(cmd, false)
-	if err != nil {
-		return err
-	}
-	defer closeLink()
-	file, err := recording.Create(path, o.maxSize)
-	if err != nil {
-		return err
-	}
-	warn(cmd, "recording to "+path+"; Ctrl+C stops")
-	ctx, stop := context.WithCancel(cmd.Context())
-	defer stop()
-	if duration > 0 {
-		defer time.AfterFunc(duration, stop).Stop()
-	}
-	readings, failing := 0, false
-	monitor.New(live, monitor.Options{Interval: o.interval, Redact: o.level(), File: file}).Run(ctx, func(status source.Status) {
-		switch {
-		case status.Warning != "":
-			err = errors.New(status.Warning)
-			stop()
-		case status.Err != nil && !failing:
-			warn(cmd, time.Now().Format(time.DateTime)+" reconnecting: "+status.Err.Error())
-		case status.Err == nil:
-			if readings++; failing {
-				warn(cmd, time.Now().Format(time.DateTime)+" reconnected")
+func (o *options) recordCommand() *cobra.Command {
+	r := recorder{options: o, keep: 7 * 24 * time.Hour}
+	r.cmd = &cobra.Command{
+		Use: "record FILE|--dir DIR [URL]", Short: "Record to a new file, or to a folder for as long as it runs", Args: arguments(0, 2),
+		Long: "With --dir, record is a service. It begins a new file every hour, removes its own oldest, waits for a\n" +
+			"server that is not up, and outlives SIGHUP and a full disk. What it could not see is kept as a gap.",
+		Example: "  locktop record night.jsonl.gz --duration 8h\n  locktop record --dir /var/lib/locktop --keep 7d",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			isURL := len(args) > 0 && strings.Contains(args[0], "://")
+			switch {
+			case r.dir != "" && (len(args) == 0 || len(args) == 1 && isURL):
+				return r.toFolder(args)
+			case r.dir == "" && len(args) > 0 && !isURL && !cmd.Flags().Changed("keep"):
+				return r.toFile(args[0], args[1:])
 			}
+			return usage("the form is: locktop record FILE [URL], or locktop record --dir DIR [--keep 7d] [URL]")
+		},
+	}
+	flags := r.cmd.Flags()
+	flags.Var((*seconds)(&r.duration), "duration", "stop after this long (default: at Ctrl+C)")
+	flags.Lookup("duration").DefValue = "0"
+	flags.StringVar(&r.dir, "dir", "", "record to this `folder`")
+	flags.Var((*seconds)(&r.keep), "keep", "how long the folder keeps its files")
+	flags.Lookup("keep").DefValue = "7d"
+	flags.StringVar(&r.textfile, "prometheus-file", "", "also keep the gauges of check --prometheus in this `file`")
+	return r.cmd
+}
+
+func (r *recorder) toFile(path string, target []string) error {
+	if err := r.settle(r.cmd, target); err != nil {
+		return err
+	}
+	s, err := r.connect(r.cmd)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	file, err := recording.Create(path, r.maxSize)
+	if err != nil {
+		return err
+	}
+	warn(r.cmd, "recording to "+path+"; Ctrl+C stops")
+	return errors.Join(r.run(s, file), file.Close())
+}
+
+func (r *recorder) toFolder(target []string) error {
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+	if err := r.settle(r.cmd, target); err != nil {
+		return err
+	}
+	s, err := r.server(r.cmd)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	var indexing sync.WaitGroup
+	defer indexing.Wait()
+	folder := &recording.Folder{Dir: r.dir, Keep: r.keep, MaxSize: r.maxSize, Finished: func(segment recording.Segment) {
+		indexing.Go(func() { _, _ = study.Index(context.Background(), segment, r.limits) }) // a reader makes one that is missing
+	}}
+	if err = folder.Open(); err != nil {
+		return err
+	}
+	warn(r.cmd, "recording to "+r.dir)
+	return errors.Join(r.run(s, folder), folder.Close())
+}
+
+// run ends at a file's first failure. A folder's failures, like the server's, are told once each.
+func (r *recorder) run(s *server.Server, file monitor.File) (failure error) {
+	ctx, stop := context.WithCancel(r.cmd.Context())
+	defer stop()
+	if r.duration > 0 {
+		defer time.AfterFunc(r.duration, stop).Stop()
+	}
+	// Enough for the contention of one scrape.
+	memory := &recording.Memory{Readings: 16}
+	readings, lastTrouble := 0, ""
+	monitor.New(s, monitor.Options{Interval: r.interval, Redact: r.level(), File: file, Memory: memory}).Run(ctx, func(status source.Status) {
+		if status.Warning != "" && r.dir == "" {
+			failure = errors.New(status.Warning)
+			stop()
+			return
 		}
-		failing = status.Err != nil
+		trouble := cmp.Or(status.Warning, r.writeTextfile(memory, status.Err))
+		if status.Err != nil {
+			trouble = "reconnecting: " + status.Err.Error()
+		} else {
+			readings++
+		}
+		if trouble != lastTrouble {
+			warn(r.cmd, time.Now().Format(time.DateTime)+" "+cmp.Or(trouble, "reconnected, and recording"))
+		}
+		lastTrouble = trouble
 	})
-	warn(cmd, "recorded "+words.Count(readings, "reading"))
-	return errors.Join(err, file.Close())
+	warn(r.cmd, "recorded "+words.Count(readings, "reading"))
+	return failure
+}
+
+// writeTextfile replaces the file in one step, so that no scrape sees half of it. It returns why it could not.
+func (r *recorder) writeTextfile(memory *recording.Memory, unread error) string {
+	if r.textfile == "" {
+		return ""
+	}
+	text := report.Prometheus(nil, report.Unknown)
+	if marks := memory.Marks(); unread == nil {
+		latest, _ := memory.Reading(marks[len(marks)-1].Seq) // it has just been added
+		answer := present.NewAnswer(latest, r.limits, model.Contend(marks), model.Blame{})
+		state, _ := report.Check(answer)
+		text = report.Prometheus(answer, state)
+	}
+	err := os.WriteFile(r.textfile+".new", []byte(text), 0o644)
+	if err == nil {
+		err = os.Rename(r.textfile+".new", r.textfile)
+	}
+	if err != nil {
+		return "cannot write the gauges: " + err.Error()
+	}
+	return ""
 }

@@ -1,53 +1,69 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"locktop/internal/report"
-	"locktop/source/replay"
+	"locktop/internal/study"
 )
 
 func (o *options) reportCommand() *cobra.Command {
 	var baselinePath string
+	var number int
+	var times typedTimes
 	cmd := &cobra.Command{
-		Use: "report FILE", Short: "Write up a recording in Markdown, or compare two", Args: arguments(1, 1),
+		Use: "report RECORDING", Short: "Write up a recording or one incident in Markdown, or compare two", Args: arguments(1, 1),
+		Example: "  locktop report /var/lib/locktop --incident 3\n  locktop report after.jsonl.gz --baseline before.jsonl.gz",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			err := o.settle(cmd, nil)
-			read := func(path string) (study *report.Study) {
-				if err == nil && path != "" {
-					err = withRecording(path, func(recording replay.Recording) (err error) {
-						study, err = o.study(cmd, recording)
-						return err
-					})
-				}
-				return study
+			r, err := o.openRecording(cmd, args[0], times)
+			if err != nil {
+				return err
 			}
-			study, baseline := read(args[0]), read(baselinePath)
-			if err == nil && study == nil {
-				err = usage("name the recording: %s", cmd.UseLine())
+			var text string
+			if cmd.Flags().Changed("incident") {
+				text, err = r.ticket(number)
+			} else {
+				text, err = r.longForm(baselinePath)
 			}
 			if err == nil {
-				_, err = io.WriteString(cmd.OutOrStdout(), report.Markdown(study, baseline))
+				_, err = io.WriteString(cmd.OutOrStdout(), text)
 			}
 			return err
 		},
 	}
+	cmd.Flags().IntVar(&number, "incident", 0, "write a ticket for the incident with this `number`, as locktop incidents gives it")
 	cmd.Flags().StringVar(&baselinePath, "baseline", "", "compare with this earlier `recording`")
+	cmd.MarkFlagsMutuallyExclusive("incident", "baseline")
+	times.define(cmd)
 	return cmd
 }
 
-func (o *options) study(cmd *cobra.Command, recording replay.Recording) (*report.Study, error) {
-	ctx, stop := context.WithCancel(cmd.Context())
-	defer stop()
-	if status := <-recording.Follow(ctx); status.Warning != "" {
-		warn(cmd, status.Warning)
+func (r *opened) ticket(number int) (string, error) {
+	listed, err := r.narrowTo(number)
+	if err != nil {
+		return "", err
 	}
-	if stop(); len(recording.Marks()) == 0 {
-		return nil, errors.New("the recording holds no reading")
+	s, err := r.study()
+	if err != nil {
+		return "", err
 	}
-	return report.NewStudy(cmd.Context(), recording, o.limits, o.level())
+	incident := s.Nearest(listed.From, listed.Trouble)
+	if incident == nil {
+		return report.Markdown(s, nil), nil
+	}
+	return report.Ticket(s, incident), nil
+}
+
+func (r *opened) longForm(baselinePath string) (string, error) {
+	s, err := r.study()
+	var baseline *study.Study
+	if err == nil && baselinePath != "" {
+		baseline, err = r.studyRecording(r.cmd, baselinePath, typedTimes{})
+	}
+	if err != nil {
+		return "", err
+	}
+	return report.Markdown(s, baseline), nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"locktop/internal/present"
+	"locktop/internal/report"
 )
 
 // version is set when a release is built.
@@ -55,7 +57,9 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	if cmd.Name() == "check" {
 		return o.checkFailed(cmd, message)
 	}
-	warn(cmd, message)
+	if warn(cmd, message); maps.Equal(cmd.Annotations, exitsAsCheck) {
+		return int(report.Unknown)
+	}
 	return failure.code
 }
 
@@ -85,7 +89,8 @@ func (o *options) command() *cobra.Command {
 		return usage("%s; see locktop --help", text)
 	})
 	o.define(root)
-	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.deadlockCommand(), o.recordCommand(), o.replayCommand(), o.reportCommand(), o.demoCommand())
+	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(),
+		o.recordCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand(), o.demoCommand())
 	return root
 }
 
@@ -129,4 +134,14 @@ func textWidth(cmd *cobra.Command) int {
 
 func warn(cmd *cobra.Command, text string) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "locktop:", present.Clean(text))
+}
+
+// write prints JSON or text. Only the one that is chosen gets made.
+func write(cmd *cobra.Command, asJSON bool, json func() []byte, text func() string) (err error) {
+	if asJSON {
+		_, err = cmd.OutOrStdout().Write(json())
+	} else {
+		_, err = io.WriteString(cmd.OutOrStdout(), text())
+	}
+	return err
 }

@@ -91,7 +91,7 @@ func (o *options) set(flag *pflag.Flag, value, origin string) error {
 	}
 	if flag.Value.Set(value) != nil {
 		// The value is not repeated: a mangled line may hold a password.
-		return usage("%s: %s needs a %s; see locktop --help", origin, flag.Name, strings.NewReplacer("int", "whole number", "bool", "value of on or off").Replace(flag.Value.Type()))
+		return usage("%s: %s needs a %s; see locktop --help", origin, flag.Name, strings.NewReplacer("int", "whole number", "float64", "number", "bool", "value of on or off").Replace(flag.Value.Type()))
 	}
 	switch flag.Name {
 	case "user":

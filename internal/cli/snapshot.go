@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"io"
-
 	"github.com/spf13/cobra"
 
-	"locktop/internal/present"
 	"locktop/internal/report"
 )
 
@@ -13,6 +10,7 @@ func (o *options) snapshotCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "snapshot [URL]", Short: "Print one reading, as text or JSON", Args: arguments(0, 1),
+		Example: "  locktop snapshot -h db1\n  locktop snapshot --json | jq '.fixes[0]'",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.settle(cmd, args); err != nil {
 				return err
@@ -25,13 +23,9 @@ func (o *options) snapshotCommand() *cobra.Command {
 }
 
 func (o *options) snapshot(cmd *cobra.Command, asJSON bool) error {
-	g, err := o.readOnce(cmd)
-	switch {
-	case err != nil:
-	case asJSON:
-		_, err = cmd.OutOrStdout().Write(report.SnapshotJSON(g))
-	default:
-		_, err = io.WriteString(cmd.OutOrStdout(), report.Text(g, present.View{Width: textWidth(cmd), Limits: o.limits}))
+	answer, err := o.answer(cmd)
+	if err != nil {
+		return err
 	}
-	return err
+	return write(cmd, asJSON, func() []byte { return report.SnapshotJSON(answer) }, func() string { return report.Text(answer, textWidth(cmd)) })
 }

@@ -18,8 +18,12 @@ func (s *seconds) Set(text string) error {
 	if err != nil {
 		d, err = time.ParseDuration(text + "s")
 	}
+	if days, inDays := strings.CutSuffix(text, "d"); inDays {
+		d, err = time.ParseDuration(days + "h")
+		d *= 24
+	}
 	if err != nil || d < 0 {
-		return errors.New("write a time such as 5, 500ms or 2m")
+		return errors.New("write a time such as 5, 500ms, 2m or 7d")
 	}
 	*s = seconds(d)
 	return nil

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"locktop/internal/connect"
 	"locktop/internal/monitor"
 	"locktop/internal/recording"
+	"locktop/internal/server"
 	"locktop/source"
 	"locktop/tui"
 )
@@ -49,12 +52,12 @@ func (o *options) catchMistypedCommand(cmd *cobra.Command, args []string) error 
 		return nil
 	}
 	suggestion := "did you mean locktop " + cmd.SuggestionsFor(args[0])[0] + "?"
-	l, err := o.connect(cmd, false)
+	s, err := o.connect(cmd)
 	if err != nil {
 		return usage("%w (%s)", err, suggestion)
 	}
-	defer l.Close()
-	if !l.HasSchema(cmd.Context(), args[0]) {
+	defer s.Close()
+	if !s.HasSchema(cmd.Context(), args[0]) {
 		return usage("that is neither a command nor a database; %s", suggestion)
 	}
 	return nil
@@ -62,45 +65,83 @@ func (o *options) catchMistypedCommand(cmd *cobra.Command, args []string) error 
 
 func (o *options) showLive(cmd *cobra.Command) (err error) {
 	// Connect first: a screen that closes at once leaks the terminal's replies to the shell.
-	live, closeLink, err := o.open(cmd, true)
+	s, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer closeLink()
-	settings := monitor.Options{Interval: o.interval, Redact: o.level(), Memory: &recording.Memory{}, KillLog: monitor.KillLogPath()}
+	defer s.Close()
+	s.Reserve(true)
+	settings := o.monitoring()
 	if o.record != "" {
-		if settings.File, err = recording.Create(o.record, o.maxSize); err != nil {
+		var file *recording.Writer
+		if file, err = recording.Create(o.record, o.maxSize); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, settings.File.Close()) }()
+		defer func() { err = errors.Join(err, file.Close()) }()
+		settings.File = file
 	}
-	m, news, crashed := monitor.New(live, settings), make(chan source.Status), make(chan any, 1)
-	ctx, stop := context.WithCancel(cmd.Context())
-	go func() {
-		// A panic here must not leave the terminal raw, so the screen closes first.
-		defer func() {
-			if cause := recover(); cause != nil {
-				crashed <- fmt.Sprintf("%v\n\n%s", cause, debug.Stack())
-			}
-			stop()
-			close(crashed)
-		}()
-		m.Run(ctx, func(status source.Status) {
-			select {
-			case news <- status:
-			case <-ctx.Done():
-			}
-		})
-	}()
-	screen := tui.Options{Timeline: settings.Memory, News: news, Explainer: m, Poller: m, Interval: o.interval, Limits: o.limits, Redact: o.redact}
+	p := newPollers(cmd.Context())
+	defer p.finish()
+	return tui.Run(p.ctx, o.screenOf(p, s, settings))
+}
+
+func (o *options) monitoring() monitor.Options {
+	return monitor.Options{Interval: o.interval, Redact: o.level(), Memory: &recording.Memory{}, KillLog: monitor.KillLogPath()}
+}
+
+// screenOf starts polling a server, and returns what its screen needs.
+func (o *options) screenOf(p *pollers, s *server.Server, settings monitor.Options) tui.Options {
+	m := monitor.New(s, settings)
+	screen := tui.Options{Timeline: settings.Memory, News: p.start(m), Explainer: m, Poller: m, Interval: settings.Interval, Limits: o.limits, Redact: o.redact}
 	if !o.readOnly {
 		screen.Killer = m
 	}
-	err = tui.Run(ctx, screen)
-	stop()
-	if cause := <-crashed; cause != nil {
-		panic(cause)
+	return screen
+}
+
+// pollers run monitors behind a screen.
+type pollers struct {
+	ctx      context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	monitors []*monitor.Monitor
+	crash    atomic.Value
+}
+
+func newPollers(ctx context.Context) *pollers {
+	p := &pollers{}
+	p.ctx, p.stop = context.WithCancel(ctx)
+	return p
+}
+
+func (p *pollers) start(m *monitor.Monitor) <-chan source.Status {
+	news := make(chan source.Status)
+	p.monitors = append(p.monitors, m)
+	p.running.Go(func() {
+		// A panic here must not leave the terminal raw, so the screen closes first.
+		defer func() {
+			if cause := recover(); cause != nil {
+				p.crash.Store(fmt.Sprintf("%v\n\n%s", cause, debug.Stack()))
+				p.stop()
+			}
+		}()
+		m.Run(p.ctx, func(status source.Status) {
+			select {
+			case news <- status:
+			case <-p.ctx.Done():
+			}
+		})
+	})
+	return news
+}
+
+// finish follows the screen's end.
+func (p *pollers) finish() {
+	p.stop()
+	if p.running.Wait(); p.crash.Load() != nil {
+		panic(p.crash.Load())
 	}
-	m.Hold()() // a kill that was under way gets logged
-	return err
+	for _, m := range p.monitors {
+		m.Hold()() // a kill that was under way gets logged
+	}
 }

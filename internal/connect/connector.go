@@ -1,15 +1,13 @@
 package connect
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net"
-	"sync"
-	"sync/atomic"
+	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -26,8 +24,6 @@ type Connector struct {
 	dialer   net.Dialer
 	// plain is tried when the server has no TLS and the settings allow that.
 	plain driver.Connector
-	// mariaDB is set once a greeting has named MariaDB.
-	mariaDB atomic.Bool
 }
 
 // New checks the settings and reads the files that they name.
@@ -107,31 +103,19 @@ func (c *Connector) driverConfig() (config *mysql.Config, err error) {
 
 func (c *Connector) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := c.dialer.DialContext(ctx, network, address)
-	if err != nil || !c.settings.TLS.optionalOnMariaDB() {
-		return conn, err
+	if err != nil {
+		return nil, err
 	}
-	return &greeted{Conn: conn, mariaDB: &c.mariaDB}, nil
-}
-
-// greeted notes whether the server's first packet names MariaDB.
-type greeted struct {
-	net.Conn
-	mariaDB *atomic.Bool
-	once    sync.Once
-}
-
-func (g *greeted) Read(buffer []byte) (int, error) {
-	n, err := g.Conn.Read(buffer)
-	g.once.Do(func() { g.mariaDB.Store(bytes.Contains(buffer[:n], []byte("MariaDB"))) })
-	return n, err
+	return &greeted{Conn: conn, greeting: ctx.Value(greetingKey{}).(*Greeting)}, nil
 }
 
 // Connect opens one connection within the connect timeout.
 func (c *Connector) Connect(ctx context.Context) (driver.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.settings.Timeout)
 	defer cancel()
+	ctx, greeting := WithGreeting(ctx)
 	conn, err := c.Connector.Connect(ctx)
-	mayFallBack := c.plain != nil && (!c.settings.TLS.optionalOnMariaDB() || c.mariaDB.Load())
+	mayFallBack := c.plain != nil && (!c.settings.TLS.optionalOnMariaDB() || strings.Contains(greeting.Version, "MariaDB"))
 	if errors.Is(err, mysql.ErrNoTLS) && mayFallBack {
 		conn, err = c.plain.Connect(ctx)
 	}

@@ -20,7 +20,7 @@ type element int
 
 const (
 	nothing element = iota
-	// filler is a line that carries nothing needed, such as the lock counts.
+	// filler is a heading, or a line of counts.
 	filler
 	trxLine
 	threadLine
@@ -73,6 +73,9 @@ func (p *parser) line(raw string) {
 		p.margin = raw[:strings.Index(raw, l.text)]
 	}
 	if l.foreign {
+		if p.report != nil && p.report.conflict { // Galera's own account of it follows
+			p.finish()
+		}
 		return
 	}
 	text := l.text
@@ -166,7 +169,8 @@ func (p *parser) heading(text string) bool {
 	switch {
 	case strings.HasSuffix(upper, " TRANSACTION:"):
 		p.flush()
-		if r := p.report; r != nil && number != "" && slices.ContainsFunc(r.sides, func(s *side) bool { return s.number == number }) {
+		priority := strings.Contains(upper, "PRIORITY")
+		if r := p.report; priority || r != nil && number != "" && slices.ContainsFunc(r.sides, func(s *side) bool { return s.number == number }) {
 			p.finish()
 		}
 		if p.report == nil {
@@ -174,7 +178,7 @@ func (p *parser) heading(text string) bool {
 			p.report.stamp = p.lastStamp
 		}
 		p.report.sides = append(p.report.sides, &side{number: number})
-		p.conflicting = false
+		p.conflicting, p.report.conflict = false, p.report.conflict || priority
 	case p.report == nil:
 		return false
 	case strings.Contains(upper, "WE ROLL BACK"):
@@ -237,7 +241,8 @@ func (p *parser) body(l logLine) {
 	case text == "":
 	case strings.HasPrefix(text, "----"), text == "TRANSACTIONS", strings.HasPrefix(text, "```"):
 		p.finish() // the next status section, or the end of a Markdown paste
-	case strings.HasPrefix(text, "mysql tables in use"), strings.Contains(text, " lock struct(s)"), strings.HasPrefix(text, "[bitmap"):
+	case strings.HasPrefix(text, "mysql tables in use"), strings.Contains(text, " lock struct(s)"), strings.HasPrefix(text, "[bitmap"),
+		strings.HasPrefix(text, ", undo log entries"):
 		p.begin(filler, text)
 	case p.current == threadLine && !p.continuesThread(text):
 		p.begin(statement, text)
@@ -282,13 +287,15 @@ func (p *parser) flush() {
 		s.thread = parseThread(strings.Join(lines, " "))
 	case statement:
 		s.statement = p.sql.text()
+	case filler:
+		s.count(strings.Join(lines, " "))
 	case lockLine:
 		if p.lock, understood = parseLock(strings.Join(lines, " ")); understood {
 			s.add(p.lock, p.conflicting)
 		}
 	case recordLine:
 		understood = p.lock != nil && p.lock.addRecordLine(strings.Join(lines, " "))
-	case nothing, filler, trxLine:
+	case nothing, trxLine:
 	}
 	if !understood {
 		p.report.problem(fmt.Sprintf("line %d was not understood", p.started))

@@ -15,7 +15,9 @@ type report struct {
 	announced bool
 	stamp     string
 	tooDeep   bool
-	sides     []*side
+	// conflict is set for Galera's, whose first side has priority.
+	conflict bool
+	sides    []*side
 	// victim is a side's number or, on some forks, its transaction id.
 	victim   string
 	raw      strings.Builder
@@ -24,12 +26,13 @@ type report struct {
 }
 
 type side struct {
-	number, trx string
-	thread      Thread
-	statement   string
-	holds       []*Lock
-	wants       *Lock
-	conflicts   []*Lock
+	number, trx       string
+	thread            Thread
+	statement         string
+	rowLocks, changed int64
+	holds             []*Lock
+	wants             *Lock
+	conflicts         []*Lock
 }
 
 func (s *side) add(l *Lock, conflicting bool) {
@@ -83,19 +86,33 @@ func covers(held, wanted *Lock) int {
 	return slices.IndexFunc(held.Records, func(r Record) bool { return r.Heap == wanted.Records[0].Heap })
 }
 
+// orderConflict gives the side with priority the wait. The lock that is printed last is the one that it met.
+func (r *report) orderConflict() {
+	winner, loser := r.sides[0], r.sides[1]
+	if loser.wants != nil {
+		loser.holds, loser.wants = append(loser.holds, loser.wants), nil
+	}
+	if r.victim = loser.trx; len(loser.holds) > 0 {
+		winner.wants = loser.holds[len(loser.holds)-1]
+	}
+}
+
 func (r *report) deadlock(columns ColumnSource) model.Deadlock {
 	d := model.Deadlock{Stamp: r.stamp, TooDeep: r.tooDeep, Raw: strings.TrimRight(r.raw.String(), "-\n")}
+	if d.Conflict = r.conflict && len(r.sides) == 2; d.Conflict {
+		r.orderConflict()
+	}
 	id := fnv.New64a()
 	r.sides = slices.DeleteFunc(r.sides, func(s *side) bool { return s.trx == "" && s.thread.Connection == "" })
 	for _, s := range r.sides {
 		p := model.Party{
 			Connection: s.thread.Connection, Trx: s.trx, QueryID: s.thread.QueryID,
-			User: s.thread.User, Host: s.thread.Host, Statement: s.statement,
+			User: s.thread.User, Host: s.thread.Host, Statement: s.statement, RowLocks: s.rowLocks, Changed: s.changed,
 		}
 		if s.wants != nil {
 			wants := s.wants.Describe(0, columns)
 			p.Wants = &wants
-		} else {
+		} else if !d.Conflict {
 			r.problem("the report does not show what " + p.Name() + " waited for")
 		}
 		if r.tooDeep || r.victim != "" && (r.victim == s.number || r.victim == s.trx) {
@@ -164,4 +181,14 @@ func heldAgainst(wants *Lock, candidates []*Lock, wanted model.Lock, columns Col
 	}
 	wanted.Mode = ""
 	return model.Held{Lock: wanted, Implied: true}
+}
+
+// count reads "3 lock struct(s), heap size 1136, 2 row lock(s), undo log entries 1".
+func (s *side) count(line string) {
+	if before, _, found := strings.Cut(line, " row lock(s)"); found {
+		s.rowLocks, _ = strconv.ParseInt(before[strings.LastIndexByte(before, ' ')+1:], 10, 64)
+	}
+	if _, after, found := strings.Cut(line, "undo log entries "); found {
+		s.changed, _ = strconv.ParseInt(after[:digits(after)], 10, 64)
+	}
 }

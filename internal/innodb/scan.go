@@ -2,6 +2,7 @@ package innodb
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,23 +24,32 @@ var packers = []string{"\x1f\x8b", "\x28\xb5\x2f\xfd", "\xfd7zXZ", "BZh9", "PK\x
 
 // ScanDeadlocks streams status output, an error log or a paste, and calls
 // found for each deadlock in it. It stops at the first error from found.
+// It fails when the input shows signs of a deadlock, and none could be read.
 func ScanDeadlocks(r io.Reader, columns ColumnSource, found func(model.Deadlock) error) error {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, 256<<10), maxLine)
-	p := parser{columns: columns, found: found}
+	s := &salvager{columns: columns, found: found}
+	p := parser{columns: columns, found: s.take}
 	for p.err == nil && lines.Scan() {
 		if p.number++; p.number == 1 && slices.ContainsFunc(packers, func(magic string) bool { return strings.HasPrefix(lines.Text(), magic) }) {
 			return errors.New("it is compressed; unpack it first, as in: zcat FILE | locktop deadlock -")
 		}
-		p.physical(lines.Text())
+		line := lines.Text()
+		s.text = append(append(s.text, line...), '\n')
+		if p.physical(line); s.due(&p, line) {
+			p.finish()
+			p.err = cmp.Or(p.err, s.settle())
+		}
 	}
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
 		return fmt.Errorf("line %d is longer than %d MB, so this is not status output or an error log", p.number+1, maxLine>>20)
 	} else if err != nil {
 		return err
 	}
-	p.finish()
-	return p.err
+	if p.finish(); p.err != nil {
+		return p.err
+	}
+	return s.close()
 }
 
 // ParseDeadlock reads the deadlock section of a live server. Text that is not

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -42,5 +43,16 @@ func (s *Session) work(pause time.Duration, transaction func() []string) {
 			}
 			time.Sleep(pause)
 		}
+	}
+}
+
+// DeadlockingPool starts connections that take two of a few rows in any order. Each transaction's statements end with its own number.
+func (st *Stage) DeadlockingPool() {
+	for seed := range uint64(6) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		st.loop(25*time.Millisecond, func() []string {
+			number, rows := fmt.Sprintf(" /* %d */", random.Uint32()), random.Perm(4)
+			return []string{"BEGIN", take(1+rows[0]) + number, take(1+rows[1]) + number, "COMMIT"}
+		})
 	}
 }

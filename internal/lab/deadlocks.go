@@ -52,6 +52,10 @@ func ring(n int) func(*Stage) {
 	}
 }
 
+const items = "CREATE TABLE shop.items (id INT PRIMARY KEY, stock_id INT, CONSTRAINT item_stock FOREIGN KEY (stock_id) REFERENCES shop.stock (id))"
+
+var only57 = []string{"8.0", "8.4", "9", MariaDB, TiDB}
+
 // Deadlocks stage each pattern that a server can produce.
 var Deadlocks = []Deadlock{
 	{"tables", "opposite-order", 2, nil, func(st *Stage) {
@@ -91,11 +95,37 @@ var Deadlocks = []Deadlock{
 		first.Block(take(1))
 		second.Collide(take(1))
 	}},
-	{"foreign-key", "lock-upgrade", 2, innoDBOnly, func(st *Stage) {
-		st.Do("CREATE TABLE shop.items (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES shop.stock (id))")
+	// A default MariaDB keeps no earlier statements, so there it reads as a plain upgrade.
+	{"foreign-key", "foreign-key", 2, []string{TiDB, MariaDB}, func(st *Stage) {
+		st.Do(items)
 		first, second := st.Connect("app", "BEGIN", "INSERT INTO items VALUES (1, 1)"), st.Connect("app", "BEGIN", "INSERT INTO items VALUES (2, 1)")
 		first.Block(take(1))
 		second.Collide(take(1))
+	}},
+	{"parents", "foreign-key", 2, innoDBOnly, func(st *Stage) {
+		st.Do(items)
+		first, second := st.Connect("app", "BEGIN", take(1)), st.Connect("app", "BEGIN", take(2))
+		first.Block("INSERT INTO items VALUES (1, 2)")
+		second.Collide("INSERT INTO items VALUES (2, 1)")
+	}},
+	{"scan", "locking-scan", 2, innoDBOnly, func(st *Stage) {
+		first := st.Connect("app", "BEGIN", take(900))
+		st.Waiter("batch", "UPDATE stock SET qty = 1 WHERE qty = 7")
+		first.Collide(take(2))
+	}},
+	// From 8.0.18 a holder of the record asks only for the gap, and does not queue.
+	{"delete-insert", "delete-insert", 2, only57, func(st *Stage) {
+		first := st.Connect("app", "BEGIN", "DELETE FROM stock WHERE id = 4")
+		st.Waiter("app", "DELETE FROM stock WHERE id = 4")
+		first.Collide("INSERT INTO stock VALUES (4, 1)")
+	}},
+	{"same-key", "same-key", 2, only57, func(st *Stage) {
+		const remove = "DELETE FROM orders WHERE code = '1005'"
+		first := st.Connect("app", "BEGIN", "SELECT id FROM orders WHERE code = '1005' FOR UPDATE")
+		st.Waiter("app", remove)
+		first.Run(remove)
+		st.Waiter("app", remove)
+		first.Collide("COMMIT")
 	}},
 	{"indexes", "index-order", 2, innoDBOnly, func(st *Stage) {
 		first := st.Connect("app", "BEGIN", "SELECT status FROM orders WHERE id = 10 FOR UPDATE")
@@ -108,7 +138,7 @@ var Deadlocks = []Deadlock{
 		first.Collide("INSERT INTO payments (order_id, amount) VALUES (500, 5)")
 	}},
 	// Only 5.7 gives up its search, past 200 transactions.
-	{"too-deep", "too-deep", 1, []string{"8.0", "8.4", "9", MariaDB, TiDB}, func(st *Stage) {
+	{"too-deep", "too-deep", 1, only57, func(st *Stage) {
 		st.Connect("app", "BEGIN", take(1))
 		for i := 2; i <= 202; i++ {
 			st.Connect("app", "BEGIN", take(i)).Block(take(i - 1))

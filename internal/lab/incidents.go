@@ -20,7 +20,7 @@ type Incident struct {
 type Truth struct {
 	// Roots are the true holders, where "trx:" stands for one with no connection.
 	Roots []string
-	// Blocked is how many wait on each root.
+	// Blocked is how many wait on each root, or -1 where that differs.
 	Blocked int
 	// Kind and Object describe a wait on the first root. An empty Object is not checked.
 	Kind   model.Kind
@@ -44,12 +44,16 @@ func codes(list string) []string { return strings.Fields(list) }
 var innoDBOnly = []string{TiDB}
 
 // Incidents are all the named incidents, from the commonest on.
-var Incidents = slices.Concat(rowIncidents, tableIncidents)
+var Incidents = slices.Concat(rowIncidents, tableIncidents, toolIncidents)
 
 // All is everything that can be staged by name.
 func All() []Incident {
 	all := slices.Concat(Incidents, PileUps, []Incident{
 		{"busy", "a mixed workload, in which waits come and go in milliseconds", innoDBOnly, (*Stage).Busy},
+		{"chronic", "two statements cost the others seconds of waiting a second, beside two that look guilty", innoDBOnly, func(st *Stage) Truth {
+			st.Chronic()
+			return Truth{}
+		}},
 		{"million-rows", "a transaction has made a million changes, so a kill means a slow rollback", innoDBOnly, (*Stage).MillionRows},
 		{"flash-sale", "150 connections queue on one row, and the queue keeps moving", innoDBOnly, func(st *Stage) Truth { return st.FlashSale(150) }},
 	})

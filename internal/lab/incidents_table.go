@@ -30,7 +30,7 @@ var tableIncidents = []Incident{
 		return truth
 	}},
 	{"foreign-key-ddl", "an ALTER of a parent table waits for a transaction that wrote to its child", []string{TiDB, "5.7"}, func(st *Stage) Truth {
-		st.Do("CREATE TABLE shop.items (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES shop.stock (id))")
+		st.Do(items)
 		truth := Truth{Blocked: 2, Kind: model.KindMetadata, Codes: codes("idle-transaction ddl-queue"), Never: codes("table-lock")}
 		truth.Roots = ids(st.Connect("app", "BEGIN", "INSERT INTO items VALUES (1, 1)"))
 		if alter := st.Connect("deploy"); st.Version == MariaDB { // where it waits inside InnoDB

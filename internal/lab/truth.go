@@ -24,7 +24,7 @@ func (t Truth) Compare(g *model.Graph, others bool) error {
 			continue
 		}
 		root := g.Roots[at]
-		if root.Blocked != t.Blocked {
+		if root.Blocked != t.Blocked && t.Blocked >= 0 {
 			fault("%s blocks %d, not %d", id, root.Blocked, t.Blocked)
 		}
 		if i > 0 {

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
-
-	"locktop/model"
 )
 
 // Tag starts every statement that locktop sends.
@@ -24,6 +22,7 @@ type Conn struct {
 	// ID is the connection's id on the server.
 	ID string
 
+	link   *Link
 	raw    *sql.Conn
 	job    Job
 	usedAt time.Time
@@ -156,15 +155,6 @@ func Denied(err error) bool {
 		return true
 	}
 	return false
-}
-
-// Failure tells why a section could not be read. The privilege is written as
-// GRANT takes it: "PROCESS ON *.*".
-func (c *Conn) Failure(section model.Section, what string, err error, privilege string) model.Notice {
-	if Denied(err) {
-		return model.Notice{Section: section, Problem: "this account may not read " + what, Fix: c.Grant(privilege)}
-	}
-	return model.Notice{Section: section, Problem: fmt.Sprintf("cannot read %s: %v", what, err)}
 }
 
 // WithoutPort is the host in a processlist's host:port.

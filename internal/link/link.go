@@ -196,22 +196,50 @@ func (l *Link) alive(ctx context.Context, c *Conn) bool {
 	return true
 }
 
-func (l *Link) dial(ctx context.Context, job Job) (*Conn, error) {
-	raw, err := l.db.Conn(ctx)
+func (l *Link) connect(ctx context.Context, job Job) (*Conn, error) {
+	greeted, greeting := connect.WithGreeting(ctx)
+	raw, err := l.db.Conn(greeted)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, Poll.timeLimit(""))
 	defer cancel()
-	c := &Conn{raw: raw, job: job}
+	c := &Conn{link: l, raw: raw, job: job}
 	if err = c.prepare(ctx, l.initCommand); err != nil {
 		_ = raw.Close()
 		return nil, fmt.Errorf("connected to %s, but cannot use it: %w", l.Address, err)
+	}
+	c.findProxy(*greeting)
+	return c, nil
+}
+
+func (l *Link) dial(ctx context.Context, job Job) (*Conn, error) {
+	c, err := l.connect(ctx, job)
+	if err != nil {
+		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.open = append(l.open, c)
 	return c, nil
+}
+
+// Alone gives some statements a time limit of their own. One that passes it costs
+// its connection, so c then goes on with a new one, perhaps to another node.
+func (c *Conn) Alone(ctx context.Context, limit time.Duration, work func(context.Context)) {
+	short, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if work(short); !c.abandoned || ctx.Err() != nil {
+		return
+	}
+	fresh, err := c.link.connect(ctx, c.job)
+	if err != nil {
+		return
+	}
+	_ = c.raw.Close()
+	c.link.mu.Lock()
+	defer c.link.mu.Unlock()
+	*c = *fresh
 }
 
 func (l *Link) release(c *Conn) {
@@ -232,10 +260,10 @@ func (l *Link) release(c *Conn) {
 }
 
 // stopStatement ends what locktop itself left running: closing the socket
-// does not. On TiDB and behind ProxySQL the id could be a stranger's, so
+// does not. On TiDB and behind a proxy the id could be a stranger's, so
 // there the server's time limit has to do.
 func (l *Link) stopStatement(c *Conn) {
-	if c.Flavor == model.TiDB || c.ProxySQL {
+	if c.Flavor == model.TiDB || c.Proxy != "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
@@ -247,7 +275,7 @@ func (l *Link) stopStatement(c *Conn) {
 			return
 		}
 	}
-	if other.Run.Same(c.Run) && !other.ProxySQL {
+	if other.Run.Same(c.Run) && other.Proxy == "" {
 		_ = other.Exec(ctx, "KILL QUERY "+IDs(c.ID)) // fails when it has already ended
 	}
 	other.abandoned = false

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/connect"
 	"locktop/internal/sqltext"
 	"locktop/model"
 )
@@ -17,8 +18,8 @@ type Server struct {
 	// Version is the release number alone, such as 8.4.2.
 	Version string
 	Run     model.Run
-	// ProxySQL is set when ids and KILL are the proxy's own, not the server's.
-	ProxySQL bool
+	// Proxy is set when ids and KILL may be a proxy's own, or reach another server.
+	Proxy string
 	// KillProcedure is rds_kill or az_kill on a managed server, which grants nobody KILL.
 	KillProcedure string
 
@@ -53,7 +54,7 @@ func (s *Server) Grant(privilege string) string {
 }
 
 // SHOW passes over the variables that a flavor lacks, where SELECT would fail.
-const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode',
+const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode', 'tidb_gc_life_time',
 	'server_uuid', 'server_id', 'hostname', 'port', 'max_connections', 'performance_schema',
 	'performance_schema_max_sql_text_length', 'basedir', 'aurora_version', 'gtid_domain_id',
 	'lower_case_table_names', 'wsrep_on', 'group_replication_group_name')`
@@ -61,7 +62,9 @@ const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'versio
 func (c *Conn) identify(ctx context.Context) error {
 	// ProxySQL answers this itself only when it is spelled exactly so, untagged.
 	err := c.send(ctx, "select @@version_comment limit 1", func(r Row) {
-		c.ProxySQL = strings.Contains(r.Cells()[0], "ProxySQL")
+		if strings.Contains(r.Cells()[0], "ProxySQL") {
+			c.Proxy = "ProxySQL"
+		}
 	}, nil)
 	if err != nil {
 		return err
@@ -101,6 +104,21 @@ func (c *Conn) identify(ctx context.Context) error {
 	return nil
 }
 
+// findProxy knows a proxy by its greeting, which has its own number for the connection.
+// MaxScale takes a KILL to mean that number, and MySQL Router can send a read and a KILL to different servers.
+func (c *Conn) findProxy(greeting connect.Greeting) {
+	id, _ := strconv.ParseUint(c.ID, 10, 64)
+	switch version := strings.ToLower(greeting.Version); {
+	case c.Proxy != "", version == "":
+	case strings.Contains(version, "maxscale"):
+		c.Proxy = "MaxScale"
+	case strings.HasSuffix(version, "-router"):
+		c.Proxy = "MySQL Router"
+	case uint32(id) != greeting.ConnectionID && c.Flavor != model.TiDB: // a kill on TiDB is tied to a timestamp
+		c.Proxy = "a proxy that numbers connections itself"
+	}
+}
+
 // readStart takes the uptime from the clock. That needs two statements, so it
 // is tried again until they fall within a second.
 func (c *Conn) readStart(ctx context.Context) error {
@@ -111,6 +129,11 @@ func (c *Conn) readStart(ctx context.Context) error {
 		})
 		if err == nil {
 			err = c.Each(ctx, "SHOW GLOBAL STATUS LIKE 'Uptime'", func(r Row) { c.Run.Started -= r.Int("value") })
+		}
+		// TiDB fails this when its storage is sick. Its transactions' ids are unique across restarts.
+		if Number(err) != 0 && c.lost == nil && c.Variable("tidb_txn_mode") != "" {
+			c.Run.Started = 0
+			return nil
 		}
 		// On a link that is always slow, the best so far has to do.
 		if deadline, _ := ctx.Deadline(); err != nil || time.Since(asked) < time.Second || time.Until(deadline) < 3*time.Second {

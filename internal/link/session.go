@@ -24,7 +24,7 @@ const innoDB = `lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, time_zone =
 var required = map[model.Flavor][]string{
 	model.MySQL:   {"SET SESSION max_execution_time = 4000, " + innoDB, repeatableRead},
 	model.MariaDB: {"SET SESSION max_statement_time = 4, " + innoDB, repeatableRead},
-	model.TiDB:    {"SET SESSION max_execution_time = 8000, SESSION innodb_lock_wait_timeout = 1"},
+	model.TiDB:    {"SET SESSION max_execution_time = 2000, SESSION innodb_lock_wait_timeout = 1"},
 }
 
 // Under SERIALIZABLE, an EXPLAIN would lock the rows that it looks up.

@@ -22,6 +22,13 @@ func (b *backoff) failed() {
 	b.next = time.Now().Add(b.pause)
 }
 
+// Reserve says whether to keep a connection ready for every job, from the next poll on.
+func (l *Link) Reserve(reserve bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.reserve = reserve
+}
+
 // keepSpares follows a good poll. In the background it replaces each spare
 // connection that is missing, dead, or on another server than the poll's.
 func (l *Link) keepSpares(poll *Conn) {

@@ -4,15 +4,29 @@ package monitor
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"locktop/internal/link"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/model"
 	"locktop/source"
 )
+
+// Server is what a monitor watches.
+type Server interface {
+	source.Live
+	Sample(ctx context.Context) (*model.Snapshot, error)
+	SampleGap() time.Duration
+}
+
+// File keeps entries on disk.
+type File interface {
+	Add(recording.Entry) error
+}
 
 // Options set up a Monitor.
 type Options struct {
@@ -20,14 +34,16 @@ type Options struct {
 	Redact   redact.Level
 	// Memory and File each keep the readings, if they are set.
 	Memory *recording.Memory
-	File   *recording.Writer
+	File   File
+	// AlwaysSample samples between readings even while nothing suggests a wait.
+	AlwaysSample bool
 	// KillLog is the path of the log of kill attempts.
 	KillLog string
 }
 
 // Monitor is a live server, behind which every result is masked and kept.
 type Monitor struct {
-	live    source.Live
+	live    Server
 	options Options
 
 	interval atomic.Int64
@@ -37,16 +53,21 @@ type Monitor struct {
 	// working is read-locked while a statement may be running.
 	working sync.RWMutex
 
-	mu       sync.Mutex
+	// Only Run uses these.
 	splitter recording.Splitter
-	warning  string
+	sampler  sampler
+	// seenUntil is the time of the last reading, or of the start.
+	seenUntil time.Time
+
+	mu      sync.Mutex
+	warning string
 	// rollingBack are the kills whose transactions have not been seen to end.
 	rollingBack []model.Kill
 }
 
 // New makes a monitor, which does nothing until Run.
-func New(live source.Live, options Options) *Monitor {
-	m := &Monitor{live: live, options: options, wake: make(chan struct{}, 1)}
+func New(live Server, options Options) *Monitor {
+	m := &Monitor{live: live, options: options, wake: make(chan struct{}, 1), seenUntil: time.Now()}
 	m.interval.Store(int64(options.Interval))
 	return m
 }
@@ -63,14 +84,17 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 			failures = 0
 		}
 		cost := time.Since(start)
-		rest := func() time.Duration { return pause(time.Duration(m.interval.Load()), cost, failures) }
+		due := func() time.Time { return start.Add(cost + pause(time.Duration(m.interval.Load()), cost, failures)) }
 		m.mu.Lock()
-		status := source.Status{Err: err, Next: cost + rest(), Warning: m.warning}
+		status := source.Status{Err: err, Next: due().Sub(start), Warning: m.warning}
 		m.mu.Unlock()
 		tell(status)
+		if err == nil && (m.options.AlwaysSample || m.sampler.stirred > 0) {
+			m.sampleUntil(ctx, due, cost)
+		}
 		for waiting := true; waiting; {
 			select {
-			case <-time.After(time.Until(start.Add(cost + rest()))):
+			case <-time.After(time.Until(due())):
 				waiting = false
 			case <-m.wake: // the interval has changed
 			case <-ctx.Done():
@@ -80,13 +104,39 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 	}
 }
 
-// pause is the rest after a poll. Polls take at most a tenth of the time, and
-// a server that fails is tried less and less often.
+// restFactor keeps locktop's statements to a tenth of the time.
+const restFactor = 9
+
+// pause is the rest after a poll. A server that fails is tried less and less often.
 func pause(interval, cost time.Duration, failures int) time.Duration {
 	if failures > 0 {
 		return min(time.Second/2<<min(failures-1, 5), 10*time.Second) + cost
 	}
-	return max(interval-cost, 9*cost)
+	return max(interval-cost, restFactor*cost)
+}
+
+// sampleUntil samples at uneven intervals, so as not to keep step with a job. It
+// rests after each as after a poll, and leaves the next poll its rest too.
+func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, cost time.Duration) {
+	const meanInterval = 100 * time.Millisecond
+	for {
+		least := max(restFactor*cost, m.live.SampleGap())
+		rest := max(least, meanInterval/2) + rand.N(max(2*(meanInterval-max(least, meanInterval/2)), meanInterval/2))
+		if time.Until(due()) < rest+least+cost || !link.Pause(ctx, rest) {
+			return
+		}
+		m.working.RLock()
+		start := time.Now()
+		snapshot, err := m.live.Sample(ctx)
+		cost = time.Since(start)
+		m.working.RUnlock()
+		if err != nil { // the next poll reports it
+			return
+		}
+		if m.sampler.take(snapshot); time.Until(due()) < restFactor*cost {
+			link.Pause(ctx, restFactor*cost)
+		}
+	}
 }
 
 func (m *Monitor) poll(ctx context.Context) error {
@@ -94,8 +144,13 @@ func (m *Monitor) poll(ctx context.Context) error {
 	defer m.working.RUnlock()
 	snapshot, err := m.live.Snapshot(ctx)
 	if err != nil {
+		if m.sampler = (sampler{}); ctx.Err() == nil {
+			m.keep(recording.Entry{Gap: &model.Gap{From: m.seenUntil, Until: time.Now(), Reason: err.Error()}})
+		}
 		return err
 	}
+	m.seenUntil = snapshot.TakenAt
+	m.sampler.finish(snapshot, time.Duration(m.interval.Load()), m.options.AlwaysSample)
 	for _, e := range m.splitter.Split(redact.Apply(m.options.Redact, snapshot)) {
 		m.keep(e)
 	}
@@ -115,6 +170,7 @@ func (m *Monitor) keep(e recording.Entry) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.warning = ""
 	if err := m.options.File.Add(e); err != nil {
 		m.warning = err.Error()
 	}

@@ -18,7 +18,7 @@ import (
 
 // slowServer takes its time on the test's own clock.
 type slowServer struct {
-	source.Live
+	Server
 	cost  time.Duration
 	err   error
 	polls int

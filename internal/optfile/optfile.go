@@ -40,11 +40,32 @@ type Choice struct {
 	ExtraFile                string
 	GroupSuffix              string
 	LoginPath                string
+	// Group is one more group to read, in any of the files. It beats the others.
+	Group string
 }
 
 // Load reads the groups from every option file, in MySQL's order. It warns of
 // each file that it passes over.
 func Load(c Choice, groups []string, warn func(string)) ([]Option, error) {
+	if c.Group == "" {
+		return load(c, groups, warn)
+	}
+	options, err := load(c, append(slices.Clone(groups), c.Group), warn)
+	outside := func(o Option) bool { return o.Group != strings.ToLower(c.Group) }
+	own := slices.DeleteFunc(slices.Clone(options), outside)
+	if err == nil && len(own) == 0 {
+		err = fmt.Errorf("no option file has a group or a login path %q", c.Group)
+	}
+	// A group that gives an address must not be led to another's socket.
+	if slices.ContainsFunc(own, func(o Option) bool { return o.Name == "host" || o.Name == "port" }) {
+		options = append(options, Option{Name: "protocol", Value: "tcp"})
+	} else if slices.ContainsFunc(own, func(o Option) bool { return o.Name == "socket" }) {
+		options = append(options, Option{Name: "protocol", Value: "socket"})
+	}
+	return append(options, own...), err
+}
+
+func load(c Choice, groups []string, warn func(string)) ([]Option, error) {
 	if c.GroupSuffix == "" {
 		c.GroupSuffix = os.Getenv("MYSQL_GROUP_SUFFIX")
 	}

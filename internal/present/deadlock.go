@@ -2,6 +2,7 @@ package present
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"locktop/internal/words"
@@ -40,21 +41,28 @@ func Deadlock(d *model.Deadlock, width int) []Line {
 	for _, problem := range d.Problems {
 		lines = append(lines, Field("Note", Warn.Span(Sentence(problem)), width)...)
 	}
+	lines = append(lines, Field("Note", Faint.Span(Sentence(d.NoSteps)), width)...)
+	lines = append(lines, steps(d, width)...)
 	for _, p := range d.Parties {
 		title := Line{Strong.Span(Who(&model.Session{ID: p.Name(), User: p.User, Host: p.Host}))}
 		if p.Connection != "" {
 			title = append(title, Faint.Span("  transaction "+p.Trx))
+		}
+		if p.RowLocks > 0 {
+			title = append(title, Faint.Span(", "+words.Count(p.RowLocks, "row lock")))
 		}
 		if p.Name() == d.Victim {
 			title = append(title, Bad.Span("  rolled back"))
 		}
 		lines = append(lines, nil, title)
 		for i, sql := range p.Earlier {
-			add(map[bool]string{true: "  earlier"}[i == 0], sql)
+			if len(d.Steps) == 0 {
+				add(map[bool]string{true: "  earlier"}[i == 0], sql)
+			}
 		}
 		add("  ran", cmp.Or(p.Statement, "(the report shows no statement)"))
 		for _, h := range p.Holds {
-			add("  held", held(h))
+			add("  held", heldInDeadlock(h))
 		}
 		if p.Wants != nil {
 			add("  wanted", strings.TrimSuffix(Lock(*p.Wants)+", from "+p.Blocker, ", from "))
@@ -66,7 +74,42 @@ func Deadlock(d *model.Deadlock, width int) []Line {
 	return lines
 }
 
-func held(h model.Held) string {
+// steps gives each party a column, with time running down.
+func steps(d *model.Deadlock, width int) (lines []Line) {
+	if len(d.Steps) == 0 {
+		return nil
+	}
+	const clock, widest = 8, 70
+	column := max(min((width-clock)/len(d.Parties), widest), 12)
+	names := Faint.Say("TIME").Pad(clock)
+	for _, p := range d.Parties {
+		names = append(names, Strong.Say(p.Name()).Pad(column)...)
+	}
+	lines = []Line{nil, names}
+	for _, step := range d.Steps {
+		at := slices.IndexFunc(d.Parties, func(p model.Party) bool { return p.Name() == step.Connection })
+		cell := Plain.Paragraph(OneLine(string(step.Statement)), column-2)
+		note := func(tone Tone, text string) {
+			cell = append(cell, Wrap(Plain.Span("  "), tone.Span(text), column-2)...)
+		}
+		for _, lock := range step.Took {
+			note(Faint, "takes "+lock.Brief()+" (inferred)")
+		}
+		if step.Waits && at >= 0 && d.Parties[at].Wants != nil {
+			note(Warn, "waits for "+d.Parties[at].Wants.Brief())
+		}
+		if step.Waits && step.Connection == d.Victim {
+			note(Bad, "rolled back")
+		}
+		margin := Faint.Say("+" + words.Seconds(step.Seconds))
+		for _, line := range cell {
+			lines, margin = append(lines, append(margin.Pad(clock+max(at, 0)*column), line...)), nil
+		}
+	}
+	return lines
+}
+
+func heldInDeadlock(h model.Held) string {
 	text := Lock(h.Lock)
 	switch {
 	case h.Implied:

@@ -19,15 +19,18 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 	var lines []Line
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("Connection", Connection(s))
-	add("Program", more.Program)
+	add("Program", cmp.Or(more.Program, Program(s)))
+	if len(g.Waiters(id)) > 0 && id != model.Unknown && s.Applier == "" {
+		add("Locked by", LockedBy(g.Locking(id)))
+	}
 	add("Transaction", Transaction(s.Trx, g.Snapshot.Server.Flavor))
-	add("Running", cmp.Or(more.Statement, s.Statement))
+	add("Running", cmp.Or(more.Statement, markCut(s.Statement)))
 	earlier, label := s.Earlier, "Earlier"
 	if len(more.Earlier) > 0 {
 		earlier = more.Earlier
 	}
 	for _, st := range earlier {
-		add(label, st.SQL)
+		add(label, markCut(st.SQL))
 		label = ""
 	}
 	if w := g.Wait(id); w != nil {
@@ -47,7 +50,10 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 		add(label, text)
 		label = ""
 	}
-	for _, note := range more.Notes {
+	for i, count := range more.Locks {
+		add(map[bool]string{true: "Holds"}[i == 0], lockCount(count))
+	}
+	for _, note := range slices.Concat(more.LocksMissing, more.Notes) {
 		lines = append(lines, Field("Note", Warn.Span(note), width)...)
 	}
 	if root := g.RootOf(id); root != nil {
@@ -55,13 +61,41 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 			add("Root", Who(g.Session(root.ID)))
 		}
 		lines = append(lines, Remedies(root, width)...)
+	} else if hazard := g.Hazard(id); hazard != nil {
+		lines = append(append(lines, nil), Remedies(&model.Root{Cause: *hazard}, width)...)
+	}
+	if leak := Leak(g, id); leak != nil {
+		add("Pool", LeakAdvice(leak))
 	}
 	return lines
 }
 
+// Program is the client's name and process, where the server has them.
+func Program(s *model.Session) string {
+	if s.PID == "" {
+		return s.Program
+	}
+	return strings.TrimPrefix(s.Program+", pid "+s.PID, ", ")
+}
+
+// LockedBy is the statement that took a lock, and how long ago.
+func LockedBy(h model.Hold) string {
+	if h.Seconds == 0 {
+		return markCut(Statement(h))
+	}
+	return fmt.Sprintf("%s; held for %s, %s of it idle", markCut(Statement(h)), words.Span(h.Seconds), words.Span(h.IdleSeconds))
+}
+
+func lockCount(c model.LockCount) string {
+	if c.Lock.Kind != model.KindRow {
+		return Lock(c.Lock)
+	}
+	return fmt.Sprintf("%s of %s [%s]", words.Count(c.Count, "record lock"), c.Lock.Where(), c.Lock.Mode)
+}
+
 // Connection says who a session is, and what it is doing.
 func Connection(s *model.Session) string {
-	parts := []string{Who(s)}
+	parts := []string{Who(&model.Session{ID: s.ID, User: s.User, Host: s.Host, Applier: s.Applier, Channel: s.Channel})}
 	if s.DB != "" {
 		parts = append(parts, "schema "+s.DB)
 	}
@@ -98,7 +132,7 @@ func Transaction(t *model.Transaction, flavor model.Flavor) string {
 // Changes is how much a rollback would undo.
 func Changes(t *model.Transaction, flavor model.Flavor) string {
 	if flavor == model.TiDB {
-		return words.Count(t.Changed, "key") + " written"
+		return words.Count(t.Changed, "key") + " locked or written"
 	}
 	if t.Locked == nil {
 		return "the rows it has changed are not known"

@@ -1,6 +1,7 @@
 package present
 
 import (
+	"slices"
 	"strings"
 
 	"locktop/internal/words"
@@ -21,6 +22,8 @@ type Item struct {
 	Key string
 	// Sessions has several ids in a folded row, the longest waiting first.
 	Sessions []string
+	// Group is set when the sessions are roots, which can be killed together.
+	Group bool
 	// Foldable is set when there are rows under it, shown or not.
 	Foldable, Open bool
 }
@@ -55,17 +58,21 @@ type View struct {
 // wide is the width from which lists gain columns.
 const wide = 110
 
+func (v View) mentioned(fields ...string) bool {
+	filter := strings.ToLower(v.Filter)
+	return filter == "" || slices.ContainsFunc(fields, func(field string) bool { return strings.Contains(strings.ToLower(field), filter) })
+}
+
+// matches also looks at what a session holds: its earlier statements, and the locks that others wait for.
 func (v View) matches(g *model.Graph, id string) bool {
 	if v.Filter == "" {
 		return true
 	}
-	s, filter := g.Session(id), strings.ToLower(v.Filter)
-	has := func(field string) bool { return strings.Contains(strings.ToLower(field), filter) }
-	if has(s.ID) || has(s.Latest()) || has(s.Account()) || has(s.DB) || has(s.Node) {
-		return true
-	}
-	w := g.Wait(id)
-	return w != nil && (has(w.Lock.Object) || has(w.Lock.Brief()))
+	s, w := g.Session(id), g.Wait(id)
+	return v.mentioned(s.ID, s.Statement, s.Account(), s.Program, s.PID, s.DB, s.Node) ||
+		w != nil && v.mentioned(w.Lock.Object, w.Lock.Brief()) ||
+		slices.ContainsFunc(s.Earlier, func(st model.Statement) bool { return v.mentioned(st.SQL) }) ||
+		slices.ContainsFunc(s.Holds, func(h model.Hold) bool { return v.mentioned(h.Lock.Object) })
 }
 
 // column has no width when it takes the rest of the line, and a negative one when it is hidden.
@@ -108,6 +115,20 @@ func row(columns []column, cells ...Line) Line {
 	return line
 }
 
+// table makes each column but the last as wide as its cells, up to a third of the width.
+func table(titles []string, rows [][]Line, width int) List {
+	columns := make([]column, len(titles))
+	for i, title := range titles {
+		columns[i].title = title
+		for _, cells := range rows {
+			if i < len(titles)-1 {
+				columns[i].width = min(max(columns[i].width, len(title), cells[i].Width()), width/3)
+			}
+		}
+	}
+	return List{Heading: heading(columns), Items: make([]Item, len(rows)), Line: func(i int) Line { return row(columns, rows[i]...) }}
+}
+
 func alarm(over bool) Tone {
 	if over {
 		return Bad
@@ -119,11 +140,35 @@ func alarm(over bool) Tone {
 func doing(s *model.Session) Line {
 	switch {
 	case s.Statement != "":
-		return Plain.Say(OneLine(s.Statement))
+		return Plain.Say(OneLine(markCut(s.Statement)))
 	case s.Latest() != "":
-		return Line{Faint.Span("last: "), Plain.Span(OneLine(s.Latest()))}
+		return Line{Faint.Span("last: "), Plain.Span(OneLine(markCut(s.Latest())))}
 	case s.Role == model.Detached:
 		return Faint.Say("no connection")
+	case s.Applier != "":
+		return Faint.Say(s.State)
 	}
 	return nil
+}
+
+// markCut marks a statement that is as long as a poll reads.
+func markCut(sql string) string {
+	const pollText = 1024
+	if len(sql) >= pollText-4 && len(sql) <= pollText {
+		return sql + "… (cut)"
+	}
+	return sql
+}
+
+// user is who a session is, in a few columns or in many.
+func user(s *model.Session, wide bool) string {
+	switch {
+	case s.Applier != "":
+		return s.Account()
+	case wide && s.PID != "":
+		return strings.TrimSpace(s.Account()+" "+s.Program) + "[" + s.PID + "]"
+	case wide:
+		return strings.TrimSpace(s.Account() + " " + s.Program)
+	}
+	return s.User
 }

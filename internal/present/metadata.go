@@ -13,7 +13,7 @@ import (
 
 // AboveInnoDB reports whether a wait belongs with the metadata locks.
 func AboveInnoDB(w *model.Wait) bool {
-	return w.Lock.Kind != model.KindRow && !lockmode.InnoDB(w.Lock.Mode).AutoInc()
+	return w.Lock.Kind != model.KindRow && w.Lock.Kind != model.KindCommitOrder && !lockmode.InnoDB(w.Lock.Mode).AutoInc()
 }
 
 // Metadata has a line for each object and holder: who waits first, and how many queue behind.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -24,74 +25,40 @@ func Connections(s model.Server, limits model.Limits) Span {
 	return Plain.Span(fmt.Sprintf("conns %d/%d", s.Connections, s.MaxConnections))
 }
 
-// Who names a session and its account.
-func Who(s *model.Session) string {
-	if s.Account() == "" {
-		return s.ID
-	}
-	return s.ID + " (" + s.Account() + ")"
-}
-
-// Blame says how many a root blocks, and why.
-func Blame(g *model.Graph, root *model.Root) string {
-	count := fmt.Sprint(root.Blocked)
-	if g.Snapshot.Incomplete {
-		count = "at least " + count
-	}
-	who := Who(g.Session(root.ID))
-	peers, more := 0, ""
-	for _, w := range g.Waiters(root.ID) {
-		if w.Inferred() != root.Inferred() {
-			continue
-		}
-		if peers = max(peers, len(w.Blockers)); w.More {
-			more = "+"
-		}
-	}
-	if guessed := g.Guessed(root.ID); guessed > 0 && !root.Inferred() {
-		who += fmt.Sprintf(", %d of them inferred", guessed)
-	}
+// Role is a server's part in replication, or "".
+func Role(r *model.Replication) string {
 	switch {
-	case root.ID == model.Unknown:
-		who = "an unknown holder"
-	case root.Inferred() && peers > 1:
-		who += fmt.Sprintf(", inferred, one of %d%s candidates", peers, more)
-	case root.Inferred():
-		who += ", inferred"
-	case peers > 1:
-		who += fmt.Sprintf(", one of %d%s holders", peers, more)
+	case r == nil:
+		return ""
+	case r.Cluster:
+		return "cluster"
+	case r.Replica && r.Source:
+		return "relay"
+	case r.Replica:
+		return "replica"
 	}
-	return fmt.Sprintf("%s blocked by %s: %s", count, who, root.Cause.Summary)
+	return "source"
 }
 
-// Headline is the answer in one sentence.
-func Headline(g *model.Graph, limits model.Limits) Span {
-	s := g.Snapshot
-	if len(g.Roots) > 0 {
-		tone := Strong
-		if len(s.Waits) > limits.MostWaiters(s.Server.Flavor) || slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return limits.Overdue(&w) }) {
-			tone = Bad
-		}
-		return tone.Span(Blame(g, &g.Roots[0]))
+// Lag is a replica's lag. It is empty for any other server.
+func Lag(r *model.Replication, limits model.Limits) Span {
+	switch {
+	case r == nil || !r.Replica:
+		return Span{}
+	case r.Stopped:
+		return Bad.Span("lag: stopped")
+	case r.Lag == nil:
+		return Warn.Span("lag ?")
 	}
-	switch blind := s.Blind(); {
-	case blind != nil:
-		return Warn.Span("Could not look: " + blind.Problem)
-	case s.Incomplete:
-		return Warn.Span("Could not list the waiters")
-	}
-	return Good.Span("No lock waits")
+	return alarm(*r.Lag > limits.Wait.Seconds()).Span("lag " + words.Span(*r.Lag))
 }
 
-// Advice is the next step, or "" when there is nothing to do.
-func Advice(g *model.Graph) string {
-	if len(g.Roots) > 0 {
-		return g.Roots[0].Cause.Now
+// Who names a session, its account and its program.
+func Who(s *model.Session) string {
+	if who := strings.TrimSpace(s.Account() + " " + s.Program); who != "" {
+		return s.ID + " (" + who + ")"
 	}
-	if blind := g.Snapshot.Blind(); blind != nil {
-		return blind.Fix
-	}
-	return ""
+	return s.ID
 }
 
 // Notices lists the notices of some sections, or of all, once each with its fix.
@@ -114,7 +81,7 @@ func Distinct(s *model.Snapshot, sections ...model.Section) []model.Notice {
 		if seen[n.Problem] || len(sections) > 0 && !slices.Contains(sections, n.Section) {
 			continue
 		}
-		if seen[n.Problem] = true; n.Blind || n.Section == model.SectionWaits || n.Section == model.SectionTransactions {
+		if seen[n.Problem] = true; n.Blind || n.Section == model.SectionWaits || n.Section == model.SectionTransactions || n.Section == model.SectionReplication {
 			grave = append(grave, n)
 		} else {
 			others = append(others, n)
@@ -150,4 +117,28 @@ func Field(label string, text Span, width int) []Line {
 		return nil
 	}
 	return Wrap(Faint.Span(fmt.Sprintf("%-12s", label)), text, width)
+}
+
+// LeadingRoots lists the worst roots, with one to stand for each group.
+func LeadingRoots(g *model.Graph, most int) (roots []*model.Root) {
+	spokenFor := map[string]bool{}
+	for _, group := range g.Groups {
+		for _, id := range group.Roots[1:] {
+			spokenFor[id] = true
+		}
+	}
+	for i := range g.Roots {
+		if !spokenFor[g.Roots[i].ID] && len(roots) < most {
+			roots = append(roots, &g.Roots[i])
+		}
+	}
+	return roots
+}
+
+// LeadingRoot is the root that the headline speaks of, or the first of its group. The graph must have one.
+func LeadingRoot(g *model.Graph) *model.Root {
+	if len(g.Groups) > 0 && g.Groups[0].Blocked > g.Roots[0].Blocked {
+		return g.RootOf(g.Groups[0].Roots[0])
+	}
+	return &g.Roots[0]
 }

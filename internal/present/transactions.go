@@ -2,10 +2,12 @@ package present
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -20,7 +22,7 @@ func Transactions(g *model.Graph, v View) List {
 		rank float64
 	}
 	var open []ranked
-	idWidth, order := 6, TransactionOrders[v.Order%len(TransactionOrders)]
+	idWidth, order := 4, TransactionOrders[v.Order%len(TransactionOrders)]
 	for i := range g.Snapshot.Sessions {
 		if s := &g.Snapshot.Sessions[i]; s.Trx != nil && v.matches(g, s.ID) {
 			open, idWidth = append(open, ranked{s, rank(g, s, order)}), max(idWidth, len(s.ID))
@@ -29,33 +31,101 @@ func Transactions(g *model.Graph, v View) List {
 	slices.SortFunc(open, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.rank, a.rank), model.CompareIDs(a.ID, b.ID)) })
 	tidb := g.Snapshot.Server.Flavor == model.TiDB
 	columns := []column{
-		{"ID", min(idWidth, v.Width/3), false}, {"AGE", 6, true}, {"STATE", 12, false}, {"LOCKED", onlyIf(!tidb, 7), true}, {"CHANGED", 7, true},
-		{"ISO", onlyIf(!tidb, 3), false}, {"NODE", onlyIf(tidb, 16), false}, {"USER", 0, false}, {"STATEMENT", -1, false},
+		{"ID", min(idWidth, v.Width/3), false}, {"AGE", 6, true}, {"STATE", 12, false}, {"LOCKED", onlyIf(!tidb, 6), true}, {"CHANGED", 7, true},
+		{"ISO", onlyIf(!tidb, 3), false}, {"NODE", onlyIf(tidb, 16), false}, {"USER", 0, false}, {"STATEMENT", 0, false},
 	}
 	if tidb {
 		columns[4].title = "KEYS"
 	}
-	if v.Width >= wide {
-		columns[7].width, columns[8].width = 24, 0
+	var list List
+	position := map[likeness]int{}
+	for _, s := range open {
+		like := likenessOf(g, s.Session)
+		at, known := position[like]
+		if !known {
+			at, position[like] = len(list.Items), len(list.Items)
+			list.Items = append(list.Items, Item{Key: s.ID})
+		}
+		list.Items[at].Sessions = append(list.Items[at].Sessions, s.ID)
 	}
-	list, ids := List{Heading: heading(columns), Items: make([]Item, len(open))}, make([]string, len(open))
-	for i, s := range open {
-		ids[i] = s.ID
-		list.Items[i] = Item{Key: s.ID, Sessions: ids[i : i+1]}
+	list.Items = unfold(list.Items, v)
+	for _, item := range list.Items[:min(len(list.Items), 60)] {
+		columns[7].width = min(max(columns[7].width, len("several"), Width(user(g.Session(item.Sessions[0]), v.Width >= wide))), v.Width/4)
 	}
+	list.Heading = heading(columns)
 	list.Line = func(i int) Line {
-		s, locked, changed := open[i].Session, "?", "?"
+		ids := list.Items[i].Sessions
+		s, locked, changed := g.Session(ids[0]), "?", "?"
 		if s.Trx.Locked != nil || tidb {
 			changed = strconv.FormatInt(s.Trx.Changed, 10)
 		}
 		if s.Trx.Locked != nil {
 			locked = strconv.FormatInt(*s.Trx.Locked, 10)
 		}
-		return row(columns, Plain.Say(s.ID), alarm(s.Trx.Age > v.Limits.Transaction.Seconds()).Say(words.Span(s.Trx.Age)), state(g, s, v.Limits),
-			Plain.Say(locked), Plain.Say(changed), Plain.Say(isolations[s.Trx.Isolation]), Plain.Say(s.Node),
-			Plain.Say(s.Account()), doing(s))
+		id, who, statement := s.ID, Plain.Say(user(s, v.Width >= wide)), doing(s)
+		if len(ids) > 1 {
+			id, who, statement = "×"+strconv.Itoa(len(ids)), foldedUsers(g, ids, v), foldedStatements(g, ids)
+		}
+		return row(columns, Plain.Say(id), alarm(s.Trx.Age > v.Limits.Transaction.Seconds()).Say(words.Span(s.Trx.Age)), state(g, s, v.Limits),
+			Plain.Say(locked), Plain.Say(changed), Plain.Say(isolations[s.Trx.Isolation]), Plain.Say(s.Node), who, statement)
 	}
 	return list
+}
+
+// likeness is equal for transactions that fold into one line.
+type likeness struct {
+	user, statement, isolation, alone string
+	locked, changed                   int64
+	idle, waiting                     bool
+}
+
+func likenessOf(g *model.Graph, s *model.Session) likeness {
+	like := likeness{user: s.User, isolation: s.Trx.Isolation, locked: s.Trx.RowsLocked(), changed: s.Trx.Changed, idle: s.Idle}
+	switch w := g.Wait(s.ID); {
+	case s.Role != model.Client, s.Trx.RollingBack, s.Trx.Prepared, w != nil && len(g.Waiters(s.ID)) > 0:
+		like.alone = s.ID
+	case w != nil: // one queue's statements can differ in their values alone, and there may be thousands to compare
+		like.waiting, like.statement = true, w.Lock.Object+w.Lock.Mode
+	default:
+		like.statement = sqltext.Shape(s.Latest())
+	}
+	return like
+}
+
+// unfold lists the members of each fold that is open, or too small to be worth a line.
+func unfold(folds []Item, v View) (items []Item) {
+	const fewest = 4
+	for _, fold := range folds {
+		if len(fold.Sessions) >= fewest {
+			fold.Key = "like/" + fold.Key
+			fold.Foldable, fold.Open = true, v.Toggled[fold.Key]
+			if items = append(items, fold); !fold.Open {
+				continue
+			}
+		}
+		for i, id := range fold.Sessions {
+			items = append(items, Item{Key: id, Sessions: fold.Sessions[i : i+1]})
+		}
+	}
+	return items
+}
+
+// CountTransactions is the list's title figure, with the purge backlog that the oldest holds back.
+func CountTransactions(g *model.Graph, v View) string {
+	count, oldest := 0, 0.0
+	for _, s := range g.Snapshot.Sessions {
+		if s.Trx != nil && v.matches(g, s.ID) {
+			count, oldest = count+1, max(oldest, s.Trx.Age)
+		}
+	}
+	text := strconv.Itoa(count)
+	if len(Distinct(g.Snapshot, model.SectionTransactions)) > 0 {
+		text = "at least " + text
+	}
+	if backlog := g.Snapshot.Counters.PurgeBacklog; backlog != nil && count > 0 {
+		return fmt.Sprintf("(%s), oldest %s, purge backlog %d", text, words.Span(oldest), *backlog)
+	}
+	return "(" + text + ")"
 }
 
 var isolations = map[string]string{"": "?", "REPEATABLE READ": "RR", "READ COMMITTED": "RC", "READ UNCOMMITTED": "RU", "SERIALIZABLE": "SER"}

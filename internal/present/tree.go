@@ -24,6 +24,9 @@ type node struct {
 	longest float64
 	// keys counts the different locks that a fold waits for.
 	keys int
+	// group is set on a fold of like roots. Its members are the roots, each with its own waiters.
+	group   *model.Group
+	members []*node
 }
 
 func (n *node) fold() bool { return len(n.ids) > 1 }
@@ -46,8 +49,63 @@ func (f *forest) roots() []*node {
 			roots = append(roots, n)
 		}
 	}
+	roots = f.foldGroups(roots)
 	f.sort(roots)
 	return roots
+}
+
+// foldGroups makes one node of each group, above all of its waiters.
+func (f *forest) foldGroups(roots []*node) []*node {
+	groupOf := map[string]*node{}
+	for i, group := range f.graph.Groups {
+		// Two that hold up different waiters read better apart.
+		if len(group.Roots) > 2 {
+			n := &node{key: "group/" + group.User + "/" + group.Program + "/" + string(group.Statement), group: &f.graph.Groups[i], weight: group.Blocked}
+			for _, id := range group.Roots {
+				groupOf[id] = n
+			}
+		}
+	}
+	var folded []*node
+	for _, root := range roots {
+		n := groupOf[root.key]
+		if n == nil {
+			folded = append(folded, root)
+			continue
+		}
+		if n.ids == nil {
+			folded = append(folded, n)
+		}
+		n.ids, n.members, n.longest = append(n.ids, root.key), append(n.members, root), max(n.longest, root.longest)
+	}
+	for i, n := range folded {
+		switch {
+		case n.group != nil && len(n.members) == 1: // the filter has left one
+			folded[i] = n.members[0]
+		case n.group != nil:
+			n.children = f.waitersOf(n)
+		}
+	}
+	return folded
+}
+
+func (f *forest) waitersOf(group *node) []*node {
+	var leaves []*model.Wait
+	var branches []*node
+	for _, member := range group.members {
+		for _, child := range member.children {
+			if len(child.children) > 0 {
+				branches = append(branches, child)
+				continue
+			}
+			for _, id := range child.ids {
+				leaves = append(leaves, f.graph.Wait(id))
+			}
+		}
+	}
+	children := append(foldLeaves(group.key, leaves), branches...)
+	f.sort(children)
+	return children
 }
 
 // grow returns nil when the filter matches nothing in or under the session.

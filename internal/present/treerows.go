@@ -26,14 +26,17 @@ func Tree(g *model.Graph, v View) List {
 	var rows []treeRow
 	var walk func(n *node, prefix, below string, depth int)
 	walk = func(n *node, prefix, below string, depth int) {
-		item := Item{Key: n.key, Sessions: n.ids, Foldable: n.fold() || len(n.children) > 0}
+		item := Item{Key: n.key, Sessions: n.ids, Group: n.group != nil, Foldable: n.fold() || len(n.children) > 0}
 		item.Open = item.Foldable && n.fold() == v.Toggled[n.key]
 		list.Items, rows = append(list.Items, item), append(rows, treeRow{n, prefix, item.Foldable && !item.Open})
-		if !item.Open {
-			return
-		}
 		children := n.children
-		if n.fold() {
+		switch {
+		case n.group != nil && item.Open:
+			children = n.members
+		case n.group != nil: // folded, it still shows its waiters
+		case !item.Open:
+			return
+		case n.fold():
 			members := make([]node, len(n.ids))
 			for i, id := range n.ids {
 				members[i] = node{key: id, ids: n.ids[i : i+1]}
@@ -55,52 +58,89 @@ func Tree(g *model.Graph, v View) List {
 	for _, root := range (&forest{g, v, make(map[string]bool, len(g.Snapshot.Waits))}).roots() {
 		walk(root, "", "", 1)
 	}
-	idWidth := 10
-	for _, r := range rows {
-		idWidth = max(idWidth, strings.Count(r.prefix, "")+len(r.ids[0]))
-	}
-	columns := []column{
-		{"ID", min(idWidth, v.Width*2/5), false}, {"WAIT", 6, true}, {"BLOCKS", 6, true}, {"LOCK", min(max(v.Width/5, 19), 36), false},
-		{"USER", onlyIf(v.Width >= wide, 20), false}, {"STATEMENT", 0, false},
-	}
+	columns := treeColumns(g, v, rows)
 	list.Heading = heading(columns)
-	list.Line = func(i int) Line { return row(columns, rows[i].cells(g, v.Limits)...) }
+	list.Line = func(i int) Line { return row(columns, rows[i].cells(g, v)...) }
 	return list
 }
 
-func (r treeRow) cells(g *model.Graph, limits model.Limits) []Line {
+// treeColumns gives the user and the lock what their first rows need, and the statement the rest.
+func treeColumns(g *model.Graph, v View, rows []treeRow) []column {
+	const measured, leastStatement = 60, 18
+	id, who, lock := len("ID"), len("USER"), len("LOCK")
+	for _, r := range rows[:min(len(rows), measured)] {
+		cells := r.cells(g, v)
+		id, who, lock = max(id, cells[0].Width()), max(who, cells[3].Width()), max(lock, cells[4].Width())
+	}
+	if len(rows) > measured {
+		last := rows[len(rows)-1]
+		id = max(id, Width(last.prefix)+len(last.ids[0])+1)
+	}
+	id, who = min(id, v.Width*2/5), min(who, v.Width/4)
+	const others = 6 + 6 + 5*2
+	lock = min(lock, max(v.Width-id-who-others-leastStatement, v.Width/3))
+	return []column{{"ID", id, false}, {"WAIT", 6, true}, {"BLOCKS", 6, true}, {"USER", who, false}, {"LOCK", lock, false}, {"STATEMENT", 0, false}}
+}
+
+func (r treeRow) cells(g *model.Graph, v View) []Line {
 	s, w := g.Session(r.ids[0]), g.Wait(r.ids[0])
-	id, statement, account := Line{Faint.Span(r.prefix), Plain.Span(s.ID)}, doing(s), Plain.Say(s.Account())
+	id, statement, who := Line{Faint.Span(r.prefix), Plain.Span(s.ID)}, doing(s), Plain.Say(user(s, v.Width >= wide))
 	var wait, blocks, lock Line
 	if w != nil {
-		wait, lock = alarm(limits.Overdue(w)).Say(words.Span(w.Seconds)), Plain.Say(w.Lock.Brief())
+		wait, lock = alarm(v.Limits.Overdue(w)).Say(words.Span(w.Seconds)), Plain.Say(w.Lock.Brief())
 	}
-	if blocked := g.Blocked(s.ID); blocked > 0 {
-		blocks = Plain.Say(strconv.Itoa(blocked))
+	blocked := r.weight
+	if r.root == nil && r.group == nil {
+		blocked = g.Blocked(s.ID)
+	}
+	if blocked > 0 {
+		blocks = alarm(blocked > v.Limits.MostWaiters(g.Snapshot.Server.Flavor)).Say(strconv.Itoa(blocked))
 		if r.root != nil && g.Snapshot.Incomplete {
 			blocks[0].Text += "+"
 		}
-		blocks[0].Tone = alarm(blocked > limits.MostWaiters(g.Snapshot.Server.Flavor))
 	}
 	switch {
+	case r.group != nil:
+		id[1], who = Strong.Span("×"+strconv.Itoa(len(r.ids))), foldedUsers(g, r.ids, v)
+		lock, statement = Plain.Say(heldByGroup(g, r.ids)), lockedBy(model.Hold{Statement: r.group.Statement, Inferred: g.Locking(s.ID).Inferred && !r.group.Inferred})
+		if r.group.Idle {
+			wait = Plain.Say("idle")
+		}
 	case r.fold():
-		id[1].Text = "×" + strconv.Itoa(len(r.ids))
-		statement, account = foldCells(g, r.ids)
+		id[1].Text, statement, who = "×"+strconv.Itoa(len(r.ids)), foldedStatements(g, r.ids), foldedUsers(g, r.ids, v)
 		if r.keys > 1 {
-			lock = Plain.Say(tableOf(w.Lock) + " " + words.Count(r.keys, "key"))
+			lock = Plain.Say(tableOf(w.Lock) + ", " + words.Count(r.keys, "key"))
 		}
 	case r.root != nil && w == nil:
 		id[1].Tone, wait, lock = Strong, Plain.Say(activity(s)), Plain.Say(holding(g, s, len(r.children) == 0))
+		if hold := g.Locking(s.ID); hold.Statement != "" {
+			hold.Inferred = hold.Inferred && !r.root.Inferred()
+			statement = lockedBy(hold)
+		}
 	case r.root != nil:
 		id[1].Tone, statement = Strong, append(Bad.Say("cycle "), statement...)
+	}
+	if r.guessed(g) {
+		id = append(id, inferredMark)
 	}
 	if r.closed && !r.fold() {
 		id = append(id, Faint.Span("+"))
 	}
-	if r.guessed(g) {
-		statement = append(Warn.Say("inferred "), statement...)
+	return []Line{id, wait, blocks, who, lock, statement}
+}
+
+func heldByGroup(g *model.Graph, roots []string) string {
+	keys := map[model.Lock]bool{}
+	for _, id := range roots {
+		for _, w := range g.Waiters(id) {
+			keys[model.Lock{Object: w.Lock.Object, Key: w.Lock.Key, Place: w.Lock.Place}] = true
+		}
 	}
-	return []Line{id, wait, blocks, lock, account, statement}
+	lock := g.Waiters(roots[0])[0].Lock
+	if len(keys) == 1 {
+		return lock.Brief()
+	}
+	return tableOf(lock) + ", " + words.Count(len(keys), "key")
 }
 
 // guessed marks one that is blamed by inference. Where its blame is otherwise
@@ -112,20 +152,35 @@ func (r treeRow) guessed(g *model.Graph) bool {
 	})
 }
 
-func foldCells(g *model.Graph, ids []string) (statement, account Line) {
-	first := g.Session(ids[0])
-	statement, account = doing(first), Plain.Say(first.Account())
-	if slices.ContainsFunc(ids, func(id string) bool { return g.Session(id).Statement != first.Statement }) {
-		statement = Plain.Say(sqltext.Shape(first.Statement))
-		// A sample is enough to say that the line does not speak for all.
-		if slices.ContainsFunc(ids[:min(len(ids), 50)], func(id string) bool { return sqltext.Shape(g.Session(id).Statement) != statement[0].Text }) {
-			statement = append(Faint.Say("e.g. "), statement...)
+// A sample is enough to say that a folded line does not speak for all.
+const foldSample = 50
+
+func foldedStatements(g *model.Graph, ids []string) Line {
+	first, sample := g.Session(ids[0]), ids[:min(len(ids), foldSample)]
+	if !slices.ContainsFunc(ids, func(id string) bool { return g.Session(id).Latest() != first.Latest() }) {
+		return doing(first)
+	}
+	shape := sqltext.Shape(first.Latest())
+	if slices.ContainsFunc(sample, func(id string) bool { return sqltext.Shape(g.Session(id).Latest()) != shape }) {
+		return Line{Faint.Span("e.g. "), Plain.Span(shape)}
+	}
+	return Plain.Say(shape)
+}
+
+func foldedUsers(g *model.Graph, ids []string, v View) Line {
+	first := *g.Session(ids[0])
+	first.PID = ""
+	for _, id := range ids {
+		switch s := g.Session(id); {
+		case s.User != first.User:
+			return Faint.Say("several")
+		case s.Host != first.Host:
+			first.Host = ""
+		case s.Program != first.Program && s.Program != "":
+			first.Program = ""
 		}
 	}
-	if slices.ContainsFunc(ids, func(id string) bool { s := g.Session(id); return s.User != first.User || s.Host != first.Host }) {
-		account = Faint.Say("several")
-	}
-	return statement, account
+	return Plain.Say(user(&first, v.Width >= wide))
 }
 
 // tableOf leaves out the schema.
@@ -135,9 +190,11 @@ func activity(s *model.Session) string {
 	switch {
 	case s.Trx != nil && s.Trx.RollingBack:
 		return "undo"
+	case s.Awaits != "":
+		return "commit"
 	case s.Idle:
 		return "idle"
-	case s.Statement != "":
+	case s.Statement != "", s.Applier != "":
 		return "active"
 	}
 	return ""
@@ -165,8 +222,8 @@ func holding(g *model.Graph, s *model.Session, also bool) string {
 		return "holder not known"
 	case also:
 		return "also " + what
-	case lock.Kind == model.KindGlobal, lock.Kind == model.KindCommit:
-		return what
+	case lock.Kind == model.KindRow && s.Trx.RowsLocked() > 1:
+		return "holds " + what
 	}
-	return "holds " + what
+	return what
 }

@@ -30,6 +30,8 @@ type Entry struct {
 	Plan     *model.Plan     `json:"plan,omitempty"`
 	Details  *model.Details  `json:"details,omitempty"`
 	Kill     *model.Kill     `json:"kill,omitempty"`
+	// Gap is written at each failed poll, from the last good one on.
+	Gap *model.Gap `json:"gap,omitempty"`
 }
 
 // Sighting is a deadlock, with the time of the first reading that showed it.

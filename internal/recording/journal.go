@@ -2,6 +2,7 @@ package recording
 
 import (
 	"slices"
+	"time"
 
 	"locktop/model"
 )
@@ -25,10 +26,18 @@ func note(j *model.Journal, e Entry) {
 		j.Details = keepLast(j.Details, *e.Details, mostNotes)
 	case e.Kill != nil:
 		j.Kills = append(j.Kills, *e.Kill)
+	case e.Gap != nil:
+		j.Gaps = model.WithGap(j.Gaps, *e.Gap)
 	}
 }
 
 func noteDeadlock(j *model.Journal, s Sighting) {
+	// Each of a folder's files begins with the latest deadlock.
+	for _, g := range j.Deadlocks {
+		if last := g.Kept[len(g.Kept)-1]; last.ID == s.ID && last.Stamp == s.Stamp {
+			return
+		}
+	}
 	shape := s.Shape()
 	find := func(g model.DeadlockGroup) bool { return g.Shape == shape }
 	if len(j.Deadlocks) >= mostShapes && !slices.ContainsFunc(j.Deadlocks, find) {
@@ -45,4 +54,48 @@ func noteDeadlock(j *model.Journal, s Sighting) {
 
 func keepLast[T any](list []T, item T, most int) []T {
 	return append(list[max(len(list)+1-most, 0):], item)
+}
+
+// EntriesOf lists what a journal has kept of a window.
+func EntriesOf(j model.Journal, w Window) (entries []Entry) {
+	add := func(from, until time.Time, e Entry) {
+		if w.Overlaps(from, until) {
+			entries = append(entries, e)
+		}
+	}
+	for _, group := range j.Deadlocks {
+		for i, d := range group.Kept {
+			seen := group.Seen[len(group.Seen)-len(group.Kept)+i]
+			add(seen, seen, Entry{Deadlock: &Sighting{seen, d}})
+		}
+	}
+	for _, plan := range j.Plans {
+		add(plan.At, plan.At, Entry{Plan: &plan})
+	}
+	for _, details := range j.Details {
+		add(details.At, details.At, Entry{Details: &details})
+	}
+	for _, kill := range j.Kills {
+		add(kill.At, kill.At, Entry{Kill: &kill})
+	}
+	for _, gap := range j.Gaps {
+		add(gap.From, gap.Until, Entry{Gap: &gap})
+	}
+	return entries
+}
+
+// mostSeen bounds the gaps, and each shape's deadlocks, that memory goes on counting after their readings have gone.
+const mostSeen = 10_000
+
+// forget keeps a journal from growing for ever. It drops only what came before then.
+func forget(j *model.Journal, then time.Time) {
+	if len(j.Gaps) > mostNotes && j.Gaps[0].Until.Before(then) {
+		j.Gaps = j.Gaps[1:]
+	}
+	for i, g := range j.Deadlocks {
+		if len(g.Seen) > mostSeen && g.Seen[0].Before(then) {
+			j.Deadlocks = slices.Clone(j.Deadlocks)
+			j.Deadlocks[i].Seen = g.Seen[1:]
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"sync"
@@ -18,6 +19,9 @@ const (
 
 // Memory is a timeline of recent readings, kept compressed. Its zero value is empty.
 type Memory struct {
+	// Readings, if it is set, keeps fewer than the usual number.
+	Readings int
+
 	mu      sync.Mutex
 	marks   []model.Mark
 	packed  [][]byte
@@ -37,6 +41,9 @@ func (m *Memory) Add(e Entry) {
 	defer m.mu.Unlock()
 	if e.Reading == nil {
 		note(&m.journal, e)
+		if len(m.marks) > 0 {
+			forget(&m.journal, m.marks[0].At)
+		}
 		return
 	}
 	mark := *e.Mark
@@ -44,7 +51,7 @@ func (m *Memory) Add(e Entry) {
 		mark.Seq = m.marks[len(m.marks)-1].Seq + 1
 	}
 	m.marks, m.packed, m.size, m.latest = append(m.marks, mark), append(m.packed, packed), m.size+cap(packed), e.Reading
-	for len(m.marks) > mostReadings || m.size > mostBytes && len(m.marks) > 2 {
+	for len(m.marks) > cmp.Or(m.Readings, mostReadings) || m.size > mostBytes && len(m.marks) > 2 {
 		m.size -= cap(m.packed[0])
 		m.packed[0] = nil
 		m.marks, m.packed = m.marks[1:], m.packed[1:]

@@ -1,16 +1,12 @@
 package recording
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"sync"
-
-	"github.com/klauspost/compress/gzip"
 
 	"locktop/internal/words"
 	"locktop/model"
@@ -24,7 +20,11 @@ type Reader struct {
 	places  []place
 	journal model.Journal
 	// end is the first line that has not been indexed.
-	end    place
+	end place
+	// memberMarks is how many marks there were before end's member.
+	memberMarks int
+	// lost is set from a damaged member until the next reading, which ends the gap.
+	lost   bool
 	damage error
 	cursor cursor
 }
@@ -37,22 +37,35 @@ type place struct {
 
 var errForeign = errors.New("it is not a locktop recording, which is gzip and begins with a locktop_recording line")
 
-// Open indexes a recording as far as it goes.
+// Open indexes a recording as far as it goes. It may be several, one after the other.
 func Open(file io.ReaderAt) (*Reader, error) {
 	r := &Reader{file: file}
-	var h header
-	first, err := r.cursor.line(file, place{}, 1<<10)
-	switch {
-	case err != nil, json.Unmarshal(first, &h) != nil, h.Format < 1:
-		return nil, errForeign
-	case h.Format > Format:
-		return nil, fmt.Errorf("it is in format %d, and this locktop reads up to format %d; upgrade locktop", h.Format, Format)
+	first, err := new(cursor).line(file, place{}, 1<<10)
+	if err != nil || !isHeader(first) {
+		// The damage may be in the header itself.
+		_, later, found := nextMember(io.NewSectionReader(file, 0, 2*memberBytes), 0)
+		if !found || !isHeader(later) && !bytes.HasPrefix(later, markPrefix) {
+			return nil, errForeign
+		}
 	}
-	r.cursor, r.end = cursor{}, place{line: 1}
-	if r.Refresh(); errors.Is(r.damage, errOversized) {
+	r.Refresh()
+	if _, tooNew := errors.AsType[newerFormat](r.damage); tooNew || errors.Is(r.damage, errOversized) {
 		return nil, r.damage
 	}
 	return r, nil
+}
+
+var markPrefix = []byte(`{"mark":`)
+
+func isHeader(line []byte) bool {
+	var h header
+	return bytes.HasPrefix(line, []byte(`{"locktop_recording"`)) && json.Unmarshal(line, &h) == nil && h.Format >= 1
+}
+
+type newerFormat int
+
+func (n newerFormat) Error() string {
+	return fmt.Sprintf("it is in format %d, and this locktop reads up to format %d; upgrade locktop", int(n), Format)
 }
 
 // Refresh indexes what has been appended, and reports whether there was any.
@@ -60,48 +73,91 @@ func (r *Reader) Refresh() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	grown := false
-	for c := (cursor{}); r.damage == nil; {
+	for c := (cursor{}); ; {
 		line, err := c.line(r.file, r.end, maxLine)
 		if err == nil {
 			err = r.index(line)
 		}
+		_, tooNew := errors.AsType[newerFormat](err)
 		switch {
 		case err == nil:
 			r.end.line++
 			grown = true
 		case errors.Is(err, errMemberEnd):
-			r.end = place{offset: c.offset()}
-		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-			return grown // its writer is still at work, or was cut off
-		case errors.Is(err, errOversized):
+			r.end, r.memberMarks = place{offset: c.offset()}, len(r.marks)
+		case tooNew, errors.Is(err, errOversized):
 			r.damage = err
+			return grown
+		case !r.skipMember(err):
+			return grown
 		default:
-			r.damage = fmt.Errorf("the recording is damaged after %s, and the rest cannot be read: %w", words.Count(len(r.marks), "reading"), err)
+			c = cursor{}
 		}
 	}
-	return grown
+}
+
+// skipMember goes on after a member that does not end well, and reports false if nothing follows it.
+func (r *Reader) skipMember(cause error) bool {
+	offset, line, found := nextMember(r.file, r.end.offset)
+	cutOff := errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF)
+	// A writer that is still at work, or was killed, leaves its last member open.
+	if intact := !found && cutOff || found && isHeader(line); !intact {
+		r.dropUnreadable()
+		r.lost = true
+		r.damage = fmt.Errorf("the recording is damaged after %s (%w); what cannot be read is shown as a gap", words.Count(len(r.marks), "reading"), cause)
+		if n := len(r.marks); n > 0 {
+			r.journal.Gaps = model.WithGap(r.journal.Gaps, model.Gap{From: r.marks[n-1].At, Until: r.marks[n-1].At, Reason: damaged})
+		}
+	}
+	if found {
+		r.end, r.memberMarks = place{offset: offset}, len(r.marks)
+	}
+	return found
+}
+
+const damaged = "this part of the recording is damaged"
+
+// dropUnreadable forgets the damaged member's readings from the first that does not decode.
+func (r *Reader) dropUnreadable() {
+	for seq := r.memberMarks; seq < len(r.marks); seq++ {
+		s, err := r.decode(seq)
+		if err != nil || !s.TakenAt.Equal(r.marks[seq].At) {
+			r.marks, r.places = r.marks[:seq:seq], r.places[:seq:seq]
+		}
+	}
 }
 
 func (r *Reader) index(line []byte) error {
-	var e Entry
-	if before, _, ok := bytes.Cut(line, []byte(`,"reading":`)); ok && bytes.HasPrefix(line, []byte(`{"mark":`)) {
+	if before, _, ok := bytes.Cut(line, []byte(`,"reading":`)); ok && bytes.HasPrefix(line, markPrefix) {
 		line = append(line[:len(before)], '}')
 	}
-	if err := json.Unmarshal(line, &e); err != nil {
-		return err
+	var e struct {
+		header
+		Entry
 	}
-	if e.Mark == nil {
-		note(&r.journal, e)
+	switch err := json.Unmarshal(line, &e); {
+	case err != nil:
+		return err
+	case e.Format > Format:
+		return newerFormat(e.Format)
+	case e.Mark == nil:
+		note(&r.journal, e.Entry)
 		return nil
 	}
-	if e.Mark.Seq = len(r.marks); e.Mark.Seq > 0 && r.marks[e.Mark.Seq-1].Run == e.Mark.Run {
-		e.Mark.Run = r.marks[e.Mark.Seq-1].Run // to share its string
+	if e.Mark.Seq = len(r.marks); e.Mark.Seq > 0 {
+		before := r.marks[e.Mark.Seq-1]
+		if before.Run == e.Mark.Run {
+			e.Mark.Run = before.Run // to share its string
+		}
+		if r.lost {
+			r.journal.Gaps = model.WithGap(r.journal.Gaps, model.Gap{From: before.At, Until: e.Mark.At, Reason: damaged})
+		}
 	}
-	r.marks, r.places = append(r.marks, *e.Mark), append(r.places, r.end)
+	r.marks, r.places, r.lost = append(r.marks, *e.Mark), append(r.places, r.end), false
 	return nil
 }
 
-// Damage says why the recording cannot be read to its end, or is nil.
+// Damage says why a part of the recording cannot be read, or is nil.
 func (r *Reader) Damage() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -129,6 +185,10 @@ func (r *Reader) Reading(seq int) (*model.Snapshot, error) {
 	if seq < 0 || seq >= len(r.places) {
 		return nil, ErrNoReading
 	}
+	return r.decode(seq)
+}
+
+func (r *Reader) decode(seq int) (*model.Snapshot, error) {
 	line, err := r.cursor.line(r.file, r.places[seq], maxLine)
 	if err != nil { // the cursor may have met the end of a file that has since grown
 		r.cursor = cursor{}
@@ -145,59 +205,4 @@ func (r *Reader) Reading(seq int) (*model.Snapshot, error) {
 		return nil, fmt.Errorf("reading %d of the recording is damaged: %w", seq+1, err)
 	}
 	return e.Reading, nil
-}
-
-var (
-	errMemberEnd = errors.New("the member has ended")
-	errOversized = fmt.Errorf("it holds an entry of more than %d MB, which locktop never writes", maxLine>>20)
-)
-
-// cursor reads lines forward through a member.
-type cursor struct {
-	at       place
-	section  *io.SectionReader
-	packed   *bufio.Reader
-	unpacker gzip.Reader
-	lines    *bufio.Reader
-	buffer   []byte
-}
-
-// offset is where the next member starts, once this one has ended.
-func (c *cursor) offset() int64 {
-	read, _ := c.section.Seek(0, io.SeekCurrent)
-	return c.at.offset + read - int64(c.packed.Buffered())
-}
-
-// line is valid until the next call.
-func (c *cursor) line(file io.ReaderAt, want place, limit int) ([]byte, error) {
-	if c.section == nil || c.at.offset != want.offset || c.at.line > want.line {
-		if c.packed == nil {
-			c.packed, c.lines = bufio.NewReaderSize(nil, 32<<10), bufio.NewReaderSize(nil, 64<<10)
-		}
-		c.at, c.section = place{offset: want.offset}, io.NewSectionReader(file, want.offset, math.MaxInt64-want.offset)
-		c.packed.Reset(c.section)
-		if err := c.unpacker.Reset(c.packed); err != nil {
-			c.section = nil
-			return nil, err
-		}
-		c.unpacker.Multistream(false)
-		c.lines.Reset(&c.unpacker)
-	}
-	for c.buffer = c.buffer[:0]; c.at.line <= want.line; {
-		part, err := c.lines.ReadSlice('\n')
-		if c.at.line == want.line {
-			c.buffer = append(c.buffer, part...)
-		}
-		switch {
-		case len(c.buffer) > limit:
-			return nil, errOversized
-		case err == nil:
-			c.at.line++
-		case errors.Is(err, io.EOF):
-			return nil, errMemberEnd
-		case !errors.Is(err, bufio.ErrBufferFull):
-			return nil, err
-		}
-	}
-	return c.buffer, nil
 }

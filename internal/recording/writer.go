@@ -22,8 +22,9 @@ const (
 type Writer struct {
 	file io.WriteCloser
 	name string
-	room int64
-	err  error
+	// room is what is left under the cap.
+	room, written int64
+	err           error
 
 	packer *gzip.Writer
 	packed bytes.Buffer
@@ -94,7 +95,7 @@ func (w *Writer) endMember() error {
 }
 
 func (w *Writer) flush() error {
-	w.room -= int64(w.packed.Len())
+	w.room, w.written = w.room-int64(w.packed.Len()), w.written+int64(w.packed.Len())
 	if _, err := w.packed.WriteTo(w.file); err != nil {
 		w.lines = 0
 		return fmt.Errorf("recording has stopped, and what was written still opens: %w", err)
@@ -104,3 +105,13 @@ func (w *Writer) flush() error {
 
 // Close ends the file.
 func (w *Writer) Close() error { return errors.Join(w.endMember(), w.file.Close()) }
+
+// WriteNew writes a private file, which must not exist.
+func WriteNew(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}

@@ -5,8 +5,10 @@
 package redact
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"locktop/internal/innodb"
 	"locktop/internal/sqltext"
@@ -26,53 +28,75 @@ const (
 
 const hidden = "?"
 
-// byTag masks a string by the mask tag of its field.
-var byTag = map[string]func(Level, string) string{"sql": Level.sql, "value": Level.value, "report": Level.report}
+// Masker is a level, or the Aliases of one output.
+type Masker interface {
+	level() Level
+	alias(value string) string
+}
 
-func (l Level) sql(statement string) string {
-	if l == Values {
-		return sqltext.Mask(statement)
+func (l Level) level() Level      { return l }
+func (Level) alias(string) string { return hidden }
+
+// Aliases masks every value, and gives equal ones the same number: ?1, ?2. They
+// are numbered as they come, so no amount of trying values undoes it.
+type Aliases map[string]string
+
+func (Aliases) level() Level { return Values }
+
+func (a Aliases) alias(value string) string {
+	const most = 100_000
+	if a[value] == "" && len(a) < most {
+		a[value] = hidden + strconv.Itoa(len(a)+1)
+	}
+	return cmp.Or(a[value], hidden)
+}
+
+// byTag masks a string by the mask tag of its field.
+var byTag = map[string]func(Masker, string) string{"sql": maskSQL, "value": maskValue, "report": maskReport}
+
+func maskSQL(m Masker, statement string) string {
+	if m.level() == Values {
+		return sqltext.MaskWith(statement, m.alias)
 	}
 	return sqltext.HidePasswords(statement)
 }
 
-func (l Level) value(text string) string {
-	if text != "" && (l == Values || sqltext.HoldsPassword(text)) {
-		return hidden
+func maskValue(m Masker, text string) string {
+	if text != "" && (m.level() == Values || sqltext.HoldsPassword(text)) {
+		return m.alias(text)
 	}
 	return text
 }
 
-func (l Level) report(raw string) string {
-	if l == Values {
+func maskReport(m Masker, raw string) string {
+	if m.level() == Values {
 		return innodb.MaskReport(raw)
 	}
 	return innodb.HideReportPasswords(raw)
 }
 
-var columnName = regexp.MustCompile(`[^\s(,?]+=`)
+var keyPart = regexp.MustCompile(`[^\s(,?]+=-?\w?\?\d*`)
 
-// lock keeps the names of a key's columns.
-func (l Level) lock(lock *model.Lock) {
+// maskLock keeps the names of a key's columns.
+func maskLock(m Masker, lock *model.Lock) {
 	if lock.Kind == model.KindNamed {
-		lock.Object = l.value(lock.Object)
+		lock.Object = maskValue(m, lock.Object)
 	}
-	if lock.Key == model.Supremum || l.value(lock.Key) == lock.Key && l == Passwords {
+	if lock.Key == model.Supremum || m.level() == Passwords && !sqltext.HoldsPassword(lock.Key) {
 		return
 	}
-	names := columnName.FindAllString(sqltext.Mask(lock.Key), -1)
-	for i := range names {
-		names[i] += hidden
+	if parts := keyPart.FindAllString(sqltext.MaskWith(lock.Key, m.alias), -1); len(parts) > 0 {
+		lock.Key = innodb.Tuple(parts)
+	} else {
+		lock.Key = maskValue(m, lock.Key)
 	}
-	if lock.Key, lock.Hex = l.value(lock.Key), ""; len(names) > 0 {
-		lock.Key = innodb.Tuple(names)
-	}
+	lock.Hex = ""
 }
 
-// planSteps runs before the plan's statement is masked. TiDB prints values unquoted among an operator's information.
-func (l Level) planSteps(p *model.Plan) {
+// maskSteps runs before the plan's statement is masked. TiDB prints values unquoted among an operator's information.
+func maskSteps(m Masker, p *model.Plan) {
 	at := slices.Index(p.Columns, "operator info")
-	if at < 0 || l == Passwords && l.sql(p.Statement) == p.Statement {
+	if at < 0 || m.level() == Passwords && maskSQL(m, p.Statement) == p.Statement {
 		return
 	}
 	p.Steps = slices.Clone(p.Steps)

@@ -74,7 +74,8 @@ const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Coun
 	Deadlock.ID Deadlock.Stamp Deadlock.Node Deadlock.Victim Deadlock.Problems
 	Party.Connection Party.Trx Party.QueryID Party.User Party.Host Party.Blocker
 	Plan.Session Plan.Origin Plan.Columns Plan.Warnings Plan.Refusal PlanStep.Cells PlanStep.Scan
-	Details.Session Details.Program Details.Notes Kill.Detail`
+	Details.Session Details.Program Details.Notes Details.LocksMissing Kill.Detail Gap.Reason Session.Channel Wait.Next Hold.ForeignKey
+	Charge.Root Charge.User Charge.Program GaveUp.User GaveUp.Behind`
 
 // fill gives every string in a value a literal that names its field.
 func fill(v reflect.Value, field string) {
@@ -117,5 +118,15 @@ func TestEveryFieldIsMaskedOrKnownToBeHarmless(t *testing.T) {
 func TestAURLsPasswordInAKeyIsMasked(t *testing.T) {
 	if all := everything(Passwords, "SELECT 1", "url='https://me:hunter2@host/'"); strings.Contains(all, "hunter2") || !strings.Contains(all, "url=?") {
 		t.Error(all)
+	}
+}
+
+func TestAliasesShowWhatIsEqualAndNothingMore(t *testing.T) {
+	masked := func(a, b string) string {
+		lock := model.Lock{Key: "id=" + a}
+		return text(Apply(Aliases{}, model.Party{Statement: "UPDATE t SET c = '" + b + "' WHERE id = " + a, Wants: &lock}))
+	}
+	if got := masked("4242", "x"); got != masked("7", "other") || !strings.Contains(got, "c = ?1 WHERE id = ?2") || !strings.Contains(got, `"id=?2"`) {
+		t.Error(got)
 	}
 }

@@ -8,44 +8,44 @@ import (
 )
 
 // Apply returns a masked copy of any value of the model.
-func Apply[T any](l Level, value T) T {
-	if mask := maskerOf(reflect.TypeFor[T]()); mask != nil {
-		mask(l, reflect.ValueOf(&value).Elem())
+func Apply[T any](m Masker, value T) T {
+	if mask := walkerOf(reflect.TypeFor[T]()); mask != nil {
+		mask(m, reflect.ValueOf(&value).Elem())
 	}
 	return value
 }
 
-// masker changes a value in place, after copying whatever it shares with the original.
-type masker func(Level, reflect.Value)
+// walker changes a value in place, after copying whatever it shares with the original.
+type walker func(Masker, reflect.Value)
 
-var maskers sync.Map
+var walkers sync.Map
 
-func maskerOf(t reflect.Type) masker {
-	mask, known := maskers.Load(t)
+func walkerOf(t reflect.Type) walker {
+	mask, known := walkers.Load(t)
 	if !known {
-		mask, _ = maskers.LoadOrStore(t, compile(t, ""))
+		mask, _ = walkers.LoadOrStore(t, compile(t, ""))
 	}
-	return mask.(masker)
+	return mask.(walker)
 }
 
 // compile returns nil for a type that holds no text of the application's.
-func compile(t reflect.Type, tag string) masker {
+func compile(t reflect.Type, tag string) walker {
 	switch {
 	case t == reflect.TypeFor[model.SQL]():
 		tag = "sql"
 	case t == reflect.TypeFor[model.Lock]():
-		return func(l Level, v reflect.Value) { l.lock(v.Addr().Interface().(*model.Lock)) }
+		return func(m Masker, v reflect.Value) { maskLock(m, v.Addr().Interface().(*model.Lock)) }
 	case t == reflect.TypeFor[model.Plan]():
 		fields := compileStruct(t)
-		return func(l Level, v reflect.Value) {
-			l.planSteps(v.Addr().Interface().(*model.Plan))
-			fields(l, v)
+		return func(m Masker, v reflect.Value) {
+			maskSteps(m, v.Addr().Interface().(*model.Plan))
+			fields(m, v)
 		}
 	}
 	switch t.Kind() {
 	case reflect.String:
 		if mask := byTag[tag]; mask != nil {
-			return func(l Level, v reflect.Value) { v.SetString(mask(l, v.String())) }
+			return func(m Masker, v reflect.Value) { v.SetString(mask(m, v.String())) }
 		}
 	case reflect.Struct:
 		return compileStruct(t)
@@ -57,9 +57,9 @@ func compile(t reflect.Type, tag string) masker {
 	return nil
 }
 
-func compileStruct(t reflect.Type) masker {
+func compileStruct(t reflect.Type) walker {
 	var positions []int
-	var masks []masker
+	var masks []walker
 	for i := range t.NumField() {
 		if field := t.Field(i); field.IsExported() {
 			if mask := compile(field.Type, field.Tag.Get("mask")); mask != nil {
@@ -70,39 +70,39 @@ func compileStruct(t reflect.Type) masker {
 	if masks == nil {
 		return nil
 	}
-	return func(l Level, v reflect.Value) {
+	return func(m Masker, v reflect.Value) {
 		for i, mask := range masks {
-			mask(l, v.Field(positions[i]))
+			mask(m, v.Field(positions[i]))
 		}
 	}
 }
 
-func ofSlice(element masker) masker {
+func ofSlice(element walker) walker {
 	if element == nil {
 		return nil
 	}
-	return func(l Level, v reflect.Value) {
+	return func(m Masker, v reflect.Value) {
 		if v.Len() == 0 {
 			return
 		}
 		clone := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
 		reflect.Copy(clone, v)
 		for i := range clone.Len() {
-			element(l, clone.Index(i))
+			element(m, clone.Index(i))
 		}
 		v.Set(clone)
 	}
 }
 
-func ofPointer(element masker) masker {
+func ofPointer(element walker) walker {
 	if element == nil {
 		return nil
 	}
-	return func(l Level, v reflect.Value) {
+	return func(m Masker, v reflect.Value) {
 		if !v.IsNil() {
 			clone := reflect.New(v.Type().Elem())
 			clone.Elem().Set(v.Elem())
-			element(l, clone.Elem())
+			element(m, clone.Elem())
 			v.Set(clone)
 		}
 	}

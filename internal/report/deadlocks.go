@@ -25,6 +25,8 @@ type deadlockJSON struct {
 	Fix            string      `json:"fix"`
 	Transactions   []partyJSON `json:"transactions"`
 	Problems       []string    `json:"problems,omitempty"`
+	Steps          []stepJSON  `json:"steps"`
+	NoSteps        string      `json:"no_steps,omitempty"`
 	// Raw is given when a part was not understood, or on request.
 	Raw string `json:"raw,omitempty"`
 }
@@ -39,6 +41,15 @@ type partyJSON struct {
 	Holds      []heldJSON `json:"holds"`
 	WaitsFor   *heldJSON  `json:"waits_for"`
 	Blocker    string     `json:"blocker,omitempty"`
+	RowLocks   int64      `json:"row_locks,omitempty"`
+}
+
+type stepJSON struct {
+	Connection string     `json:"connection"`
+	Statement  model.SQL  `json:"statement"`
+	Seconds    float64    `json:"seconds"`
+	Took       []heldJSON `json:"took,omitempty"`
+	Waits      bool       `json:"waits,omitempty"`
 }
 
 type heldJSON struct {
@@ -52,7 +63,14 @@ func deadlockOf(d *model.Deadlock) deadlockJSON {
 	pattern := d.Pattern()
 	out := deadlockJSON{
 		Time: d.Stamp, Node: d.Node, VictimInferred: d.VictimInferred, Pattern: pattern.Code, Summary: present.DeadlockSummary(d),
-		Fix: pattern.Fix, Transactions: []partyJSON{}, Problems: d.Problems,
+		Fix: pattern.Fix, Transactions: []partyJSON{}, Problems: d.Problems, Steps: []stepJSON{}, NoSteps: d.NoSteps,
+	}
+	for _, s := range d.Steps {
+		step := stepJSON{s.Connection, s.Statement, s.Seconds, nil, s.Waits}
+		for _, lock := range s.Took {
+			step.Took = append(step.Took, heldJSON{Table: lock.Object, lockJSON: lockOf(lock)})
+		}
+		out.Steps = append(out.Steps, step)
 	}
 	if d.Victim != "" {
 		out.Victim = &d.Victim
@@ -61,7 +79,7 @@ func deadlockOf(d *model.Deadlock) deadlockJSON {
 		out.Raw = d.Raw
 	}
 	for _, p := range d.Parties {
-		party := partyJSON{p.Name(), p.Trx, p.User, p.Host, p.Statement, p.Earlier, []heldJSON{}, nil, p.Blocker}
+		party := partyJSON{p.Name(), p.Trx, p.User, p.Host, p.Statement, p.Earlier, []heldJSON{}, nil, p.Blocker, p.RowLocks}
 		for _, h := range p.Holds {
 			party.Holds = append(party.Holds, heldJSON{h.Object, lockOf(h.Lock), h.Implied, h.Queued})
 		}

@@ -3,6 +3,9 @@
 package report
 
 import (
+	"cmp"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,11 +25,56 @@ type snapshotJSON struct {
 	Complete     bool              `json:"complete"`
 	Server       serverJSON        `json:"server"`
 	Roots        []rootJSON        `json:"roots"`
+	Groups       []groupJSON       `json:"groups"`
+	Fixes        []fixJSON         `json:"fixes"`
+	Contention   contentionJSON    `json:"contention"`
+	Replication  *replicationJSON  `json:"replication,omitempty"`
 	Waits        []waitJSON        `json:"waits"`
 	Transactions []transactionJSON `json:"transactions"`
 	Counters     model.Counters    `json:"counters"`
 	Deadlocks    []deadlockJSON    `json:"deadlocks"`
 	Notices      []model.Notice    `json:"notices"`
+}
+
+type groupJSON struct {
+	Roots     []string  `json:"roots"`
+	Blocked   int       `json:"blocked"`
+	User      string    `json:"user"`
+	Program   string    `json:"program,omitempty"`
+	Statement model.SQL `json:"statement"`
+	Inferred  bool      `json:"inferred"`
+}
+
+type fixJSON struct {
+	Action        model.Action `json:"action"`
+	Targets       []string     `json:"targets"`
+	Frees         int          `json:"frees"`
+	RollsBackRows int64        `json:"rolls_back_rows"`
+	Inferred      bool         `json:"inferred"`
+	Summary       string       `json:"summary"`
+}
+
+type contentionJSON struct {
+	// Seconds is 0 for a pile-up that was reported at once. Waits is then null.
+	Seconds float64  `json:"seconds"`
+	Waits   *float64 `json:"waits_per_second"`
+	Waiting float64  `json:"waiting_seconds_per_second"`
+}
+
+func contentionOf(c model.Contention) contentionJSON {
+	out := contentionJSON{Seconds: rounded(c.Seconds), Waiting: rounded(c.Rate())}
+	if c.Seconds > 0 {
+		out.Waits = new(rounded(float64(c.Waits) / c.Seconds))
+	}
+	return out
+}
+
+func rounded(value float64) float64 { return math.Round(value*1000) / 1000 }
+
+type replicationJSON struct {
+	Role      string   `json:"role"`
+	Lag       *float64 `json:"lag_seconds"`
+	BlockedBy []string `json:"blocked_by"`
 }
 
 type serverJSON struct {
@@ -38,23 +86,30 @@ type serverJSON struct {
 }
 
 type sessionJSON struct {
-	User          string   `json:"user,omitempty"`
-	Host          string   `json:"host,omitempty"`
-	Schema        string   `json:"schema,omitempty"`
-	Node          string   `json:"node,omitempty"`
-	IdleSeconds   *float64 `json:"idle_seconds,omitempty"`
-	Statement     string   `json:"statement,omitempty"`
-	LastStatement string   `json:"last_statement,omitempty"`
+	User          string        `json:"user,omitempty"`
+	Host          string        `json:"host,omitempty"`
+	Program       string        `json:"program,omitempty"`
+	PID           string        `json:"pid,omitempty"`
+	Applier       model.Applier `json:"applier,omitempty"`
+	Channel       string        `json:"channel,omitempty"`
+	Schema        string        `json:"schema,omitempty"`
+	Node          string        `json:"node,omitempty"`
+	IdleSeconds   *float64      `json:"idle_seconds,omitempty"`
+	Statement     string        `json:"statement,omitempty"`
+	LastStatement string        `json:"last_statement,omitempty"`
 }
 
 type rootJSON struct {
-	ID       string   `json:"id"`
-	Blocked  int      `json:"blocked"`
-	Inferred bool     `json:"inferred"`
-	Evidence string   `json:"evidence,omitempty"`
-	Guessed  int      `json:"blocked_inferred"`
-	Cycle    []string `json:"cycle,omitempty"`
-	Cause    string   `json:"cause"`
+	ID               string    `json:"id"`
+	Blocked          int       `json:"blocked"`
+	Inferred         bool      `json:"inferred"`
+	Evidence         string    `json:"evidence,omitempty"`
+	Guessed          int       `json:"blocked_inferred"`
+	Cycle            []string  `json:"cycle,omitempty"`
+	Cause            string    `json:"cause"`
+	LockingStatement model.SQL `json:"locking_statement,omitempty"`
+	LockingInferred  bool      `json:"locking_statement_inferred,omitempty"`
+	HeldSeconds      float64   `json:"held_seconds,omitempty"`
 	sessionJSON
 	Findings []findingJSON `json:"findings"`
 }
@@ -99,10 +154,11 @@ type transactionJSON struct {
 	Changed     *int64   `json:"rows_changed,omitempty"`
 	Isolation   string   `json:"isolation,omitempty"`
 	sessionJSON
+	Findings []findingJSON `json:"findings,omitempty"`
 }
 
 func sessionOf(s *model.Session) sessionJSON {
-	out := sessionJSON{User: s.User, Host: s.Host, Schema: s.DB, Node: s.Node, Statement: s.Statement}
+	out := sessionJSON{User: s.User, Host: s.Host, Program: s.Program, PID: s.PID, Applier: s.Applier, Channel: s.Channel, Schema: s.DB, Node: s.Node, Statement: s.Statement}
 	if s.Idle {
 		out.IdleSeconds, out.LastStatement = &s.Seconds, s.Latest()
 	}
@@ -111,42 +167,72 @@ func sessionOf(s *model.Session) sessionJSON {
 
 func lockOf(l model.Lock) lockJSON { return lockJSON{l.Partition, l.Index, l.Key, l.Hex, l.Mode} }
 
-// SnapshotJSON is one reading with its roots and findings.
-func SnapshotJSON(g *model.Graph) []byte {
-	s := g.Snapshot
+func findingOf(f model.Finding) findingJSON {
+	return findingJSON{f.Code, f.Summary, strings.TrimSpace(f.Now + " " + f.ForGood), f.Now, f.ForGood}
+}
+
+// mapped is never nil, so that an empty list is written as one.
+func mapped[From, To any](list []From, convert func(From) To) []To {
+	out := make([]To, len(list))
+	for i, item := range list {
+		out[i] = convert(item)
+	}
+	return out
+}
+
+func document(value any) []byte { return append(safejson.Marshal(value, "  "), '\n') }
+
+// SnapshotJSON is one reading with its roots, findings and fixes.
+func SnapshotJSON(a *present.Answer) []byte {
+	g, s := a.Graph, a.Snapshot
 	out := snapshotJSON{
 		Format: format, TakenAt: s.TakenAt.UTC().Truncate(time.Second), CollectMS: float64(s.Cost.Microseconds()/100) / 10,
 		Complete: s.Blind() == nil && !s.Incomplete, Counters: s.Counters, Notices: append([]model.Notice{}, s.Notices...),
-		Server: serverJSON{s.Server.Flavor, s.Server.Version, s.Server.Address, s.Server.Connections, s.Server.MaxConnections},
-		Roots:  []rootJSON{}, Waits: []waitJSON{}, Transactions: []transactionJSON{}, Deadlocks: []deadlockJSON{},
+		Server:     serverJSON{s.Server.Flavor, s.Server.Version, s.Server.Address, s.Server.Connections, s.Server.MaxConnections},
+		Contention: contentionOf(a.Recent), Transactions: transactionsOf(g),
 	}
-	for _, r := range g.Roots {
-		root := rootJSON{r.ID, r.Blocked, r.Inferred(), r.Evidence, g.Guessed(r.ID), r.Cycle, r.Cause.Summary, sessionOf(g.Session(r.ID)), []findingJSON{}}
-		for _, f := range r.Findings {
-			root.Findings = append(root.Findings, findingJSON{f.Code, f.Summary, strings.TrimSpace(f.Now + " " + f.ForGood), f.Now, f.ForGood})
+	out.Roots = mapped(g.Roots, func(r model.Root) rootJSON {
+		hold := g.Locking(r.ID)
+		return rootJSON{
+			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: r.Evidence, Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: r.Cause.Summary,
+			LockingStatement: hold.Statement, LockingInferred: hold.Inferred, HeldSeconds: hold.Seconds,
+			sessionJSON: sessionOf(g.Session(r.ID)), Findings: mapped(r.Findings, findingOf),
 		}
-		out.Roots = append(out.Roots, root)
-	}
-	for _, w := range s.Waits {
-		out.Waits = append(out.Waits, waitJSON{
+	})
+	out.Groups = mapped(g.Groups, func(group model.Group) groupJSON {
+		return groupJSON{group.Roots, group.Blocked, group.User, group.Program, group.Statement, group.Inferred}
+	})
+	out.Fixes = mapped(a.Fixes, func(fix model.Fix) fixJSON {
+		return fixJSON{fix.Action, fix.Targets, fix.Frees, fix.RollsBackRows, fix.Inferred, present.FixSummary(g, fix, "")}
+	})
+	out.Waits = mapped(s.Waits, func(w model.Wait) waitJSON {
+		return waitJSON{
 			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Seconds, w.Inferred(), w.Evidence, w.Queued, w.More,
 			lockOf(w.Lock), sessionOf(g.Session(w.Waiter)),
-		})
+		}
+	})
+	out.Deadlocks = mapped(s.Deadlocks, func(d model.Deadlock) deadlockJSON { return deadlockOf(&d) })
+	if r := s.Replication; r != nil {
+		out.Replication = &replicationJSON{present.Role(r), r.Lag, append([]string{}, g.BlockingAppliers()...)}
 	}
-	for _, item := range present.Transactions(g, present.View{}).Items {
-		session := g.Session(item.Key)
-		t := session.Trx
-		entry := transactionJSON{session.ID, t.ID, t.Age, nil, t.Locked, nil, t.Isolation, sessionOf(session)}
-		if t.Locked != nil || s.Server.Flavor == model.TiDB {
+	return document(out)
+}
+
+func transactionsOf(g *model.Graph) []transactionJSON {
+	open := slices.DeleteFunc(slices.Clone(g.Snapshot.Sessions), func(s model.Session) bool { return s.Trx == nil })
+	slices.SortStableFunc(open, func(a, b model.Session) int { return cmp.Compare(b.Trx.Age, a.Trx.Age) })
+	return mapped(open, func(s model.Session) transactionJSON {
+		t := s.Trx
+		entry := transactionJSON{Connection: s.ID, ID: t.ID, Age: t.Age, Locked: t.Locked, Isolation: t.Isolation, sessionJSON: sessionOf(&s)}
+		if t.Locked != nil || g.Snapshot.Server.Flavor == model.TiDB {
 			entry.Changed = &t.Changed
 		}
-		if w := g.Wait(session.ID); w != nil {
+		if w := g.Wait(s.ID); w != nil {
 			entry.WaitSeconds = &w.Seconds
 		}
-		out.Transactions = append(out.Transactions, entry)
-	}
-	for i := range s.Deadlocks {
-		out.Deadlocks = append(out.Deadlocks, deadlockOf(&s.Deadlocks[i]))
-	}
-	return append(safejson.Marshal(out, "  "), '\n')
+		if hazard := g.Hazard(s.ID); hazard != nil {
+			entry.Findings = []findingJSON{findingOf(*hazard)}
+		}
+		return entry
+	})
 }

@@ -5,69 +5,25 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"locktop/internal/present"
-	"locktop/internal/redact"
+	"locktop/internal/study"
 	"locktop/internal/words"
 	"locktop/model"
 )
 
-const (
-	pageWidth = 120
-	mostRows  = 10
-)
-
-// page builds Markdown. Text from a server goes in only through plain, code or block.
-type page struct{ strings.Builder }
-
-var (
-	markup    = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~#!$]")
-	backticks = regexp.MustCompile("`+")
-)
-
-func plain(text string) string { return markup.ReplaceAllString(present.Clean(text), `\$0`) }
-
-// fence is longer than any run of backticks in the text.
-func fence(text string, least int) string {
-	for _, run := range backticks.FindAllString(text, -1) {
-		least = max(least, len(run)+1)
-	}
-	return strings.Repeat("`", least)
-}
-
-// code is a code span for a table cell.
-func code(text string) string {
-	// A backslash before a bar would undo the bar's escape.
-	text = strings.NewReplacer(`\|`, `\ \|`, "|", `\|`).Replace(present.Plain.Say(present.OneLine(text)).Fit(300).Text())
-	if strings.Contains(text, "`") {
-		text = " " + text + " "
-	}
-	return fence(text, 1) + text + fence(text, 1)
-}
-
-func (p *page) say(format string, args ...any) { fmt.Fprintf(p, format+"\n\n", args...) }
-
-func (p *page) block(lines []present.Line) {
-	for i, line := range lines {
-		lines[i] = line.Fit(pageWidth)
-	}
-	text := present.Text(lines)
-	p.say("%stext\n%s%s", fence(text, 3), text, fence(text, 3))
-}
-
-func (p *page) table(heading []string, rows [][]string) {
-	for _, row := range slices.Concat([][]string{heading, slices.Repeat([]string{"---"}, len(heading))}, rows) {
-		p.WriteString("| " + strings.Join(row, " | ") + " |\n")
-	}
-	p.WriteByte('\n')
-}
-
 func clock(t time.Time) string { return t.UTC().Format(time.DateTime) }
+
+// figure is one measure of a study. It is not known where the server lacks it.
+type figure struct {
+	name  string
+	value float64
+	known bool
+}
 
 func (f figure) String() string {
 	if !f.known {
@@ -76,149 +32,226 @@ func (f figure) String() string {
 	return strconv.FormatFloat(math.Round(f.value*100)/100, 'f', -1, 64)
 }
 
-func (s *Study) scope() string {
-	if len(s.marks) == 0 {
-		return "no readings"
+func figures(s *study.Study) []figure {
+	growth, looked, p95 := s.Growth, s.Blind < s.Readings, 0.0
+	if n := len(s.Waits); n > 0 {
+		p95 = s.Waits[(n*95+99)/100-1]
 	}
-	first, last := s.marks[0].At, s.marks[len(s.marks)-1].At
-	return fmt.Sprintf("%s, %s, from %s to %s UTC (%s, %s)", plain(s.server.Address), plain(present.Product(s.server)),
-		clock(first), clock(last), words.Span(last.Sub(first).Round(time.Second).Seconds()), words.Count(len(s.marks), "reading"))
+	return []figure{
+		{"Most waiters at once", float64(s.MostWaiters), looked},
+		{"Waiting, s/s", s.Contention.Rate(), looked && s.Contention.Seconds > 0},
+		{"Row lock waits/s", growth.RowWaits.Rate(), growth.RowWaits.Known()},
+		{"Wait time, ms/s", growth.RowWaitMS.Rate(), growth.RowWaitMS.Known()},
+		{"Sampled p95 wait, s", p95, looked},
+		{"Deadlocks", float64(growth.Deadlocks.Amount), growth.Deadlocks.Known()},
+		{"Deadlocks/min", growth.Deadlocks.Rate() * 60, growth.Deadlocks.Known()},
+		{"Timeouts", float64(growth.Timeouts.Amount), growth.Timeouts.Known()},
+		{"Timeouts/min", growth.Timeouts.Rate() * 60, growth.Timeouts.Known()},
+		{"Oldest transaction, s", s.Oldest, looked},
+	}
 }
 
-// Markdown writes up a timeline for a ticket. The baseline may be nil.
-func Markdown(s, baseline *Study) string {
+func scope(s *study.Study) string {
+	if s.Readings == 0 {
+		return "not read"
+	}
+	return fmt.Sprintf("%s, %s, from %s to %s UTC (%s, %s)", plain(s.Server.Address), plain(present.Product(s.Server)),
+		clock(s.First), clock(s.Last), length(s.First, s.Last), words.Count(s.Readings, "reading"))
+}
+
+// Markdown writes up a whole recording. The baseline may be nil.
+func Markdown(s, baseline *study.Study) string {
 	var p page
 	p.say("# Lock report")
-	p.say("Server %s.", s.scope())
-	if s.blind > 0 {
-		p.say("**locktop could not look in %s, so there may have been more waits than this shows.**", words.Count(s.blind, "reading"))
-	}
-	s.writeFigures(&p, baseline)
-	s.writeEpisodes(&p)
-	writeRanking(&p, "Most contended tables", "Table", s.tables)
-	writeRanking(&p, "Statements that waited most", "Statement", s.shapes)
-	s.writeDeadlocks(&p)
-	s.writeKills(&p)
-	if len(s.notices) > 0 {
+	p.say("Server %s.", scope(s))
+	p.gaps(s)
+	p.figures(s, baseline)
+	p.incidents(s)
+	p.blame(s, baseline)
+	p.deadlocks(s)
+	p.kills(s.Kills)
+	if len(s.Notices) > 0 {
 		p.say("## Notices")
 	}
-	for _, n := range s.notices {
+	for _, n := range s.Notices {
 		p.WriteString("- " + plain(present.Sentence(n)) + "\n")
 	}
 	return strings.TrimRight(p.String(), "\n") + "\n"
 }
 
-func (s *Study) writeFigures(p *page, baseline *Study) {
-	heading, rows := []string{"Measure", "Value"}, [][]string{}
-	for _, f := range s.figures() {
-		rows = append(rows, []string{f.name, f.String()})
+func (p *page) gaps(s *study.Study) {
+	if s.Blind > 0 {
+		p.say("**locktop could not look in %s, so there may have been more waits than this shows.**", words.Count(s.Blind, "reading"))
 	}
+	if len(s.Gaps) == 0 {
+		return
+	}
+	p.say("**The recording has %s, in which anything may have happened.**", words.Count(len(s.Gaps), "gap"))
+	longest := slices.SortedStableFunc(slices.Values(s.Gaps), func(a, b model.Gap) int { return cmp.Compare(b.Until.Sub(b.From), a.Until.Sub(a.From)) })
+	p.table([]string{"From (UTC)", "For", "Why"}, mapped(longest[:min(len(longest), mostRows)], func(g model.Gap) []string {
+		return []string{clock(g.From), length(g.From, g.Until), plain(g.Reason)}
+	}))
+}
+
+func change(before, after figure) string {
+	switch {
+	case !before.known || !after.known:
+		return ""
+	case before.value == after.value:
+		return "none"
+	case before.value == 0:
+		return "new"
+	}
+	return fmt.Sprintf("%+.0f%%", (after.value/before.value-1)*100)
+}
+
+func (p *page) figures(s, baseline *study.Study) {
 	if baseline == nil {
 		p.say("## Figures")
-		p.table(heading, rows)
+		p.table([]string{"Measure", "Value"}, mapped(figures(s), func(f figure) []string { return []string{f.name, f.String()} }))
 		return
 	}
 	p.say("## Compared with the baseline")
-	p.say("Baseline: %s.", baseline.scope())
-	for i, before := range baseline.figures() {
-		after, change := s.figures()[i], ""
-		switch {
-		case !before.known || !after.known:
-		case before.value == after.value:
-			change = "none"
-		case before.value == 0:
-			change = "new"
-		default:
-			change = fmt.Sprintf("%+.0f%%", (after.value/before.value-1)*100)
-		}
-		rows[i] = []string{after.name, before.String(), after.String(), change}
+	p.say("Baseline: %s.", scope(baseline))
+	p.gaps(baseline)
+	var rows [][]string
+	for i, before := range figures(baseline) {
+		after := figures(s)[i]
+		rows = append(rows, []string{after.name, before.String(), after.String(), change(before, after)})
 	}
 	p.table([]string{"Measure", "Baseline", "This recording", "Change"}, rows)
 }
 
-func (s *Study) writeEpisodes(p *page) {
+func (p *page) incidents(s *study.Study) {
 	p.say("## Timeline")
-	if len(s.episodes) == 0 {
+	worst := slices.DeleteFunc(slices.Clone(s.Incidents), func(i study.Incident) bool { return i.Whole == nil })
+	switch {
+	case len(worst) > 0:
+		p.table([]string{"From (UTC)", "Seen for", "Most waiters", "At its worst", "Ended"}, mapped(worst, func(i study.Incident) []string {
+			return []string{clock(i.From), length(i.From, i.Until), strconv.Itoa(i.MostWaiters), plain(i.Summary), string(i.Ending)}
+		}))
+	case s.MostWaiters > 0 || s.Blame.Waited > 0:
+		p.say("There were only brief waits.")
+	case len(s.Gaps) > 0:
+		p.say("Outside the gaps, no reading showed a lock wait.")
+	default:
 		p.say("No reading showed a lock wait.")
+	}
+	if lesser := len(s.Incidents) - len(worst); lesser > 0 {
+		p.say("Not listed: %s. `locktop incidents` lists them all.", words.Count(lesser, "smaller incident"))
+	}
+	pileUps := slices.DeleteFunc(worst, func(i study.Incident) bool { return i.Graph == nil })
+	if len(pileUps) == 0 {
 		return
 	}
-	var rows [][]string
-	worst := s.episodes[0]
-	for _, e := range s.episodes {
-		rows = append(rows, []string{
-			clock(e.First.At), words.Span(e.Last.At.Sub(e.First.At).Round(time.Second).Seconds()), strconv.Itoa(e.Peak.Waiters), plain(present.Headline(e.peak, s.limits).Text),
-		})
-		if e.Peak.Waiters > worst.Peak.Waiters {
-			worst = e
-		}
-	}
-	p.table([]string{"From (UTC)", "Seen for", "Most waiters", "At its worst"}, rows)
-	if s.lesser > 0 {
-		p.say("Not listed: %s.", words.Count(s.lesser, "smaller incident"))
-	}
+	peak := slices.MaxFunc(pileUps, func(a, b study.Incident) int { return cmp.Compare(a.MostWaiters, b.MostWaiters) }).Graph
 	p.say("## The tree at its worst")
-	p.say("At %s UTC:", clock(worst.Peak.At))
-	p.block(present.Tree(worst.peak, present.View{Width: pageWidth, Limits: s.limits}).Lines(mostTreeRows))
+	p.say("At %s UTC:", clock(peak.Snapshot.TakenAt))
+	p.block(present.Tree(peak, present.View{Width: pageWidth, Limits: s.Limits}).Lines(mostTreeRows))
 	p.say("## Roots and causes")
-	for _, e := range s.episodes {
-		for i := range min(len(e.peak.Roots), 3) {
-			root := &e.peak.Roots[i]
-			p.say("### %s at %s", plain(present.Who(e.peak.Session(root.ID))), clock(e.Peak.At))
-			p.block(present.Details(e.peak, root.ID, model.Details{}, pageWidth))
+	for _, i := range pileUps {
+		for _, root := range present.LeadingRoots(i.Graph, 3) {
+			p.say("### %s at %s", plain(present.Who(i.Graph.Session(root.ID))), clock(i.Graph.Snapshot.TakenAt))
+			p.block(present.Details(i.Graph, root.ID, model.Details{}, pageWidth))
 		}
 	}
 }
 
-func writeRanking(p *page, title, what string, seconds map[string]float64) {
-	if len(seconds) == 0 {
+func (p *page) blame(s, baseline *study.Study) {
+	b := s.Blame
+	if baseline != nil && (b.Waited > 0 || baseline.Blame.Waited > 0) {
+		p.compareBlame(b, baseline.Blame)
+	}
+	if b.Waited == 0 {
 		return
 	}
-	names := slices.SortedFunc(maps.Keys(seconds), func(a, b string) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(a, b)) })
-	var rows [][]string
-	for _, name := range names[:min(len(names), mostRows)] {
-		rows = append(rows, []string{code(name), fmt.Sprintf("%.0f", seconds[name])})
+	p.say("## Who cost the others their time")
+	p.block(present.Blame(b, present.View{Width: pageWidth}).Lines(mostRows))
+	tables := map[string]float64{}
+	for _, o := range b.Objects {
+		if o.Of.Kind == model.KindNamed || o.Of.Object == "" {
+			o.Of.Object = "(" + string(o.Of.Kind) + " locks)"
+		}
+		tables[o.Of.Object] += o.Share * b.Waited
 	}
-	p.say("## %s", title)
-	p.table([]string{what, "Seconds of waiting, sampled"}, rows)
+	p.ranking("Most contended tables", "Table", "Seconds of waiting, sampled", tables)
+	waiters, gaveUp := map[string]float64{}, map[string]float64{}
+	for _, w := range b.Waiters {
+		waiters[cmp.Or(string(w.Of), "not known")] = w.Share * b.Waited
+	}
+	for _, g := range b.GaveUp {
+		gaveUp[present.GaveUp(g.Of)] += g.Share
+	}
+	p.ranking("Statements that waited most", "Statement", "Seconds of waiting, sampled", waiters)
+	p.ranking("Statements that gave up", "Statement", "Times", gaveUp)
 }
 
-func (s *Study) writeDeadlocks(p *page) {
-	p.say("## Deadlocks")
-	var end time.Time
-	if len(s.marks) > 0 {
-		end = s.marks[len(s.marks)-1].At
+// compareBlame compares seconds of waiting a second, since the shares of any two recordings add up to the same.
+func (p *page) compareBlame(after, before model.Blame) {
+	cost := func(blame model.Blame, key string) figure {
+		f := figure{known: blame.Seconds > 0}
+		if at := slices.IndexFunc(blame.Blockers, func(b model.Blocker) bool { return present.BlockerKey(b) == key }); at >= 0 {
+			f.value = blame.Blockers[at].Share * blame.Waited / blame.Seconds
+		}
+		return f
 	}
-	groups := s.journal.Groups(end)
-	if len(groups) == 0 {
+	var rows [][]string
+	listed := map[string]bool{}
+	for _, b := range slices.Concat(before.Blockers[:min(len(before.Blockers), mostRows)], after.Blockers[:min(len(after.Blockers), mostRows)]) {
+		key, what := present.BlockerKey(b), cmp.Or(string(b.Statement), "not known, on "+b.Lock.Object)
+		if b.Uncharged {
+			what = "not charged to anyone"
+		}
+		if was, is := cost(before, key), cost(after, key); !listed[key] {
+			listed[key], rows = true, append(rows, []string{code(what), plain(strings.TrimSpace(b.User + " " + b.Program)), was.String(), is.String(), change(was, is)})
+		}
+	}
+	p.say("## Blame, before and after")
+	p.table([]string{"Locked by", "Who", "Baseline, s/s", "This recording, s/s", "Change"}, rows)
+}
+
+func (p *page) ranking(title, what, measure string, amounts map[string]float64) {
+	if len(amounts) == 0 {
+		return
+	}
+	names := slices.SortedFunc(maps.Keys(amounts), func(a, b string) int { return cmp.Or(cmp.Compare(amounts[b], amounts[a]), cmp.Compare(a, b)) })
+	p.say("## %s", title)
+	p.table([]string{what, measure}, mapped(names[:min(len(names), mostRows)], func(name string) []string {
+		return []string{code(name), fmt.Sprintf("%.0f", amounts[name])}
+	}))
+}
+
+func (p *page) deadlocks(s *study.Study) {
+	p.say("## Deadlocks")
+	if len(s.Deadlocks) == 0 {
 		p.say("None was seen.")
 	}
-	if missed := s.journal.Missed(s.marks); missed > 0 {
+	missed := int(s.Growth.Deadlocks.Amount)
+	for _, d := range s.Deadlocks {
+		missed -= len(slices.DeleteFunc(slices.Clone(d.Seen), func(at time.Time) bool { return !at.After(s.First) }))
+	}
+	if missed > 0 {
 		p.say("The server's counter shows %s that no reading caught.", words.Count(missed, "more deadlock"))
 	}
-	for _, g := range groups {
-		latest, _ := g.Latest(end)
-		d := redact.Apply(s.level, *latest)
-		p.say("### %s, seen %s", d.Pattern().Code, words.Count(len(g.Seen), "time"))
-		if !d.At.IsZero() && d.At.Before(s.marks[0].At.Add(-time.Second)) {
+	for _, d := range s.Deadlocks[:min(len(s.Deadlocks), mostRows)] {
+		p.say("### %s, seen %s", d.Latest.Pattern().Code, words.Count(len(d.Seen), "time"))
+		if !d.Latest.At.IsZero() && d.Latest.At.Before(s.First.Add(-time.Second)) {
 			p.say("It happened before the first reading.")
 		}
-		p.block(present.Deadlock(&d, pageWidth))
+		p.block(present.Deadlock(&d.Latest, pageWidth))
 	}
 }
 
-func (s *Study) writeKills(p *page) {
+func (p *page) kills(kills []model.Kill) {
 	p.say("## Kills")
-	if len(s.journal.Kills) == 0 {
+	if len(kills) == 0 {
 		p.say("None.")
 		return
 	}
-	var rows [][]string
-	for _, kill := range s.journal.Kills {
-		kill = redact.Apply(s.level, kill)
+	p.table([]string{"When (UTC)", "Target", "Statement", "Outcome"}, mapped(kills, func(kill model.Kill) []string {
 		target := &kill.Target.Session
-		rows = append(rows, []string{
+		return []string{
 			clock(kill.At), plain(string(kill.Mode) + " " + present.Who(target)), code(cmp.Or(target.Latest(), "none known")), plain(string(kill.Outcome) + ": " + kill.Detail),
-		})
-	}
-	p.table([]string{"When (UTC)", "Target", "Statement", "Outcome"}, rows)
+		}
+	}))
 }

@@ -13,10 +13,13 @@ import (
 	"locktop/internal/present"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
+	"locktop/internal/study"
 	"locktop/model"
 )
 
-func analyze(s *model.Snapshot) *model.Graph { return model.Analyze(s, model.DefaultLimits()) }
+func analyze(s *model.Snapshot) *present.Answer {
+	return present.NewAnswer(s, model.DefaultLimits(), model.Contention{}, model.Blame{})
+}
 
 func blinded() *model.Snapshot {
 	s := sample.Reading(0, 0)
@@ -56,7 +59,6 @@ func TestJSONNames(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	limits := model.DefaultLimits()
 	calm := func(change func(*model.Snapshot)) *model.Snapshot {
 		s := sample.Reading(0, 6)
 		for i := range s.Sessions {
@@ -79,7 +81,7 @@ func TestCheck(t *testing.T) {
 		"UNKNOWN - could not list":       calm(func(s *model.Snapshot) { s.Incomplete = true }),
 		"UNKNOWN - could not look":       blinded(),
 	} {
-		state, line := Check(analyze(s), limits)
+		state, line := Check(analyze(s))
 		if !strings.HasPrefix(line, "LOCKTOP "+want) || !strings.HasPrefix(want, state.String()) || strings.Count(line, "|") > 1 {
 			t.Errorf("%v %s; want %s", state, line, want)
 		}
@@ -88,11 +90,11 @@ func TestCheck(t *testing.T) {
 
 func TestCouldNotLookNeverReadsAsNoLocks(t *testing.T) {
 	g := analyze(blinded())
-	text := Text(g, present.View{Width: 80})
+	text := Text(g, 80)
 	labtest.Contains(t, text, "Could not look", "GRANT PROCESS")
 	labtest.Lacks(t, text+Prometheus(g, Unknown), "No lock waits", "locktop_waiters")
 	labtest.Contains(t, Prometheus(g, Unknown), "locktop_up 0\n")
-	labtest.Contains(t, Markdown(study(t, redact.Passwords, blinded()), nil), "could not look in 1 reading", "| Most waiters at once | not known |")
+	labtest.Contains(t, Markdown(studyOf(t, redact.Passwords, blinded()), nil), "could not look in 1 reading", "| Most waiters at once | not known |")
 }
 
 func TestPrometheusPassesPromtool(t *testing.T) {
@@ -115,7 +117,7 @@ func TestPrometheusPassesPromtool(t *testing.T) {
 	}
 }
 
-func study(t *testing.T, level redact.Level, readings ...*model.Snapshot) *Study {
+func studyOf(t *testing.T, level redact.Level, readings ...*model.Snapshot) *study.Study {
 	t.Helper()
 	var memory recording.Memory
 	var splitter recording.Splitter
@@ -125,7 +127,7 @@ func study(t *testing.T, level redact.Level, readings ...*model.Snapshot) *Study
 		}
 	}
 	memory.Add(recording.Entry{Kill: &model.Kill{Target: analyze(readings[len(readings)/2]).Target("4711"), Mode: model.KillConnection, Outcome: model.Gone}})
-	s, err := NewStudy(t.Context(), &memory, model.DefaultLimits(), level)
+	s, err := study.Of(t.Context(), &memory, study.Options{Limits: model.DefaultLimits(), Mask: level})
 	labtest.Check(t, err)
 	return s
 }
@@ -134,11 +136,11 @@ func TestMarkdown(t *testing.T) {
 	peak := sample.Reading(2, 20)
 	peak.Deadlocks = []model.Deadlock{sample.Deadlock("a")}
 	readings := []*model.Snapshot{sample.Reading(0, 0), sample.Reading(1, 10), peak, sample.Reading(3, 0), sample.Reading(14, 0)}
-	before := study(t, redact.Passwords, readings...)
+	before := studyOf(t, redact.Passwords, readings...)
 	labtest.Contains(t, Markdown(before, nil), "| 2026-01-05 14:02:12 | 1s | 20 | 20 blocked by 4711", "└─ ×20", "[hot-row]", "| `shop.stock` | 30 |",
 		"| `UPDATE stock SET qty = qty - ? WHERE id = ?` | 30 |", "### opposite-order, seen 1 time", "| connection 4711 (app@10.0.3.7) |", "secret")
-	labtest.Lacks(t, Markdown(study(t, redact.Values, readings...), nil), "secret", "id=1")
-	labtest.Contains(t, Markdown(study(t, redact.Passwords, sample.Reading(0, 0), sample.Reading(7, 5)), before),
+	labtest.Lacks(t, Markdown(studyOf(t, redact.Values, readings...), nil), "secret", "id=1")
+	labtest.Contains(t, Markdown(studyOf(t, redact.Passwords, sample.Reading(0, 0), sample.Reading(7, 5)), before),
 		"| Most waiters at once | 20 | 5 | -75% |", "| Sampled p95 wait, s | 48 | 55 | +15% |", "| Deadlocks | 0 | 0 | none |")
 }
 
@@ -147,9 +149,9 @@ func TestServerTextStaysText(t *testing.T) {
 	s := sample.Reading(1, 1)
 	s.Sessions[0].User, s.Sessions[0].Earlier[0].SQL, s.Sessions[1].Statement, s.Waits[0].Lock.Object = hostile, hostile, hostile, hostile
 	g := analyze(s)
-	_, line := Check(g, model.DefaultLimits())
-	page := Markdown(study(t, redact.Passwords, s), nil)
-	labtest.Lacks(t, page+line+Text(g, present.View{Width: 200})+string(SnapshotJSON(g)), "\x1b", "\u009b", "\u202e", "\xff")
+	_, line := Check(g)
+	page := Markdown(studyOf(t, redact.Passwords, s), nil)
+	labtest.Lacks(t, page+line+Text(g, 200)+string(SnapshotJSON(g)), "\x1b", "\u009b", "\u202e", "\xff")
 	fenced := false
 	for line := range strings.Lines(page) {
 		if strings.HasPrefix(line, "````") {
@@ -164,7 +166,7 @@ func TestServerTextStaysText(t *testing.T) {
 func TestWhatWasSeenStandsBesideWhatCouldNotBeRead(t *testing.T) {
 	s := sample.Reading(0, 21)
 	s.Notices = blinded().Notices
-	state, line := Check(analyze(s), model.DefaultLimits())
+	state, line := Check(analyze(s))
 	if state != Critical {
 		t.Errorf("%v: %s", state, line)
 	}

@@ -17,11 +17,15 @@ const (
 )
 
 // Text is one reading, as the screen would tell it.
-func Text(g *model.Graph, v present.View) string {
-	s := g.Snapshot
-	lines := []present.Line{present.Plain.Say(fmt.Sprintf("locktop  %s  %s  %s  %s", s.Server.Address, present.Product(s.Server),
+func Text(a *present.Answer, width int) string {
+	g, s, v := a.Graph, a.Snapshot, present.View{Width: width, Limits: a.Limits}
+	server := strings.TrimSpace(present.Product(s.Server) + "  " + present.Lag(s.Replication, a.Limits).Text)
+	lines := []present.Line{present.Plain.Say(fmt.Sprintf("locktop  %s  %s  %s  %s", s.Server.Address, server,
 		present.Connections(s.Server, v.Limits).Text, s.TakenAt.Format(time.RFC3339)))}
-	lines = append(lines, present.Plain.Paragraph(present.Headline(g, v.Limits).Text, v.Width)...)
+	lines = append(lines, present.Plain.Paragraph(a.Headline().Text, v.Width)...)
+	if advice := a.Advice(""); advice != "" {
+		lines = append(lines, present.Plain.Paragraph(advice, v.Width)...)
+	}
 	section := func(title string, body []present.Line) {
 		if len(body) > 0 {
 			lines = append(lines, nil, present.Strong.Say(title))
@@ -30,12 +34,17 @@ func Text(g *model.Graph, v present.View) string {
 			lines = append(lines, line.Fit(v.Width))
 		}
 	}
-	section("Wait tree", present.Tree(g, v).Lines(mostTreeRows))
-	for i := range min(len(g.Roots), mostRoots) {
-		section("Root "+present.Who(g.Session(g.Roots[i].ID)), present.Remedies(&g.Roots[i], v.Width))
+	if a.Condition == model.Chronic {
+		section("Blame, over one second; locktop profile looks for longer", present.Blame(a.Blame, v).Lines(mostRoots))
 	}
-	transactions := present.Transactions(g, v)
-	section(fmt.Sprintf("Transactions (%d)", len(transactions.Items)), transactions.Lines(mostTransactions))
+	section("Wait tree", present.Tree(g, v).Lines(mostTreeRows))
+	if a.Condition == model.Blocked {
+		section("Fixes", present.Fixes(g, a.Fixes, v.Width))
+	}
+	for _, root := range present.LeadingRoots(g, mostRoots) {
+		section("Root "+present.Who(g.Session(root.ID)), present.Remedies(root, v.Width))
+	}
+	section("Transactions "+present.CountTransactions(g, v), present.Transactions(g, v).Lines(mostTransactions))
 	section("Metadata locks", present.Metadata(g, v).Lines(mostTransactions))
 	section("Row locks", present.Plain.Paragraph(counters(s.Counters), v.Width))
 	if n := len(s.Deadlocks); n > 0 {

@@ -64,3 +64,18 @@ func KindOf(sql string) Kind {
 
 // LocksRows reports whether such a statement writes or is a locking read.
 func (k Kind) LocksRows() bool { return k == Write || k == SharedRead || k == ExclusiveRead }
+
+// Gist shortens a statement to what says how it locks: "SELECT … FOR UPDATE", "UPDATE orders".
+func Gist(sql string) string {
+	switch kind, tables := KindOf(sql), Tables(sql, ""); {
+	case kind == ExclusiveRead:
+		return "SELECT … FOR UPDATE"
+	case kind == SharedRead:
+		return "SELECT … FOR SHARE"
+	case Has(sql, "GET_LOCK"):
+		return "GET_LOCK"
+	case len(tables) > 0 && kind != LockTables:
+		return Verb(sql) + " " + tables[0]
+	}
+	return sql
+}

@@ -7,11 +7,18 @@ import (
 )
 
 // Mask replaces every literal and comment with a question mark.
-func Mask(sql string) string {
+func Mask(sql string) string { return MaskWith(sql, func(string) string { return "?" }) }
+
+// MaskWith is Mask with an alias for each literal. The function gets it without its quotes.
+func MaskWith(sql string, alias func(value string) string) string {
 	var out strings.Builder
 	for t := range scan(sql) {
 		switch t.class {
-		case text, number, unsure:
+		case text:
+			out.WriteString(alias(t.text[1 : len(t.text)-1]))
+		case number:
+			out.WriteString(alias(t.text))
+		case unsure:
 			out.WriteByte('?')
 		case comment:
 			out.WriteString("/* ? */")

@@ -79,6 +79,8 @@ func next(s string) (class, int) {
 		return blockComment(s)
 	case isDigit(c), c == '.' && len(s) > 1 && isDigit(s[1]):
 		return number, numberLength(s)
+	case c == '?' && len(s) > 1 && isDigit(s[1]): // an alias from MaskWith
+		return number, 1 + span(s[1:], isDigit)
 	case isWordByte(c):
 		n := span(s, isWordByte)
 		if c == '$' && strings.Contains(s[1:n], "$") {

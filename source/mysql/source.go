@@ -87,7 +87,7 @@ func (s *server) gather(ctx context.Context, conn *link.Conn, in *resolve.Input)
 func (s *server) describe(conn *link.Conn) facts.Server {
 	isMySQL := conn.Flavor == model.MySQL
 	server := facts.Server{
-		Server: s.Link.Describe(conn), Grantee: conn.Grantee(), Connection: conn.ID, Own: s.Link.Own(conn), ProxySQL: conn.ProxySQL,
+		Server: s.Link.Describe(conn), Grantee: conn.Grantee(), Connection: conn.ID, Own: s.Link.Own(conn), Proxy: conn.Proxy,
 		PerformanceSchema: conn.Variable("performance_schema") == "ON",
 		LowerCaseNames:    cmp.Or(conn.Variable("lower_case_table_names"), "0") != "0",
 		Galera:            conn.Variable("wsrep_on") == "ON", GroupReplication: conn.Variable("group_replication_group_name") != "",

@@ -3,6 +3,7 @@ package tidb
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"locktop/internal/link"
@@ -13,38 +14,42 @@ import (
 
 var planColumns = []string{"id", "estrows", "task", "access object", "operator info"}
 
+// Explain tries each source of a plan in turn. One that fails gives way to the next.
 func (f *found) Explain(ctx context.Context, plan *model.Plan) error {
-	plan.Columns = planColumns
-	return f.explain(ctx, f.session, plan)
-}
-
-// explain tries each source of a plan in turn. One that fails gives way to the next.
-func (r *reading) explain(ctx context.Context, s *session, plan *model.Plan) error {
-	whole := r.readWholeStatement(ctx, s)
-	if !s.Idle {
+	s, whole := f.session, f.readWholeStatement(ctx)
+	if plan.Columns = planColumns; !s.Idle {
 		plan.Statement = s.Statement
 	}
 	addRow := func(row link.Row) { addStep(plan, row.Text) }
-	// On another node the id could be a stranger's.
-	if here, _ := r.local(ctx, s); here {
-		plan.Origin = "the connection's own plan"
-		if _ = r.conn.Each(ctx, "EXPLAIN FOR CONNECTION "+link.IDs(s.number), addRow); len(plan.Steps) > 0 {
-			return nil
+	digest := s.digest
+	if n := len(s.row.digests); s.Idle && n > 0 && n < keptDigests {
+		digest = s.row.digests[n-1]
+	}
+	last := digest
+	for _, earlier := range s.finished() {
+		if text := f.reading.next.texts[earlier]; text != "" && f.lockedWith(text) {
+			digest, plan.Statement = earlier, text
 		}
 	}
-	digest := s.digest
-	if n := len(s.digests); s.Idle && n > 0 && n < keptDigests {
-		digest = s.digests[n-1]
+	// On another node the id could be a stranger's.
+	if here, _ := f.local(ctx); here && digest == last {
+		plan.Origin = "the connection's own plan"
+		err := f.conn.Each(ctx, "EXPLAIN FOR CONNECTION "+link.IDs(s.number), addRow)
+		if len(plan.Steps) > 0 {
+			return nil
+		} else if link.Denied(err) {
+			plan.Warnings = append(plan.Warnings, "Another user's own plan needs SUPER: "+f.conn.Grant("SUPER ON *.*"))
+		}
 	}
 	plan.Origin = "an earlier run of the same statement, from the statement summaries"
-	_ = r.conn.Each(ctx, "SELECT plan FROM information_schema.cluster_statements_summary WHERE digest = ? ORDER BY last_seen DESC LIMIT 1",
-		func(row link.Row) { addSummary(plan, row.Text("plan")) }, digest)
+	_ = f.conn.Each(ctx, `SELECT plan FROM information_schema.cluster_statements_summary WHERE digest = ? AND IFNULL(schema_name, '') = ?
+		ORDER BY last_seen DESC LIMIT 1`, func(row link.Row) { addSummary(plan, row.Text("plan")) }, digest, s.DB)
 	statement, err := sqltext.ForExplain(s.Statement)
 	switch {
 	case len(plan.Steps) > 0:
 		return nil
-	case s.Idle:
-		return errors.New("it is running nothing, and the statement summaries hold no plan of its last statement")
+	case s.Idle, digest != last:
+		return errors.New("that statement has finished, and the statement summaries hold no plan of it")
 	case !whole:
 		return errors.New("its text is cut off")
 	case err != nil:
@@ -53,8 +58,19 @@ func (r *reading) explain(ctx context.Context, s *session, plan *model.Plan) err
 		return errors.New("it holds a subquery, which TiDB may run while planning")
 	}
 	plan.Origin = live.PlannedAgain
-	_, err = live.ExplainText(ctx, r.conn, s.DB, "EXPLAIN ", statement, addRow)
+	_, err = live.ExplainText(ctx, f.conn, s.DB, "EXPLAIN ", statement, addRow)
 	return err
+}
+
+// lockedWith reports whether the statement is the one that others wait behind.
+func (f *found) lockedWith(statement string) bool {
+	if f.target.Shown == nil || f.target.Shown.Waits {
+		return false
+	}
+	return slices.ContainsFunc(f.target.Shown.Blocks, func(l model.Lock) bool {
+		candidates, _ := sqltext.LockingCandidates([]string{statement}, f.session.DB, l.Object, "")
+		return len(candidates) > 0
+	})
 }
 
 func addStep(plan *model.Plan, cell func(column string) string) {

@@ -9,54 +9,51 @@ import (
 	"sync"
 	"time"
 
-	"locktop/internal/connect"
 	"locktop/internal/lab"
-	"locktop/internal/link"
 	"locktop/internal/monitor"
 	"locktop/internal/present"
 	"locktop/internal/recording"
+	servers "locktop/internal/server"
 	"locktop/model"
 	"locktop/source"
-	"locktop/source/mysql"
 )
 
 const demoPath = "internal/cli/demo.jsonl.gz"
 
-// recordDemo plays four incidents on a real server, and works through them as a DBA would.
+// recordDemo plays some incidents on a real server, and works through them as a DBA would.
 func recordDemo(ctx context.Context) error {
 	server, err := lab.Start("8.4", "--max-connections=151")
 	if err != nil {
 		return err
 	}
 	defer server.Stop()
-	connector, err := connect.New(server.Settings())
+	watched, err := servers.Open(ctx, server.Settings())
 	if err != nil {
 		return err
 	}
-	l, err := link.Open(ctx, connector, true)
-	if err != nil {
-		return err
-	}
-	defer l.Close()
+	defer watched.Close()
 	_ = os.Remove(demoPath)
 	file, err := recording.Create(demoPath, 1<<20)
 	if err != nil {
 		return err
 	}
 	memory := &recording.Memory{}
-	m := monitor.New(mysql.New(l), monitor.Options{Interval: time.Second, Memory: memory, File: file, KillLog: server.Dir + "/kills.log"})
+	m := monitor.New(watched, monitor.Options{Interval: time.Second, Memory: memory, File: file, KillLog: server.Dir + "/kills.log"})
 	polling, stop := context.WithCancel(ctx)
 	var poller sync.WaitGroup
 	poller.Go(func() { m.Run(polling, func(source.Status) {}) })
 	for _, act := range []struct {
 		incident string
 		seconds  time.Duration
-	}{{"chain", 14}, {"hot-row", 6}, {"ddl-queue", 8}, {"gap-lock", 5}, {"deadlock-tables", 4}} {
+	}{{"chain", 14}, {"hot-row", 6}, {"ddl-queue", 8}, {"gap-lock", 5}, {"chronic", 20}, {"deadlock-tables", 4}} {
 		stage := server.NewStage()
 		time.Sleep(3 * time.Second)
 		lab.Find(act.incident).Play(stage)
 		time.Sleep(act.seconds * time.Second)
-		err = errors.Join(err, workThrough(ctx, m, memory), stage.Close())
+		if act.incident != "chronic" { // no kill mends that
+			err = errors.Join(err, workThrough(ctx, m, memory))
+		}
+		err = errors.Join(err, stage.Close())
 	}
 	stop()
 	poller.Wait()

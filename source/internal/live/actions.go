@@ -33,8 +33,8 @@ type Actions struct {
 
 func (a Actions) with(ctx context.Context, job link.Job, target model.Target, work func(context.Context, *link.Conn, Session) error) error {
 	return a.Link.Use(ctx, job, func(ctx context.Context, conn *link.Conn) error {
-		if conn.ProxySQL {
-			return errors.New("behind ProxySQL the id could be another connection's; connect to the server itself")
+		if conn.Proxy != "" {
+			return errors.New("behind " + conn.Proxy + " the id could be another connection's; connect to the server itself")
 		}
 		found, err := a.Find(ctx, conn, job, target)
 		if err != nil {

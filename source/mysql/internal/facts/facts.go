@@ -111,7 +111,7 @@ type Server struct {
 	// Connection is the reading's own, and Own is all of locktop's.
 	Connection               string
 	Own                      []string
-	ProxySQL                 bool
+	Proxy                    string
 	PerformanceSchema        bool
 	LowerCaseNames           bool
 	Galera, GroupReplication bool

@@ -7,6 +7,7 @@ import (
 
 	"locktop/internal/innodb"
 	"locktop/model"
+	"locktop/source/internal/fact"
 )
 
 // latestDeadlock is what polls remember of the status text's deadlock section.
@@ -17,6 +18,8 @@ type latestDeadlock struct {
 	counter int64
 	readAt  time.Time
 	tally   deadlockTally
+	// caught are earlier ones that samples have read since the last poll.
+	caught []model.Deadlock
 }
 
 // deadlockTally makes up for 5.7, whose counter misses a deadlock when the
@@ -38,28 +41,50 @@ func (t *deadlockTally) correct(counter int64) int64 {
 // costlyStatusEvery is how often a deadlock is worth the status text, where that is otherwise avoided.
 const costlyStatusEvery = 10 * time.Second
 
+// catchDeadlock is a sample's look, on a server that has lately had one. A busy connection's history lasts less than a poll.
+func (r *resolver) catchDeadlock() {
+	latest := &r.next.deadlock
+	if r.snap.TakenAt.Sub(latest.deadlock.At) > time.Minute {
+		return
+	}
+	for _, m := range ask(r, r.Facts.Metrics, fact.All).Rows {
+		if m.Name == "lock_deadlocks" && !m.Disabled {
+			r.readDeadlock(&m.Count)
+		}
+	}
+}
+
 func (r *resolver) findDeadlock() {
 	latest, counter := &r.next.deadlock, r.snap.Counters.Deadlocks
-	counted := *cmp.Or(counter, new(int64(-1)))
-	if r.status == nil && (counted != latest.counter || counter == nil) && r.snap.TakenAt.Sub(latest.readAt) > costlyStatusEvery {
-		r.readStatus(0)
-	}
-	if r.status != nil {
-		if r.status.Deadlock != latest.text && r.status.Deadlock != "" {
-			d := r.parseDeadlock()
-			if !latest.readAt.IsZero() && d.ID != latest.deadlock.ID {
-				latest.tally.seen++
-			}
-			latest.text, latest.deadlock = r.status.Deadlock, d
-		}
-		latest.counter, latest.readAt = counted, r.snap.TakenAt
-	}
-	if counter != nil {
-		r.snap.Counters.Deadlocks = new(latest.tally.correct(counted))
+	if r.readDeadlock(counter); counter != nil {
+		r.snap.Counters.Deadlocks = new(latest.tally.correct(*counter))
 	}
 	if latest.text != "" {
-		r.snap.Deadlocks = []model.Deadlock{latest.deadlock}
+		r.snap.Deadlocks, latest.caught = append(slices.Clone(latest.caught), latest.deadlock), nil
 	}
+}
+
+func (r *resolver) readDeadlock(counter *int64) {
+	const fewWaiters, mostCaught = 50, 10
+	latest, counted := &r.next.deadlock, *cmp.Or(counter, new(int64(-1)))
+	cheap := counter != nil && !r.next.settings.outputLocks && r.edges <= fewWaiters*fewWaiters && r.gauge() <= fewWaiters
+	if r.status == nil && (counted != latest.counter || counter == nil) && (cheap || r.snap.TakenAt.Sub(latest.readAt) > costlyStatusEvery) {
+		r.readStatus(0)
+	}
+	if r.status == nil {
+		return
+	}
+	if r.status.Deadlock != latest.text && r.status.Deadlock != "" {
+		d := r.parseDeadlock()
+		if !latest.readAt.IsZero() && d.ID != latest.deadlock.ID {
+			latest.tally.seen++
+		}
+		if latest.text != "" && d.ID != latest.deadlock.ID && len(latest.caught) < mostCaught {
+			latest.caught = append(slices.Clone(latest.caught), latest.deadlock)
+		}
+		latest.text, latest.deadlock = r.status.Deadlock, d
+	}
+	latest.counter, latest.readAt = counted, r.snap.TakenAt
 }
 
 func (r *resolver) parseDeadlock() model.Deadlock {
@@ -68,48 +93,6 @@ func (r *resolver) parseDeadlock() model.Deadlock {
 	if ago, ok := innodb.Since(d.Stamp, r.status.Stamp); ok {
 		d.At = r.snap.TakenAt.Add(-max(ago, 0))
 	}
-	for i := range d.Parties {
-		p := &d.Parties[i]
-		for _, statement := range r.statementsBefore(p, p.Name() == d.Victim).statements() {
-			p.Earlier = append(p.Earlier, statement.SQL)
-		}
-	}
+	r.findSteps(&d)
 	return d
-}
-
-// statementsBefore finds the statements that took the party's first locks, which
-// the report does not show. It returns them only where it is certain.
-func (r *resolver) statementsBefore(p *model.Party, victim bool) history {
-	s := r.sessions[p.Connection]
-	if s == nil {
-		return nil
-	}
-	r.readHistory([]*session{s})
-	before := s.historyBefore(p, victim)
-	since, boundary := before.transaction()
-	if boundary != nil && begins(*boundary) || len(since) > 0 && since[len(since)-1].InTransaction {
-		return since
-	}
-	return nil
-}
-
-// historyBefore is the history up to the party's statement, or nil when that cannot be placed.
-func (s *session) historyBefore(p *model.Party, victim bool) *history {
-	past := s.past.events()
-	stillOpen := s.Trx != nil && s.Trx.ID == p.Trx
-	if stillOpen && s.Statement == p.Statement {
-		return &past
-	}
-	for i, e := range slices.Backward(past) {
-		switch {
-		case e.QueryID != "":
-			if e.QueryID == p.QueryID {
-				return new(past[:i])
-			}
-		// The latest deadlock is the victim's latest.
-		case victim && e.Errno == errDeadlock, stillOpen && e.SQL == p.Statement:
-			return new(past[:i])
-		}
-	}
-	return nil
 }

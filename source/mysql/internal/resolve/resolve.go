@@ -97,7 +97,7 @@ var (
 	}
 	steps = map[Purpose][]step{
 		Poll:              slices.Concat(findWaits, []step{(*resolver).describeSessions, (*resolver).findPastEvents}),
-		Sample:            slices.Concat(findWaits, []step{(*resolver).describeSessions}),
+		Sample:            slices.Concat(findWaits, []step{(*resolver).describeSessions, (*resolver).catchDeadlock}),
 		Holders:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).findHolders},
 		Recheck:           findWaits,
 		Inspect:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).inspect},

@@ -34,8 +34,8 @@ type session struct {
 const turnOnPerformanceSchema = "Set performance_schema=ON in the server's option file, and restart it."
 
 func (r *resolver) findSessions() {
-	if r.server.ProxySQL {
-		r.Notice(model.SectionServer, "this is ProxySQL: each statement may reach another server, and kills are refused", "Connect to the server itself.")
+	if r.server.Proxy != "" {
+		r.Notice(model.SectionServer, "this is "+r.server.Proxy+": each statement may reach another server, and kills are refused", "Connect to the server itself.")
 	}
 	if r.Purpose != Sample && r.Purpose != FollowConnection {
 		r.readCounters()

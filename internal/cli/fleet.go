@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"locktop/internal/connect"
+	"locktop/internal/present"
+	"locktop/internal/report"
+	"locktop/internal/server"
+	"locktop/internal/words"
+	"locktop/tui"
+)
+
+const (
+	// A fleet is polled less often than one server, and keeps fewer readings of each.
+	fleetInterval = 2 * time.Second
+	fleetReadings = 300
+	mostServers   = 500
+)
+
+// member is a server of the fleet, with the settings that reach it.
+type member struct {
+	name string
+	*server.Server
+	settings connect.Settings
+}
+
+func (o *options) fleetCommand() *cobra.Command {
+	var asJSON, replicas bool
+	cmd := &cobra.Command{
+		Use: "fleet HOST[:PORT]|URL|@GROUP...", Short: "Watch many servers, a row each, the worst first", Args: arguments(1, mostServers),
+		Long: "fleet shows a row for each server, and enter opens its screen. @GROUP is a group of an option file\n" +
+			"or a login path, so that credentials can differ. Without a screen it exits as check does.",
+		Example:     "  locktop fleet db1 db2:3307 @billing\n  locktop fleet db1 --replicas --json",
+		Annotations: exitsAsCheck,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			members, err := o.members(cmd, args)
+			if err != nil {
+				return err
+			}
+			if replicas {
+				members = withReplicas(cmd, members)
+			}
+			defer func() {
+				for _, m := range members {
+					m.Close()
+				}
+			}()
+			if hasScreen(cmd) && !asJSON {
+				return o.showFleet(cmd, members)
+			}
+			rows := o.lookAtAll(cmd.Context(), members)
+			err = write(cmd, asJSON, func() []byte { return report.FleetJSON(rows) }, func() string { return report.Fleet(rows, textWidth(cmd)) })
+			return cmp.Or(err, error(exit{code: int(report.FleetState(rows))}))
+		},
+	}
+	cmd.Flags().BoolVar(&replicas, "replicas", false, "also contact the replicas that these servers report, with the same credentials")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func (o *options) members(cmd *cobra.Command, args []string) (members []member, err error) {
+	if err = o.settle(cmd, nil); err != nil {
+		return nil, err
+	}
+	password := sync.OnceValues(func() (string, error) { return prompt(cmd) })
+	for _, arg := range args {
+		m := member{}
+		if m.settings, err = o.settingsOf(cmd, arg); err != nil {
+			return nil, err
+		}
+		if m.settings.Password == askPassword {
+			if m.settings.Password, err = password(); err != nil {
+				return nil, err
+			}
+		}
+		if m.Server, err = server.New(m.settings); err != nil {
+			return nil, err
+		}
+		if m.name = m.Address(); strings.HasPrefix(arg, "@") {
+			m.name = arg
+		}
+		if !slices.ContainsFunc(members, func(other member) bool { return other.name == m.name }) {
+			members = append(members, m)
+		}
+	}
+	return members, nil
+}
+
+// settingsOf settles the options afresh for one server. Its own argument beats the flags, which are for all.
+func (o *options) settingsOf(cmd *cobra.Command, arg string) (connect.Settings, error) {
+	own := &options{}
+	root := own.command()
+	root.SetErr(io.Discard) // the warnings have been given
+	own.files = o.files
+	root.Flags().AddFlagSet(root.PersistentFlags())
+	var target []string
+	switch group, isGroup := strings.CutPrefix(arg, "@"); {
+	case isGroup:
+		own.files.Group = group
+	case strings.Contains(arg, "://"):
+		target = []string{arg}
+	case strings.Count(arg, ":") > 1 && !strings.HasPrefix(arg, "["):
+		target = []string{"mysql://[" + arg + "]"}
+	default:
+		target = []string{"mysql://" + arg}
+	}
+	if target != nil {
+		if err := own.applyTarget(target[0]); err != nil {
+			return connect.Settings{}, err
+		}
+	}
+	o.mysqlFlags.VisitAll(func(typed *pflag.Flag) {
+		if flag := own.mysqlFlags.Lookup(typed.Name); typed.Changed && !flag.Changed {
+			flag.Changed = flag.Value.Set(typed.Value.String()) == nil
+		}
+	})
+	err := own.settle(root, nil)
+	return own.connection, err
+}
+
+// withReplicas follows each server's list of replicas, and theirs. A server that cannot be asked says so in its own row.
+func withReplicas(cmd *cobra.Command, members []member) []member {
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	var ask func(m member)
+	ask = func(m member) {
+		if m.Connect(cmd.Context()) != nil {
+			return
+		}
+		addresses, unnamed, err := m.Replicas(cmd.Context())
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil {
+			warn(cmd, m.name+": "+err.Error())
+		} else if unnamed > 0 {
+			warn(cmd, m.name+" has "+words.Count(unnamed, "replica")+" with no report_host; name each yourself")
+		}
+		for _, address := range addresses {
+			replica := member{name: address, settings: m.settings}
+			host, port, _ := net.SplitHostPort(address)
+			replica.settings.Host, replica.settings.Socket, replica.settings.Protocol = host, "", "tcp"
+			replica.settings.Port, _ = strconv.Atoi(port)
+			known := slices.ContainsFunc(members, func(other member) bool { return other.Address() == address })
+			if replica.Server, err = server.New(replica.settings); err == nil && !known && len(members) < mostServers {
+				members = append(members, replica)
+				asking.Go(func() { ask(replica) })
+			}
+		}
+	}
+	for _, m := range slices.Clone(members) {
+		asking.Go(func() { ask(m) })
+	}
+	asking.Wait()
+	return members
+}
+
+func (o *options) lookAtAll(ctx context.Context, members []member) []present.Member {
+	rows := make([]present.Member, len(members))
+	var looking sync.WaitGroup
+	for i, m := range members {
+		looking.Go(func() {
+			rows[i] = present.Member{Name: m.name, Address: m.Address()}
+			rows[i].Answer, rows[i].Err = o.look(ctx, m.Server)
+		})
+	}
+	looking.Wait()
+	slices.SortStableFunc(rows, present.WorstFirst)
+	return rows
+}
+
+func (o *options) showFleet(cmd *cobra.Command, members []member) error {
+	p := newPollers(cmd.Context())
+	defer p.finish()
+	screens := make([]tui.Member, len(members))
+	for i, m := range members {
+		settings := o.monitoring()
+		if settings.Memory.Readings = fleetReadings; !cmd.Flags().Changed("interval") {
+			settings.Interval = max(o.interval, fleetInterval)
+		}
+		screens[i] = tui.Member{Name: m.name, Options: o.screenOf(p, m.Server, settings), Opened: m.Reserve}
+	}
+	return tui.RunFleet(p.ctx, screens)
+}

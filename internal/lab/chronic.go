@@ -1,0 +1,65 @@
+package lab
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+)
+
+// The statements by which Chronic's two culprits take their locks.
+const (
+	Checkout = "SELECT qty FROM stock WHERE id = 1 FOR UPDATE"
+	Annotate = "UPDATE orders SET status = 'seen' WHERE id = 10"
+)
+
+// Losses are what Chronic's clients have timed for themselves, in nanoseconds, and how many statements they have run.
+type Losses struct {
+	BehindCheckout, BehindAnnotate, Statements atomic.Int64
+}
+
+// Chronic starts two culprits that each run an innocent statement after the locking one, with clients behind them.
+// A slow query and an old transaction block nobody.
+func (st *Stage) Chronic() *Losses {
+	losses := &Losses{}
+	st.Connect("report", "BEGIN", "UPDATE stock SET qty = 7 WHERE id = 999")
+	st.Connect("report").Start("SELECT SLEEP(3600) FROM payments WHERE id = 1")
+	culprit := func(account, locking string, hold, rest time.Duration) {
+		s := st.Connect(account)
+		go s.repeat(rest, func(run func(string)) {
+			run("BEGIN")
+			run(locking)
+			run("SELECT COUNT(*) FROM digits")
+			time.Sleep(hold)
+			run("COMMIT")
+		})
+	}
+	culprit("app", Checkout, 150*time.Millisecond, 30*time.Millisecond)
+	culprit("batch", Annotate, 60*time.Millisecond, 40*time.Millisecond)
+	victims := func(n int, statement string, lost *atomic.Int64) {
+		for range n {
+			go st.Connect("app").repeat(30*time.Millisecond, func(run func(string)) {
+				start := time.Now()
+				run(statement)
+				lost.Add(int64(time.Since(start)))
+				losses.Statements.Add(1)
+			})
+		}
+	}
+	victims(4, Sell, &losses.BehindCheckout)
+	victims(3, "UPDATE orders SET user_id = user_id WHERE id = 10", &losses.BehindAnnotate)
+	return losses
+}
+
+// repeat runs a transaction at uneven intervals until a statement fails, as it does once the stage has closed.
+func (s *Session) repeat(meanRest time.Duration, transaction func(run func(string))) {
+	var err error
+	for s.conn != nil && err == nil {
+		transaction(func(statement string) {
+			if err == nil {
+				_, err = s.conn.ExecContext(context.Background(), statement)
+			}
+		})
+		time.Sleep(rand.N(2 * meanRest))
+	}
+}

@@ -1,0 +1,110 @@
+package report
+
+import (
+	"slices"
+
+	"locktop/internal/present"
+	"locktop/internal/study"
+	"locktop/model"
+)
+
+type profileJSON struct {
+	Format   int     `json:"format"`
+	Seconds  float64 `json:"seconds"`
+	Samples  int     `json:"samples"`
+	Complete bool    `json:"complete"`
+	Waited   float64 `json:"waited_seconds"`
+	// Margin is how far a share may be out.
+	Margin   float64       `json:"share_margin"`
+	Blockers []blockerJSON `json:"blockers"`
+	Objects  []objectJSON  `json:"objects"`
+	Waiters  []waiterJSON  `json:"waiters"`
+	GaveUp   []gaveUpJSON  `json:"gave_up"`
+	Notices  []string      `json:"notices"`
+}
+
+type blockerJSON struct {
+	Statement   model.SQL   `json:"statement"`
+	User        string      `json:"user"`
+	Program     string      `json:"program,omitempty"`
+	Share       float64     `json:"share"`
+	Inferred    bool        `json:"inferred"`
+	Uncharged   bool        `json:"uncharged,omitempty"`
+	Object      string      `json:"object,omitempty"`
+	Typical     float64     `json:"typical_hold_seconds,omitempty"`
+	Worst       float64     `json:"worst_hold_seconds,omitempty"`
+	Idle        float64     `json:"idle_share,omitempty"`
+	Remedy      string      `json:"remedy"`
+	Transaction []model.SQL `json:"transaction,omitempty"`
+}
+
+type objectJSON struct {
+	Object string     `json:"object"`
+	Key    string     `json:"key"`
+	Kind   model.Kind `json:"kind"`
+	Share  float64    `json:"share"`
+}
+
+type waiterJSON struct {
+	Statement model.SQL `json:"statement"`
+	Share     float64   `json:"share"`
+}
+
+type gaveUpJSON struct {
+	model.GaveUp
+	Count int `json:"count"`
+}
+
+// ProfileJSON is a study's blame.
+func ProfileJSON(s *study.Study) []byte {
+	b := s.Blame
+	return document(profileJSON{
+		Format: format, Seconds: rounded(b.Seconds), Samples: b.Samples, Complete: !b.Partial && len(s.Gaps) == 0 && b.Samples > 0,
+		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: append([]string{}, s.Notices...),
+		Blockers: mapped(b.Blockers, func(b model.Blocker) blockerJSON {
+			return blockerJSON{
+				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Uncharged: b.Uncharged, Object: b.Lock.Object,
+				Typical: rounded(b.Typical), Worst: rounded(b.Worst), Idle: rounded(b.Idle), Remedy: present.Remedy(b), Transaction: b.Transaction,
+			}
+		}),
+		Objects: mapped(b.Objects, func(o model.Share[model.Lock]) objectJSON {
+			return objectJSON{o.Of.Object, o.Of.Key, o.Of.Kind, rounded(o.Share)}
+		}),
+		Waiters: mapped(b.Waiters, func(w model.Share[model.SQL]) waiterJSON { return waiterJSON{w.Of, rounded(w.Share)} }),
+		GaveUp:  mapped(b.GaveUp, func(g model.Share[model.GaveUp]) gaveUpJSON { return gaveUpJSON{g.Of, int(g.Share)} }),
+	})
+}
+
+// Profile is a study's blame as text.
+func Profile(s *study.Study, width int) string {
+	b, v := s.Blame, present.View{Width: width}
+	headline := "No lock waits."
+	switch {
+	case b.Waited > 0:
+		headline = present.Chronic(b.Waited/b.Seconds, b)
+	case len(s.Gaps) > 0, b.Partial, b.Samples == 0:
+		headline = "No lock wait was seen, but locktop could not look all the time."
+	}
+	lines := slices.Concat(present.Plain.Paragraph(headline, width), present.Plain.Paragraph(present.Sureness(b), width))
+	for _, gap := range s.Gaps[:min(len(s.Gaps), mostRows)] {
+		lines = append(lines, present.Plain.Paragraph(gapLine(gap), width)...)
+	}
+	if len(b.Blockers) > 0 {
+		lines = slices.Concat(lines, []present.Line{nil}, present.Blame(b, v).Lines(mostRows))
+	}
+	const mostTold, leastTold = 3, 0.05
+	for _, blocker := range b.Blockers[:min(len(b.Blockers), mostTold)] {
+		if blocker.Share >= leastTold && !blocker.Uncharged {
+			lines = slices.Concat(lines, []present.Line{nil}, present.Blocker(blocker, width))
+		}
+	}
+	lines = append(lines, present.Rankings(b, mostRows)...)
+	if s.Latest != nil && len(s.Latest.Notices) > 0 {
+		lines = slices.Concat(lines, []present.Line{nil}, present.Notices(s.Latest, width))
+	}
+	return fitted(lines, width)
+}
+
+func fitted(lines []present.Line, width int) string {
+	return present.Text(mapped(lines, func(line present.Line) present.Line { return line.Fit(width) }))
+}

@@ -1,0 +1,107 @@
+package source_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+	"locktop/model"
+)
+
+func TestAReplicaHasOneRoot(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"5.7", "8.4", lab.MariaDB} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			primary, replica := labtest.Start(t, version, lab.SourceOptions(version)...), labtest.Start(t, version, lab.ReplicaOptions(version)...)
+			labtest.Check(t, replica.Replicate(primary))
+			upstream := labtest.Stage(t, primary)
+			t.Run("appliers", func(t *testing.T) { testAppliers(t, upstream, replica) })
+			if addresses, _, err := open(t, primary.Settings()).Replicas(t.Context()); err != nil || fmt.Sprint(addresses) != fmt.Sprintf("[127.0.0.1:%d]", replica.Port) {
+				t.Errorf("the replicas are %v: %v", addresses, err)
+			}
+			replica.Crash()
+			t.Run("semi-sync", func(t *testing.T) { testSemiSync(t, upstream) })
+		})
+	}
+}
+
+func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
+	stage := replica.Follower(upstream)
+	defer func() { labtest.Check(t, stage.Close()) }()
+	holder := stage.Connect("report", "BEGIN", "SELECT qty FROM stock WHERE id = 1 LOCK IN SHARE MODE")
+	first, second := upstream.Connect("app", "BEGIN", lab.Sell), upstream.Connect("app", "BEGIN", "UPDATE orders SET status = 'paid' WHERE id = 10")
+	first.Start("COMMIT")
+	upstream.Until("the first commit", func() bool { return !first.Waiting() || upstream.Connections("info = 'COMMIT'") > 0 })
+	second.Run("COMMIT")
+	stage.Until("a worker to wait for its turn", func() bool { return stage.Connections("state LIKE 'Waiting for pr%transaction to commit'") > 0 })
+	local := stage.Connect("report").Block("SELECT * FROM orders WHERE id = 10 FOR UPDATE")
+	labtest.Check(t, errors.Join(stage.Err, upstream.Err))
+
+	live := open(t, replica.Settings())
+	truth := lab.Truth{Roots: []string{holder.ID}, Blocked: -1, Kind: model.KindRow, Object: "shop.stock", Codes: []string{"replica-lag"}}
+	g := awaitTruth(t, live, truth)
+	turn := g.Wait(g.Wait(local.ID).Blockers[0])
+	if len(g.Roots) != 1 || g.Roots[0].Blocked < 3 || turn.Lock.Kind != model.KindCommitOrder || g.Session(turn.Waiter).Applier == "" {
+		t.Errorf("the appliers are misread:\n%s", dump(g))
+	}
+	if r := g.Snapshot.Replication; r == nil || r.Lag == nil || !slices.Equal(g.BlockingAppliers(), truth.Roots) {
+		t.Errorf("replication: %+v, blocked by %v", r, g.BlockingAppliers())
+	}
+	for _, fix := range g.Fixes() {
+		if slices.ContainsFunc(fix.Targets, func(id string) bool { return g.Session(id).Applier != "" }) {
+			t.Errorf("a fix targets an applier: %+v", fix)
+		}
+	}
+
+	stage.Do("CREATE USER watcher IDENTIFIED BY 'w'", "GRANT PROCESS ON *.* TO watcher", "GRANT SELECT ON performance_schema.* TO watcher")
+	limited := replica.Settings()
+	limited.User, limited.Password = "watcher", "w"
+	truth.Codes = nil
+	labtest.Contains(t, dump(awaitTruth(t, open(t, limited), truth)), "GRANT REPLICA")
+
+	kill(t, live, g.Target(holder.ID), model.KillConnection, model.Gone, "")
+	labtest.Check(t, local.Result())
+}
+
+func testSemiSync(t *testing.T, stage *lab.Stage) {
+	off := stage.SemiSync()
+	committer := stage.Connect("app", "BEGIN", lab.Sell).Start("COMMIT")
+	stage.Until("the commit to wait", func() bool { return stage.Connections("state LIKE 'Waiting for semi-sync%'") > 0 })
+	waiter := stage.Connect("app").Block(lab.Sell)
+	defer stage.Do(off)
+	labtest.Check(t, stage.Err)
+	g := awaitTruth(t, open(t, stage.Settings()), lab.Truth{Roots: []string{committer.ID}, Blocked: 1, Kind: model.KindRow, Codes: []string{"semi-sync"}})
+	if fixes := g.Fixes(); len(fixes) == 0 || fixes[0].KillMode() != "" {
+		t.Errorf("a kill frees nothing, but the fixes are %+v", fixes)
+	}
+	stage.Do(off)
+	labtest.Check(t, errors.Join(committer.Result(), waiter.Result()))
+}
+
+// A cluster of one has nothing to apply from others, but its total-order DDL and its causal reads are real.
+func TestGalera(t *testing.T) {
+	t.Parallel()
+	options, err := lab.GaleraOptions()
+	labtest.Check(t, err)
+	node := labtest.Start(t, lab.MariaDB, options...)
+	stage := labtest.Stage(t, node)
+	holder := stage.Connect("backup", "LOCK TABLES orders READ")
+	stage.Connect("deploy").Block("ALTER TABLE orders ADD note TEXT")
+	writer := stage.Connect("app").Start(lab.Sell)
+	stage.Until("the write to start", func() bool { return stage.Connections("info = '"+lab.Sell+"'") > 0 })
+	labtest.Check(t, stage.Err)
+	g := eventually(t, open(t, node.Settings()), func(g *model.Graph) error {
+		if g.Wait(writer.ID) == nil || g.RootOf(writer.ID).ID != holder.ID && g.RootOf(writer.ID).ID != model.Unknown {
+			return errors.New("the write does not wait behind the DDL's blocker")
+		}
+		return nil
+	})
+	if r := g.Snapshot.Replication; r == nil || !r.Cluster {
+		t.Errorf("replication: %+v", r)
+	}
+	holder.Leave()
+}

@@ -1,0 +1,95 @@
+package tidb
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"locktop/internal/link"
+	"locktop/model"
+	"locktop/source/internal/live"
+)
+
+// found is a target that has been found again.
+type found struct {
+	cluster *cluster
+	conn    *link.Conn
+	target  model.Target
+	reading *reading
+	session *session
+	// wasLocal is set when the kill found it on the node that was reached.
+	wasLocal bool
+}
+
+// find knows the target by its transaction's start timestamp, which identifies it on any node.
+func (c *cluster) find(ctx context.Context, conn *link.Conn, job link.Job, target model.Target) (live.Session, error) {
+	if target.Session.Trx == nil || target.Session.Role != model.Client {
+		return nil, errors.New("it has no connection and transaction by which to recognise it")
+	}
+	want := sessionsOnly
+	if job == link.Kill {
+		want = withWaits
+	}
+	r := c.gather(ctx, conn, want, func(r *reading) {
+		if s := r.byTrx[target.Session.Trx.ID]; s != nil && job == link.Inspect {
+			r.decode(s.finished())
+		}
+	})
+	number, _, _ := strings.Cut(target.Session.ID, "@")
+	s := r.byTrx[target.Session.Trx.ID]
+	switch {
+	case !r.complete && (s == nil || s.Role != model.Client):
+		return nil, errors.New("its node did not answer")
+	case s == nil || s.number != number:
+		return nil, errors.New("its transaction has already ended")
+	}
+	return &found{cluster: c, conn: conn, target: target, reading: r, session: s}, nil
+}
+
+// Fresh may come from another node than the poll's, behind a load balancer. The timestamp has shown that it is the same cluster.
+func (f *found) Fresh() *model.Snapshot {
+	fresh, s := *f.reading.snap, f.session.Session
+	// A twin that comes or goes changes the id that locktop gives it.
+	for _, w := range fresh.Waits {
+		if at := slices.Index(w.Blockers, s.ID); at >= 0 {
+			w.Blockers[at] = f.target.Session.ID
+		}
+	}
+	s.ID, s.Node = f.target.Session.ID, f.target.Session.Node
+	fresh.Server, fresh.Sessions = f.target.Server, []model.Session{s}
+	return &fresh
+}
+
+// local reports whether the session is on the node that this connection reached.
+func (f *found) local(ctx context.Context) (here bool, err error) {
+	err = f.conn.Each(ctx, "SELECT 1 FROM information_schema.tidb_trx WHERE session_id = "+link.IDs(f.session.number)+" AND id = "+link.IDs(f.session.Trx.ID),
+		func(link.Row) { here = true })
+	return here, err
+}
+
+func (f *found) Details(ctx context.Context) model.Details {
+	f.readWholeStatement(ctx)
+	earlier, complete := f.reading.decode(f.session.finished())
+	d := model.Details{Statement: f.session.Statement, Earlier: earlier, LocksMissing: []string{"TiDB lists only the locks that somebody waits for."}}
+	if !complete {
+		d.Notes = append(d.Notes, "Some earlier statements are not in the statement summaries, or this account may not read those.")
+	}
+	if len(f.session.row.digests) >= keptDigests {
+		d.Notes = append(d.Notes, "TiDB keeps only a transaction's first 50 statements.")
+	}
+	return d
+}
+
+// readWholeStatement reports whether the session's statement is now complete.
+func (f *found) readWholeStatement(ctx context.Context) (whole bool) {
+	const wholeText = 64 << 10
+	s := f.session
+	if len(s.Statement) < pollText {
+		return true
+	}
+	// A failure leaves the text cut.
+	_ = f.conn.Each(ctx, "SELECT LEFT(info, ?) AS info FROM information_schema.cluster_processlist WHERE instance = ? AND digest = ? AND id = "+link.IDs(s.number),
+		func(row link.Row) { s.Statement, whole = row.Text("info"), len(row.Text("info")) < wholeText }, wholeText, s.Node, s.digest)
+	return whole
+}

@@ -1,0 +1,163 @@
+package tidb
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"locktop/internal/link"
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+// purpose says how much of a reading is wanted.
+type purpose int
+
+const (
+	sessionsOnly purpose = iota
+	// withWaits is for a sample and for the recheck before a kill.
+	withWaits
+	whole
+)
+
+// memory is what one poll leaves for the next. It is never changed.
+type memory struct {
+	run     model.Run
+	takenAt time.Time
+	// sickUntil keeps a table that has hung from being asked again while the last statement may still run.
+	sickUntil map[fact.Name]time.Time
+	// askedAt is when a costly table last answered.
+	askedAt map[fact.Name]time.Time
+	// since is when each wait and DDL job was first seen, and began when each transaction really began.
+	since, began map[string]time.Time
+	// nodes is where each transaction ran, and digests what it had run.
+	nodes     map[string]string
+	digests   map[string][]string
+	texts     map[string]string
+	deadlocks []model.Deadlock
+	retries   []model.Retry
+}
+
+// reading turns facts into a snapshot. It sends nothing, and notes what else it needs.
+type reading struct {
+	fact.Questions
+	facts        *facts
+	before, next memory
+	snap         *model.Snapshot
+	// now is the cluster's clock, in Unix seconds.
+	now float64
+	// complete is set when every node has listed its sessions.
+	complete bool
+
+	sessions map[string]*session
+	byTrx    map[string]*session
+	// byNumber can hold several: without global kill, each node counts ids itself.
+	byNumber map[string][]*session
+}
+
+const (
+	needProcess = "PROCESS ON *.*"
+	// rest is how long a sick table is left alone, and how seldom a costly one is read with no reason.
+	rest = 30 * time.Second
+)
+
+func resolve(f *facts, before memory, want purpose) *reading {
+	r := &reading{
+		Questions: fact.Questions{Grantee: f.grantee}, facts: f, before: before, next: before, now: float64(f.takenAt.UnixMilli()) / 1000,
+		sessions: map[string]*session{}, byTrx: map[string]*session{}, byNumber: map[string][]*session{},
+		snap: &model.Snapshot{TakenAt: f.takenAt, Server: f.server},
+	}
+	r.next.takenAt, r.next.since = f.takenAt, map[string]time.Time{}
+	r.next.sickUntil, r.next.askedAt, r.next.texts = copyOf(before.sickUntil), copyOf(before.askedAt), copyOf(before.texts)
+	if f.proxy != "" {
+		r.Notice(model.SectionServer, "this is "+f.proxy+", so kills are refused", "Connect to TiDB itself.")
+	}
+	if r.findSessions(); len(r.Needs) == 0 && want >= withWaits {
+		r.findLockWaits()
+		r.findJobs()
+	}
+	if len(r.Needs) == 0 && want >= withWaits {
+		r.findStatements()
+	}
+	if len(r.Needs) == 0 && want == whole {
+		r.findDeadlocks()
+		r.findCounters()
+	}
+	r.finish()
+	return r
+}
+
+func copyOf[K comparable, V any](m map[K]V) map[K]V {
+	own := make(map[K]V, len(m))
+	maps.Copy(own, m)
+	return own
+}
+
+// askUnlessSick is Ask for a table that can hang. Tables that hang together share a name for it.
+func askUnlessSick[Row any](r *reading, table fact.Table[Row], sickness fact.Name) fact.Reply[Row] {
+	if _, asked := table.Replies[fact.All]; !asked && r.facts.takenAt.Before(r.next.sickUntil[sickness]) {
+		return fact.Reply[Row]{Read: true, Err: &fact.Failure{Text: "it did not answer a moment ago"}}
+	}
+	reply := fact.Ask(&r.Questions, table, fact.All)
+	const interrupted, outOfTime = 1317, 3024
+	if err := reply.Err; err != nil && (err.Number == 0 || err.Number == interrupted || err.Number == outOfTime) {
+		r.next.sickUntil[sickness] = r.facts.takenAt.Add(rest)
+	}
+	return reply
+}
+
+const everyNode fact.Name = "cluster"
+
+// askCluster reads a CLUSTER_ table, or else its local twin. The key says which, and complete whether every node answered.
+func askCluster[Row any](r *reading, table fact.Table[Row], section model.Section) (rows []Row, key string, complete bool) {
+	partial := func(problem string) {
+		r.Add(model.Notice{Section: section, Problem: problem, Fix: "Check that every TiDB node is up.", Blind: true})
+	}
+	reply, key := askUnlessSick(r, table, everyNode), fact.All
+	if reply.Err != nil && !reply.Err.Denied {
+		partial("cluster_" + string(table.Name) + " failed, so only the node that was reached is shown: " + reply.Err.Text)
+		reply, key = fact.Ask(&r.Questions, table, localOnly), localOnly
+	}
+	r.Blind(reply.Err, string(table.Name), needProcess, section)
+	for _, warning := range r.facts.warnings[table.Name] {
+		partial("the answer from cluster_" + string(table.Name) + " is partial: " + warning)
+	}
+	return reply.Rows, key, reply.OK() && key == fact.All && len(r.facts.warnings[table.Name]) == 0
+}
+
+// due reports whether a costly table has gone unread for long.
+func (r *reading) due(table fact.Name) bool {
+	return r.facts.takenAt.Sub(r.before.askedAt[table]) >= rest
+}
+
+// seenFor is how long ago something was first seen, which is at least seconds.
+func (r *reading) seenFor(key string, seconds float64) float64 {
+	if since, known := r.before.since[key]; known {
+		seconds = max(seconds, r.facts.takenAt.Sub(since).Seconds())
+	}
+	r.next.since[key] = r.ago(seconds)
+	return seconds
+}
+
+func (r *reading) ago(seconds float64) time.Time {
+	return r.facts.takenAt.Add(-time.Duration(seconds * float64(time.Second)))
+}
+
+func (r *reading) inOrder() []*session {
+	return slices.SortedFunc(maps.Values(r.sessions), func(a, b *session) int { return model.CompareIDs(a.ID, b.ID) })
+}
+
+func (r *reading) finish() {
+	for _, s := range r.inOrder() {
+		if s.wait != nil {
+			r.snap.Waits = append(r.snap.Waits, *s.wait)
+		}
+		// A monitor's own query is listed as a transaction.
+		if s.wait != nil || s.blocks || s.Trx != nil && !strings.HasPrefix(s.Statement, link.Tag) {
+			r.snap.Sessions = append(r.snap.Sessions, s.Session)
+		}
+	}
+	r.OutOfTime(r.snap)
+	r.snap.Notices = r.Notices
+}

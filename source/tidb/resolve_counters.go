@@ -1,0 +1,48 @@
+package tidb
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"locktop/internal/words"
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+const scope = "waiting is sampled; conflicts and timeouts (with NOWAIT) are this node's; deadlocks are the cluster's"
+
+func (r *reading) findCounters() {
+	const writeConflict = 9007
+	c, reply := &r.snap.Counters, fact.Ask(&r.Questions, r.facts.errors, fact.All)
+	c.Scope = scope
+	if r.Failed(reply.Err, model.SectionCounters, "the counts of errors", needProcess); reply.OK() {
+		c.Timeouts, c.Conflicts = new(int64), new(int64) // the table has no row for an error that never happened
+		for _, row := range reply.Rows {
+			if row.number == writeConflict {
+				*c.Conflicts += row.count
+			} else {
+				*c.Timeouts += row.count
+			}
+		}
+	}
+	// The summaries are missing on Cloud Starter, so a failure goes unmentioned.
+	if table := r.facts.retries; r.due(table.Name) {
+		r.next.retries, r.next.askedAt[table.Name] = askUnlessSick(r, table, everyNode).Rows, r.facts.takenAt
+	}
+	r.snap.Retries = r.next.retries
+	r.findGarbageHolder()
+}
+
+// findGarbageHolder names the oldest transaction, if garbage collection has had to stop at it.
+func (r *reading) findGarbageHolder() {
+	open := slices.DeleteFunc(r.inOrder(), func(s *session) bool { return s.Trx == nil })
+	if len(open) == 0 || r.facts.gcLifeTime == 0 {
+		return
+	}
+	oldest := slices.MinFunc(open, func(a, b *session) int { return cmp.Compare(startOf(a.Trx.ID), startOf(b.Trx.ID)) })
+	if r.now-startOf(oldest.Trx.ID) > r.facts.gcLifeTime.Seconds() {
+		r.Notice(model.SectionCounters, fmt.Sprintf("%s holds back garbage collection: its transaction is older than tidb_gc_life_time, %s",
+			oldest.ID, words.Duration(r.facts.gcLifeTime)), "End it, or lower tidb_gc_max_wait_time.")
+	}
+}

@@ -1,0 +1,126 @@
+package tidb
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+// The numbers in a job's JSON.
+var (
+	jobStates    = []string{"none", "running", "rolling back", "rolled back", "done", "cancelled", "synced", "cancelling", "queueing", "paused", "pausing"}
+	schemaStates = []string{"none", "delete only", "write only", "write reorganization", "delete reorganization", "public"}
+)
+
+func (j ddlJob) stateWords() string {
+	word := func(names []string, n int64) string {
+		if n < 0 || int(n) >= len(names) {
+			return fmt.Sprint(n)
+		}
+		return names[n]
+	}
+	return word(jobStates, j.state) + ", schema " + word(schemaStates, j.schemaState)
+}
+
+// A wider grant on the mysql schema would show the password hashes.
+func (r *reading) needsJobTables(err *fact.Failure) {
+	if err == nil || err.Number == errNoTable {
+		return
+	}
+	n := model.Notice{Section: model.SectionMetadata, Problem: "cannot read the metadata lock tables: " + err.Text, Blind: true}
+	if err.Denied {
+		grants := []string{r.Grant("SELECT ON mysql.tidb_mdl_info"), r.Grant("SELECT ON mysql.tidb_mdl_view"), r.Grant("SELECT ON mysql.tidb_ddl_job")}
+		n.Problem, n.Fix = "this account may not read the metadata lock tables", strings.Join(grants, " ")
+	}
+	r.Add(n)
+}
+
+// findJobs finds DDL jobs that wait for open transactions. Nothing queues behind such a job.
+func (r *reading) findJobs() {
+	if !r.facts.hasMDL {
+		return
+	}
+	// Before 8.0 the view scans all DDL history and also lists dead jobs. This small table says when it is worth asking.
+	waiting := fact.Ask(&r.Questions, r.facts.mdlInfo, fact.All)
+	r.needsJobTables(waiting.Err)
+	submitted := slices.ContainsFunc(r.inOrder(), func(s *session) bool { return s.Seconds >= settled && sqltext.IsDDL(s.Statement) })
+	if !waiting.OK() || len(waiting.Rows) == 0 && !submitted {
+		return
+	}
+	jobs := fact.Ask(&r.Questions, r.facts.jobs, fact.All).Rows
+	for _, info := range waiting.Rows {
+		job := ddlJob{id: info.job, state: 1}
+		if at := slices.IndexFunc(jobs, func(j ddlJob) bool { return j.id == info.job }); at >= 0 {
+			job = jobs[at]
+		}
+		r.findJobWait(job, info.tableIDs, askUnlessSick(r, r.facts.mdlView, everyNode).Rows)
+	}
+	for _, job := range jobs {
+		if r.sessions["job:"+job.id] == nil {
+			r.Notice(model.SectionMetadata, fmt.Sprintf("DDL job %s on %s.%s is %s, and waits for no transaction", job.id, job.schema, job.table, job.stateWords()), "")
+		}
+	}
+}
+
+func (r *reading) findJobWait(job ddlJob, tableIDs []string, view []mdlBlocker) {
+	var holders []*session
+	for _, row := range view {
+		if row.job == job.id {
+			job.schema, job.table, job.query = row.schema, row.table, row.query
+			holders = append(holders, r.byNumber[row.session]...)
+		}
+	}
+	holders = slices.DeleteFunc(holders, func(s *session) bool { return s.Trx == nil })
+	waiter := &session{Session: model.Session{ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: job.query, State: job.stateWords()}}
+	fromView, same := len(holders) > 0, func(sql string) string { return strings.TrimRight(sql, "; ") }
+	for _, s := range r.inOrder() {
+		// The connection that submitted the job has waited as long.
+		if s.Role == model.Client && s.Statement != "" && same(s.Statement) == same(job.query) {
+			waiter.User, waiter.Host, waiter.Seconds = s.User, s.Host, s.Seconds
+		} else if !fromView && shareTable(s.row.tableIDs, tableIDs) { // the view can be empty, or fail even for root
+			holders = append(holders, s)
+		}
+	}
+	if len(holders) == 0 && job.schemaState == writeReorganization {
+		waiter.Seconds = 0 // it may have spent that time on its backfill
+	}
+	// Every job is listed for a moment at each of its steps.
+	if waiter.Seconds = r.seenFor(waiter.ID, waiter.Seconds); len(holders) == 0 && waiter.Seconds < settled {
+		return
+	}
+	object := cmp.Or(strings.Trim(job.schema+"."+job.table, "."), "table#"+strings.Join(tableIDs, ","))
+	r.sessions[waiter.ID], waiter.wait = waiter, &model.Wait{Waiter: waiter.ID, Lock: model.Lock{Kind: model.KindMetadata, Object: object}, Seconds: waiter.Seconds}
+	for _, s := range holders {
+		waiter.waitsFor(s)
+	}
+	if len(waiter.wait.Blockers) > 1 {
+		waiter.wait.Evidence = "TiDB lists every open transaction that has used the table, and not all of them need be in the way"
+	}
+}
+
+const writeReorganization = 3
+
+// holders lists the transactions that a DDL on the tables would wait for.
+func (r *reading) holders(tables []string) (holders []model.Holder) {
+	for _, table := range tables {
+		ids := fact.Ask(&r.Questions, r.facts.tableIDs, table)
+		for _, s := range r.inOrder() {
+			if !r.facts.hasMDL || r.snap.Session(s.ID) == nil || s.Trx == nil {
+				continue
+			}
+			holder := model.Holder{Session: s.Session, Hold: model.Hold{Lock: model.Lock{Kind: model.KindMetadata, Object: table}}, Seconds: s.Trx.Age}
+			if len(ids.Rows) == 0 || !s.row.listsTables {
+				holder.Evidence = "it has a transaction open, and TiDB did not say which tables that has used"
+			}
+			if holder.Evidence != "" || shareTable(s.row.tableIDs, ids.Rows) {
+				holders = append(holders, holder)
+			}
+		}
+	}
+	return holders
+}

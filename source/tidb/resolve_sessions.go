@@ -1,0 +1,161 @@
+package tidb
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+type session struct {
+	model.Session
+	// number is the id that its node knows it by, and digest its running statement's.
+	number, digest string
+	row            transaction
+	wait           *model.Wait
+	blocks         bool
+}
+
+// startOf is when a transaction began, in Unix seconds: its id is a timestamp.
+// The time columns are in each node's own zone, so they will not do.
+func startOf(trx string) float64 {
+	ts, _ := strconv.ParseUint(trx, 10, 64)
+	return float64(ts>>18) / 1000
+}
+
+func (r *reading) findSessions() {
+	processes, key, allProcesses := askCluster(r, r.facts.processes, model.SectionTransactions)
+	if len(r.Needs) > 0 {
+		return // if that hangs, the next would too
+	}
+	transactions, trxKey, allTransactions := askCluster(r, r.facts.transactions, model.SectionTransactions)
+	r.complete, r.snap.Server.Connections = allProcesses && allTransactions, len(processes)
+	// A local table has no INSTANCE column.
+	near := ""
+	for _, t := range transactions {
+		if trxKey == localOnly {
+			near = cmp.Or(near, r.before.nodes[t.id])
+		}
+	}
+	var all []*session
+	for _, p := range processes {
+		if p.node == "" && key == localOnly {
+			p.node = near
+		}
+		s := r.connection(p.node, p.id, false)
+		s.User, s.Host, s.DB, s.Idle, s.Seconds, s.Statement = p.user, p.host, p.db, p.idle, p.seconds, p.statement
+		s.digest, s.row.id, r.now, all = p.digest, p.trx, p.clock, append(all, s)
+	}
+	r.next.began, r.next.nodes, r.next.digests = map[string]time.Time{}, map[string]string{}, map[string][]string{}
+	for _, t := range transactions {
+		s := r.connection(cmp.Or(t.node, near), t.session, key != trxKey)
+		if s.User == "" {
+			s.User, s.DB, all = t.user, t.db, append(all, s)
+		}
+		s.row = t
+		r.begins(s)
+		r.next.nodes[t.id], r.next.digests[t.id] = s.Node, t.digests
+	}
+	for _, s := range all {
+		if s.ID = s.number; len(r.byNumber[s.number]) > 1 {
+			s.ID += "@" + s.Node
+		}
+		// Its node may have answered only the first question.
+		if r.sessions[s.ID] = s; s.Trx == nil && s.row.id != "" && !allTransactions {
+			r.begins(s)
+		}
+	}
+}
+
+func (r *reading) connection(node, number string, anyNode bool) *session {
+	for _, s := range r.byNumber[number] {
+		if s.Node == node || anyNode && len(r.byNumber[number]) == 1 {
+			return s
+		}
+	}
+	s := &session{number: number, Session: model.Session{Node: node}}
+	r.byNumber[number] = append(r.byNumber[number], s)
+	return s
+}
+
+func (r *reading) begins(s *session) {
+	t := s.row
+	s.Trx = &model.Transaction{ID: t.id, Age: max(r.now-startOf(t.id), 0), Changed: t.keys, RollingBack: t.state == "RollingBack"}
+	s.Autocommit = !s.Idle && len(t.digests) == 1 && t.digests[0] == s.digest && t.state == "Committing"
+	r.byTrx[t.id] = s
+	// A stale read's timestamp is in the past by design. It locks nothing.
+	began, known := r.before.began[t.id]
+	switch {
+	case t.keys > 0, s.Role != model.Client:
+	case known:
+		s.Trx.Age = min(s.Trx.Age, r.facts.takenAt.Sub(began).Seconds())
+	case len(t.digests) <= 1 && (!s.Idle || len(t.digests) == 1), sqltext.Has(s.Statement, "AS", "OF", "TIMESTAMP"):
+		s.Trx.Age = min(s.Trx.Age, s.Seconds+1)
+	}
+	r.next.began[t.id] = r.ago(s.Trx.Age)
+}
+
+// transaction finds a transaction's session. The tables are read at different
+// moments and omit internal transactions, so it may have to stand alone.
+func (r *reading) transaction(trx string) *session {
+	if r.byTrx[trx] == nil {
+		s := &session{Session: model.Session{ID: "trx:" + trx, Role: model.Detached}, row: transaction{id: trx}}
+		r.begins(s)
+		r.sessions[s.ID] = s
+	}
+	return r.byTrx[trx]
+}
+
+// TiDB keeps the digests of only so many of a transaction's first statements.
+const keptDigests = 50
+
+// finished leaves out the digest of the running statement.
+func (s *session) finished() []string {
+	if n := len(s.row.digests); !s.Idle && n > 0 && n < keptDigests {
+		return s.row.digests[:n-1]
+	}
+	return s.row.digests
+}
+
+// findStatements shows what the blockers ran.
+func (r *reading) findStatements() {
+	for _, s := range r.inOrder() {
+		if s.blocks && len(s.row.digests) < keptDigests {
+			if earlier, complete := r.decode(s.finished()); complete {
+				s.Earlier = earlier
+			}
+		}
+	}
+}
+
+// decode asks once for each digest: that searches every node.
+func (r *reading) decode(digests []string) (statements []model.Statement, complete bool) {
+	const mostTexts = 2000
+	if len(r.next.texts) > mostTexts {
+		clear(r.next.texts)
+	}
+	complete = true
+	for _, digest := range digests {
+		text, known := r.next.texts[digest]
+		if !known && !r.facts.takenAt.Before(r.next.sickUntil[everyNode]) {
+			if reply := fact.Ask(&r.Questions, r.facts.texts, digest); reply.Read {
+				text = strings.Join(reply.Rows, "")
+				r.next.texts[digest] = text
+			}
+		}
+		if complete = complete && text != ""; !slices.Contains([]string{"", "begin", "start transaction"}, text) {
+			statements = append(statements, model.Statement{SQL: text})
+		}
+	}
+	return statements, complete
+}
+
+// shareTable reports whether two lists of table ids have one in common.
+func shareTable(a, b []string) bool {
+	return slices.ContainsFunc(a, func(id string) bool { return slices.Contains(b, id) })
+}

@@ -1,0 +1,145 @@
+package tidb
+
+import (
+	"slices"
+	"strings"
+
+	"locktop/internal/sqltext"
+	"locktop/internal/words"
+	"locktop/model"
+)
+
+const (
+	// A lock call or a commit that has lasted settled seconds is slow, and one of stuck seconds is taken to wait.
+	settled, stuck = 2, 10
+	// A statement with fewer keys than this has not spent its time on them.
+	fewKeys = 100
+)
+
+// inLockCall is how long its current lock call has lasted. TiDB starts that clock again at each retry.
+func (r *reading) inLockCall(s *session) float64 {
+	if s.row.lockingAfter == nil {
+		return 0
+	}
+	return max(r.now-startOf(s.row.id)-*s.row.lockingAfter, 0)
+}
+
+func (s *session) wantsNamedLock() bool {
+	return !s.Idle && s.Seconds >= 1 && sqltext.Has(s.Statement, "GET_LOCK")
+}
+
+// mayWait is what makes it worth asking every store for its lock waits.
+func (s *session) mayWait() bool {
+	slowWrite := s.Seconds >= 1 && sqltext.LocksRows(s.Statement) // a transaction's first statement can read Idle
+	return s.row.state == "LockWaiting" || s.row.state == "Committing" || slowWrite || s.wantsNamedLock()
+}
+
+func (r *reading) findLockWaits() {
+	sessions, table := r.inOrder(), r.facts.lockWaits
+	if r.complete && !r.due(table.Name) && !slices.ContainsFunc(sessions, (*session).mayWait) {
+		r.snap.Counters.Waiting = new(int64(0))
+		return
+	}
+	reply := askUnlessSick(r, table, table.Name)
+	if r.Blind(reply.Err, "data_lock_waits", needProcess, model.SectionWaits); reply.Err != nil && reply.Err.Denied {
+		r.Blind(reply.Err, "others' transactions", needProcess, model.SectionTransactions, model.SectionMetadata)
+		return // the other tables then show only this account's own rows
+	}
+	var named []lockWait
+	for _, w := range withoutDoubles(reply.Rows) {
+		if lock := describeKey(w.key, w.keyInfo); lock.Object == "mysql.advisory_locks" {
+			named = append(named, w)
+		} else {
+			s := r.transaction(w.waiter)
+			r.waits(s, lock)
+			s.waitsFor(r.transaction(w.holder))
+		}
+	}
+	for _, s := range sessions {
+		if s.wait == nil && reply.Read {
+			r.findUnlisted(s, named, reply.OK())
+		}
+	}
+	if reply.OK() {
+		waiting := slices.DeleteFunc(r.inOrder(), func(s *session) bool { return s.wait == nil })
+		r.snap.Counters.Waiting, r.next.askedAt[table.Name] = new(int64(len(waiting))), r.facts.takenAt
+	}
+}
+
+// withoutDoubles drops the second row of a wait: after a second it is listed again, with no digest, as a lock being resolved.
+func withoutDoubles(rows []lockWait) (waits []lockWait) {
+	position := map[[2]string]int{}
+	for _, w := range rows {
+		if at, seen := position[[2]string{w.waiter, w.key}]; !seen {
+			position[[2]string{w.waiter, w.key}], waits = len(waits), append(waits, w)
+		} else if w.hasDigest {
+			waits[at] = w
+		}
+	}
+	return waits
+}
+
+// waits gives a session its wait, whose age outlasts its retries but not its statement.
+func (r *reading) waits(s *session, lock model.Lock) {
+	if s.wait != nil {
+		return
+	}
+	seconds := r.inLockCall(s)
+	if !s.Idle && s.row.keys < fewKeys {
+		seconds = max(seconds, s.Seconds)
+	}
+	if remembered := r.seenFor(s.ID+"/"+s.row.id+"/"+s.digest, seconds); s.Role != model.Client || remembered <= s.Seconds+1 {
+		seconds = remembered
+	}
+	s.wait = &model.Wait{Waiter: s.ID, Lock: lock, Seconds: seconds}
+}
+
+func (s *session) waitsFor(holder *session) {
+	if holder != s && !slices.Contains(s.wait.Blockers, holder.ID) {
+		s.wait.Blockers, holder.blocks = append(s.wait.Blockers, holder.ID), true
+	}
+}
+
+// findUnlisted looks for the waits that DATA_LOCK_WAITS leaves out, or cannot tie to a connection.
+func (r *reading) findUnlisted(s *session, named []lockWait, listed bool) {
+	const skipped = "TiKV does not list every wait: a store that fails to answer is skipped in silence"
+	const checkStores = "Check that every TiKV store is up."
+	switch inCall := r.inLockCall(s); {
+	case s.wantsNamedLock():
+		r.findNamedWait(s, named)
+	case s.row.state == "Committing" && s.Seconds >= settled && s.row.keys < fewKeys:
+		r.waits(s, model.Lock{Kind: model.KindRow})
+		r.guessHolders(s, "its commit has lasted "+words.Span(s.Seconds)+", as an autocommit write's does behind a lock; only its own node would list that wait")
+	case inCall >= stuck, !listed && s.row.state == "LockWaiting" && s.Seconds >= settled:
+		r.waits(s, model.Lock{Kind: model.KindRow})
+		r.Notice(model.SectionWaits, skipped, checkStores)
+	case inCall >= settled:
+		r.Add(model.Notice{Section: model.SectionWaits, Problem: "a lock call is slow, and it may be waiting; " + skipped, Fix: checkStores, Blind: true})
+	}
+}
+
+// guessHolders names the older transactions that have keys in one of the waiter's tables.
+func (r *reading) guessHolders(s *session, evidence string) {
+	for _, other := range r.inOrder() {
+		holdsKeys := other.row.keys > 0 && other.row.state != "Committing"
+		if holdsKeys && other.Trx.Age >= s.wait.Seconds && shareTable(other.row.tableIDs, s.row.tableIDs) {
+			s.waitsFor(other)
+			s.wait.Evidence = evidence + ", and this transaction is older and has used the same table"
+		}
+	}
+	if s.wait.Evidence == "" {
+		r.Notice(model.SectionWaits, "a wait is inferred: "+evidence, "Run locktop against "+s.Node+" to see its holder.")
+	}
+}
+
+// GET_LOCK is a row lock in mysql.advisory_locks. Both ends are internal transactions, which no table ties to a connection.
+func (r *reading) findNamedWait(s *session, named []lockWait) {
+	name, _ := sqltext.LockName(s.Statement)
+	r.waits(s, model.Lock{Kind: model.KindNamed, Object: name})
+	for _, w := range named {
+		if strings.Contains(w.keyInfo, strings.ToLower(name)) {
+			s.waitsFor(r.transaction(w.holder))
+		}
+	}
+	r.Notice(model.SectionWaits, "TiDB does not say which connection holds a GET_LOCK", "Find it in the application, or have it call RELEASE_LOCK.")
+}

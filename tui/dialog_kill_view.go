@@ -1,0 +1,168 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"charm.land/bubbles/v2/progress"
+
+	"locktop/internal/present"
+	"locktop/internal/words"
+	"locktop/model"
+)
+
+// effectsOf says whom each kind of kill would free, and at what cost.
+func effectsOf(g *model.Graph, ids []string) map[model.KillMode]string {
+	var changed int64
+	var open *model.Transaction
+	idle, guessed := true, false
+	for _, id := range ids {
+		s := g.Session(id)
+		if s.Trx != nil {
+			open, changed = s.Trx, changed+s.Trx.Changed
+		}
+		idle, guessed = idle && s.Idle, guessed || g.Evidence(id) != ""
+	}
+	frees := func(mode model.KillMode) string {
+		freed, blocked := len(g.Freed(mode, ids...)), g.Blocked(ids[0])
+		switch {
+		case blocked > freed && guessed && mode == model.KillConnection:
+			return fmt.Sprintf("Frees up to %d, if it is the holder.", blocked)
+		case blocked > freed && len(ids) == 1:
+			return fmt.Sprintf("Frees %d of the %d that wait on it.", freed, blocked)
+		}
+		return fmt.Sprintf("Frees %d.", freed)
+	}
+	connection, query := frees(model.KillConnection), frees(model.KillQuery)
+	if open != nil {
+		all := *open
+		all.Changed = changed
+		connection += " Rolls back: " + present.Changes(&all, g.Snapshot.Server.Flavor) + "."
+	}
+	if idle {
+		query = "Nothing is running, so this frees nobody."
+	}
+	return map[model.KillMode]string{model.KillConnection: connection, model.KillQuery: query + " An open transaction keeps its locks."}
+}
+
+// arrange gives the text about the targets whatever room the question leaves.
+func (k *killDialog) arrange() {
+	about := k.aboutOne()
+	if len(k.targets) > 1 {
+		about = k.aboutGroup()
+	}
+	k.about.SetWidth(k.width)
+	k.about.SetHeight(max(min(len(about), k.height-len(k.question())-2), 1))
+	k.about.SetContentLines(paint(k.width, about...))
+}
+
+func (k *killDialog) aboutOne() (lines []present.Line) {
+	s, g := &k.targets[0].Session, k.scene.Graph
+	add := func(label string, text present.Span, most int) {
+		lines = append(lines, clip(present.Field(label, text, k.width), most, k.width)...)
+	}
+	add("Connection", present.Strong.Span(present.Connection(s)), 3)
+	add("Program", present.Plain.Span(present.Program(s)), 1)
+	if hold := g.Locking(s.ID); hold.Statement != "" && string(hold.Statement) != s.Statement {
+		add("Locked by", present.Plain.Span(present.LockedBy(hold)), 4)
+	}
+	add("Transaction", present.Plain.Span(present.Transaction(s.Trx, g.Snapshot.Server.Flavor)), 2)
+	if evidence := g.Evidence(s.ID); evidence != "" {
+		add("Inferred", present.Warn.Span("That it blocks anyone is inferred: "+evidence+"."), 4)
+	} else if guessed := g.Guessed(s.ID); guessed > 0 {
+		add("Inferred", present.Warn.Span(fmt.Sprintf("%d of those counted below wait on it only by inference.", guessed)), 2)
+	}
+	if s.Statement != "" {
+		add("Running", present.Plain.Span(s.Statement), 4)
+	} else {
+		add("Last ran", present.Plain.Span(cmp.Or(s.Latest(), "not known")), 4)
+	}
+	return lines
+}
+
+func (k *killDialog) aboutGroup() (lines []present.Line) {
+	g := k.scene.Graph
+	if leak := present.Leak(g, k.targets[0].Session.ID); leak != nil {
+		lines = present.Warn.Paragraph(present.LeakAdvice(leak), k.width)
+	}
+	for i, target := range k.targets {
+		s := &target.Session
+		if i < len(k.results) {
+			lines = append(lines, present.Wrap(present.Span{}, k.results[i].sentence(), k.width)...)
+			continue
+		}
+		line := present.Strong.Say(present.Who(s))
+		if g.Evidence(s.ID) != "" {
+			line = append(line, present.Warn.Span(" inferred"))
+		}
+		statement := cmp.Or(string(g.Locking(s.ID).Statement), s.Latest())
+		lines = append(lines, append(line, present.Plain.Span(fmt.Sprintf("  blocks %d  %s", g.Blocked(s.ID), present.OneLine(statement)))))
+	}
+	return lines
+}
+
+// question is the choice, the statement that will be sent, and the prompt or the outcome.
+func (k *killDialog) question() []string {
+	lines := []present.Line{nil}
+	for _, mode := range []model.KillMode{model.KillConnection, model.KillQuery} {
+		label, text := present.Faint.Span(fmt.Sprintf("( ) %-12s", mode)), present.Faint.Span(k.effects[mode])
+		if mode == k.mode {
+			label, text.Tone = present.Strong.Span(fmt.Sprintf("(*) %-12s", mode)), present.Plain
+		}
+		lines = append(lines, present.Wrap(label, text, k.width)...)
+	}
+	sends := k.targets[0].KillStatement(k.mode)
+	if len(k.targets) > 1 {
+		sends += ", and so on, after a fresh check of each"
+	}
+	lines = append(lines, present.Wrap(present.Faint.Span(fmt.Sprintf("%-16s", "Sends")), present.Plain.Span(sends), k.width)...)
+	return append(paint(k.width, append(lines, nil)...), k.stage()...)
+}
+
+func (k *killDialog) stage() []string {
+	switch n := len(k.targets); {
+	case !k.confirmed:
+		whom := map[model.KillMode]string{model.KillConnection: "connections", model.KillQuery: "queries"}[k.mode]
+		if whom = fmt.Sprintf("%d %s", n, whom); n == 1 {
+			whom = "the " + string(k.mode)
+		}
+		prompt := present.Bad.Say("Type " + k.confirmation() + " and enter to kill " + whom + ": ")
+		return []string{cut(paint(k.width, prompt)[0]+k.input.View(), k.width)}
+	case k.killing() && n == 1:
+		return []string{cut(k.spinner.View()+" Checking that it is still the same, then killing…", k.width)}
+	case k.killing():
+		bar := progress.New(progress.WithWidth(30), progress.WithoutPercentage(), progress.WithFillCharacters('█', '░'))
+		return []string{cut(fmt.Sprintf("%s %s %d of %d", k.spinner.View(), bar.ViewAs(float64(len(k.results))/float64(n)), len(k.results), n), k.width)}
+	case n == 1:
+		return paint(k.width, present.Wrap(present.Span{}, k.results[0].sentence(), k.width)...)
+	}
+	var counts []string
+	for _, outcome := range []model.Outcome{model.Gone, model.RollingBack, model.Unconfirmed, model.Refused} {
+		others := slices.DeleteFunc(slices.Clone(k.results), func(r killed) bool { return r.outcome == outcome })
+		if count := len(k.results) - len(others); count > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", count, outcome))
+		}
+	}
+	return paint(k.width, present.Strong.Say(strings.Join(counts, ", ")+"."))
+}
+
+func (k *killDialog) View() []string {
+	whom := k.targets[0].Session.ID
+	if len(k.targets) > 1 {
+		whom = words.Count(len(k.targets), "connection")
+	}
+	hint := "tab chooses connection or query; any other key cancels"
+	if k.killing() {
+		hint = "esc stops after this one"
+	} else if k.confirmed {
+		hint = "any key goes back"
+	}
+	if hidden := k.about.TotalLineCount() - k.about.YOffset() - k.about.Height(); hidden > 0 {
+		hint = fmt.Sprintf("pgdown shows %d more; %s", hidden, hint)
+	}
+	title := rule("Kill "+whom+" on "+k.targets[0].Server.Address, present.Bad, k.width)
+	rows := slices.Concat(paint(k.width, title), strings.Split(k.about.View(), "\n"), k.question())
+	return append(exactly(rows, k.height-1), paint(k.width, present.Faint.Say(hint))...)
+}

@@ -1,0 +1,82 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+
+	"locktop/internal/present"
+	"locktop/internal/words"
+	"locktop/model"
+)
+
+func waitTree(s *scene, v present.View, _ bool) content {
+	c := content{title: "Wait tree", List: present.Tree(s.Graph, v), orders: present.TreeOrders, least: 6}
+	if len(s.Roots) > 1 {
+		c.title += fmt.Sprintf(" (%d waiting, %d roots)", len(s.Snapshot.Waits), len(s.Roots))
+	}
+	if slices.ContainsFunc(s.Snapshot.Waits, func(w model.Wait) bool { return w.Inferred() }) {
+		c.title += ", ? is inferred"
+	}
+	none := "Nobody waits for a lock."
+	switch {
+	case s.Snapshot.Incomplete:
+		none = "The waiters could not be listed."
+	case s.Condition != model.Quiet:
+		none = "Nobody was waiting at the instant of this reading."
+	}
+	return c.orEmpty(s, v, none, model.SectionWaits, model.SectionMetadata)
+}
+
+func transactions(s *scene, v present.View, _ bool) content {
+	c := content{title: "Transactions", List: present.Transactions(s.Graph, v), orders: present.TransactionOrders, least: 3}
+	if len(c.Items) > 0 {
+		c.title += " " + present.CountTransactions(s.Graph, v)
+	}
+	return c.orEmpty(s, v, "None is open.", model.SectionTransactions)
+}
+
+func metadata(s *scene, v present.View, full bool) content {
+	c := content{title: "Metadata locks", List: present.Metadata(s.Graph, v), least: 1}
+	waiting := 0
+	for i := range s.Snapshot.Waits {
+		if present.AboveInnoDB(&s.Snapshot.Waits[i]) {
+			waiting++
+		}
+	}
+	if waiting > 0 {
+		c.title += fmt.Sprintf(" (%d waiting)", waiting)
+	}
+	c = c.orEmpty(s, v, "Nobody waits.", model.SectionMetadata)
+	notices := present.Notices(s.Snapshot, v.Width, model.SectionMetadata)
+	if len(notices) == 0 || s.Snapshot.Blind(model.SectionMetadata) != nil {
+		return c
+	}
+	if waiting == 0 {
+		c.title += " (nobody waits)"
+	}
+	// Half of a statement to copy is worse than none.
+	c.notes = func(_, room int) []present.Line {
+		const pointer = " Fix: key 3"
+		if full || room == 0 || room >= len(notices) {
+			return notices
+		}
+		return []present.Line{append(notices[0].Fit(v.Width-len(pointer)), present.Faint.Span(pointer))}
+	}
+	return c
+}
+
+func blame(s *scene, v present.View, full bool) content {
+	c := content{title: "Blame, last minute", List: present.Blame(s.Blame, v), least: 4}
+	if s.Blame.Seconds > 0 && s.Blame.Seconds < 0.9*blameWindow.Seconds() {
+		c.title = "Blame, last " + words.Span(s.Blame.Seconds)
+	}
+	items := c.Items
+	c.details = func(row, width int) []present.Line {
+		at := slices.IndexFunc(s.Blame.Blockers, func(b model.Blocker) bool { return present.BlockerKey(b) == items[row].Key })
+		return present.Blocker(s.Blame.Blockers[at], width)
+	}
+	if full {
+		c.notes = fixed(append(present.Rankings(s.Blame, 5), nil, present.Faint.Say(present.Sureness(s.Blame)))...)
+	}
+	return c.orEmpty(s, v, "Nobody has been seen to wait.", model.SectionWaits)
+}
