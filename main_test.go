@@ -88,13 +88,13 @@ func TestFromKeysToARealKill(t *testing.T) {
 		u := locktop(t, append(server.Flags(), "--record", "night.gz")...)
 		u.sees("", "35 blocked by "+root, "×35", "1 Wait tree", "2 Transactions (36)", "3 Metadata locks", "4 Row locks", "5 Latest deadlock")
 		u.sees("je", "PRIMARY")
-		u.sees("qkK", "Kill "+root, "Frees 35.")
+		u.sees("qkK", "Kill "+root, "Frees 35.", "KILL CONNECTION "+root)
 		u.sees("no", "1 Wait tree")
 		if stage.Connections("id = "+root) != 1 {
 			t.Fatal("killed without a yes")
 		}
-		u.sees("Kyes\r", "Gone")
-		u.sees("x", "No lock waits")
+		u.sees("Kyes\r", "gone: ")
+		u.sees("x", "Nobody w")
 		if qty := stage.Count("SELECT qty FROM shop.stock WHERE id = 1"); qty != 500-35 {
 			t.Errorf("qty is %d", qty)
 		}
@@ -118,12 +118,12 @@ func TestTheWholeProgramOnTheTiDBStandIn(t *testing.T) {
 	holder := c.Open(faketidb.Session{Node: faketidb.Far, ID: "1268776964", Age: time.Minute, Keys: 2, Earlier: []string{lab.Sell}})
 	c.Wait(c.Open(faketidb.Session{Node: faketidb.Near, ID: "7", Age: time.Minute, Waited: 9 * time.Second, Running: lab.Sell}), holder, "digest")
 	u := locktop(t, through(server, c.Port)...)
-	u.sees("", "TiDB 8.5.0", "1 blocked by 1268776964", "stock handle=1", faketidb.Far, "timeouts are this node's")
+	u.sees("", "TiDB 8.5.0", "1 blocked by 1268776964", "stock handle=1", faketidb.Far, "conflicts")
 	labtest.Lacks(t, u.Screen(), "new waits", "LOCKED")
 	u.sees("\r", "update stock set qty = qty - ?", "node "+faketidb.Far)
 	u.sees("qje", "SCAN: reads all of stock")
-	u.sees("qkKyes\r", "2 keys written", "Gone")
-	u.sees("x", "No lock waits")
+	u.sees("qkKyes\r", "2 keys locked or written", "gone: ")
+	u.sees("x", "Nobody w")
 }
 
 func TestEveryWayOutRestoresTheTerminal(t *testing.T) {

@@ -25,6 +25,8 @@ type suspect struct {
 	limits Limits
 	// who opens a sentence. It is empty for the root, whom the headline names.
 	who string
+	// holds spares each rule from inferring them again.
+	holds map[*Wait]Hold
 }
 
 // rules lists every finding, worst first. A rule returns nil when it does not apply.
@@ -77,7 +79,7 @@ type examined struct {
 
 func (g *Graph) examine(id, who string) *examined {
 	e := &examined{}
-	s := suspect{g.Session(id), g, g.Waiters(id), g.limits, who}
+	s := suspect{g.Session(id), g, g.Waiters(id), g.limits, who, map[*Wait]Hold{}}
 	for i, rule := range rules {
 		f := rule.apply(s)
 		if f == nil {
@@ -127,7 +129,7 @@ func (g *Graph) Hazard(id string) *Finding {
 	if !slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.LockingScan() && sqltext.Has(st.SQL, "SKIP", "LOCKED") }) {
 		return nil
 	}
-	f := jobQueue(suspect{s, g, nil, g.limits, id + " "})
+	f := jobQueue(suspect{s, g, nil, g.limits, id + " ", nil})
 	if f != nil {
 		f.Code = "job-queue"
 	}
@@ -141,7 +143,12 @@ func (s suspect) locking(match func(Hold, *Wait) bool) (Hold, *Wait) {
 		if w.Queued || i > 0 && w.Lock == tried {
 			continue
 		}
-		if hold := s.graph.HoldOf(s.ID, w); match(hold, w) {
+		hold, known := s.holds[w]
+		if !known {
+			hold = s.graph.HoldOf(s.ID, w)
+			s.holds[w] = hold
+		}
+		if match(hold, w) {
 			return hold, w
 		}
 		tried = w.Lock

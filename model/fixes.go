@@ -85,12 +85,17 @@ func (g *Graph) rootSets() (sets [][]string) {
 	for _, root := range g.Roots {
 		sets = append(sets, []string{g.toEnd(root)})
 	}
+	tried := map[*node]bool{}
 	for _, root := range g.Roots[:min(len(g.Roots), mostRootSets)] {
 		below := g.below(true, root.ID)
 		if len(below) == 0 {
 			continue
 		}
 		for _, waiter := range []*node{below[0], below[len(below)-1]} {
+			if tried[waiter] {
+				continue
+			}
+			tried[waiter] = true
 			above := g.above(waiter.id)
 			var roots []string
 			for _, other := range g.Roots {
@@ -169,18 +174,17 @@ func (g *Graph) fixOf(mode KillMode, targets []string) Fix {
 	fix.Frees = len(g.Freed(mode, targets...))
 	if fix.KillMode() == "" {
 		fix.RollsBackRows, fix.WorkLost = 0, 0
-		if len(targets) == 1 && g.Session(targets[0]).Trx != nil && g.Session(targets[0]).Trx.Prepared {
-			fix.Frees = len(g.freedByCommit(targets[0]))
+		if slices.ContainsFunc(targets, func(id string) bool { return g.Session(id).Trx != nil && g.Session(id).Trx.Prepared }) {
+			fix.Frees = len(g.freedByCommit(targets))
 		}
 	}
 	return fix
 }
 
-// freedByCommit is for a prepared transaction, which a kill does not end.
-func (g *Graph) freedByCommit(id string) []string {
+func (g *Graph) freedByCommit(targets []string) []string {
 	ended := *g.Snapshot
-	ended.Sessions = slices.DeleteFunc(slices.Clone(ended.Sessions), func(s Session) bool { return s.ID == id })
-	return link(&ended).Freed(KillConnection, id)
+	ended.Sessions = slices.DeleteFunc(slices.Clone(ended.Sessions), func(s Session) bool { return slices.Contains(targets, s.ID) })
+	return link(&ended).Freed(KillConnection, targets...)
 }
 
 // insteadOfKill is the action for a session that a kill would not help with, or "".

@@ -134,8 +134,12 @@ func (g *Graph) RootOf(id string) *Root {
 
 // below lists those that wait on any of the sessions, directly or not, the nearest first.
 func (g *Graph) below(inferredToo bool, ids ...string) []*node {
-	var found []*node
-	seen := make([]bool, len(g.nodes))
+	return g.walk(nil, make([]bool, len(g.nodes)), inferredToo, ids...)
+}
+
+// walk is below in the caller's memory, for there can be thousands of roots.
+func (g *Graph) walk(found []*node, seen []bool, inferredToo bool, ids ...string) []*node {
+	clear(seen)
 	for _, id := range ids {
 		if n := g.nodes[id]; n != nil {
 			found, seen[n.index] = append(found, n), true
@@ -179,9 +183,10 @@ func (g *Graph) findRoots() {
 		g.Roots = append(g.Roots, Root{ID: cycle[0], Cycle: cycle})
 	}
 	d := diagnosis{graph: g, further: make([]*examined, len(g.nodes))}
+	found, seen := make([]*node, 0, len(g.nodes)), make([]bool, len(g.nodes))
 	for i := range g.Roots {
 		root := &g.Roots[i]
-		below := g.below(true, root.ID)
+		below := g.walk(found, seen, true, root.ID)
 		root.Blocked, root.Evidence = len(below), g.Evidence(root.ID)
 		d.diagnose(root, below)
 	}

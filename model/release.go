@@ -19,7 +19,7 @@ func (g *Graph) FreesByCancel(id string) int { return len(g.Freed(KillQuery, id)
 // Freed lists those that stop waiting once the targets are killed, other than
 // the targets. It takes for granted that a freed transaction goes on to commit.
 func (g *Graph) Freed(mode KillMode, targets ...string) []string {
-	r := release{graph: g, mode: mode, progress: map[*node]*progress{}, taken: map[string]bool{}}
+	r := release{graph: g, mode: mode, progress: map[*node]*progress{}, taken: map[string]*Wait{}}
 	for _, id := range targets {
 		if n := g.node(id); n != absent && (mode == KillConnection || !g.Session(id).Idle) {
 			r.of(n).killed = true
@@ -43,7 +43,7 @@ type release struct {
 	moved, ready []*node
 	freed        []string
 	// taken has the objects that a freed statement has locked for good.
-	taken map[string]bool
+	taken map[string]*Wait
 }
 
 type progress struct {
@@ -67,6 +67,8 @@ func (r *release) releaseLocksOf(n *node) {
 	for i, w := range n.waiters {
 		var released bool
 		switch {
+		case killed && kind == sqltext.DDL && n.wait != nil && n.wait.Lock.Kind == KindTable && n.wait.Lock.innoDB().Exclusive():
+			// MariaDB cannot interrupt a DDL that waits inside InnoDB to commit.
 		case killed && r.mode == KillConnection:
 			released = s.Trx == nil || !s.Trx.Prepared || !heldByTransaction(w)
 		case killed:
@@ -84,12 +86,19 @@ func (r *release) releaseLocksOf(n *node) {
 
 // retry frees those that have no blocker left and nobody ahead of them, the longest waiting first.
 func (r *release) retry() {
-	slices.SortStableFunc(r.ready, func(a, b *node) int { return cmp.Compare(b.wait.Seconds, a.wait.Seconds) })
+	slices.SortStableFunc(r.ready, func(a, b *node) int {
+		if excludesAll(a.wait) != excludesAll(b.wait) { // the server grants that first
+			return map[bool]int{true: -1, false: 1}[excludesAll(a.wait)]
+		}
+		return cmp.Compare(b.wait.Seconds, a.wait.Seconds)
+	})
 	for before := -1; len(r.ready) != before; {
 		before = len(r.ready)
 		r.ready = slices.DeleteFunc(r.ready, r.free)
 	}
 }
+
+func excludesAll(w *Wait) bool { return lockmode.Metadata(w.Lock.Mode) == lockmode.NoReadWrite }
 
 func (r *release) free(n *node) bool {
 	w := n.wait
@@ -101,11 +110,12 @@ func (r *release) free(n *node) bool {
 		return false
 	}
 	// Only one at a time gets a lock that it then keeps.
-	if mode := lockmode.Metadata(w.Lock.Mode); w.Lock.Kind == KindNamed || mode == lockmode.NoReadWrite || mode == lockmode.NoWrite {
-		if r.taken[w.Lock.Object] {
-			return false
-		}
-		r.taken[w.Lock.Object] = true
+	keeps := w.Lock.Kind == KindNamed || excludesAll(w) || lockmode.Metadata(w.Lock.Mode) == lockmode.NoWrite
+	if taker := r.taken[w.Lock.Object]; taker != nil && (keeps || excludesAll(taker)) {
+		return false
+	}
+	if keeps {
+		r.taken[w.Lock.Object] = w
 	}
 	r.of(n).freed = true
 	r.moved, r.freed = append(r.moved, n), append(r.freed, n.id)

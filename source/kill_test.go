@@ -191,7 +191,7 @@ func TestARefusalNamesSystemUser(t *testing.T) {
 	})
 }
 
-func TestProxySQLWarnsAndRefuses(t *testing.T) {
+func TestAProxyWarnsAndRefuses(t *testing.T) {
 	t.Parallel()
 	server := labtest.Start(t, "8.4")
 	stage, truth := labtest.Play(t, server, "hot-row")
@@ -207,6 +207,9 @@ func TestProxySQLWarnsAndRefuses(t *testing.T) {
 	labtest.Contains(t, dump(g), "this is ProxySQL")
 	kill(t, live, g.Target(truth.Roots[0]), model.KillConnection, model.Refused, "ProxySQL")
 	labtest.Lacks(t, strings.Join(proxy.Statements(), "\n"), "KILL")
+	proxy.Rewrite(nil)
+	proxy.Renumber()
+	kill(t, open(t, settings), g.Target(truth.Roots[0]), model.KillConnection, model.Refused, "a proxy that numbers connections itself")
 	alive(t, stage, &lab.Session{ID: truth.Roots[0]})
 }
 

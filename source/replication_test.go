@@ -24,7 +24,9 @@ func TestAReplicaHasOneRoot(t *testing.T) {
 				t.Errorf("the replicas are %v: %v", addresses, err)
 			}
 			replica.Crash()
-			t.Run("semi-sync", func(t *testing.T) { testSemiSync(t, upstream) })
+			if version != "5.7" { // the lab's build has no plugins
+				t.Run("semi-sync", func(t *testing.T) { testSemiSync(t, upstream) })
+			}
 		})
 	}
 }
@@ -88,14 +90,18 @@ func TestGalera(t *testing.T) {
 	options, err := lab.GaleraOptions()
 	labtest.Check(t, err)
 	node := labtest.Start(t, lab.MariaDB, options...)
+	joining := &lab.Stage{Server: node}
+	joining.Until("the node to be ready", func() bool { return joining.Pairs("SHOW STATUS LIKE 'wsrep_ready'")["wsrep_ready"] == "ON" })
 	stage := labtest.Stage(t, node)
 	holder := stage.Connect("backup", "LOCK TABLES orders READ")
 	stage.Connect("deploy").Block("ALTER TABLE orders ADD note TEXT")
 	writer := stage.Connect("app").Start(lab.Sell)
 	stage.Until("the write to start", func() bool { return stage.Connections("info = '"+lab.Sell+"'") > 0 })
+	admin := stage.Connect("deploy", "SET GLOBAL wsrep_sync_wait = 15")
+	defer admin.Run("SET GLOBAL wsrep_sync_wait = 0", "KILL "+holder.ID)
 	labtest.Check(t, stage.Err)
 	g := eventually(t, open(t, node.Settings()), func(g *model.Graph) error {
-		if g.Wait(writer.ID) == nil || g.RootOf(writer.ID).ID != holder.ID && g.RootOf(writer.ID).ID != model.Unknown {
+		if g.Wait(writer.ID) == nil || g.Blocked(holder.ID) != 2 {
 			return errors.New("the write does not wait behind the DDL's blocker")
 		}
 		return nil
@@ -103,5 +109,4 @@ func TestGalera(t *testing.T) {
 	if r := g.Snapshot.Replication; r == nil || !r.Cluster {
 		t.Errorf("replication: %+v", r)
 	}
-	holder.Leave()
 }

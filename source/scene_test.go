@@ -46,8 +46,9 @@ func TestScenes(t *testing.T) {
 				t.Errorf("%s: %+v, %v", known.Name, verdict, err)
 			}
 		}
-		for seed := range uint64(15) {
-			if verdict, err := court.TrySeed(seed, court.Roots(t.Context())); err != nil || verdict.Fault != "" {
+		for seed := range uint64(20) {
+			trial := []scene.Trial{court.Roots(t.Context()), court.Fixes(t.Context())}[seed%2]
+			if verdict, err := court.TrySeed(seed, trial); err != nil || verdict.Fault != "" {
 				t.Errorf("%s %v", verdict.Detail, err)
 			}
 		}

@@ -88,7 +88,7 @@ func testSteps(t *testing.T, server *lab.Server) {
 		b.Run("SELECT 2")
 	}
 	if d := look(t, open(t, server.Settings())).Snapshot.Deadlocks[0]; len(d.Steps) > 0 || !strings.Contains(d.NoSteps, "no longer") {
-		t.Errorf("once the history has gone: %+v", d)
+		t.Errorf("once the history has gone: %s %+v", d.NoSteps, d.Steps)
 	}
 }
 

@@ -121,6 +121,10 @@ func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 		}
 		t.Run(incident.Name, func(t *testing.T) {
 			stage, truth := labtest.Play(t, server, incident.Name)
+			live := live
+			if incident.Name == "foreign-key" { // whose constraint is newer than the catalog that has been read
+				live = open(t, server.Settings())
+			}
 			g := awaitTruth(t, live, truth)
 			if want := slices.Contains(guessed, incident.Name); inferred(g) != want {
 				t.Errorf("marked as inferred: %t, want %t\n%s", !want, want, dump(g))
@@ -155,7 +159,7 @@ func TestIncidents(t *testing.T) {
 			suite(t, server, slices.Concat(alwaysGuessed, metadata))
 		case lab.MariaDB:
 			labtest.Check(t, server.Exec("INSTALL SONAME 'metadata_lock_info'"))
-			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue"}))
+			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue", "read-only-switch"}))
 		default:
 			suite(t, server, alwaysGuessed)
 		}

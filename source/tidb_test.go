@@ -40,6 +40,9 @@ func TestTiDBStandIn(t *testing.T) {
 	t.Run("kill", func(t *testing.T) { testTiDBKill(t, server) })
 	t.Run("explain", func(t *testing.T) { testTiDBExplain(t, server) })
 	t.Run("partial answers", func(t *testing.T) { testTiDBPartial(t, server) })
+	t.Run("a sick cluster", func(t *testing.T) { testTiDBSick(t, server) })
+	t.Run("no false all-clear", func(t *testing.T) { testTiDBHiddenWaits(t, server) })
+	t.Run("no false alarm", func(t *testing.T) { testTiDBCalm(t, server) })
 	t.Run("published rows", func(t *testing.T) { testTiDBSamples(t, server) })
 }
 
@@ -182,7 +185,7 @@ func testTiDBPartial(t *testing.T, server *lab.Server) {
 	c.Behave(faketidb.Behaviour{NoProcess: true})
 	s := look(t, live).Snapshot
 	for _, section := range []model.Section{model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionDeadlocks} {
-		if n := s.Blind(section); n == nil || !strings.HasPrefix(n.Fix, "GRANT PROCESS") {
+		if n := s.Blind(section); n == nil || !strings.HasPrefix(n.Fix, "GRANT PROCESS") || strings.Contains(fmt.Sprint(s.Notices), "mysql.*") {
 			t.Errorf("%s without PROCESS: %+v", section, n)
 		}
 	}

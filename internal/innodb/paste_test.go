@@ -81,8 +81,13 @@ func TestAnyWrappingReadsAsTheCleanText(t *testing.T) {
 		clean := read(t, path)
 		want := gist(scanAll(t, clean))
 		for name, wrap := range wrappings {
-			if tried++; gist(scanAll(t, wrap(clean))) != want {
-				t.Errorf("%s as %s:\n%s\nwant:\n%s", path, name, gist(scanAll(t, wrap(clean))), want)
+			tried++
+			got := append(strings.Split(gist(scanAll(t, wrap(clean))), "\n"), make([]string, len(want))...)
+			for i, line := range strings.Split(want, "\n") {
+				if got[i] != line {
+					t.Errorf("%s as %s:\n%s\nwant:\n%s", path, name, got[i], line)
+					break
+				}
 			}
 		}
 	}

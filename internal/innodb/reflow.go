@@ -17,7 +17,7 @@ import (
 var token = regexp.MustCompile(strings.ReplaceAll(
 	`(?P<heading>(?:\*+\s*)?(?:(?:\(\d+\)|Priority|Victim) )?`+
 		`(?:TRANSACTION:|HOLDS THE LOCK\(S\):|WAITING FOR THIS LOCK TO BE GRANTED:|CONFLICTING WITH:|WE ROLL BACK TRANSACTION \(?\w+\)?))`+
-		`|LATEST DETECTED DEADLOCK|Transactions deadlock detected|-{12,} TRANSACTIONS -{12,}`+
+		`|TOO DEEP OR LONG SEARCH|LATEST DETECTED DEADLOCK|Transactions deadlock detected|-{12,} TRANSACTIONS -{12,}`+
 		`|-*TRANSACTION [\w()]+(?: \d+)?, ACTIVE|mysql tables in use|(?:LOCK WAIT |ROLLING BACK )?\b\d+ lock struct\(s\)`+
 		`|(?:MySQL|MariaDB) thread id|RECORD LOCKS space id|TABLE LOCK table|Record lock, heap no|\b\d+: (?:len \d+;|SQL NULL|SQL DEFAULT)`,
 	" ", `\s+`))
@@ -26,21 +26,23 @@ var token = regexp.MustCompile(strings.ReplaceAll(
 // wherever its line breaks now are and whatever stands before them.
 func reflow(text string) (lines []string) {
 	text = withoutMargin(decode(text))
-	stamp, _ := cutStamp(logPrefix.FindString(text))
-	text = logPrefix.ReplaceAllString(text, "\n")
 	starts := token.FindAllStringSubmatchIndex(text, -1)
 	for i, at := range starts {
 		end := len(text)
 		if i+1 < len(starts) {
 			end = starts[i+1][0]
 		}
-		element, words := text[at[0]:end], oneLine(text[at[0]:at[1]])
+		element, words := logPrefix.Split(text[at[0]:end], 2)[0], oneLine(text[at[0]:at[1]])
 		switch isHeading := at[2] >= 0; {
 		case isHeading:
 			lines = append(lines, "*** "+strings.TrimLeft(words, "* "))
+		case words == tooDeep:
+			lines = append(lines, tooDeep)
 		case strings.Contains(strings.ToLower(words), "deadlock"):
-			own, _ := cutStamp(strings.Trim(oneLine(text[at[1]:end]), "-= "))
-			lines = append(lines, "LATEST DETECTED DEADLOCK", cmp.Or(own, stamp))
+			// A status text has the time after its heading, and a log before it.
+			after, _ := cutStamp(strings.Trim(oneLine(text[at[1]:end]), "-= "))
+			before, _ := cutStamp(oneLine(logPrefix.FindString(text[max(at[0]-80, 0):at[0]])))
+			lines = append(lines, "LATEST DETECTED DEADLOCK", cmp.Or(before, after))
 		case strings.HasPrefix(words, "-"): // the status text's list of transactions
 			lines = append(lines, "TRANSACTIONS")
 		case strings.HasSuffix(words, "thread id"):
@@ -55,7 +57,7 @@ func reflow(text string) (lines []string) {
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // The state "update" comes before an INSERT.
-var statementStart = regexp.MustCompile(`\s(?:update\s+)?((?:/\*|(?i:` + strings.Join(statementVerbs, "|") + `)\s))`)
+var statementStart = regexp.MustCompile(`\s(?:[Uu]pdate\s+)?((?:/\*|(?i:` + strings.Join(statementVerbs, "|") + `)\s))`)
 
 // splitThread parts a thread's line from the statement that has run into it.
 func splitThread(element string) []string {
@@ -67,7 +69,8 @@ func splitThread(element string) []string {
 }
 
 var (
-	logPrefix = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\s*[\d:.+Z-]+\s+\w+\s+\[\w+\]\s+(?:\[MY-\d+\]\s+\[InnoDB\]|InnoDB:)`)
+	logPrefix = regexp.MustCompile(`\d{4}-\d\d-\d\d(?:T|\s+)[\d:.+Z-]+\s+\w+\s+\[\w+\](?:\s+(?:\[MY-\d+\]\s+\[InnoDB\]|InnoDB:))?`)
+	logTag    = regexp.MustCompile(`\[(?:Note|InnoDB|MY-\d+)\]`)
 	// A value, with its key if it has one. The JSON need be neither whole nor alone on its line.
 	jsonString = regexp.MustCompile(`(?:("[\w@.-]+")\s*:\s*)?("(?:[^"\\\n]|\\.)*")`)
 	// Only these are taken for tags, because a statement's own < may not have been escaped.
@@ -108,10 +111,11 @@ func messages(text string) string {
 			key, found = match[1], true
 		}
 	}
-	if !found {
-		return ""
+	// Two quotes among a record's bytes make a string too, but not one that holds the whole report.
+	if joined := strings.Join(values[key], "\n"); found && strings.Count(joined, "TRANSACTION") >= strings.Count(text, "TRANSACTION") {
+		return joined
 	}
-	return strings.Join(values[key], "\n")
+	return ""
 }
 
 var varying = regexp.MustCompile(`\w*\d\w*`)
@@ -138,24 +142,17 @@ func withoutMargin(text string) string {
 	var kept []string
 	for _, line := range lines {
 		if at := margin.FindStringIndex(line); at != nil {
-			if line = strings.TrimPrefix(line[at[1]:], " "); !cleanLine(line).foreign || token.MatchString(line) {
-				kept = append(kept, line)
-			}
+			kept = append(kept, strings.TrimPrefix(line[at[1]:], " "))
 		}
 	}
 	return strings.Join(kept, "\n")
 }
 
-// escapedAsHTML looks for an entity where SQL could have none.
-func escapedAsHTML(sql string) bool {
-	if !strings.Contains(sql, "&") {
+// outsideLiterals reports whether the pattern matches where SQL could not have it. The hint spares most statements the search.
+func outsideLiterals(sql, hint string, pattern *regexp.Regexp) bool {
+	if !strings.Contains(sql, hint) {
 		return false
 	}
-	at := entity.FindStringIndex(sql)
-	return at != nil && !sqltext.Unclosed(sql[:at[0]])
-}
-
-func tokenOutsideLiterals(sql string) bool {
-	at := token.FindStringIndex(sql)
+	at := pattern.FindStringIndex(sql)
 	return at != nil && !sqltext.Unclosed(sql[:at[0]])
 }

@@ -44,14 +44,14 @@ func garbled(p model.Party) bool {
 	if p.Wants != nil && strings.ContainsAny(p.Wants.Object, `&\<`) {
 		return true
 	}
-	return escapedAsHTML(p.Statement) || strings.Contains(p.Statement, " LOCK") && tokenOutsideLiterals(p.Statement)
+	return outsideLiterals(p.Statement, "&", entity) || outsideLiterals(p.Statement, " LOCK", token) || outsideLiterals(p.Statement, "]", logTag)
 }
 
 // due reports whether the text so far can be judged, without cutting a report in two.
 func (s *salvager) due(p *parser, line string) bool {
 	const enough, tail, most = 1 << 20, 16 << 10, 8 << 20
 	if _, after, found := strings.Cut(line, "ROLL BACK"); found && p.current != statement && strings.ContainsAny(after, "0123456789") {
-		return len(s.text) > 0
+		return len(s.text) > 0 && strings.HasSuffix(strings.TrimSpace(after), ")") && len(after) < 20 // or else the next may begin on this line
 	}
 	return len(s.text) > most || len(s.text) > enough && p.report == nil && !bytes.Contains(s.text[len(s.text)-tail:], []byte("TRANSACTION"))
 }

@@ -63,3 +63,13 @@ func (s *Session) repeat(meanRest time.Duration, transaction func(run func(strin
 		time.Sleep(rand.N(2 * meanRest))
 	}
 }
+
+// TightLoop starts one connection that updates a row of its own as fast as it can, and counts that.
+func (st *Stage) TightLoop() *atomic.Int64 {
+	done := &atomic.Int64{}
+	go st.Connect("app").repeat(1, func(run func(string)) {
+		run(take(500))
+		done.Add(1)
+	})
+	return done
+}

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"net"
@@ -18,6 +19,7 @@ type Proxy struct {
 	mu       sync.Mutex
 	thawed   *sync.Cond
 	target   int
+	renumber bool
 	rewrite  func(statement string) string
 	log      []string
 	open     []net.Conn
@@ -111,6 +113,11 @@ func (p *Proxy) serve(client net.Conn) {
 	go func() {
 		defer client.Close()
 		if header, greeting, err := readPacket(server); err == nil {
+			p.locked(func() {
+				if end := bytes.IndexByte(greeting, 0); p.renumber && end > 0 {
+					greeting[end+2]++
+				}
+			})
 			_, _ = io.Copy(gate{p, client}, io.MultiReader(packetReader(header, withoutTLS(greeting)), server))
 		}
 	}()
@@ -169,3 +176,6 @@ func withoutTLS(greeting []byte) []byte {
 	}
 	return greeting
 }
+
+// Renumber makes each greeting give another connection id than the server's, as MaxScale's and MySQL Router's do.
+func (p *Proxy) Renumber() { p.locked(func() { p.renumber = true }) }

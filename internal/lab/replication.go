@@ -62,12 +62,12 @@ func (st *Stage) SemiSync() (off string) {
 	return off
 }
 
-// GaleraOptions start MariaDB as a cluster of one node, whose reads wait for its applier.
+// GaleraOptions start MariaDB as a cluster of one node.
 func GaleraOptions() ([]string, error) {
 	port, err := FreePort()
 	address := "127.0.0.1:" + strconv.Itoa(port)
 	return []string{
 		"--wsrep-on=ON", "--wsrep-provider=" + galeraLibrary(), "--wsrep-cluster-address=gcomm://", "--wsrep-node-address=" + address,
-		"--wsrep-provider-options=gmcast.listen_addr=tcp://" + address + ";gcache.size=4M", "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2", "--wsrep-sync-wait=15",
+		"--wsrep-provider-options=gmcast.listen_addr=tcp://" + address + ";gcache.size=4M", "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2",
 	}, err
 }

@@ -51,6 +51,7 @@ func Start(version string, options ...string) (*Server, error) {
 		return nil, err
 	}
 	if err = os.CopyFS(filepath.Join(s.Dir, "data"), os.DirFS(template)); err == nil {
+		_ = os.Remove(filepath.Join(s.Dir, "data", "auto.cnf")) // so that each has its own UUID; MariaDB has none
 		s.Port, err = FreePort()
 	}
 	if err == nil {

@@ -139,6 +139,7 @@ func (s *Session) send(statement string) error {
 func (s *Session) Result() error {
 	select {
 	case err := <-s.done:
+		s.done = nil
 		return err
 	case <-time.After(patience):
 		return errors.New("the statement did not end")

@@ -48,6 +48,9 @@ func (a *Answer) Headline() Span {
 	case a.Condition == model.Unseen:
 		return Warn.Span("Could not list the waiters")
 	}
+	if at := slices.IndexFunc(s.Sessions, func(one model.Session) bool { return one.Awaits != "" && one.Awaits != model.TotalOrder }); at >= 0 {
+		return Warn.Span("No lock waits, but the commit of " + s.Sessions[at].ID + " waits for other servers (" + string(s.Sessions[at].Awaits) + ")")
+	}
 	if r := s.Replication; r != nil && r.Lag != nil && *r.Lag > a.Limits.Wait.Seconds() {
 		return Good.Span("No lock waits, so no lock explains the lag now")
 	}

@@ -71,8 +71,9 @@ const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Coun
 	Session.ID Session.User Session.Host Session.DB Session.Program Session.PID Session.Node Session.State
 	Transaction.ID Transaction.Isolation Wait.Waiter Wait.Blockers Wait.Behind Wait.Held Wait.Evidence
 	Lock.Object Lock.Partition Lock.Index Lock.Mode Lock.Place
-	Deadlock.ID Deadlock.Stamp Deadlock.Node Deadlock.Victim Deadlock.Problems
+	Deadlock.ID Deadlock.NoSteps Deadlock.Stamp Deadlock.Node Deadlock.Victim Deadlock.Problems
 	Party.Connection Party.Trx Party.QueryID Party.User Party.Host Party.Blocker
+	Step.Connection
 	Plan.Session Plan.Origin Plan.Columns Plan.Warnings Plan.Refusal PlanStep.Cells PlanStep.Scan
 	Details.Session Details.Program Details.Notes Details.LocksMissing Kill.Detail Gap.Reason Session.Channel Wait.Next Hold.ForeignKey
 	Charge.Root Charge.User Charge.Program GaveUp.User GaveUp.Behind`

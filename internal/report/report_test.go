@@ -42,7 +42,7 @@ func TestJSONNames(t *testing.T) {
 		`"waits":[{"waiter":"5000","blockers":["4711"],"kind":"row","object":"shop.stock","seconds":48`,
 		`"transactions":[{"connection":"4711","id":"904711","age_seconds":136`, `"notices":[]`)
 	labtest.Contains(t, compact(t, SnapshotJSON(analyze(blinded()))),
-		`"complete":false`, `"roots":[],"waits":[],"transactions":[]`, `"notices":[{"section":"waits","problem":"denied | by policy","fix":"GRANT PROCESS"`)
+		`"complete":false`, `"roots":[],"groups":[],"fixes":[],"contention":{"seconds":0`, `"waits":[],"transactions":[]`, `"notices":[{"section":"waits","problem":"denied | by policy","fix":"GRANT PROCESS"`)
 	for count, want := range [][]string{
 		{`{"format":1,"deadlocks":[],`},
 		{`"victim":"4602","pattern":"opposite-order"`, `"transactions":[{"connection":"4602"`, `"statement":"UPDATE orders`, `"waits_for":{"table":"shop.orders"`},
@@ -117,7 +117,7 @@ func TestPrometheusPassesPromtool(t *testing.T) {
 	}
 }
 
-func studyOf(t *testing.T, level redact.Level, readings ...*model.Snapshot) *study.Study {
+func studyOf(t testing.TB, level redact.Level, readings ...*model.Snapshot) *study.Study {
 	t.Helper()
 	var memory recording.Memory
 	var splitter recording.Splitter

@@ -34,17 +34,17 @@ func usage(pid int) (cpu time.Duration, peakMB float64) {
 	return cpu, float64(kilobytes) / 1000
 }
 
-// measureClients watches 50 waiters on 5.7 for a minute with each tool.
-func measureClients(program string) error {
-	const watched, starts = 60, 5
-	server, err := lab.Start("5.7")
+// measureClients watches 50 waiters for half a minute with each tool.
+func measureClients(program, version string) error {
+	const watched, starts = 30, 5
+	server, err := lab.Start(version)
 	if err != nil {
 		return err
 	}
 	defer server.Stop()
 	stage := server.NewStage()
 	holder := stage.HotRow(50).Roots[0]
-	table("Client", "First useful screen, ms", "Peak memory, MB", "CPU, % of a core", "Bytes a second")
+	table("Client on "+version, "First useful screen, ms", "Peak memory, MB", "CPU, % of a core", "Bytes a second")
 	for _, tool := range []struct {
 		name    string
 		command func() *exec.Cmd
@@ -53,6 +53,9 @@ func measureClients(program string) error {
 		{"locktop", func() *exec.Cmd { return exec.Command(program, server.Flags()...) }, terminal.Shows("50 blocked by " + holder)},
 		{"innotop", func() *exec.Cmd { return innotopCommand(server) }, showsHolder(holder)},
 	} {
+		if tool.name == "innotop" && version != "5.7" { // Debian's knows no later MySQL
+			continue
+		}
 		var firsts []time.Duration
 		var screen *terminal.Terminal
 		for i := range starts {
@@ -78,6 +81,39 @@ func measureClients(program string) error {
 		screen.Close()
 	}
 	return stage.Close()
+}
+
+// measureFleet watches fifty addresses of one quiet server for half a minute.
+func measureFleet(program string) error {
+	const servers, watched = 50, 30
+	server, err := lab.Start("8.4")
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	args := []string{"--no-defaults", "-u", "root", "--password=", "fleet"}
+	for range servers {
+		proxy, err := lab.NewProxy(server.Port)
+		if err != nil {
+			return err
+		}
+		defer proxy.Close()
+		args = append(args, "127.0.0.1:"+strconv.Itoa(proxy.Port))
+	}
+	start := time.Now()
+	screen, err := terminal.Start(exec.Command(program, args...), 160, 60)
+	if err != nil {
+		return err
+	}
+	defer screen.Close()
+	err = screen.Await(toolLimit, func(text string) bool { return strings.Contains(text, "No lock waits") })
+	first := time.Since(start)
+	before, _ := usage(screen.Cmd.Process.Pid)
+	time.Sleep(watched * time.Second)
+	after, peak := usage(screen.Cmd.Process.Pid)
+	table("Fleet", "First row, ms", "Peak memory, MB", "CPU, % of a core")
+	row("50 quiet servers", ms(first), fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", (after-before).Seconds()*100/watched))
+	return err
 }
 
 // measureLog explains two logs of 1 GB: one of deadlocks alone, and one in which they are a tenth.

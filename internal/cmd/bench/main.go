@@ -1,11 +1,12 @@
 //go:build linux
 
 // Bench measures locktop on real servers, beside the sys view and innotop, and
-// prints Markdown tables. Its arguments choose parts: a server's name, client,
-// log or model. With none it runs them all.
+// prints Markdown tables. Its arguments choose parts: a server's name, blame,
+// sampling, client, fleet, folder, log or model. With none it runs them all.
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -25,7 +26,7 @@ func main() {
 
 func run(parts []string) error {
 	if len(parts) == 0 {
-		parts = append(slices.Clone(lab.Versions), "client", "log", "model")
+		parts = append(slices.Clone(lab.Versions), "blame", "sampling", "client", "fleet", "folder", "log", "model")
 	}
 	dir, err := os.MkdirTemp("", "locktop-bench")
 	if err != nil {
@@ -37,7 +38,15 @@ func run(parts []string) error {
 		switch {
 		case err != nil:
 		case part == "client":
-			err = measureClients(program)
+			err = errors.Join(measureClients(program, "5.7"), measureClients(program, "8.4"))
+		case part == "blame":
+			err = measureBlame(program)
+		case part == "sampling":
+			err = measureSampling(program)
+		case part == "fleet":
+			err = measureFleet(program)
+		case part == "folder":
+			err = measureFolder(program, dir)
 		case part == "log":
 			err = measureLog(program, dir)
 		case part == "model":
@@ -50,7 +59,7 @@ func run(parts []string) error {
 }
 
 func goBenchmarks() error {
-	for _, args := range []string{"-bench=KeyToFrame|Day ./tui ./internal/recording", "-bench=Hour -benchtime=1x ./tui"} {
+	for _, args := range []string{"-bench=KeyToFrame|Day|Fixes ./tui ./internal/recording ./internal/report", "-bench=Hour -benchtime=1x ./tui"} {
 		cmd := exec.Command("go", append([]string{"test", "-run=^$"}, strings.Fields(args)...)...)
 		if cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr; cmd.Run() != nil {
 			return fmt.Errorf("go test %s failed", args)

@@ -16,6 +16,7 @@ import (
 
 	"locktop/internal/cli"
 	"locktop/internal/lab"
+	"locktop/internal/lab/scene"
 )
 
 const usage = `Usage: go run ./internal/cmd/lab COMMAND
@@ -23,6 +24,7 @@ const usage = `Usage: go run ./internal/cmd/lab COMMAND
   install [SERVER...]       install the servers, or some of them
   test [FLAG...]            install the servers and run all tests; with -short, only those that need none
   scenes SERVER N [SEED]    let the server judge N random pile-ups
+  fixes SERVER N [SEED]     carry out the first fix of N random pile-ups
   open INCIDENT [SERVER]    start a server, stage the incident and open locktop on it
   serve INCIDENT [SERVER]   the same, but print how to connect and wait for Ctrl+C
   demo                      record internal/cli/demo.jsonl.gz again
@@ -49,7 +51,9 @@ func run(ctx context.Context, args []string) error {
 	case command == "test":
 		return runTests(rest)
 	case command == "scenes" && len(rest) >= 2:
-		return judgeScenes(ctx, rest)
+		return judgeScenes(ctx, rest, (*scene.Court).Roots)
+	case command == "fixes" && len(rest) >= 2:
+		return judgeScenes(ctx, rest, (*scene.Court).Fixes)
 	case command == "demo":
 		return recordDemo(ctx)
 	case command == "fixtures":

@@ -12,7 +12,7 @@ import (
 )
 
 // judgeScenes plays seeds until so many scenes have had a waiter, and prints the rate of each fault.
-func judgeScenes(ctx context.Context, args []string) error {
+func judgeScenes(ctx context.Context, args []string, trial func(*scene.Court, context.Context) scene.Trial) error {
 	count, badCount := strconv.Atoi(args[1])
 	seed, badSeed := strconv.ParseUint(append(args, "1")[2], 10, 64)
 	if badCount != nil || badSeed != nil {
@@ -25,7 +25,7 @@ func judgeScenes(ctx context.Context, args []string) error {
 	defer court.Close()
 	judged, inferred, faults := 0, 0, map[scene.Fault]int{}
 	for ; judged < count && ctx.Err() == nil; seed++ {
-		verdict, err := court.TrySeed(seed, court.Roots(ctx))
+		verdict, err := court.TrySeed(seed, trial(court, ctx))
 		if err != nil {
 			return fmt.Errorf("seed %d: %w", seed, err)
 		}

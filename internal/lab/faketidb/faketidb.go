@@ -4,6 +4,7 @@
 package faketidb
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -30,6 +31,10 @@ type Behaviour struct {
 	GlobalKill bool
 	// FarDown makes the far node's rows give way to a warning.
 	FarDown bool
+	// FarHangs holds every CLUSTER_ table, and StoreHangs the lock waits, until the client gives up.
+	FarHangs, StoreHangs bool
+	// BrokenView fails tidb_mdl_view, and NoStatus fails SHOW GLOBAL STATUS.
+	BrokenView, NoStatus bool
 	// NoProcess refuses what needs the PROCESS privilege.
 	NoProcess bool
 	// IgnoreKills answers OK and ends nothing.
@@ -79,7 +84,7 @@ func (c *Cluster) Exec(statement string, args ...any) {
 func (c *Cluster) Digest(statement string) string {
 	text := strings.ToLower(sqltext.Shape(statement))
 	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
-	c.Exec("INSERT INTO tidb.cluster_statements_summary VALUES (?, ?, ?, NOW(), '')", Near, digest, text)
+	c.Exec("INSERT INTO tidb.cluster_statements_summary VALUES (?, ?, ?, NOW(), '', 'tidb', 0, 0)", Near, digest, text)
 	return digest
 }
 
@@ -89,6 +94,9 @@ type Session struct {
 	Earlier           []string
 	Age, Waited       time.Duration
 	Keys              int
+	// State replaces LockWaiting, and LockCall how long the current call has lasted.
+	State    string
+	LockCall time.Duration
 }
 
 // Open adds a session, and returns its transaction's id.
@@ -104,7 +112,7 @@ func (c *Cluster) Open(s Session) string {
 	local := func(t time.Time) any { return t.UTC().Add(8 * time.Hour).Format("2006-01-02 15:04:05.000000") }
 	state, command, digest, info, waiting, seconds := "Idle", "Sleep", "", any(nil), any(nil), s.Age
 	if s.Running != "" {
-		state, command, digest, info, waiting, seconds = "LockWaiting", "Query", c.Digest(s.Running), s.Running, local(time.Now().Add(-s.Waited)), s.Waited
+		state, command, digest, info, waiting, seconds = cmp.Or(s.State, "LockWaiting"), "Query", c.Digest(s.Running), s.Running, local(time.Now().Add(-cmp.Or(s.LockCall, s.Waited))), s.Waited
 		digests = append(digests, digest)
 	}
 	list := `["` + strings.Join(digests, `","`) + `"]`
@@ -113,6 +121,9 @@ func (c *Cluster) Open(s Session) string {
 	}
 	c.Exec(`INSERT INTO tidb.cluster_tidb_trx (instance, id, start_time, state, waiting_start_time, mem_buffer_keys, session_id, user, db, all_sql_digests)
 		VALUES (?, ?, ?, ?, ?, ?, ?, 'app', 'tidb', ?)`, s.Node, trx, local(began), state, waiting, s.Keys, s.ID, list)
+	if c.release >= "6.5" {
+		c.Exec("UPDATE tidb.cluster_tidb_trx SET related_table_ids = '53' WHERE id = ?", trx)
+	}
 	c.Exec(`INSERT INTO tidb.cluster_processlist (instance, id, user, host, db, command, time, state, info, digest, txnstart)
 		VALUES (?, ?, 'app', '10.0.3.7:50412', 'tidb', ?, ?, 'in transaction', ?, ?, ?)`,
 		s.Node, s.ID, command, int(seconds.Seconds()), info, digest, began.Format("01-02 15:04:05.000")+"("+trx+")")
@@ -137,7 +148,7 @@ func (c *Cluster) Connected(node, id string) bool {
 }
 
 var (
-	lockTable = regexp.MustCompile(`information_schema\.(cluster_\w+|data_lock_waits|tidb_trx|processlist|client_errors\w+)`)
+	lockTable = regexp.MustCompile(`information_schema\.(cluster_\w+|data_lock_waits|tidb_trx|processlist|deadlocks|client_errors\w+)`)
 	refused   = regexp.MustCompile(`(?i)read.only|show engine|isolation|sql_auto_is_null|performance_schema\.|innodb_trx|format\s*=|analyze|ddl_jobs`)
 	guarded   = regexp.MustCompile(`data_lock_waits|cluster_deadlocks|client_errors|mysql\.tidb`)
 	killForm  = regexp.MustCompile(`^KILL (TIDB )?(CONNECTION|QUERY) (\d+)$`)
@@ -160,7 +171,15 @@ func (c *Cluster) answer(statement string) string {
 		if how.Disguised {
 			version = "8.0.36"
 		}
-		return "SELECT 'version' AS Variable_name, '" + version + "' AS Value UNION ALL SELECT 'tidb_txn_mode', 'pessimistic'"
+		return "SELECT 'version' AS Variable_name, '" + version + "' AS Value UNION ALL SELECT 'tidb_txn_mode', 'pessimistic' UNION ALL SELECT 'tidb_gc_life_time', '10m0s'"
+	case how.FarHangs && strings.Contains(sql, ".cluster_"), how.StoreHangs && strings.Contains(sql, "data_lock_waits"):
+		return "DO SLEEP(20)"
+	case how.BrokenView && strings.Contains(sql, "tidb_mdl_view"):
+		return signal("HY000", 1356, "View references invalid table(s)")
+	case how.NoStatus && strings.HasPrefix(sql, "SHOW GLOBAL STATUS"):
+		return signal("HY000", 9001, "PD server timeout")
+	case strings.Contains(sql, "tidb_table_id"):
+		return "SELECT 53 AS id"
 	case refused.MatchString(sql):
 		c.t.Errorf("TiDB would refuse, or be slow to answer: %s", sql)
 		return signal("42000", 1235, "not supported")

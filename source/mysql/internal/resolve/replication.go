@@ -88,7 +88,30 @@ func (r *resolver) findReplicationWaits() {
 			s.waitFor(wait, ahead)
 		}
 	}
+	r.findClusterOrderWaits()
 	r.timeApplierWaits(appliers)
+}
+
+// findClusterOrderWaits joins stalled commits to what stands before them in Galera's one order: a DDL, or an applier that waits.
+func (r *resolver) findClusterOrderWaits() {
+	ahead := r.where(func(s *session) bool {
+		isolated := s.isRunning() && s.Seconds >= 1 && sqltext.IsDDL(s.Statement)
+		return r.server.Galera && (isolated || s.Applier != "" && s.wait != nil)
+	})
+	if len(ahead) == 0 {
+		return
+	}
+	for _, s := range r.where(func(s *session) bool { return s.Awaits == model.FlowControl && s.wait == nil }) {
+		for _, earlier := range ahead {
+			if w := earlier.wait; w != nil && w.Inferred() && len(w.Blockers) > 1 { // Galera would have aborted it, had it been in the way
+				w.Blockers = slices.DeleteFunc(w.Blockers, func(id string) bool { return id == s.ID })
+			}
+		}
+		s.waitFor(model.Wait{
+			Lock: model.Lock{Kind: model.KindCommitOrder}, Seconds: s.Seconds,
+			Evidence: "its commit has stalled, and Galera commits nothing until an earlier DDL or write set has been applied",
+		}, ahead)
+	}
 }
 
 func (r *resolver) describeReplication(appliers []*session) {
