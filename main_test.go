@@ -94,7 +94,7 @@ func TestFromKeysToARealKill(t *testing.T) {
 			t.Fatal("killed without a yes")
 		}
 		u.sees("Kyes\r", "gone: ")
-		u.sees("x", "Nobody w")
+		u.sees("x", "No lock waits")
 		if qty := stage.Count("SELECT qty FROM shop.stock WHERE id = 1"); qty != 500-35 {
 			t.Errorf("qty is %d", qty)
 		}
@@ -123,7 +123,7 @@ func TestTheWholeProgramOnTheTiDBStandIn(t *testing.T) {
 	u.sees("\r", "update stock set qty = qty - ?", "node "+faketidb.Far)
 	u.sees("qje", "SCAN: reads all of stock")
 	u.sees("qkKyes\r", "2 keys locked or written", "gone: ")
-	u.sees("x", "Nobody w")
+	u.sees("x", "No lock waits")
 }
 
 func TestEveryWayOutRestoresTheTerminal(t *testing.T) {

@@ -72,6 +72,25 @@ type Tally struct {
 	objects  map[Lock]float64
 	waiters  map[SQL]float64
 	gaveUp   map[GaveUp]float64
+	// lockedBy is how each connection was last seen to take each lock.
+	lockedBy map[heldLock]SQL
+}
+
+type heldLock struct {
+	root string
+	lock Lock
+}
+
+// recall fills in the statement of a holder that committed before its history was read.
+func (t *Tally) recall(c *Charge) {
+	if t.lockedBy == nil || len(t.lockedBy) >= mostTallied {
+		t.lockedBy = map[heldLock]SQL{}
+	}
+	if held := (heldLock{c.Root, c.Hold.Lock}); c.Hold.Statement != "" {
+		t.lockedBy[held] = c.Hold.Statement
+	} else if t.lockedBy[held] != "" {
+		c.Hold.Statement, c.Hold.Inferred = t.lockedBy[held], true
+	}
 }
 
 type blockerKey struct {
@@ -112,6 +131,7 @@ func (t *Tally) Add(samples []Sample, gaveUp []GaveUp) {
 			t.sum.Busy++
 		}
 		for _, c := range sample.Charges {
+			t.recall(&c)
 			t.charge(c, c.Waiters*sample.Seconds)
 		}
 	}
@@ -196,8 +216,12 @@ func ranked[K comparable](counts map[K]float64, total float64) (shares []Share[K
 func (b *tallied) summary(total float64) Blocker {
 	s := b.Blocker
 	s.Share, s.Inferred, s.Keys = b.waited/total, b.inferred > b.waited/2, len(b.locks)
-	if locks := ranked(b.locks, 1); len(locks) > 0 {
-		s.Lock = locks[0].Of
+	for i, lock := range ranked(b.locks, 1) {
+		if i == 0 {
+			s.Lock = lock.Of
+		} else if lock.Of.Key == "" && lock.Of.Object == s.Lock.Object { // a key that was not read is not another key
+			s.Keys--
+		}
 	}
 	if b.seen > 0 {
 		// A sample catches a hold halfway through, on average.

@@ -103,7 +103,9 @@ func (c charging) topsOf(w *Wait) []top {
 	}
 	// Candidates are not holders, and a cycle has no root.
 	uncharged := []top{{wait: w, share: 1}}
-	if c.tops[w] = uncharged; len(w.Blockers) == 0 || w.Inferred() && !w.Queued && len(w.Blockers) > 1 {
+	// The true holder of a young row wait may have gone between two reads, and left only a bystander to guess at.
+	doubtful := len(w.Blockers) > 1 || w.Lock.Kind == KindRow && w.Seconds < 1
+	if c.tops[w] = uncharged; len(w.Blockers) == 0 || w.Inferred() && !w.Queued && doubtful {
 		return uncharged
 	}
 	var tops []top
@@ -144,7 +146,11 @@ func (c charging) chargeTo(t top) Charge {
 		charge.User = s.Account()
 	}
 	charge.Hold.Statement, charge.Hold.Inferred = c.shape(string(hold.Statement)), hold.Inferred || t.wait.Inferred()
-	for _, st := range append(slices.Clone(s.Earlier), Statement{SQL: s.Statement}) {
+	statements := slices.Clone(s.Earlier)
+	if n := len(statements); n == 0 || statements[n-1].SQL != s.Statement { // it can end between the two reads
+		statements = append(statements, Statement{SQL: s.Statement})
+	}
+	for _, st := range statements {
 		if charge.Scan = charge.Scan || st.SQL == string(hold.Statement) && st.LockingScan(); st.SQL != "" {
 			charge.Transaction = append(charge.Transaction, c.shape(st.SQL))
 		}

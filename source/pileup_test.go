@@ -62,7 +62,11 @@ func TestPileUps(t *testing.T) {
 					t.Errorf("kill: %s: %s", outcome, detail)
 				}
 				for _, statement := range proxy.Statements() {
-					if why := dangerous(statement, server.Version, incident.Name); why != "" {
+					// From 8.4, one small transaction's locks are found by its id.
+					small := slices.ContainsFunc(g.Snapshot.Sessions, func(s model.Session) bool {
+						return s.Trx != nil && s.Trx.RowsLocked() < 10 && strings.Contains(statement, "WHERE engine_transaction_id = "+s.Trx.ID+" ")
+					})
+					if why := dangerous(statement, server.Version, incident.Name); why != "" && !(small && server.Version == "8.4") {
 						t.Errorf("%s: %s", why, statement)
 					}
 				}

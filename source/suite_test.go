@@ -93,7 +93,7 @@ func keepsItsPromise(t *testing.T, stage *lab.Stage, live source.Killer, g *mode
 	}
 	fix := fixes[0]
 	if fix.KillMode() == "" {
-		if !slices.ContainsFunc(g.Roots, func(r model.Root) bool { return r.Cause.Code == "prepared-xa" }) {
+		if !fix.Inferred && g.Roots[0].Cause.Code != "prepared-xa" {
 			t.Errorf("the first fix is %+v", fix)
 		}
 		return

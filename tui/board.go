@@ -88,6 +88,9 @@ func (b *board) Update(msg tea.Msg) (answer tea.Msg, _ tea.Cmd) {
 		}
 		refill, b.size = msg.width != b.width, msg
 	case *scene:
+		if b.scene != nil && !b.scene.Snapshot.Server.Run.Same(msg.Snapshot.Server.Run) { // ids start again
+			clear(b.marked)
+		}
 		if b.scene = msg; msg.Condition == model.Chronic {
 			b.chronicAt = msg.Snapshot.TakenAt
 		}
@@ -183,6 +186,8 @@ func (b *board) ask(action keymap.Action) tea.Msg {
 	switch fixes := b.scene.Fixes; {
 	case action == keymap.Kill && len(b.marked) > 0:
 		r.Item = present.Item{Group: true, Sessions: slices.SortedFunc(maps.Keys(b.marked), model.CompareIDs)}
+	case action == keymap.Kill && p.lost:
+		return toast(present.Warn.Span("The row that you chose has gone. Move to another, or press esc for the fix."))
 	case action == keymap.Kill && b.atRest() && b.scene.Condition == model.Blocked && len(fixes) > 0 && fixes[0].KillMode() != "":
 		r.Item, r.mode = present.Item{Group: true, Sessions: fixes[0].Targets}, fixes[0].KillMode()
 	case action == keymap.Details && b.focus == deadlockPane:

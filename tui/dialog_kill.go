@@ -41,7 +41,7 @@ type killDialog struct {
 
 // killed is what came of one target.
 type killed struct {
-	dialog  part
+	dialog  *killDialog
 	id      string
 	outcome model.Outcome
 	detail  string
@@ -57,6 +57,11 @@ func (k killed) sentence() present.Span {
 		return present.Good.Span(k.id + " gone: " + detail)
 	}
 	return present.Warn.Span(k.id + " " + string(k.outcome) + ": " + detail)
+}
+
+// toast tells the outcome once its dialog has closed, when another server may be on the screen.
+func (k killed) toast() toast {
+	return toast(k.sentence().Tone.Span(k.dialog.targets[0].Server.Address + ": " + k.sentence().Text))
 }
 
 // openKill answers with the dialog, or with the reason why there is none.

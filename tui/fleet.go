@@ -84,6 +84,8 @@ func (f *fleet) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
 	switch msg := msg.(type) {
 	case toast:
 		f.toast.show(msg, f.now)
+	case killed:
+		f.toast.show(msg.toast(), f.now)
 	case tea.KeyPressMsg:
 		return f.press(allKeys.Action(msg.String()))
 	}

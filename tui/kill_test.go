@@ -94,3 +94,11 @@ func TestKillDialogFreezesItsTarget(t *testing.T) {
 		t.Error("the dialog outlived a restart")
 	}
 }
+
+func TestKNeverFallsOnAnotherRow(t *testing.T) {
+	d := drive(t, 80, 24, nil, story()...)
+	d.shows("j j", "> └─ 4730")
+	d.read(sample.Reading(9, 2))
+	d.shows("K", "The row that you chose has gone")
+	d.shows("esc K", "Kill 4711")
+}

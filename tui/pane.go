@@ -63,8 +63,10 @@ type pane struct {
 	// chosen is the row that the cursor follows. Until the cursor is moved, it stays on the first.
 	chosen         *present.Item
 	cursor, offset int
-	steady         sticky
-	painted        []string
+	// lost is set while the chosen row has gone, and the cursor only rests on the first.
+	lost    bool
+	steady  sticky
+	painted []string
 }
 
 type (
@@ -109,9 +111,9 @@ func (p *pane) press(action keymap.Action) tea.Msg {
 			return nil
 		}
 		p.cursor = moved(action, p.cursor, page, len(p.content.Items)-1)
-		p.chosen = new(p.content.Items[p.cursor])
+		p.chosen, p.lost = new(p.content.Items[p.cursor]), false
 	case keymap.Back:
-		p.chosen, p.cursor = nil, 0
+		p.chosen, p.cursor, p.lost = nil, 0, false
 	case keymap.Fold, keymap.Unfold:
 		if item, _ := p.selection(); item.Foldable && item.Open != (action == keymap.Unfold) {
 			p.chosen, p.toggled[item.Key] = &item, !p.toggled[item.Key]
@@ -136,7 +138,7 @@ func (p *pane) find() {
 	if p.cursor < 0 && p.chosen != nil && len(p.chosen.Sessions) > 0 {
 		p.cursor = slices.IndexFunc(items, func(item present.Item) bool { return slices.Contains(item.Sessions, p.chosen.Sessions[0]) })
 	}
-	p.cursor = max(p.cursor, 0)
+	p.cursor, p.lost = max(p.cursor, 0), p.cursor < 0 && p.chosen != nil
 }
 
 func (p *pane) selection() (present.Item, bool) {

@@ -52,13 +52,14 @@ func (p *playhead) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
 	case news:
 		return p.heard()
 	case redact.Level:
-		p.level = msg
+		// Until the new scene is there, no key may reach the values of the old one.
+		p.level, p.scene = msg, nil
 		return nil, p.load(p.seq)
 	case press:
 		return p.travel(msg.Action)
 	case *step:
 		if msg == p.due && p.playing {
-			return nil, tea.Batch(p.load(msg.to), p.play())
+			return nil, p.load(msg.to)
 		}
 	case *loaded:
 		if msg == p.loading && msg.err != nil {
@@ -66,7 +67,7 @@ func (p *playhead) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
 			return toast(present.Bad.Span(present.Sentence(msg.err.Error()))), nil
 		} else if msg == p.loading {
 			p.scene = msg.scene
-			return p.scene, nil
+			return p.scene, p.play()
 		}
 	}
 	return nil, nil

@@ -58,8 +58,8 @@ func (s *screen) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
 	case toast:
 		s.toast.show(msg, s.now)
 	case killed:
-		if msg.dialog != s.dialog {
-			return s.handle(toast(msg.sentence()), nil)
+		if part(msg.dialog) != s.dialog {
+			return s.handle(msg.toast(), nil)
 		}
 		return s.toDialog(msg)
 	case tea.KeyPressMsg:

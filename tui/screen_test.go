@@ -178,12 +178,12 @@ func TestBriefWaitsDoNotShakeTheScreen(t *testing.T) {
 		}
 		return rows
 	}
-	before, brief := titles(d.keys("")), sample.Reading(1, 3)
+	before, brief := titles(d.keys("")), sample.Reading(1, 2)
 	for i := range brief.Waits {
 		brief.Waits[i].Seconds = 1
 	}
 	d.read(brief)
-	d.shows("", "3 blocked", "> 4711")
+	d.shows("", "2 blocked", "> 4711")
 	if d.read(sample.Reading(2, 0)); fmt.Sprint(titles(d.keys(""))) != fmt.Sprint(before) || len(before) != 5 {
 		t.Errorf("the panes moved from %v to %v", before, titles(d.keys("")))
 	}
@@ -275,4 +275,10 @@ func TestViewChangesNothing(t *testing.T) {
 			t.Errorf("%q gives\n%s\nbut without the frames between,\n%s", keys, a, b)
 		}
 	}
+}
+
+func TestNoKeyReachesAValueWhileTheMaskIsLoading(t *testing.T) {
+	d := drive(t, 160, 45, nil, story()...)
+	d.slow = true
+	labtest.Lacks(t, d.keys("m")+d.keys("enter")+d.keys("r"), "secret", "id=1")
 }

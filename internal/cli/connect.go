@@ -97,6 +97,9 @@ func (o *options) look(ctx context.Context, s *server.Server) (answer *present.A
 		recent := model.Contend(marks)
 		var tally model.Tally
 		tally.Add(latest.Samples, latest.GaveUp)
+		if first != nil && len(latest.Samples) > 0 { // on a slow server these may be the only two looks
+			tally.Add([]model.Sample{first.Snapshot.Sample(latest.Samples[0].Seconds / 2)}, nil)
+		}
 		if first != nil && len(latest.Waits) == 0 && len(first.Snapshot.Waits) > 0 && first.Snapshot.Server.Run.Same(latest.Server.Run) {
 			latest = first.Snapshot // the one that has something to show
 		}

@@ -122,7 +122,8 @@ func (o *options) settingsOf(cmd *cobra.Command, arg string) (connect.Settings, 
 		}
 	}
 	o.mysqlFlags.VisitAll(func(typed *pflag.Flag) {
-		if flag := own.mysqlFlags.Lookup(typed.Name); typed.Changed && !flag.Changed {
+		groupsOwn := own.files.Group != "" && slices.Contains([]string{"host", "port", "socket", "user", "password"}, typed.Name)
+		if flag := own.mysqlFlags.Lookup(typed.Name); typed.Changed && !flag.Changed && !groupsOwn {
 			flag.Changed = flag.Value.Set(typed.Value.String()) == nil
 		}
 	})

@@ -66,7 +66,8 @@ func (o *options) awaitClear(cmd *cobra.Command, args []string, wait time.Durati
 	}
 	defer s.Close()
 	var before []model.Holder
-	for deadline, looks := time.Now().Add(wait), 0; ; looks++ {
+	// A young holder gets a second look at first, and after a lasting one: it may be the same job's next transaction.
+	for deadline, wary := time.Now().Add(wait), true; ; {
 		start := time.Now()
 		now, err := s.Holders(cmd.Context(), tables)
 		if err != nil {
@@ -74,8 +75,9 @@ func (o *options) awaitClear(cmd *cobra.Command, args []string, wait time.Durati
 		}
 		seen := now.Holders
 		now.Holders = lasting(seen, before)
-		undecided := looks == 0 && len(now.Holders) < len(seen)
-		if !undecided && (report.HoldersState(now) != report.Critical || time.Now().After(deadline)) {
+		blocked := report.HoldersState(now) == report.Critical
+		undecided := wary && len(now.Holders) < len(seen) && (before == nil || !blocked)
+		if wary = blocked; !undecided && (!blocked || time.Now().After(deadline)) {
 			return now, nil
 		}
 		if before = seen; !link.Pause(cmd.Context(), max(passing, 9*time.Since(start))) {

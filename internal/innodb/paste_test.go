@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"locktop/internal/sqltext"
 	"locktop/model"
 )
 
@@ -129,4 +130,23 @@ func FuzzReflow(f *testing.F) {
 			t.Errorf("%d lines from %d bytes", len(lines), len(text))
 		}
 	})
+}
+
+func TestSalvageLosesAndLeaksNothing(t *testing.T) {
+	clean := read(t, "testdata/8.4-three.vertical")
+	wrapped := wrappings["JSON lines"](clean) + "\n" + `{"msg":"START TRANSACTION failed"}` + "\n"
+	if got, one := gist(scanAll(t, wrapped+clean)), gist(scanAll(t, clean)); got != one+one {
+		t.Errorf("a wrapped report and then a clean one give:\n%s", got)
+	}
+	for _, statement := range []string{
+		"UPDATE stock SET n = 'O&#39;Brien secret', ", "(SELECT 'please update secret now') ", "UPDATE stock SET n = 'see mysql tables in use secret', ",
+	} {
+		for _, name := range []string{"one line", "JSON lines", "br"} {
+			for _, d := range scanAll(t, wrappings[name](strings.ReplaceAll(clean, "UPDATE stock SET ", statement))) {
+				if masked := MaskReport(d.Raw) + sqltext.Mask(d.Parties[0].Statement); strings.Contains(masked, "secret") || !strings.HasPrefix(d.Parties[0].Statement, statement) {
+					t.Errorf("%s as %s: %s", statement, name, d.Parties[0].Statement)
+				}
+			}
+		}
+	}
 }

@@ -26,7 +26,7 @@ var token = regexp.MustCompile(strings.ReplaceAll(
 // wherever its line breaks now are and whatever stands before them.
 func reflow(text string) (lines []string) {
 	text = withoutMargin(decode(text))
-	starts := token.FindAllStringSubmatchIndex(text, -1)
+	starts := findTokens(text)
 	for i, at := range starts {
 		end := len(text)
 		if i+1 < len(starts) {
@@ -54,15 +54,34 @@ func reflow(text string) (lines []string) {
 	return lines
 }
 
+// findTokens passes over those inside a statement's literal, if that closes within what InnoDB prints of a statement.
+func findTokens(text string) (starts [][]int) {
+	const longest = 4000
+	all := token.FindAllStringSubmatchIndex(text, -1)
+	for i := 0; i < len(all); i++ {
+		at := all[i]
+		if starts = append(starts, at); !strings.Contains(text[at[0]:at[1]], "thread") {
+			continue
+		}
+		for next := i + 1; next < len(all) && all[next][0]-at[0] < longest; next++ {
+			if !sqltext.Unclosed(text[at[0]:all[next][0]]) {
+				i = next - 1
+				break
+			}
+		}
+	}
+	return starts
+}
+
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // The state "update" comes before an INSERT.
-var statementStart = regexp.MustCompile(`\s(?:[Uu]pdate\s+)?((?:/\*|(?i:` + strings.Join(statementVerbs, "|") + `)\s))`)
+var statementStart = regexp.MustCompile(`\s(?:[Uu]pdate\s+)?(\(*\s*(?:/\*|(?i:` + strings.Join(statementVerbs, "|") + `)\s))`)
 
 // splitThread parts a thread's line from the statement that has run into it.
 func splitThread(element string) []string {
 	at := statementStart.FindStringSubmatchIndex(element)
-	if at == nil {
+	if at == nil || sqltext.Unclosed(element[:at[2]]) { // a verb inside a literal does not begin it
 		return []string{oneLine(element)}
 	}
 	return append([]string{oneLine(element[:at[2]])}, strings.Split(strings.TrimSpace(element[at[2]:]), "\n")...)
@@ -89,13 +108,21 @@ func decode(text string) string {
 		text = batchEscapes.Replace(text)
 	}
 	text = inlineTag.ReplaceAllString(breakTag.ReplaceAllString(ansi.Strip(text), "\n"), "")
-	if entity.MatchString(text) {
+	if showsHTML(text) {
 		text = html.UnescapeString(text)
 	}
 	if strings.Contains(text, `\*\*`) || strings.Contains(text, `lock\_mode`) {
 		text = escaped.ReplaceAllString(text, "$1")
 	}
 	return strings.NewReplacer("\u00a0", " ", "\r\n", "\n", "\r", "\n").Replace(text)
+}
+
+// showsHTML looks for an entity outside the statements' literals. One inside is the application's own text.
+func showsHTML(text string) bool {
+	return slices.ContainsFunc(entity.FindAllStringIndex(text, 100), func(at []int) bool {
+		start := max(strings.LastIndex(text[:at[0]], "thread id"), strings.LastIndex(text[:at[0]], "RECORD LOCKS"), 0)
+		return !sqltext.Unclosed(text[start:at[0]])
+	})
 }
 
 // messages joins the JSON values under the key whose values hold a report's tokens. It is "" if there is none.
@@ -112,7 +139,7 @@ func messages(text string) string {
 		}
 	}
 	// Two quotes among a record's bytes make a string too, but not one that holds the whole report.
-	if joined := strings.Join(values[key], "\n"); found && strings.Count(joined, "TRANSACTION") >= strings.Count(text, "TRANSACTION") {
+	if joined := strings.Join(values[key], "\n"); found && strings.Count(joined, "trx id") >= strings.Count(text, "trx id") {
 		return joined
 	}
 	return ""

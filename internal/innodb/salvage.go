@@ -18,6 +18,8 @@ type salvager struct {
 	// text is the input since the last deadlock, and doubtful what the line parser made of it.
 	text     []byte
 	doubtful []model.Deadlock
+	// between is how much of the text came before the report that is open.
+	between int
 	// unread are reports with no transaction in them. They are shown raw once there is a good one to show.
 	unread []model.Deadlock
 	sign   string
@@ -29,7 +31,12 @@ func (s *salvager) take(d model.Deadlock) error {
 		s.doubtful = append(s.doubtful, d)
 		return nil
 	}
-	s.text = s.text[:0]
+	if s.text = s.text[:s.between]; bytes.Contains(s.text, []byte("TRANSACTION")) {
+		if err := s.settle(); err != nil {
+			return err
+		}
+	}
+	s.text, s.between = s.text[:0], 0
 	return s.pass(append(s.doubtful, d))
 }
 
@@ -50,8 +57,12 @@ func garbled(p model.Party) bool {
 // due reports whether the text so far can be judged, without cutting a report in two.
 func (s *salvager) due(p *parser, line string) bool {
 	const enough, tail, most = 1 << 20, 16 << 10, 8 << 20
-	if _, after, found := strings.Cut(line, "ROLL BACK"); found && p.current != statement && strings.ContainsAny(after, "0123456789") {
-		return len(s.text) > 0 && strings.HasSuffix(strings.TrimSpace(after), ")") && len(after) < 20 // or else the next may begin on this line
+	if p.report == nil {
+		s.between = len(s.text)
+	}
+	// With more on the line, the next report may begin there.
+	if _, after, _ := strings.Cut(line, "ROLL BACK"); len(after) < 20 && strings.HasSuffix(after, ")") && p.current != statement {
+		return len(s.text) > 0
 	}
 	return len(s.text) > most || len(s.text) > enough && p.report == nil && !bytes.Contains(s.text[len(s.text)-tail:], []byte("TRANSACTION"))
 }
@@ -82,7 +93,7 @@ func signIn(text []byte) string {
 
 func (s *salvager) settle() error {
 	best, text, sign := s.doubtful, s.text, signIn(s.text)
-	s.text, s.sign = s.text[:0], cmp.Or(s.sign, sign)
+	s.text, s.between, s.sign = s.text[:0], 0, cmp.Or(s.sign, sign)
 	if sign == "" && len(best) == 0 && !bytes.Contains(text, []byte("LOCKS")) {
 		return nil
 	}

@@ -20,7 +20,10 @@ type Losses struct {
 
 // Chronic starts two culprits that each run an innocent statement after the locking one, with clients behind them.
 // A slow query and an old transaction block nobody.
-func (st *Stage) Chronic() *Losses {
+func (st *Stage) Chronic() *Losses { return st.chronic(150 * time.Millisecond) }
+
+// chronic lets the checkout keep its lock for so long after its last statement.
+func (st *Stage) chronic(hold time.Duration) *Losses {
 	losses := &Losses{}
 	st.Connect("report", "BEGIN", "UPDATE stock SET qty = 7 WHERE id = 999")
 	st.Connect("report").Start("SELECT SLEEP(3600) FROM payments WHERE id = 1")
@@ -34,7 +37,7 @@ func (st *Stage) Chronic() *Losses {
 			run("COMMIT")
 		})
 	}
-	culprit("app", Checkout, 150*time.Millisecond, 30*time.Millisecond)
+	culprit("app", Checkout, hold, 180*time.Millisecond-hold)
 	culprit("batch", Annotate, 60*time.Millisecond, 40*time.Millisecond)
 	victims := func(n int, statement string, lost *atomic.Int64) {
 		for range n {

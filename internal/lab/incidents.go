@@ -54,6 +54,10 @@ func All() []Incident {
 			st.Chronic()
 			return Truth{}
 		}},
+		{"chronic-mended", "the same, once the checkout does its slow work outside its transaction", innoDBOnly, func(st *Stage) Truth {
+			st.chronic(0)
+			return Truth{}
+		}},
 		{"million-rows", "a transaction has made a million changes, so a kill means a slow rollback", innoDBOnly, (*Stage).MillionRows},
 		{"flash-sale", "150 connections queue on one row, and the queue keeps moving", innoDBOnly, func(st *Stage) Truth { return st.FlashSale(150) }},
 	})

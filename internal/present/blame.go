@@ -36,7 +36,7 @@ func Culprit(blame model.Blame) string {
 }
 
 var remedies = map[model.Remedy]string{
-	model.FindOut:          "The server does not say which statement locks; its notices say what to turn on.",
+	model.FindOut:          "The locking statement was not seen. Where the server keeps no statements, its notices say what to turn on.",
 	model.MoveWorkOut:      "Move the work between that statement and its COMMIT out of the transaction.",
 	model.AddIndex:         "Add an index for that statement: it locks far more rows than it uses.",
 	model.SplitHotRow:      "Each hold is short, but too many want that row: split it, or batch the changes.",

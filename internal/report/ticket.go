@@ -24,7 +24,7 @@ func Ticket(s *study.Study, i *study.Incident) string {
 	for _, line := range [][2]string{
 		{"When", fmt.Sprintf("%s %s, seen for %s", local(i.From), zone(i.From), length(i.From, i.Until))},
 		{"Impact", impact(i)}, {"Root", plain(t.root)}, {"Locked by", code(cmp.Or(t.statement, "not known"))}, {"Cause", plain(present.Sentence(t.cause))},
-		{"Done", done(s.Kills)}, {"Ended", endings[i.Ending]}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(s.Gaps)},
+		{"Done", done(s.Kills, i)}, {"Ended", endings[i.Ending]}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(s.Gaps)},
 	} {
 		fmt.Fprintf(&p, "- %s: %s\n", line[0], line[1])
 	}
@@ -77,7 +77,8 @@ var endings = map[model.Ending]string{
 	model.Restarted: "the server restarted", model.NotSeen: "not seen, because a gap begins there",
 }
 
-func done(kills []model.Kill) string {
+func done(kills []model.Kill, i *study.Incident) string {
+	kills = slices.DeleteFunc(slices.Clone(kills), func(k model.Kill) bool { return k.At.Before(i.From) })
 	if len(kills) == 0 {
 		return "no kill was recorded"
 	}

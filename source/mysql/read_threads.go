@@ -124,6 +124,7 @@ func (r reader) events(finished string, running []string) ([]facts.Event, *fact.
 	for i, timer := range timers {
 		if now > 0 && timer[0] > 0 {
 			events[i].Timed, events[i].StartedAgo, events[i].EndedAgo = true, ago(timer[0]), ago(timer[1])
+			events[i].Start = float64(timer[0]) / 1e12
 		}
 	}
 	return events, err

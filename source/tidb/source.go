@@ -86,6 +86,7 @@ func (c *cluster) gather(ctx context.Context, conn *link.Conn, want purpose, als
 		also(r)
 		return r.Needs
 	}, func(need fact.Need) { reader{conn, f}.read(ctx, need) })
-	r.snap.Cost = time.Since(f.takenAt)
+	// A read that hung may have moved the connection to another node, on which the same table hangs.
+	r.snap.Cost, r.next.run = time.Since(f.takenAt), conn.Run
 	return r
 }

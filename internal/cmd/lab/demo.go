@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -45,12 +46,12 @@ func recordDemo(ctx context.Context) error {
 	for _, act := range []struct {
 		incident string
 		seconds  time.Duration
-	}{{"chain", 14}, {"hot-row", 6}, {"ddl-queue", 8}, {"gap-lock", 5}, {"chronic", 20}, {"deadlock-tables", 4}} {
+	}{{"chain", 14}, {"hot-row", 6}, {"ddl-queue", 8}, {"gap-lock", 5}, {"chronic", 20}, {"deadlock-tables", 8}, {"chronic-mended", 20}} {
 		stage := server.NewStage()
 		time.Sleep(3 * time.Second)
 		lab.Find(act.incident).Play(stage)
 		time.Sleep(act.seconds * time.Second)
-		if act.incident != "chronic" { // no kill mends that
+		if !strings.HasPrefix(act.incident, "chronic") { // no kill mends that
 			err = errors.Join(err, workThrough(ctx, m, memory))
 		}
 		err = errors.Join(err, stage.Close())

@@ -22,12 +22,21 @@ func judgeScenes(ctx context.Context, args []string, trial func(*scene.Court, co
 	if err != nil {
 		return err
 	}
-	defer court.Close()
+	defer func() {
+		if court != nil {
+			court.Close()
+		}
+	}()
 	judged, inferred, faults := 0, 0, map[scene.Fault]int{}
 	for ; judged < count && ctx.Err() == nil; seed++ {
 		verdict, err := court.TrySeed(seed, trial(court, ctx))
-		if err != nil {
-			return fmt.Errorf("seed %d: %w", seed, err)
+		if err != nil { // some scenes crash the server
+			fmt.Printf("seed %d could not be staged, and the server is started again: %v\n", seed, err)
+			court.Close()
+			if court, err = scene.Open(ctx, args[0]); err != nil {
+				return err
+			}
+			continue
 		}
 		if verdict.Waiters > 0 {
 			judged++

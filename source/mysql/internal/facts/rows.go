@@ -67,6 +67,8 @@ type Event struct {
 	// StartedAgo and EndedAgo are in seconds. They mean nothing unless it was Timed.
 	StartedAgo, EndedAgo float64
 	Timed                bool
+	// Start is the server's own timer, in seconds, by which statements that were read at different moments compare.
+	Start float64 `json:",omitempty"`
 	// InTransaction is set where the server says that one was open before it.
 	InTransaction bool `json:",omitempty"`
 }

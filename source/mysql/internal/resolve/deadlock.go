@@ -20,6 +20,8 @@ type latestDeadlock struct {
 	tally   deadlockTally
 	// caught are earlier ones that samples have read since the last poll.
 	caught []model.Deadlock
+	// unreported is set until a poll has returned the latest.
+	unreported bool
 }
 
 // deadlockTally makes up for 5.7, whose counter misses a deadlock when the
@@ -62,6 +64,7 @@ func (r *resolver) findDeadlock() {
 	if latest.text != "" {
 		r.snap.Deadlocks, latest.caught = append(slices.Clone(latest.caught), latest.deadlock), nil
 	}
+	latest.unreported = false
 }
 
 func (r *resolver) readDeadlock(counter *int64) {
@@ -79,10 +82,10 @@ func (r *resolver) readDeadlock(counter *int64) {
 		if !latest.readAt.IsZero() && d.ID != latest.deadlock.ID {
 			latest.tally.seen++
 		}
-		if latest.text != "" && d.ID != latest.deadlock.ID && len(latest.caught) < mostCaught {
+		if latest.unreported && d.ID != latest.deadlock.ID && len(latest.caught) < mostCaught {
 			latest.caught = append(slices.Clone(latest.caught), latest.deadlock)
 		}
-		latest.text, latest.deadlock = r.status.Deadlock, d
+		latest.text, latest.deadlock, latest.unreported = r.status.Deadlock, d, true
 	}
 	latest.counter, latest.readAt = counted, r.snap.TakenAt
 }

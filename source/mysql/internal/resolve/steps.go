@@ -15,9 +15,9 @@ import (
 // report does not show. It takes them only where they are certain.
 func (r *resolver) findSteps(d *model.Deadlock) {
 	var sessions []*session
-	for _, p := range d.Parties {
+	for i, p := range d.Parties {
 		if s := r.sessions[p.Connection]; s != nil {
-			sessions = append(sessions, s)
+			sessions, d.Parties[i].Host = append(sessions, s), cmp.Or(s.Host, p.Host) // the report has the address, and the other lists the name
 		}
 	}
 	r.readHistory(sessions)
@@ -49,8 +49,8 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 		d.Steps, d.NoSteps = nil, "the server does not time its statements, so their order is not known"
 	}
 	for i := range d.Steps {
-		first := slices.MaxFunc(events, func(a, b facts.Event) int { return cmp.Compare(a.StartedAgo, b.StartedAgo) })
-		d.Steps[i].Seconds = math.Round((first.StartedAgo-events[i].StartedAgo)*1e6) / 1e6
+		first := slices.MinFunc(events, func(a, b facts.Event) int { return cmp.Compare(a.Start, b.Start) })
+		d.Steps[i].Seconds = math.Round((events[i].Start-first.Start)*1e6) / 1e6
 	}
 	slices.SortStableFunc(d.Steps, func(a, b model.Step) int { return cmp.Compare(a.Seconds, b.Seconds) })
 }
@@ -90,6 +90,8 @@ func (r *resolver) momentOf(d *model.Deadlock) *facts.Event {
 	return &matches[0]
 }
 
+func endOf(e facts.Event) float64 { return e.Start + e.StartedAgo - e.EndedAgo }
+
 // sameText allows for either having been cut.
 func sameText(a, b string) bool {
 	n := min(len(a), len(b), 200)
@@ -116,7 +118,7 @@ func (s *session) deadlocked(p *model.Party, end *facts.Event) (statements histo
 			return e.ID == end.ID
 		}
 		const apart = 0.05 // a survivor can finish before the victim has rolled back and been told
-		return e.StartedAgo >= end.EndedAgo && (e.EndID == 0 || e.EndedAgo <= min(end.EndedAgo+apart, end.StartedAgo))
+		return e.Start <= endOf(*end) && (e.EndID == 0 || endOf(e) >= max(endOf(*end)-apart, end.Start))
 	})
 	if at < 0 {
 		return nil, false

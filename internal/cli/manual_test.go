@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"locktop/internal/lab/labtest"
+)
+
+var update = flag.Bool("update", false, "rewrite the manual's output from the demo")
+
+// An example in the manual is a command on the demo, and the lines of its output that the comment above it names.
+var example = regexp.MustCompile("(?s)<!-- output from \"(.*?)\" for (\\d+) lines -->\n```console\n\\$ locktop (.*?)\n(.*?)```\n")
+
+func TestTheManualShowsWhatTheDemoGives(t *testing.T) {
+	if _, offset := time.Now().Zone(); offset != 0 {
+		t.Skip("the manual's times are in UTC")
+	}
+	docs, err := filepath.Abs("../../docs")
+	labtest.Check(t, err)
+	t.Chdir(t.TempDir())
+	expect(t, 0, "", "demo", "--save", "demo.jsonl.gz")
+	checked := 0
+	for _, name := range []string{"incident.md", "contention.md", "deadlocks.md"} {
+		page, err := os.ReadFile(filepath.Join(docs, name))
+		labtest.Check(t, err)
+		fresh := example.ReplaceAllStringFunc(string(page), func(block string) string {
+			checked++
+			parts := example.FindStringSubmatch(block)
+			count, _ := strconv.Atoi(parts[2])
+			out := expect(t, 0, parts[1], append([]string{"--no-defaults"}, strings.Fields(parts[3])...)...)
+			lines := strings.SplitAfter(out[strings.LastIndexByte(out[:max(strings.Index(out, parts[1]), 0)], '\n')+1:], "\n")
+			return strings.TrimSuffix(block, parts[4]+"```\n") + strings.Join(lines[:min(count, len(lines))], "") + "```\n"
+		})
+		if *update {
+			labtest.Check(t, os.WriteFile(filepath.Join(docs, name), []byte(fresh), 0o644))
+		} else if fresh != string(page) {
+			t.Errorf("docs/%s is out of date (-update mends it). It should read:\n%s", name, fresh)
+		}
+	}
+	if checked < 5 {
+		t.Errorf("only %d examples were found", checked)
+	}
+}
+
+func TestEveryCommandHasAnExample(t *testing.T) {
+	for _, cmd := range new(options).command().Commands() {
+		if !strings.Contains(cmd.Example, "locktop "+cmd.Name()) {
+			t.Errorf("%s has no example", cmd.Name())
+		}
+	}
+}
