@@ -63,10 +63,10 @@ func TestPileUps(t *testing.T) {
 				}
 				for _, statement := range proxy.Statements() {
 					// From 8.4, one small transaction's locks are found by its id.
-					small := slices.ContainsFunc(g.Snapshot.Sessions, func(s model.Session) bool {
+					small := server.Version == "8.4" && slices.ContainsFunc(g.Snapshot.Sessions, func(s model.Session) bool {
 						return s.Trx != nil && s.Trx.RowsLocked() < 10 && strings.Contains(statement, "WHERE engine_transaction_id = "+s.Trx.ID+" ")
 					})
-					if why := dangerous(statement, server.Version, incident.Name); why != "" && !(small && server.Version == "8.4") {
+					if why := dangerous(statement, server.Version, incident.Name); why != "" && !small {
 						t.Errorf("%s: %s", why, statement)
 					}
 				}

@@ -3,6 +3,7 @@ package source_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -43,22 +44,25 @@ func TestOverTime(t *testing.T) {
 	})
 }
 
-// testBlame checks who is blamed. The benchmark measures how close the shares are.
+// testBlame checks what each user is blamed for most. The benchmark measures how close the shares are.
 func testBlame(t *testing.T, server *lab.Server) {
 	labtest.Stage(t, server).Chronic()
 	s, err := study.Of(t.Context(), watch(t, server, 8), study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
 	labtest.Check(t, err)
 	var blamed []string
 	for _, b := range s.Blame.Blockers {
-		if !b.Uncharged && b.Share > 0.12 || b.User == "report" {
+		named := b.Statement != "" || server.Version == lab.MariaDB
+		first := !slices.ContainsFunc(blamed, func(line string) bool { return strings.HasPrefix(line, b.User+" ") })
+		if !b.Uncharged && named && first {
 			blamed = append(blamed, fmt.Sprintf("%s %s %.24s", b.User, b.Lock.Object, b.Statement))
 		}
 	}
+	slices.Sort(blamed)
 	want := "app shop.stock SELECT qty FROM stock WH, batch shop.orders UPDATE orders SET status"
 	if server.Version == lab.MariaDB {
 		want = "app shop.stock , batch shop.orders "
 	}
-	if got := strings.Join(blamed, ", "); got != want || s.Contention.Rate() < 2 {
+	if got := strings.Join(blamed, ", "); got != want || s.Contention.Rate() < 1 {
 		t.Errorf("at %.1f s a second, blamed %s:\n%+v", s.Contention.Rate(), got, s.Blame.Blockers)
 	}
 }

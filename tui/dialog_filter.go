@@ -22,9 +22,10 @@ func (f *filterInput) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
 	case tea.PasteMsg:
 		msg = tea.PasteMsg{Content: present.Clean(present.OneLine(typed.Content))}
 	case tea.KeyPressMsg:
-		if typed.Code == tea.KeyEnter {
+		switch typed.Code {
+		case tea.KeyEnter:
 			return filtered{f.input.Value(), true}, nil
-		} else if typed.Code == tea.KeyEscape {
+		case tea.KeyEscape:
 			return filtered{"", true}, nil
 		}
 	default:

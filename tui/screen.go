@@ -166,7 +166,8 @@ func (s *screen) toggleMask() (tea.Msg, tea.Cmd) {
 
 // serve opens the dialog that a request asks for, or says why not.
 func (s *screen) serve(r request) (tea.Msg, tea.Cmd) {
-	past := s.head.live() && !(r.scene.current && s.head.following)
+	current := r.scene.current && s.head.following
+	past := s.head.live() && !current
 	switch now := " Press " + s.keys.Key(keymap.Now) + " for now."; {
 	case r.action == keymap.Details:
 		return detailsPage(s.ctx, s.head.Explainer, r, !past, s.canKill())

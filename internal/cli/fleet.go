@@ -77,7 +77,7 @@ func (o *options) members(cmd *cobra.Command, args []string) (members []member, 
 	password := sync.OnceValues(func() (string, error) { return prompt(cmd) })
 	for _, arg := range args {
 		m := member{}
-		if m.settings, err = o.settingsOf(cmd, arg); err != nil {
+		if m.settings, err = o.settingsOf(arg); err != nil {
 			return nil, err
 		}
 		if m.settings.Password == askPassword {
@@ -99,7 +99,7 @@ func (o *options) members(cmd *cobra.Command, args []string) (members []member, 
 }
 
 // settingsOf settles the options afresh for one server. Its own argument beats the flags, which are for all.
-func (o *options) settingsOf(cmd *cobra.Command, arg string) (connect.Settings, error) {
+func (o *options) settingsOf(arg string) (connect.Settings, error) {
 	own := &options{}
 	root := own.command()
 	root.SetErr(io.Discard) // the warnings have been given

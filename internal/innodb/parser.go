@@ -70,7 +70,7 @@ func (p *parser) line(raw string) {
 		}
 	}
 	if isThreadLine(l.text) {
-		p.margin = raw[:strings.Index(raw, l.text)]
+		p.margin, _, _ = strings.Cut(raw, l.text)
 	}
 	if l.foreign {
 		if p.report != nil && p.report.conflict { // Galera's own account of it follows

@@ -121,6 +121,7 @@ var Deadlocks = []Deadlock{
 	}},
 	{"same-key", "same-key", 2, only57, func(st *Stage) {
 		const remove = "DELETE FROM orders WHERE code = '1005'"
+		st.Connect("report", "START TRANSACTION WITH CONSISTENT SNAPSHOT") // so that the deleted key is not purged
 		first := st.Connect("app", "BEGIN", "SELECT id FROM orders WHERE code = '1005' FOR UPDATE")
 		st.Waiter("app", remove)
 		first.Run(remove)

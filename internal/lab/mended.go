@@ -37,8 +37,9 @@ var MendedDeadlocks = map[string][]string{
 	"scan":          {"A CREATE INDEX by_qty ON stock (qty)", "A BEGIN", "B BEGIN", "A " + take(900), "B UPDATE stock SET qty = 1 WHERE qty = 7", "A " + take(2)},
 	"delete-insert": {"A BEGIN", "B BEGIN", "A UPDATE stock SET qty = 1 WHERE id = 4", "B DELETE FROM stock WHERE id = 4"},
 	"same-key": {
-		"A " + readCommitted, "B " + readCommitted, "C " + readCommitted, "A BEGIN", "B BEGIN", "C BEGIN", "A SELECT id FROM orders WHERE code = '1005' FOR UPDATE",
-		"B DELETE FROM orders WHERE code = '1005'", "A DELETE FROM orders WHERE code = '1005'", "C DELETE FROM orders WHERE code = '1005'", "A COMMIT",
+		"D START TRANSACTION WITH CONSISTENT SNAPSHOT", "A " + readCommitted, "B " + readCommitted, "C " + readCommitted,
+		"A BEGIN", "B BEGIN", "C BEGIN", "A SELECT id FROM orders WHERE code = '1005' FOR UPDATE",
+		"B DELETE FROM orders WHERE code = '1005'", "A DELETE FROM orders WHERE code = '1005'", "C DELETE FROM orders WHERE code = '1005'", "A COMMIT", "D DO SLEEP(0.1)",
 	},
 	"indexes": {
 		"A BEGIN", "B BEGIN", "A SELECT status FROM orders WHERE id = 10 FOR UPDATE", "B SELECT id FROM orders WHERE user_id = 10",

@@ -79,11 +79,12 @@ func Check(a *present.Answer) (State, string) {
 	if n := s.Blind(); n != nil {
 		over(true, Unknown, "could not look: %s (%s)", n.Problem, n.Fix)
 	}
-	if state == OK {
+	switch {
+	case state == OK:
 		parts = append(parts, words.Count(m.waiters, "waiter")+", "+words.Count(m.transactions, "transaction"))
-	} else if a.Condition == model.Chronic {
+	case a.Condition == model.Chronic:
 		parts = append(parts, present.Culprit(a.Blame))
-	} else if len(a.Roots) > 0 {
+	case len(a.Roots) > 0:
 		parts = append(parts, present.Blocked(a.Graph))
 	}
 	line := CheckLine(state, strings.Join(parts, "; "))

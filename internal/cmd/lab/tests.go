@@ -19,7 +19,7 @@ func runTests(flags []string) error {
 		}
 		fmt.Println("running every test, most of them on real servers (about ten minutes on two cores)")
 	}
-	args := []string{"test", "-timeout=14m"}
+	args := []string{"test", "-timeout=14m", "-parallel=6"} // most tests only wait for their servers
 	cgo, _ := exec.Command("go", "env", "CGO_ENABLED").Output()
 	if strings.TrimSpace(string(cgo)) == "1" {
 		args = append(args, "-race")

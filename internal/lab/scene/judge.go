@@ -104,7 +104,8 @@ func (p *Playing) Judge(ctx context.Context, live source.Source, guessesMayErr b
 	order.Shuffle(len(roots), func(i, j int) { roots[i], roots[j] = roots[j], roots[i] })
 	for _, root := range roots {
 		needed := slices.ContainsFunc(g.Waiters(root.ID), func(w *model.Wait) bool { return stuck[w.Waiter] != "" })
-		if !needed && !p.deadlocked && root.Cycle == nil && !(guessesMayErr && root.Inferred()) {
+		excused := p.deadlocked || root.Cycle != nil || guessesMayErr && root.Inferred()
+		if !needed && !excused {
 			return fail(InnocentRoot, root.ID)
 		}
 		if !p.end(g.Session(root.ID)) {
