@@ -34,7 +34,8 @@ func (m *metadataWaits) contended(waiters []*session) (objects []object, waited 
 // conjectureGrants lets each session whose past is not known hold every contended object that it could.
 func (m *metadataWaits) conjectureGrants(waiters []*session) {
 	objects, waited := m.contended(waiters)
-	opaque := m.where(func(s *session) bool { return !s.pastKnown() })
+	// Before MySQL 8, a prepared transaction loses its metadata locks with its connection.
+	opaque := m.where(func(s *session) bool { return !s.pastKnown() && (m.server.DataLocks || !s.isDetachedXA()) })
 	for _, o := range first(objects, mostHistories) {
 		if o.namespace == tableSpace || o.namespace == functionSpace {
 			m.conjectureTransactions(o, opaque, waited[o])
