@@ -98,6 +98,8 @@ func (c *Chronicle) Add(mark Mark, s *Snapshot) {
 	growth, condition := Grow(step), Quiet
 	if s != nil {
 		condition = s.Condition(Contend(c.recent), c.Limits)
+	} else if growth.RowWaits.Amount > 0 { // only the counters have seen them
+		condition = new(Snapshot).Condition(Contend(c.recent), c.Limits)
 	}
 	active := map[Trouble]bool{PileUp: condition == Blocked, Contended: condition == Chronic, DeadlockBurst: growth.Deadlocks.Amount > 0}
 	for _, trouble := range troubles {

@@ -18,3 +18,13 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseTime(f *testing.F) {
+	f.Add("03:12 UTC")
+	f.Add("2h ago")
+	f.Fuzz(func(t *testing.T, text string) {
+		if got, err := parseTime(text, time.Now); err != nil && !got.IsZero() {
+			t.Errorf("%q is both %v and %v", text, got, err)
+		}
+	})
+}

@@ -34,6 +34,7 @@ type snapshotJSON struct {
 	Counters     model.Counters    `json:"counters"`
 	Deadlocks    []deadlockJSON    `json:"deadlocks"`
 	Notices      []model.Notice    `json:"notices"`
+	Retries []model.Retry `json:"retries,omitempty"`
 }
 
 type groupJSON struct {
@@ -187,7 +188,7 @@ func SnapshotJSON(a *present.Answer) []byte {
 	g, s := a.Graph, a.Snapshot
 	out := snapshotJSON{
 		Format: format, TakenAt: s.TakenAt.UTC().Truncate(time.Second), CollectMS: float64(s.Cost.Microseconds()/100) / 10,
-		Complete: s.Blind() == nil && !s.Incomplete, Counters: s.Counters, Notices: append([]model.Notice{}, s.Notices...),
+		Complete: s.Blind() == nil && !s.Incomplete, Counters: s.Counters, Notices: append([]model.Notice{}, s.Notices...), Retries: s.Retries,
 		Server:     serverJSON{s.Server.Flavor, s.Server.Version, s.Server.Address, s.Server.Connections, s.Server.MaxConnections},
 		Contention: contentionOf(a.Recent), Transactions: transactionsOf(g),
 	}

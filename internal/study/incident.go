@@ -44,7 +44,7 @@ func (s *Study) addIncident(found model.Incident) {
 		i.Root, i.Summary = present.LeadingRoot(i.Graph).ID, present.Blocked(i.Graph)
 		i.Masked = present.Blocked(model.Analyze(redact.Apply(redact.Values, found.Peak), s.Limits))
 	case model.Contended:
-		i.Summary = present.Chronic(found.Blame.Waited/max(found.Blame.Seconds, 1), found.Blame)
+		i.Summary = present.Chronic(found.Waited/max(found.Blame.Seconds, found.Until.Sub(found.From).Seconds(), 1), found.Blame)
 		i.Masked, found.Blame = i.Summary, redact.Apply(s.Mask, found.Blame)
 	case model.DeadlockBurst:
 		i.Summary = words.Count(found.Deadlocks, "deadlock")

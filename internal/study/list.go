@@ -127,7 +127,10 @@ func (l *List) join(next List) {
 		if open.Ending != model.Ongoing || next.First.IsZero() {
 			continue
 		}
-		rest := slices.IndexFunc(next.Incidents, func(i Incident) bool { return i.Trouble == open.Trouble && i.Trouble.Continues(open.Until, i.From) })
+		rest := slices.IndexFunc(next.Incidents, func(i Incident) bool {
+			neighbours := open.Until.Equal(l.Last) && i.From.Equal(next.First) && next.First.Sub(l.Last) <= silence
+			return i.Trouble == open.Trouble && (neighbours || i.Trouble.Continues(open.Until, i.From))
+		})
 		switch {
 		case rest >= 0:
 			open.absorb(next.Incidents[rest])
