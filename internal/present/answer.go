@@ -187,7 +187,7 @@ const slowRollback = 10_000
 func withoutKill(g *model.Graph, fix model.Fix) string {
 	for _, id := range fix.Targets {
 		s := g.Session(id)
-		if root := g.RootOf(id); root != nil && (s.Role != model.Client || s.Awaits != "" || s.Trx != nil && (s.Trx.Prepared || s.Trx.RollingBack)) {
+		if root := g.RootOf(id); root != nil && (id == model.Unknown || s.Role != model.Client || s.Awaits != "" || s.Trx != nil && (s.Trx.Prepared || s.Trx.RollingBack)) {
 			return root.Cause.Now
 		}
 	}

@@ -27,6 +27,10 @@ const preparedUpdate = "A: XA START " + xid + "; UPDATE stock SET qty = 1; XA EN
 // Scenes are those that are easy to get wrong.
 var Scenes = []Known{
 	{"detached at prepare", preparedUpdate + "; B: ALTER TABLE stock ADD c INT", "B>trx", mysql8},
+	{
+		"prepared with nothing changed, and gone",
+		"A: XA START " + xid + "; UPDATE stock SET qty = 1 WHERE id = 99; XA END " + xid + "; XA PREPARE " + xid + "; " + disconnect + "; B: TRUNCATE TABLE stock", "B>trx", mysql8,
+	},
 	{"prepared and connected", preparedUpdate + "; B: ALTER TABLE stock ADD c INT", "B>A", []string{"5.7", lab.MariaDB}},
 	{"a parent's ALTER", "A: BEGIN; SELECT * FROM line; B: ALTER TABLE orders ADD c INT; C: UPDATE orders SET qty = 1", "B>A C>B", mysql8},
 	{"flush behind flush", "A: FLUSH TABLES orders WITH READ LOCK; B: FLUSH TABLES WITH READ LOCK", "B>A", allMySQL},

@@ -18,8 +18,13 @@ func (s *session) isDetachedXA() bool {
 // under the connection's thread.
 func (r *resolver) passedToXA(row facts.MetadataLock, owner *session, anyPrepared bool) bool {
 	ofTransaction := row.Granted && (row.Mode == lockmode.SharedRead || row.Mode == lockmode.SharedWrite)
-	if !ofTransaction || owner == nil {
-		return ofTransaction && anyPrepared
+	switch {
+	case !ofTransaction:
+		return false
+	case owner == nil && !anyPrepared && r.server.DataLocks && row.Schema != "performance_schema":
+		return len(ask(r, r.Facts.XARecover, fact.All).Rows) > 0 // InnoDB does not list one that has changed nothing
+	case owner == nil:
+		return anyPrepared
 	}
 	if !r.server.DataLocks || owner.Trx != nil && (owner.Trx.Prepared || !anyPrepared) {
 		return false
