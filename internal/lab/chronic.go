@@ -76,3 +76,14 @@ func (st *Stage) TightLoop() *atomic.Int64 {
 	})
 	return done
 }
+
+// TakeTurns starts n connections that each hold a named lock for a while, over and over.
+func (st *Stage) TakeTurns(n int, name string, hold time.Duration) {
+	for range n {
+		go st.Connect("batch").repeat(time.Millisecond, func(run func(string)) {
+			run("DO GET_LOCK('" + name + "', 60)")
+			time.Sleep(hold)
+			run("DO RELEASE_LOCK('" + name + "')")
+		})
+	}
+}

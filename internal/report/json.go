@@ -34,7 +34,7 @@ type snapshotJSON struct {
 	Counters     model.Counters    `json:"counters"`
 	Deadlocks    []deadlockJSON    `json:"deadlocks"`
 	Notices      []model.Notice    `json:"notices"`
-	Retries []model.Retry `json:"retries,omitempty"`
+	Retries      []model.Retry     `json:"retries,omitempty"`
 }
 
 type groupJSON struct {

@@ -31,6 +31,7 @@ var Scenes = []Known{
 		"prepared with nothing changed, and gone",
 		"A: XA START " + xid + "; UPDATE stock SET qty = 1 WHERE id = 99; XA END " + xid + "; XA PREPARE " + xid + "; " + disconnect + "; B: TRUNCATE TABLE stock", "B>trx", mysql8,
 	},
+	{"a view over a locked table", "A: LOCK TABLES stock WRITE; B: LOCK TABLES in_stock READ; C: BEGIN; UPDATE orders SET note = 'all'", "B>A", mariaDB},
 	{"prepared and connected", preparedUpdate + "; B: ALTER TABLE stock ADD c INT", "B>A", []string{"5.7", lab.MariaDB}},
 	{"a parent's ALTER", "A: BEGIN; SELECT * FROM line; B: ALTER TABLE orders ADD c INT; C: UPDATE orders SET qty = 1", "B>A C>B", mysql8},
 	{"flush behind flush", "A: FLUSH TABLES orders WITH READ LOCK; B: FLUSH TABLES WITH READ LOCK", "B>A", allMySQL},

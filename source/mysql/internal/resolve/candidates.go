@@ -71,8 +71,12 @@ func (m *metadataWaits) mayBeUnderLockTables(o object) bool {
 	if m.grantsListed || m.readInstruments(false).History || o.namespace != tableSpace && !anyTable {
 		return false
 	}
+	var tables []string
+	if !anyTable { // a view is never listed as open
+		tables = m.withBaseTables([]string{o.name})
+	}
 	return slices.ContainsFunc(ask(m.resolver, m.Facts.OpenTables, fact.All).Rows, func(open facts.OpenTable) bool {
-		if !anyTable && open.Table != o.name {
+		if !anyTable && !slices.Contains(tables, open.Table) {
 			return false
 		}
 		explained := m.count(func(s *session) bool {

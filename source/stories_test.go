@@ -1,0 +1,86 @@
+package source_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+	"locktop/model"
+)
+
+func TestStories(t *testing.T) {
+	labtest.Each(t, []string{"8.4"}, nil, func(t *testing.T, server *lab.Server) {
+		for name, test := range map[string]func(*testing.T, *lab.Stage){
+			"who gave up": testGaveUp, "what it holds": testWhatItHolds, "skip locked": testSkipLocked,
+			"advice fits the DDL": testAdviceFitsTheDDL, "short named waits": testShortNamedWaits,
+		} {
+			t.Run(name, func(t *testing.T) { test(t, labtest.Stage(t, server)) })
+		}
+	})
+	t.Run("ANALYZE on 5.7", func(t *testing.T) {
+		t.Parallel()
+		stage := labtest.Stage(t, labtest.Start(t, "5.7"))
+		holder := stage.Connect("report").Block("SELECT SLEEP(3600) FROM orders WHERE id = 10")
+		stage.Connect("deploy", "ANALYZE TABLE orders")
+		stage.Connect("app").Block("SELECT * FROM orders WHERE id = 20")
+		g := awaitTruth(t, open(t, stage.Settings()), lab.Truth{Roots: []string{holder.ID}, Blocked: 1, Kind: model.KindFlush, Codes: []string{"stuck-flush"}})
+		labtest.Contains(t, fmt.Sprint(g.Roots[0].Cause), "ANALYZE")
+	})
+}
+
+func testGaveUp(t *testing.T, stage *lab.Stage) {
+	live := open(t, stage.Settings())
+	holder := stage.Connect("app", "BEGIN", lab.Sell)
+	patient := stage.Connect("app", "SET innodb_lock_wait_timeout = 2").Block("DELETE FROM stock WHERE id = 1")
+	look(t, live)
+	if patient.Result() == nil || stage.Connect("app").Start(lab.Checkout+" NOWAIT").Result() == nil {
+		t.Fatal("they got the lock")
+	}
+	labtest.Contains(t, fmt.Sprintf("%+v", look(t, live).Snapshot.GaveUp),
+		"Statement:DELETE FROM stock WHERE id = 1 User:app NoWait:false Behind:"+holder.ID+" LockedBy:"+lab.Sell, "NOWAIT User:app NoWait:true")
+	if again := look(t, live).Snapshot.GaveUp; len(again) > 0 {
+		t.Errorf("listed twice: %+v", again)
+	}
+}
+
+func testWhatItHolds(t *testing.T, stage *lab.Stage) {
+	holder := stage.Connect("app", "BEGIN", "UPDATE orders SET status = 'paid' WHERE user_id IN (10, 20)", "SELECT * FROM payments")
+	live := open(t, stage.Settings())
+	var held string
+	for _, c := range live.Details(t.Context(), look(t, live).Target(holder.ID)).Locks {
+		held += fmt.Sprintln(c.Lock.Kind, c.Lock.Object, c.Lock.Index, c.Count)
+	}
+	labtest.Contains(t, held, "row shop.orders PRIMARY 2", "row shop.orders by_user", "metadata shop.payments")
+}
+
+func testSkipLocked(t *testing.T, stage *lab.Stage) {
+	stage.Do("CREATE TABLE shop.job (id INT PRIMARY KEY, state VARCHAR(10), due INT, KEY (state))", "INSERT INTO shop.job SELECT n, 'new', 999 - n FROM "+lab.Numbers(3))
+	worker := stage.Connect("batch", "BEGIN", "SELECT * FROM job WHERE state = 'new' ORDER BY due LIMIT 1 FOR UPDATE SKIP LOCKED")
+	g := eventually(t, open(t, stage.Settings()), func(g *model.Graph) error {
+		if g.Hazard(worker.ID) == nil {
+			return errors.New("nobody waits, and nothing is said of the worker")
+		}
+		return nil
+	})
+	labtest.Contains(t, g.Hazard(worker.ID).ForGood, "(state, due)")
+}
+
+func testAdviceFitsTheDDL(t *testing.T, stage *lab.Stage) {
+	stage.Do("CREATE FUNCTION shop.fee() RETURNS INT DETERMINISTIC RETURN 1")
+	holder := stage.Connect("app", "BEGIN", "SELECT fee()")
+	stage.Connect("deploy").Block("DROP FUNCTION fee")
+	stage.Connect("app").Block("SELECT fee()")
+	g := awaitTruth(t, open(t, stage.Settings()), lab.Truth{Roots: []string{holder.ID}, Blocked: 2, Kind: model.KindMetadata, Codes: []string{"ddl-queue"}})
+	labtest.Lacks(t, fmt.Sprint(g.Roots[0].Findings), "gh-ost")
+}
+
+// No counter shows these waits, so only samples can.
+func testShortNamedWaits(t *testing.T, stage *lab.Stage) {
+	stage.TakeTurns(4, "nightly", 50*time.Millisecond)
+	if rate := model.Contend(watch(t, stage.Server, 5).Marks()).Rate(); rate < 1 {
+		t.Errorf("three always wait, but it says %.1f s a second", rate)
+	}
+}
