@@ -206,8 +206,13 @@ func (p *playhead) play() tea.Cmd {
 // jump goes to the worst moment of a neighbouring incident, or to a deadlock.
 func (p *playhead) jump(forward bool) (tea.Msg, tea.Cmd) {
 	var stops []int
+	var last model.Mark
 	for _, e := range model.Episodes(p.marks) {
-		stops = append(stops, e.Peak.Seq)
+		// Chronic waits miss a reading now and then, and are still one incident.
+		chronic := last.Sampled != nil && e.First.Sampled != nil && e.First.At.Sub(last.At) <= model.RecentWindow+time.Second/2
+		if last = e.Last; !chronic {
+			stops = append(stops, e.Peak.Seq)
+		}
 	}
 	for _, group := range p.scene.journal.Deadlocks {
 		for _, seen := range group.Seen {

@@ -25,6 +25,8 @@ type scene struct {
 type sampled struct {
 	samples []model.Sample
 	gaveUp  []model.GaveUp
+	// frozen is set when the reading was of a pile-up.
+	frozen bool
 }
 
 const blameWindow = time.Minute
@@ -47,6 +49,7 @@ func loadScene(o Options, marks []model.Mark, level redact.Level, before *scene)
 // blame goes back a minute, or less where that many large readings would delay the screen.
 func (s *scene) blame(o Options, latest *model.Snapshot, before *scene) model.Blame {
 	marks, toDecode := model.Recent(s.marks, blameWindow), 20_000
+	chronic := latest.Condition(model.Contend(model.Recent(marks, model.RecentWindow)), o.Limits) == model.Chronic
 	var tally model.Tally
 	at := len(marks) - 1
 	for ; at > 0; at-- {
@@ -67,9 +70,14 @@ func (s *scene) blame(o Options, latest *model.Snapshot, before *scene) model.Bl
 					break
 				}
 			}
-			one = sampled{snapshot.SamplesSince(earlier), snapshot.GaveUp}
+			stuck := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Seconds >= 2 })
+			one = sampled{snapshot.SamplesSince(earlier), snapshot.GaveUp, stuck}
 		}
-		s.sampled[mark.Seq] = one
+		// A pile-up that has ended would drown what costs time now.
+		if s.sampled[mark.Seq] = one; one.frozen && chronic {
+			at = min(at+1, len(marks)-1)
+			break
+		}
 		tally.Add(one.samples, one.gaveUp)
 	}
 	return tally.Blame(model.Contend(marks[at:]).Unsampled())

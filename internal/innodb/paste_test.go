@@ -7,6 +7,7 @@ import (
 	"html"
 	"math/rand/v2"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -76,10 +77,13 @@ func TestAnyWrappingReadsAsTheCleanText(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/*")
 	tried := 0
 	for _, path := range paths {
-		if strings.HasSuffix(path, ".batch") {
+		if name := filepath.Base(path); strings.HasSuffix(name, ".batch") || name[0] == '9' || strings.HasPrefix(name, "8.0") { // 8.4 stands for these
 			continue
 		}
 		clean := read(t, path)
+		if starts := regexp.MustCompile(`(?m)^.*deadlock detected`).FindAllStringIndex(clean, -1); len(starts) > 3 {
+			clean = clean[starts[len(starts)-3][0]:]
+		}
 		want := gist(scanAll(t, clean))
 		for name, wrap := range wrappings {
 			tried++

@@ -26,7 +26,8 @@ func runTests(flags []string) error {
 	} else {
 		defer fmt.Println("The race detector was off, because it needs a C compiler.")
 	}
-	cmd := exec.Command("go", slices.Concat(args, flags, []string{"./..."})...)
+	// The longest package goes first, so that the others run beside it.
+	cmd := exec.Command("go", slices.Concat(args, flags, []string{"./source", "./..."})...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	err := cmd.Run()
 	if short {
