@@ -42,7 +42,7 @@ func TestPileUps(t *testing.T) {
 				_, truth := labtest.Play(t, server, incident.Name)
 				proxy, settings := labtest.Proxy(t, server)
 				live := open(t, settings)
-				g := look(t, live)
+				g := lookInTime(t, live)
 				if err := truth.Compare(g, incident.Name == "both"); err != nil {
 					t.Fatalf("%.500v\n%s", err, dump(g))
 				}

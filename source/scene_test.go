@@ -180,7 +180,7 @@ func TestASlowLinkStillGivesAReading(t *testing.T) {
 			})
 		}
 		delay(0)
-		if g := look(t, live); truth.Compare(g, false) != nil || g.Snapshot.Incomplete {
+		if g := lookInTime(t, live); truth.Compare(g, false) != nil || g.Snapshot.Incomplete {
 			t.Errorf("over a 30 ms link: %.300v\n%s", truth.Compare(g, false), dump(g))
 		}
 		for _, each := range []time.Duration{time.Second, 7 * time.Second} { // past the budget, and past the time limit

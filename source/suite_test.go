@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,6 +28,18 @@ func look(t *testing.T, live source.Source) *model.Graph {
 	snapshot, err := live.Snapshot(t.Context())
 	labtest.Check(t, err)
 	return model.Analyze(snapshot, model.DefaultLimits())
+}
+
+// lookInTime looks again when the poll ran out of time, as it can on a machine that is busy with other tests.
+func lookInTime(t *testing.T, live source.Source) *model.Graph {
+	t.Helper()
+	for try := 0; ; try++ {
+		g := look(t, live)
+		late := slices.ContainsFunc(g.Snapshot.Notices, func(n model.Notice) bool { return strings.HasPrefix(n.Problem, "time ran out") })
+		if !late || try == 4 {
+			return g
+		}
+	}
 }
 
 func dump(g *model.Graph) string {

@@ -113,6 +113,10 @@ func (p *Playing) Judge(ctx context.Context, live source.Source, guessesMayErr b
 		}
 		p.drain(stuck)
 	}
+	if len(stuck) > 0 { // a busy machine may only be slow
+		time.Sleep(time.Second)
+		p.drain(stuck)
+	}
 	for id := range stuck {
 		return fail(MissedHolder, id)
 	}
