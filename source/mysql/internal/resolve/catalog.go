@@ -32,6 +32,10 @@ func (r *resolver) columnsOf(index innodb.Index) []innodb.Column {
 // withBaseTables follows each view in the list with the tables that it reads.
 func (r *resolver) withBaseTables(tables []string) []string {
 	all := slices.Clone(tables)
+	// On Galera, looking a table up while a DDL waits for it makes the server drop that wait from the DDL's state.
+	if r.server.Galera && r.count((*session).waitsForMetadata) > 0 {
+		return all
+	}
 	for i := 0; i < len(all); i++ {
 		schema, _, _ := strings.Cut(all[i], ".")
 		for _, definition := range askCatalog(r, &r.next.views, r.Facts.Views, all[i]) {
