@@ -70,12 +70,9 @@ func RunFleet(ctx context.Context, members []Member) error {
 	return run(newRoot(ctx, newFleet(ctx, members), servers...))
 }
 
-// The renderer wakes this often for half a second after each change. A key is still answered at once.
-const framesPerSecond = 15
-
 func run(r *root) error {
 	r.ascii, r.suspends = !utf8Locale(), canSuspend()
-	settings := []tea.ProgramOption{tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond)}
+	settings := []tea.ProgramOption{tea.WithoutSignalHandler()}
 	if os.Getenv("NO_COLOR") != "" { // Bubble Tea honours only some values
 		settings = append(settings, tea.WithColorProfile(colorprofile.ASCII))
 	}

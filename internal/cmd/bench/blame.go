@@ -61,7 +61,7 @@ func compareShares(program string, stage *lab.Stage) error {
 
 // measureSampling runs workloads with and without a profile, in turns.
 func measureSampling(program string) error {
-	const rounds, seconds = 8, 4
+	const rounds, seconds = 5, 3
 	server, err := lab.Start("8.4")
 	if err != nil {
 		return err

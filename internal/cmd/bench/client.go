@@ -34,9 +34,9 @@ func usage(pid int) (cpu time.Duration, peakMB float64) {
 	return cpu, float64(kilobytes) / 1000
 }
 
-// measureClients watches 50 waiters for half a minute with each tool.
+// measureClients watches 50 waiters for 20 s with each tool.
 func measureClients(program, version string) error {
-	const watched, starts = 30, 5
+	const watched, starts = 20, 5
 	server, err := lab.Start(version)
 	if err != nil {
 		return err
@@ -83,9 +83,9 @@ func measureClients(program, version string) error {
 	return stage.Close()
 }
 
-// measureFleet watches fifty addresses of one quiet server for half a minute.
+// measureFleet watches fifty addresses of one quiet server for 20 s.
 func measureFleet(program string) error {
-	const servers, watched = 50, 30
+	const servers, watched = 50, 20
 	server, err := lab.Start("8.4")
 	if err != nil {
 		return err
