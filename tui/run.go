@@ -70,9 +70,12 @@ func RunFleet(ctx context.Context, members []Member) error {
 	return run(newRoot(ctx, newFleet(ctx, members), servers...))
 }
 
+// The renderer wakes this often for half a second after each change, and the first screen waits for one frame.
+const framesPerSecond = 25
+
 func run(r *root) error {
 	r.ascii, r.suspends = !utf8Locale(), canSuspend()
-	settings := []tea.ProgramOption{tea.WithoutSignalHandler()}
+	settings := []tea.ProgramOption{tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond)}
 	if os.Getenv("NO_COLOR") != "" { // Bubble Tea honours only some values
 		settings = append(settings, tea.WithColorProfile(colorprofile.ASCII))
 	}
