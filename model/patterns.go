@@ -110,7 +110,7 @@ func (l Lock) nextKey() bool {
 }
 
 func insertsWhatItDeleted(p Party) bool {
-	return sqltext.IsInsert(p.Statement) && p.Wants.nextKey() && holdsRecord(p)
+	return widensOwnLock(p) && sqltext.IsInsert(p.Statement)
 }
 
 func widensOwnLock(p Party) bool { return p.Wants.nextKey() && holdsRecord(p) }
@@ -130,6 +130,6 @@ func checksForeignKey(p Party) bool {
 }
 
 func scans(p Party) bool {
-	verb := sqltext.Verb(p.Statement)
-	return (verb == "UPDATE" || verb == "DELETE") && p.Wants.nextKey() && p.RowLocks >= scanRows && p.RowLocks > scanRatio*p.Changed
+	many := p.RowLocks >= scanRows && p.RowLocks > scanRatio*p.Changed
+	return many && p.Wants.nextKey() && slices.Contains([]string{"UPDATE", "DELETE"}, sqltext.Verb(p.Statement))
 }
