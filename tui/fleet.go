@@ -162,7 +162,7 @@ func (f *fleet) arrange() {
 			continue
 		}
 		rows[i].Answer = w.scene.Answer
-		if age := f.now.Sub(w.scene.Snapshot.TakenAt); age > max(w.status.Next, w.Interval)+2*time.Second {
+		if age := f.now.Sub(w.scene.Snapshot.TakenAt); overdue(age, w.status, w.Interval) {
 			rows[i].Err = fmt.Errorf("it has not answered for %s", words.Span(age.Seconds()))
 		}
 	}

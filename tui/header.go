@@ -74,6 +74,11 @@ func (h header) pace() string {
 	return "every " + words.Duration(h.Interval)
 }
 
+// overdue reports whether a reading of this age should have been replaced by now.
+func overdue(age time.Duration, status source.Status, interval time.Duration) bool {
+	return age > max(status.Next, interval)+2*time.Second
+}
+
 // staleness says how old the newest reading is, when that is older than it should be.
 func (h header) staleness() string {
 	if !h.live() {
@@ -83,7 +88,7 @@ func (h header) staleness() string {
 	switch old := "STALE, " + words.Span(age.Seconds()) + " old"; {
 	case h.status.Err != nil:
 		return old + ", reconnecting: " + h.status.Err.Error()
-	case age > max(h.status.Next, h.Interval)+2*time.Second:
+	case overdue(age, h.status, h.Interval):
 		return old + ": the server has not answered yet"
 	}
 	return ""

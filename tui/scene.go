@@ -38,18 +38,18 @@ func loadScene(o Options, marks []model.Mark, level redact.Level, before *scene)
 		return nil, err
 	}
 	s := &scene{marks: marks, journal: o.Timeline.Journal(), level: level, sampled: map[int]sampled{}}
-	blame := s.blame(o, snapshot, before)
+	recent := model.Contend(model.Recent(marks, model.RecentWindow))
+	blame := s.blame(o, snapshot, before, snapshot.Condition(recent, o.Limits) == model.Chronic)
 	if level == redact.Values {
 		snapshot, blame = redact.Apply(level, snapshot), redact.Apply(level, blame)
 	}
-	s.Answer = present.NewAnswer(snapshot, o.Limits, model.Contend(model.Recent(marks, model.RecentWindow)), blame)
+	s.Answer = present.NewAnswer(snapshot, o.Limits, recent, blame)
 	return s, nil
 }
 
 // blame goes back a minute, or less where that many large readings would delay the screen.
-func (s *scene) blame(o Options, latest *model.Snapshot, before *scene) model.Blame {
+func (s *scene) blame(o Options, latest *model.Snapshot, before *scene, chronic bool) model.Blame {
 	marks, toDecode := model.Recent(s.marks, blameWindow), 20_000
-	chronic := latest.Condition(model.Contend(model.Recent(marks, model.RecentWindow)), o.Limits) == model.Chronic
 	var tally model.Tally
 	at := len(marks) - 1
 	for ; at > 0; at-- {
