@@ -162,9 +162,11 @@ func TestEveryWayOutRestoresTheTerminal(t *testing.T) {
 	shell := start(t, []string{"PS1=shell$ "}, "sh", "-i")
 	shell.sees(program+" "+strings.Join(server.Flags(), " ")+"\r", "35 blocked")
 	shell.sees("\x1a", "Stopped", "shell$")
-	if !shell.Restored() || stage.Connections("user = 'root' AND command <> 'Sleep'") != 1 {
-		t.Error("a suspend leaves the terminal raw, or a statement running")
+	if !shell.Restored() {
+		t.Error("a suspend leaves the terminal raw")
 	}
+	// A thread sends its last row a moment before it goes back to sleep.
+	stage.Until("no statement to run", func() bool { return stage.Connections("user = 'root' AND command <> 'Sleep'") == 1 })
 	stage.Connect("app").Block(lab.Sell)
 	shell.sees("fg\r", "36 blocked")
 	shell.sees("q", "shell$")

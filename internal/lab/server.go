@@ -148,7 +148,7 @@ func dataTemplate(version string) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	program, options := serverProgram(version), append(smallFiles(version), "--datadir="+dir)
+	program, options := serverProgram(version), append(smallFiles(version), "--datadir="+dir, "--tmpdir="+dir)
 	if version == MariaDB {
 		program, options = Program(version, "mariadb-install-db"), append(options, "--auth-root-authentication-method=normal", "--skip-test-db")
 	} else {
