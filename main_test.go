@@ -248,3 +248,20 @@ func TestDemoOnAnyTerminal(t *testing.T) {
 		t.Errorf("colour, or more than ASCII: %q", out)
 	}
 }
+
+func TestAGuessIsKilledAlone(t *testing.T) {
+	t.Parallel()
+	stage, truth := labtest.Play(t, labtest.Start(t, lab.MariaDB), "idle-pool")
+	u := locktop(t, append(stage.Flags(), "--redact")...)
+	u.sees("", "K asks about "+truth.Roots[0]+" alone", "None is open")
+	u.sees("K", "may be innocent")
+	u.sees("yes\r", truth.Roots[0]+" gone")
+	u.sees("x", "The kill of "+truth.Roots[0]+" has held")
+	if left := stage.Connections("user = 'app'"); left != 12+3 {
+		t.Errorf("%d connections are left", left)
+	}
+
+	// check may start between two turns of a job, and must wait for the next.
+	stage.Periodic(lab.PeriodicLocks[2], 3*time.Second, 2*time.Second, 20)
+	labtest.Contains(t, output(append(stage.Flags()[1:], "check")...), "of waiting a second")
+}

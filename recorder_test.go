@@ -3,6 +3,10 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,8 +14,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/lab/sample"
+	"locktop/internal/recording"
 )
 
 func output(args ...string) string {
@@ -41,7 +49,8 @@ func TestTheRecorderAsAService(t *testing.T) {
 	labtest.Contains(t, string(text), "locktop_waiters 35")
 	labtest.Check(t, first.Cmd.Process.Kill())
 	first.ExitCode(patience)
-	locktop(t, record...).sees("", "recording to")
+	second := locktop(t, record...)
+	second.sees("", "recording to")
 	stage.Until("the second gap", listed("the recorder was not running"))
 	labtest.Contains(t, output("incidents", folder), "cannot connect")
 
@@ -55,6 +64,25 @@ func TestTheRecorderAsAService(t *testing.T) {
 	masked := output("report", piece)
 	labtest.Contains(t, masked, "35 blocked", "id=?1", "WHERE id = ?1")
 	labtest.Lacks(t, masked, "id=1", "id = 1")
+
+	// Gauges that cannot be renewed, and those of a recorder that has stopped, do not pass for a calm server.
+	gaugesHave := func(part string) func() bool {
+		return func() bool {
+			text, _ := os.ReadFile(gauges)
+			return strings.Contains(string(text), part)
+		}
+	}
+	labtest.Check(t, os.RemoveAll(folder))
+	second.sees("", "begins again")
+	stage.Until("the deletion's gap", listed("deleted or moved"))
+	stage.Until("the full disk", func() bool { return os.Symlink("/dev/full", gauges+".new") == nil })
+	second.sees("", "cannot write the gauges")
+	stage.Until("the gauges", gaugesHave("locktop_recording 1"))
+	second.Type("\x03")
+	second.ends(0)
+	if !gaugesHave("locktop_up 0")() || gaugesHave("locktop_waiters")() {
+		t.Error("a recorder that has stopped leaves its gauges up")
+	}
 }
 
 func TestAFleet(t *testing.T) {
@@ -81,3 +109,56 @@ func TestAFleet(t *testing.T) {
 }
 
 func address(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+
+func TestARecordingPastALimitIsRefusedUnderAMemoryCap(t *testing.T) {
+	t.Parallel()
+	plan := `{"plan":{"steps":[` + strings.Repeat("{},", 190_000) + "{}]}}\n"
+	for want, text := range map[string]string{
+		"200,000 objects":    `{"mark":{"waiters":1},"reading":{"sessions":[` + strings.Repeat("{},", 10_000_000) + "{}]}}\n",
+		"1,000,000 readings": strings.Repeat(`{"mark":{},"reading":{}}`+"\n", 1_500_000),
+		"256 MB":             strings.Repeat(plan, 12),
+	} {
+		var packed bytes.Buffer
+		packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+		_, err := io.WriteString(packer, `{"locktop_recording":1}`+"\n"+text)
+		path := filepath.Join(t.TempDir(), "large.jsonl.gz")
+		labtest.Check(t, errors.Join(err, packer.Close(), os.WriteFile(path, packed.Bytes(), 0o600)))
+		out, _ := exec.Command("sh", "-c", `ulimit -v 3000000; exec "$0" --no-defaults report "$1"`, program, path).CombinedOutput()
+		labtest.Contains(t, string(out[:min(len(out), 500)]), want, "limit")
+	}
+}
+
+func TestAMissingUnitDeletesNothing(t *testing.T) {
+	t.Parallel()
+	port, err := lab.FreePort()
+	labtest.Check(t, err)
+	dir := t.TempDir()
+	old := filepath.Join(dir, time.Now().UTC().Add(-48*time.Hour).Format("locktop-20060102T150405.000Z.jsonl.gz"))
+	output("demo", "--save", old)
+	record := []string{"record", "--dir", dir, "-h", "127.0.0.1", "-P", strconv.Itoa(port), "--duration", "200ms"}
+	labtest.Contains(t, output(append(record, "--keep", "7")...), "add a unit, such as 7d")
+	labtest.Contains(t, output(append(record, "--max-size", "5000")...), "add a unit, such as 5000M")
+	for _, keep := range []string{"604800", "300000d"} {
+		labtest.Contains(t, output(append(record, "--keep", keep)...), "recording to")
+	}
+	_, err = os.Stat(old)
+	labtest.Check(t, err)
+}
+
+func TestCutCopiesDamageAsAGap(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	path, piece := filepath.Join(dir, "night.gz"), filepath.Join(dir, "piece.gz")
+	file, err := recording.Create(path, 1<<20)
+	labtest.Check(t, err)
+	for i := range 100 {
+		s := sample.Reading(i, 3)
+		labtest.Check(t, file.Add(recording.Entry{Mark: new(s.Mark()), Reading: s}))
+	}
+	labtest.Check(t, file.Close())
+	data, _ := os.ReadFile(path)
+	data[len(data)/2] ^= 4
+	labtest.Check(t, os.WriteFile(path, data, 0o600))
+	labtest.Contains(t, output("cut", path, piece), "readings and 1 gap")
+	labtest.Contains(t, output("incidents", piece), "1 incident and 1 gap", "damaged")
+}

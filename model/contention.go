@@ -1,7 +1,6 @@
 package model
 
 import (
-	"slices"
 	"time"
 )
 
@@ -58,10 +57,7 @@ func Contend(marks []Mark) Contention {
 		if seconds <= 0 || seconds > longestStep || !mark.Run.Same(marks[i-1].Run) {
 			continue
 		}
-		growth, seen := Grow(marks[i-1:i+1]), Sampled{Row: float64(mark.Waiters) * seconds}
-		if mark.Sampled != nil {
-			seen = *mark.Sampled
-		}
+		growth, seen := Grow(marks[i-1:i+1]), mark.waitedIn(seconds)
 		step := Contention{Seconds: seconds, Waits: growth.RowWaits.Amount + int64(seen.Began), Waiters: mark.Waiters, sampled: seen.Row, other: seen.Other}
 		// The counter gets a long wait's whole length at its end, most of which was sampled in earlier steps.
 		if step.counted = float64(growth.RowWaitMS.Amount) / 1000; marks[i-1].Waiters > 0 {
@@ -70,6 +66,18 @@ func Contend(marks []Mark) Contention {
 		c.Add(step)
 	}
 	return c
+}
+
+// waitedIn is what the mark's samples saw. Without any, its own waiters stand for the whole time.
+func (m Mark) waitedIn(seconds float64) Sampled {
+	if m.Sampled != nil {
+		return *m.Sampled
+	}
+	forRows := m.Waiters
+	if m.Counters.Waiting != nil {
+		forRows = min(forRows, int(*m.Counters.Waiting))
+	}
+	return Sampled{Row: float64(forRows) * seconds, Other: float64(m.Waiters-forRows) * seconds}
 }
 
 // Add takes in the contention of later readings.
@@ -89,6 +97,9 @@ func (c Contention) Unsampled() float64 {
 
 // Waited adds up everyone's waiting, in seconds.
 func (c Contention) Waited() float64 { return c.sampled + c.other + c.Unsampled() }
+
+// WaitedForRows is the part of Waited that was inside InnoDB. Unlike InnoDB's counter, it has the waits that have not ended.
+func (c Contention) WaitedForRows() float64 { return max(c.sampled, c.counted) }
 
 // Rate is the seconds of waiting a second. In a single reading, each waiter loses one.
 func (c Contention) Rate() float64 {
@@ -112,21 +123,23 @@ const (
 	Chronic
 	// Blocked is waiters who stay behind their roots.
 	Blocked
+	// Draining is the backlog of a pile-up whose lock is changing hands again. It is no worse than Blocked.
+	Draining
 )
-
-// stuckSeconds is the wait from which the tree says more than the blame does.
-const stuckSeconds = 2
 
 // Condition judges the reading, with the contention of the last few seconds.
 func (s *Snapshot) Condition(recent Contention, limits Limits) Condition {
 	costly := recent.Seconds > 0 && recent.Rate() >= limits.WaitingWarning
 	comeAndGo := recent.Waits > int64(len(s.Waits))
+	crowded := len(s.Waits) > 0 && (costly || s.Incomplete || len(s.Waits) > limits.MostWaiters(s.Server.Flavor))
 	switch {
-	case slices.ContainsFunc(s.Waits, func(w Wait) bool { return w.Seconds >= stuckSeconds }):
+	case s.Stuck():
 		return Blocked
-	case costly && comeAndGo:
+	case s.Backlog() != nil:
+		return Draining
+	case costly && comeAndGo, crowded && s.allMoving():
 		return Chronic
-	case len(s.Waits) > 0 && (costly || s.Incomplete || len(s.Waits) > limits.MostWaiters(s.Server.Flavor)):
+	case crowded:
 		return Blocked
 	case len(s.Waits) == 0 && (s.Blind() != nil || s.Incomplete):
 		return Unseen

@@ -165,6 +165,8 @@ func (g *Graph) plainCause(root *Root) Finding {
 			now += " To have it say next time: " + g.Snapshot.Notices[at].Fix
 		}
 		return Finding{Summary: "the server does not say who holds the lock", Now: now}
+	case root.Inferred() && root.Cycle == nil:
+		return g.candidateCause(root.ID)
 	case root.Cycle != nil:
 		return Finding{
 			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
@@ -191,6 +193,9 @@ func (s suspect) first(match func(*Wait) bool) *Wait {
 func (s suspect) end(statement string) string {
 	if s.ID == Unknown || s.Role != Client {
 		return "Have the holder " + statement + "."
+	}
+	if s.graph.Evidence(s.ID) != "" {
+		return fmt.Sprintf("If connection %s is the holder, have it %s, or kill it.", s.ID, statement)
 	}
 	return fmt.Sprintf("Have connection %s %s, or kill it.", s.ID, statement)
 }

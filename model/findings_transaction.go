@@ -23,6 +23,13 @@ func heldByTransaction(w *Wait) bool {
 	return w.Lock.Kind == KindRow || innoDBTable || w.Lock.Kind == KindMetadata && !w.Queued && !heldByLockTables(w)
 }
 
+// blocksByTransaction is false for a guess that nothing shows to be in a transaction.
+func (s suspect) blocksByTransaction() bool {
+	return s.first(func(w *Wait) bool {
+		return heldByTransaction(w) && (s.Trx != nil || !w.Inferred() || len(s.Earlier) > 0)
+	}) != nil
+}
+
 func rollingBack(s suspect) *Finding {
 	if s.Trx == nil || !s.Trx.RollingBack {
 		return nil
@@ -35,7 +42,7 @@ func rollingBack(s suspect) *Finding {
 }
 
 func idleTransaction(s suspect) *Finding {
-	if !s.Idle || s.Seconds < 1 || s.first(heldByTransaction) == nil || flushedTableLock(s) != nil || isDump(s.Session) {
+	if !s.Idle || s.Seconds < 1 || !s.blocksByTransaction() || flushedTableLock(s) != nil || isDump(s.Session) {
 		return nil
 	}
 	return &Finding{

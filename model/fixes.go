@@ -33,6 +33,10 @@ type Fix struct {
 	WorkLost float64
 	// Inferred is set when it rests on a guess at who holds a lock.
 	Inferred bool
+	// OneAtATime is set on a manual fix whose targets include a guess. They are listed the likeliest first.
+	OneAtATime bool
+	// Motion is set on a wait that stands in for a kill, because the holder has changed or may be about to.
+	Motion Motion
 }
 
 // KillMode is how the fix kills its targets. It is "" for one that kills nothing.
@@ -49,11 +53,15 @@ func (g *Graph) Fixes() []Fix {
 	tried := map[string]bool{}
 	try := func(mode KillMode, targets []string) {
 		targets = slices.SortedFunc(slices.Values(targets), CompareIDs)
-		if key := string(mode) + strings.Join(targets, " "); !tried[key] {
-			tried[key] = true
-			if fix := g.fixOf(mode, targets); fix.Frees > 0 {
-				fixes = append(fixes, fix)
-			}
+		key := string(mode) + strings.Join(targets, " ")
+		if tried[key] {
+			return
+		}
+		tried[key] = true
+		fix := g.fixOf(mode, targets)
+		listed := fix.OneAtATime && slices.ContainsFunc(fixes, func(other Fix) bool { return slices.Equal(other.Targets, fix.Targets) })
+		if fix.Frees > 0 && !listed {
+			fixes = append(fixes, fix)
 		}
 	}
 	for _, targets := range g.rootSets() {
@@ -74,13 +82,22 @@ func (g *Graph) Fixes() []Fix {
 		return fix.Action == ActionKill && byQuery[strings.Join(fix.Targets, " ")] >= fix.Frees
 	})
 	slices.SortStableFunc(fixes, g.compareFixes)
+	for i, fix := range fixes {
+		if fix.Motion != Standing {
+			fixes[i] = Fix{Action: ActionWait, Targets: fix.Targets, Frees: fix.Frees, Inferred: fix.Inferred, Motion: fix.Motion}
+		}
+	}
 	return fixes
 }
 
 // rootSets lists each root alone, each group, and the roots that hold up one wait together.
 func (g *Graph) rootSets() (sets [][]string) {
 	for _, group := range g.Groups {
-		sets = append(sets, group.Roots)
+		// A member whose queue moves is only passing through.
+		sets = append(sets, slices.DeleteFunc(slices.Clone(group.Roots), func(id string) bool { return g.Motion(id) == Moving }))
+	}
+	for _, candidates := range g.Candidates {
+		sets = append(sets, candidates.Roots)
 	}
 	for _, root := range g.Roots {
 		sets = append(sets, []string{g.toEnd(root)})
@@ -172,6 +189,9 @@ func (g *Graph) fixOf(mode KillMode, targets []string) Fix {
 		fix.Inferred = fix.Inferred || g.Evidence(id) != ""
 	}
 	fix.Frees = len(g.Freed(mode, targets...))
+	if fix.KillMode() != "" {
+		g.weighDoubts(&fix)
+	}
 	if fix.KillMode() == "" {
 		fix.RollsBackRows, fix.WorkLost = 0, 0
 		if slices.ContainsFunc(targets, func(id string) bool { return g.Session(id).Trx != nil && g.Session(id).Trx.Prepared }) {
@@ -179,6 +199,28 @@ func (g *Graph) fixOf(mode KillMode, targets []string) Fix {
 		}
 	}
 	return fix
+}
+
+// weighDoubts holds back a kill that could reach an innocent: one of several guesses, or a holder that is passing through.
+func (g *Graph) weighDoubts(fix *Fix) {
+	for _, id := range fix.Targets {
+		if g.Wait(id) == nil {
+			fix.Motion = max(fix.Motion, g.Motion(id))
+		}
+	}
+	if !fix.Inferred || len(fix.Targets) == 1 && g.CandidatesOf(fix.Targets[0]) == nil {
+		return
+	}
+	fix.Action, fix.OneAtATime = ActionManual, true
+	rank := map[string]int{}
+	for i, root := range g.Roots {
+		rank[root.ID] = i
+	}
+	slices.SortStableFunc(fix.Targets, func(a, b string) int { return cmp.Compare(rank[a], rank[b]) })
+	// A list that was cut short frees nobody for certain, and is still the place to start.
+	if candidates := g.CandidatesOf(fix.Targets[0]); candidates != nil && slices.Equal(candidates.Roots, fix.Targets) {
+		fix.Frees = cmp.Or(fix.Frees, candidates.Blocked)
+	}
 }
 
 func (g *Graph) freedByCommit(targets []string) []string {
@@ -189,13 +231,10 @@ func (g *Graph) freedByCommit(targets []string) []string {
 
 // insteadOfKill is the action for a session that a kill would not help with, or "".
 func (g *Graph) insteadOfKill(s *Session) Action {
-	candidate := slices.ContainsFunc(g.Waiters(s.ID), func(w *Wait) bool { return w.Inferred() && !w.Queued && len(w.Blockers) > 1 })
 	switch {
 	case s.Trx != nil && s.Trx.RollingBack, s.Role == System && s.Awaits == "":
 		return ActionWait
 	case s.ID == Unknown, s.Role != Client, s.Awaits != "", s.Trx != nil && s.Trx.Prepared:
-		return ActionManual
-	case candidate && g.Evidence(s.ID) != "": // not all of them need be in the way
 		return ActionManual
 	}
 	return ""
@@ -236,6 +275,9 @@ func (g *Graph) worth(fix Fix) float64 {
 	}
 	// In steps, so that a few rows do not decide between two fixes.
 	harm := float64(fix.RollsBackRows/(largeRows/10))/10 + math.Floor(fix.WorkLost/(costlyWork/10))/10
+	if fix.OneAtATime { // it may well cost an innocent first
+		harm++
+	}
 	return float64(ended) / (1 + harm)
 }
 
@@ -243,6 +285,9 @@ func (g *Graph) worth(fix Fix) float64 {
 var gentlestFirst = []Action{ActionKillQuery, ActionKill, ActionWait, ActionManual}
 
 func (g *Graph) compareFixes(a, b Fix) int {
+	if movesA, movesB := a.Motion == Moving, b.Motion == Moving; movesA != movesB {
+		return cmp.Compare(a.Motion, b.Motion)
+	}
 	return cmp.Or(
 		cmp.Compare(g.worth(b), g.worth(a)),
 		cmp.Compare(slices.Index(gentlestFirst, a.Action), slices.Index(gentlestFirst, b.Action)),

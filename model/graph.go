@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"slices"
+	"sync"
 )
 
 // Unknown is the ID of the root that stands for every holder that could not be found.
@@ -33,9 +34,13 @@ type Graph struct {
 	Roots []Root
 	// Groups are the sets of two or more like roots, sorted by how many they block.
 	Groups []Group
+	// Candidates are the sets of guesses, sorted by how many they block. A guess is never in a group.
+	Candidates []Candidates
 
 	limits Limits
 	nodes  map[string]*node
+	// unmasked links the reading as it was before masking. It is nil when nothing was masked.
+	unmasked func() *Graph
 }
 
 // node is a session's place in the graph.
@@ -47,6 +52,8 @@ type node struct {
 	// waiters are the waits that name it, and below has their nodes in the same order.
 	waiters []*Wait
 	below   []*node
+	// rivals is the set of candidates that it is one of, or nil.
+	rivals *Candidates
 }
 
 // absent stands for a session that the graph does not have.
@@ -59,7 +66,11 @@ func Analyze(s *Snapshot, limits Limits) *Graph {
 	g := link(s)
 	g.limits = limits
 	g.findRoots()
+	g.findCandidates()
 	g.findGroups()
+	if s.unmasked != nil {
+		g.unmasked = sync.OnceValue(func() *Graph { return link(s.unmasked) })
+	}
 	return g
 }
 

@@ -15,30 +15,28 @@ type Group struct {
 	User, Program string
 	// Statement is the shape of the locking statement. It is empty where that is not known.
 	Statement SQL
-	Inferred  bool
+	// Inferred is always false: guesses are Candidates.
+	Inferred bool
 	// Idle is set when none of them is running anything.
 	Idle bool
 }
 
 func (g *Graph) findGroups() {
-	type likeness struct {
-		user, program, shape, object string
-		inferred                     bool
-	}
+	type likeness struct{ user, program, shape, object string }
 	position := map[likeness]int{}
 	for _, root := range g.Roots {
 		s := g.Session(root.ID)
-		if root.Cycle != nil || (Target{Session: *s}).Protected() != "" {
+		if root.Cycle != nil || root.Inferred() || (Target{Session: *s}).Protected() != "" {
 			continue
 		}
-		like := likeness{user: s.User, program: s.Program, shape: sqltext.Shape(string(g.Locking(s.ID).Statement)), inferred: root.Inferred()}
+		like := likeness{user: s.User, program: s.Program, shape: sqltext.Shape(string(g.Locking(s.ID).Statement))}
 		if like.shape == "" {
 			like.object = g.Waiters(s.ID)[0].Lock.Object
 		}
 		at, known := position[like]
 		if !known {
 			at, position[like] = len(g.Groups), len(g.Groups)
-			g.Groups = append(g.Groups, Group{User: s.User, Program: s.Program, Statement: SQL(like.shape), Inferred: like.inferred, Idle: true})
+			g.Groups = append(g.Groups, Group{User: s.User, Program: s.Program, Statement: SQL(like.shape), Idle: true})
 		}
 		group := &g.Groups[at]
 		group.Roots, group.Idle = append(group.Roots, s.ID), group.Idle && s.Idle

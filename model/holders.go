@@ -7,6 +7,8 @@ type Holders struct {
 	Holders []Holder
 	// Blind is set when the server could not be seen well enough for an empty list to prove anything.
 	Blind *Notice
+	// Caveat says which rare holders this server cannot show at all.
+	Caveat string
 }
 
 // Holder is a session with a lock in a DDL's way.
@@ -18,4 +20,6 @@ type Holder struct {
 	Evidence string
 	// Seconds is how long its transaction, statement or explicit lock has lasted.
 	Seconds float64
+	// Explicit is set for LOCK TABLES and its like, which no COMMIT ends.
+	Explicit bool
 }

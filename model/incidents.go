@@ -101,7 +101,7 @@ func (c *Chronicle) Add(mark Mark, s *Snapshot) {
 	} else if growth.RowWaits.Amount > 0 { // only the counters have seen them
 		condition = new(Snapshot).Condition(Contend(c.recent), c.Limits)
 	}
-	active := map[Trouble]bool{PileUp: condition == Blocked, Contended: condition == Chronic, DeadlockBurst: growth.Deadlocks.Amount > 0}
+	active := map[Trouble]bool{PileUp: condition == Blocked || condition == Draining, Contended: condition == Chronic, DeadlockBurst: growth.Deadlocks.Amount > 0}
 	for _, trouble := range troubles {
 		if open := c.open[trouble]; open != nil {
 			if ending := c.ending(open, before, mark, active[trouble]); ending != Ongoing {
@@ -125,7 +125,7 @@ func (c *Chronicle) extend(trouble Trouble, step []Mark, growth Growth, s *Snaps
 	i := c.open[trouble]
 	i.Until, i.Waited = mark.At, i.Waited+Contend(step).Waited()
 	i.Timeouts, i.Deadlocks = i.Timeouts+growth.Timeouts.Amount, i.Deadlocks+growth.Deadlocks.Amount
-	if trouble == PileUp && mark.Waiters >= i.MostWaiters {
+	if trouble == PileUp && (i.Peak == nil || mark.Waiters >= i.MostWaiters) {
 		i.Peak = s
 	}
 	if i.MostWaiters = max(i.MostWaiters, mark.Waiters); s == nil {

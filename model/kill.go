@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,24 +16,46 @@ type Target struct {
 	SeenAt  time.Time `json:"seen_at"`
 	// Shown is what was said of its part in the waits. It is nil when it had none.
 	Shown *Part `json:"shown,omitempty"`
+
+	// waits are those that named it, the longest first.
+	waits []Wait
+	// unmasked is the same target with its true values, where these have been masked.
+	unmasked *Target
 }
 
 // Part is a session's place among the waits.
 type Part struct {
-	// Blocks lists the locks that others wait for, each with only its kind and its object.
+	// Blocks lists the locks that others wait for, each with only its kind, its object and its place.
 	Blocks []Lock `json:"blocks,omitempty"`
 	Waits  bool   `json:"waits,omitempty"`
 }
 
 // Target freezes one of the graph's sessions.
 func (g *Graph) Target(id string) Target {
-	return Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: partOf(id, g.Waiters(id), g.Wait(id) != nil)}
+	t := Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: partOf(id, g.Waiters(id), g.Wait(id) != nil)}
+	// Copies, so that a kept target does not keep its whole reading.
+	longest := slices.SortedFunc(slices.Values(g.Waiters(id)), func(a, b *Wait) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	for _, w := range longest {
+		t.waits = append(t.waits, Wait{Waiter: w.Waiter, Lock: w.Lock, Held: w.Held, Seconds: w.Seconds, Queued: w.Queued})
+	}
+	if g.unmasked != nil {
+		t.unmasked = new(g.unmasked().Target(id))
+	}
+	return t
+}
+
+// facts is the target as every check must see it.
+func (t Target) facts() Target {
+	if t.unmasked != nil {
+		return *t.unmasked
+	}
+	return t
 }
 
 func partOf(id string, waits []*Wait, waiting bool) *Part {
 	part := &Part{Waits: waiting}
 	for _, w := range waits {
-		lock := Lock{Kind: w.Lock.Kind, Object: w.Lock.Object}
+		lock := Lock{Kind: w.Lock.Kind, Object: w.Lock.Object, Place: w.Lock.Place}
 		if slices.Contains(w.Blockers, id) && !slices.Contains(part.Blocks, lock) {
 			part.Blocks = append(part.Blocks, lock)
 		}

@@ -8,10 +8,11 @@ import (
 
 // Where transactions cannot be read, only a session that has not moved may be killed.
 func TestRecheckWithoutTransactions(t *testing.T) {
-	then := Session{ID: "7", Statement: "UPDATE t SET a = ?", Seconds: 30, Trx: &Transaction{ID: "5"}}
+	then := Session{ID: "7", Statement: "UPDATE t SET a = 1", Seconds: 30, Trx: &Transaction{ID: "5"}}
 	for want, now := range map[string]Session{
 		"":                   {ID: "7", Statement: "UPDATE t SET a = 1", Seconds: 40},
 		"run something":      {ID: "7", Statement: "UPDATE t SET a = 1", Seconds: 3},
+		"has run something":  {ID: "7", Statement: "UPDATE t SET a = 2", Seconds: 40},
 		"another connection": {ID: "7", User: "other", Statement: "UPDATE t SET a = 1", Seconds: 40},
 		"system":             {ID: "7", Role: System},
 		"already gone":       {ID: "8"},

@@ -63,10 +63,15 @@ type Wait struct {
 	Next []string `json:"next,omitempty"`
 	// Evidence is set when the blockers are inferred, and says from what.
 	Evidence string `json:"evidence,omitempty"`
+	// Queue is its place in Snapshot.Queues, counted from 1. It is 0 when the reading stands alone.
+	Queue int `json:"queue,omitempty"`
 }
 
 // Inferred reports whether the blockers are a guess.
 func (w *Wait) Inferred() bool { return w.Evidence != "" }
+
+// hasCandidates reports whether several were guessed at, of which some may hold nothing.
+func (w *Wait) hasCandidates() bool { return w.Inferred() && !w.Queued && len(w.Blockers) > 1 }
 
 func (l Lock) innoDB() lockmode.InnoDB { return lockmode.InnoDB(l.Mode) }
 

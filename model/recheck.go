@@ -5,13 +5,13 @@ import (
 	"math"
 	"slices"
 
-	"locktop/internal/sqltext"
 	"locktop/internal/words"
 )
 
 // Differs says why a fresh reading no longer shows the same connection in the
 // same transaction, or returns "".
 func (t Target) Differs(fresh *Snapshot) string {
+	t = t.facts()
 	if !t.Server.Run.Same(fresh.Server.Run) {
 		return "this is a different server, or it has restarted"
 	}
@@ -43,25 +43,57 @@ func (t Target) Differs(fresh *Snapshot) string {
 
 // Changed says what in a fresh reading forbids the kill, or returns "".
 func (t Target) Changed(fresh *Snapshot, mode KillMode) string {
-	switch now, why := fresh.Session(t.Session.ID), t.Differs(fresh); {
-	case now != nil && (Target{Session: *now}).Protected() != "":
+	t = t.facts()
+	now := fresh.Session(t.Session.ID)
+	if now != nil && (Target{Session: *now}).Protected() != "" {
 		return Target{Session: *now}.Protected()
-	case why != "":
+	}
+	if why := t.Differs(fresh); why != "" {
 		return why
+	}
+	switch {
 	case mode == KillQuery && now.Idle:
 		return "it is running no statement"
 	case mode == KillQuery && !t.unmoved(fresh):
 		return "it has moved on to another statement"
-	case mode == KillConnection && t.costsMore(now):
-		return "it has now changed " + words.Count(now.Trx.Changed, "row") + ", so the rollback would be far longer than was shown"
+	case mode == KillConnection && RollbackHasGrown(t.Session.changed(), now.changed()):
+		return "it has now changed " + words.Count(now.changed(), "row") + ", so the rollback would be far longer than was shown"
 	}
-	return t.partChanged(fresh)
+	return cmp.Or(t.partChanged(fresh), t.workChanged(fresh))
 }
 
-// costsMore reports whether the rollback has grown past what was agreed to.
-func (t Target) costsMore(now *Session) bool {
-	then := t.Session.Trx
-	return then != nil && now.Trx != nil && now.Trx.Changed >= largeRows && now.Trx.Changed > 2*then.Changed
+// RollbackHasGrown reports whether a kill would undo far more rows than was agreed to.
+func RollbackHasGrown(shown, now int64) bool { return now >= largeRows && now > 2*shown }
+
+// workChanged says why a holder that still blocks is no longer at the work that was shown.
+func (t Target) workChanged(fresh *Snapshot) string {
+	if len(t.waits) == 0 || t.unmoved(fresh) {
+		return ""
+	}
+	longest := &t.waits[0]
+	const rounding = 1 // the server counts whole seconds
+	wasStalled := t.Session.Idle && t.Session.Seconds+rounding >= longest.Seconds
+	keptByTransaction := t.Session.Trx != nil && heldByTransaction(longest)
+	switch {
+	case wasStalled:
+		return "it was shown as idle, and has begun other work since; look again"
+	case !keptByTransaction && !t.aWaiterStayed(fresh):
+		return "it has run something since, and may have let go of the lock and taken it again for other work"
+	}
+	return ""
+}
+
+// aWaiterStayed proves that the lock was never released: that waiter would have got it.
+func (t Target) aWaiterStayed(fresh *Snapshot) bool {
+	shown := make(map[string]*Wait, len(t.waits))
+	for i := range t.waits {
+		shown[t.waits[i].Waiter] = &t.waits[i]
+	}
+	elapsed := fresh.TakenAt.Sub(t.SeenAt).Seconds()
+	return slices.ContainsFunc(fresh.Waits, func(now Wait) bool {
+		then := shown[now.Waiter]
+		return then != nil && then.Lock.Object == now.Lock.Object && now.Seconds+1 >= then.Seconds+elapsed
+	})
 }
 
 // partChanged says why the target is no longer the blocker, or the waiter, that was shown.
@@ -89,15 +121,16 @@ func (t Target) partChanged(fresh *Snapshot) string {
 	return ""
 }
 
-// blocks allows for a named lock's name having been masked.
+// blocks allows for a reading that could not name a lock's object.
 func (p *Part) blocks(l Lock) bool {
 	return slices.ContainsFunc(p.Blocks, func(shown Lock) bool {
-		return shown.Kind == l.Kind && (shown.Object == l.Object || shown.Object == "?" || shown.Object == "" || l.Object == "")
+		return shown.Kind == l.Kind && (shown.Object == l.Object || shown.Object == "" || l.Object == "")
 	})
 }
 
 // Outcome says what a reading after a kill shows of it.
 func (t Target) Outcome(after *Snapshot, mode KillMode) (Outcome, string) {
+	t, after = t.facts(), cmp.Or(after.unmasked, after)
 	now := after.Session(t.Session.ID)
 	if trx := t.Session.Trx; now == nil && trx != nil {
 		now = after.Session("trx:" + trx.ID) // it can outlive its connection
@@ -130,11 +163,13 @@ func (t *Transaction) undoWords() string {
 // unmoved reports whether the session is in the same statement or the same idle spell.
 func (t Target) unmoved(fresh *Snapshot) bool {
 	then, now := &t.Session, fresh.Session(t.Session.ID)
+	if then.StatementID != "" && now.StatementID != "" && then.StatementID != now.StatementID {
+		return false
+	}
 	// The server counts whole seconds, and a reading takes time.
 	slack := 1.5 + fresh.Cost.Seconds()
-	// The target may have been masked.
-	return now.Idle == then.Idle && sqltext.Mask(now.Statement) == sqltext.Mask(then.Statement) &&
-		now.Seconds+slack >= then.Seconds+fresh.TakenAt.Sub(t.SeenAt).Seconds()
+	elapsed := fresh.TakenAt.Sub(t.SeenAt).Seconds()
+	return now.Idle == then.Idle && now.Statement == then.Statement && now.Seconds+slack >= then.Seconds+elapsed
 }
 
 func (t *Transaction) same(other *Transaction) bool {

@@ -35,6 +35,8 @@ type Replication struct {
 	// Lag is the worst channel's, in seconds. It is nil when that is stopped or cannot be read.
 	Lag     *float64 `json:"lag_seconds,omitempty"`
 	Stopped bool     `json:"stopped,omitempty"`
+	// Errno is the error on which it has stopped. The error's text can hold the application's values, and is not kept.
+	Errno int64 `json:"errno,omitempty"`
 }
 
 // BlockingAppliers lists the roots that hold up an applier.

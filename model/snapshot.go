@@ -37,6 +37,19 @@ type Snapshot struct {
 	Replication *Replication `json:"replication,omitempty"`
 	// Retries are TiDB's most retried statements, in its current summary window.
 	Retries []Retry `json:"retries,omitempty"`
+	// Queues are what the readings so far have shown of each contended lock. Wait.Queue points into it.
+	Queues []Queue `json:"queues,omitempty"`
+
+	// unmasked is this reading before any value was masked. It is never written out.
+	unmasked *Snapshot
+}
+
+// KeepFacts is called on a copy whose values are about to be masked. The check
+// before a kill then still compares the true values.
+func (s *Snapshot) KeepFacts() {
+	if s.unmasked == nil {
+		s.unmasked = new(*s)
+	}
 }
 
 // Retry is how often a pessimistic statement had to run again, and what that took.
@@ -63,10 +76,12 @@ type Server struct {
 	Address string `json:"address"`
 	Run     Run    `json:"run"`
 	// MaxConnections is 0 when there is no limit or it is not known.
-	MaxConnections int  `json:"max_connections,omitempty"`
-	Connections    int  `json:"connections"`
-	NoWait         bool `json:"nowait,omitempty"`
-	SkipLocked     bool `json:"skip_locked,omitempty"`
+	MaxConnections int `json:"max_connections,omitempty"`
+	Connections    int `json:"connections"`
+	// AtWork is set when some client has run a statement in the last second or two.
+	AtWork     bool `json:"at_work,omitempty"`
+	NoWait     bool `json:"nowait,omitempty"`
+	SkipLocked bool `json:"skip_locked,omitempty"`
 	// KillProcedure is rds_kill or az_kill where a managed server offers it in KILL's place.
 	KillProcedure string `json:"kill_procedure,omitempty"`
 }
@@ -122,6 +137,8 @@ type Session struct {
 	// Seconds is how long it has been idle, or running its statement.
 	Seconds   float64 `json:"seconds,omitempty"`
 	Statement string  `json:"statement,omitempty" mask:"sql"`
+	// StatementID is the server's number for the running statement, or else the last, where that was read.
+	StatementID string `json:"statement_id,omitempty"`
 	// Earlier holds finished statements of the open transaction, oldest first.
 	Earlier []Statement  `json:"earlier,omitempty"`
 	Trx     *Transaction `json:"trx,omitempty"`

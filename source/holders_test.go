@@ -1,7 +1,9 @@
 package source_test
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,34 +12,106 @@ import (
 	"locktop/model"
 )
 
-// testHolders compares each answer with what an ALTER then really does.
-func testHolders(t *testing.T, server *lab.Server) {
-	live := open(t, server.Settings())
-	for name, statements := range map[string][]string{
-		"a reader":        {"BEGIN", "SELECT qty FROM stock WHERE id = 1"},
-		"through a view":  {"BEGIN", "SELECT * FROM plenty"},
-		"a child's write": {"BEGIN", "INSERT INTO line VALUES (1, 1)"},
-		"LOCK TABLES":     {"LOCK TABLES stock READ"},
-		"another table":   {"BEGIN", "SELECT id FROM orders WHERE id = 10"},
-		"committed":       {"BEGIN", "SELECT qty FROM stock WHERE id = 1", "COMMIT"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			stage := labtest.Stage(t, server)
-			stage.Do("CREATE VIEW shop.plenty AS SELECT id FROM shop.stock WHERE id < 3",
-				"CREATE TABLE shop.line (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES shop.stock (id))")
-			holder := stage.Connect("app", statements...)
-			time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
+var holdersSchema = []string{
+	"CREATE VIEW shop.plenty AS SELECT id FROM shop.stock WHERE id < 3",
+	"CREATE TABLE shop.line (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES shop.stock (id))",
+	"CREATE TRIGGER shop.paid AFTER UPDATE ON shop.payments FOR EACH ROW UPDATE shop.stock SET qty = 0 WHERE id = 0",
+	"CREATE FUNCTION shop.left_over() RETURNS INT READS SQL DATA RETURN (SELECT qty FROM shop.stock WHERE id = 1)",
+}
+
+// TestHolders compares each answer with what an ALTER then really does. The account has only the README's grants.
+func TestHolders(t *testing.T) {
+	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		settings, err := server.Watcher()
+		labtest.Check(t, err)
+		defer neverWaits(t, server)()
+		stage := labtest.Stage(t, server)
+		stage.Do(holdersSchema...)
+		live, holder := open(t, settings), stage.Connect("app")
+		alter := stage.Connect("deploy", "SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1")
+		for name, c := range map[string]struct {
+			statements []string
+			// clear is set where a server with a statement history must know that the way is clear.
+			clear bool
+		}{
+			"a reader":          {statements: []string{"BEGIN", "SELECT qty FROM stock WHERE id = 1"}},
+			"through a view":    {statements: []string{"BEGIN", "SELECT * FROM plenty"}},
+			"a child's write":   {statements: []string{"BEGIN", "INSERT INTO line VALUES (1, 1)"}},
+			"a cut statement":   {statements: []string{"BEGIN", "SELECT " + strings.Repeat("qty, ", 300) + "id FROM stock"}},
+			"an escaped quote":  {statements: []string{"BEGIN", `SELECT 'O\'Brien' FROM stock`}},
+			"ANSI quotes":       {statements: []string{"SET sql_mode = 'ANSI_QUOTES'", "BEGIN", `SELECT qty FROM "stock"`}},
+			"a function":        {statements: []string{"BEGIN", "SELECT left_over()"}},
+			"an idle trigger":   {statements: []string{"BEGIN", "UPDATE payments SET amount = 1 WHERE id = 0"}},
+			"EXECUTE":           {statements: []string{"PREPARE s FROM 'SELECT qty FROM stock'", "BEGIN", "EXECUTE s"}},
+			"another schema":    {statements: slices.Concat([]string{"USE mysql", "BEGIN", "SELECT qty FROM shop.stock"}, slices.Repeat([]string{"DO 1"}, 10))},
+			"LOCK TABLES":       {statements: []string{"LOCK TABLES stock READ"}},
+			"LOCK TABLES, long": {statements: append([]string{"LOCK TABLES stock WRITE"}, slices.Repeat([]string{"DO 1"}, 10)...)},
+			"another table":     {statements: []string{"BEGIN", "SELECT id FROM orders WHERE id = 10"}, clear: true},
+			"committed":         {statements: []string{"BEGIN", "SELECT qty FROM stock WHERE id = 1", "COMMIT"}, clear: true},
+		} {
+			holder.Run(c.statements...)
 			holders, err := live.Holders(t.Context(), []string{"stock"})
 			labtest.Check(t, err)
-			at := slices.IndexFunc(holders.Holders, func(h model.Holder) bool { return h.Session.ID == holder.ID })
-			alter := stage.Connect("deploy", "SET lock_wait_timeout = 1, innodb_lock_wait_timeout = 1")
-			waited := alter.Start("ALTER TABLE stock ADD note TEXT").Result() != nil
-			if waited && at < 0 || !waited && at >= 0 && holders.Holders[at].Evidence == "" || len(holders.Holders) > 1 {
-				t.Errorf("the ALTER waited: %t, but the holders are %+v", waited, holders)
+			listed := slices.ContainsFunc(holders.Holders, func(h model.Holder) bool { return h.Session.ID == holder.ID })
+			// MariaDB can give up at once, which saves a second for each case.
+			statement := "ALTER TABLE stock COMMENT ''"
+			if server.Version == lab.MariaDB {
+				statement = "ALTER TABLE stock NOWAIT FORCE"
 			}
-		})
-	}
-	if _, err := live.Holders(t.Context(), []string{"shop.stokc"}); err == nil {
-		t.Error("a misspelt table is not an error")
+			waited := alter.Start(statement).Result() != nil
+			mayErr := server.Version == lab.MariaDB && name == "another table"
+			if waited && !listed || c.clear && (waited || len(holders.Holders) > 0 && !mayErr) {
+				t.Errorf("%s: the ALTER waited: %t, but the holders are %+v", name, waited, holders)
+			}
+			holder.Run("UNLOCK TABLES", "ROLLBACK", "USE shop", "SET sql_mode = DEFAULT")
+		}
+		if _, err := live.Holders(t.Context(), []string{"shop.stokc"}); err == nil {
+			t.Error("a misspelt table is not an error")
+		}
+
+		tables := 30
+		if labtest.Full() {
+			tables = 10_000
+		}
+		for i := range tables {
+			stage.Do(fmt.Sprintf("CREATE TABLE shop.`t-%d` (id INT PRIMARY KEY)", i))
+		}
+		reader := stage.DDLQueue(1).Roots[0]
+		for table, want := range map[string]bool{"shop.orders": true, "t-7": server.Version == lab.MariaDB} {
+			start := time.Now()
+			holders, err := live.Holders(t.Context(), []string{table})
+			t.Logf("%s among %d tables: %v", table, tables, time.Since(start))
+			listed := slices.ContainsFunc(holders.Holders, func(h model.Holder) bool { return h.Session.ID == reader })
+			if err != nil || holders.Blind != nil || listed != want {
+				t.Errorf("%s, beside a pending ALTER: %+v, %v", table, holders, err)
+			}
+		}
+	})
+}
+
+// neverWaits watches the statements of the README's account until it is told to stop. None may wait for a lock, or still be running then.
+func neverWaits(t *testing.T, server *lab.Server) (stop func()) {
+	stage, stopping, stopped := server.NewStageOf(nil), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			// Such a wait lasts for the whole second of locktop's lock timeout.
+			if stage.Connections("user = 'dba' AND state LIKE 'Waiting for%'") > 0 {
+				t.Error("a statement of locktop's waits for a lock")
+			}
+			select {
+			case <-stopping:
+				return
+			case <-time.After(300 * time.Millisecond):
+			}
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
+		if stage.Connections("user = 'dba' AND command = 'Query' AND time > 1") > 0 {
+			t.Error("a statement of locktop's has outlived its reading")
+		}
+		labtest.Check(t, stage.Close())
 	}
 }

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
+	"locktop/internal/report"
 	"locktop/model"
 )
 
@@ -67,6 +70,27 @@ func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
 
 	kill(t, live, g.Target(holder.ID), model.KillConnection, model.Gone, "")
 	labtest.Check(t, local.Result())
+
+	stage.Do("CREATE TABLE shop.twice (id INT)")
+	upstream.Do("CREATE TABLE shop.twice (id INT)")
+	const errTableExists = 1050
+	stopped := func(g *model.Graph) error {
+		a := present.NewAnswer(g.Snapshot, model.DefaultLimits(), model.Contention{}, model.Blame{})
+		if state, _ := report.Check(a); state != report.Warning || !strings.Contains(a.Headline().Text, "Replication has stopped") {
+			return errors.New(a.Headline().Text)
+		}
+		return nil
+	}
+	if r := eventually(t, live, stopped).Snapshot.Replication; r.Errno != errTableExists {
+		t.Errorf("%+v", r)
+	}
+	always(t, open(t, limited), stopped)
+	stop := "STOP SLAVE"
+	if replica.IsMySQL8() {
+		stop = "STOP REPLICA"
+	}
+	stage.Do(stop)
+	always(t, open(t, replica.Settings()), stopped)
 }
 
 func testSemiSync(t *testing.T, stage *lab.Stage) {

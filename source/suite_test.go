@@ -126,8 +126,8 @@ func keepsItsPromise(t *testing.T, stage *lab.Stage, live source.Killer, g *mode
 }
 
 // suite stages every incident. Only those in guessed may need inference.
-func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
-	live := open(t, server.Settings())
+func suite(t *testing.T, server *lab.Server, settings connect.Settings, guessed []string, only ...string) {
+	live := open(t, settings)
 	for _, incident := range lab.Incidents {
 		if len(only) > 0 && !slices.Contains(only, incident.Name) {
 			continue
@@ -136,7 +136,10 @@ func suite(t *testing.T, server *lab.Server, guessed []string, only ...string) {
 			stage, truth := labtest.Play(t, server, incident.Name)
 			live := live
 			if incident.Name == "foreign-key" { // whose constraint is newer than the catalog that has been read
-				live = open(t, server.Settings())
+				live = open(t, settings)
+			}
+			if settings.User != server.Settings().User { // with no privilege on a table, its key's columns have no names
+				truth.Key = ""
 			}
 			g := awaitTruth(t, live, truth)
 			if want := slices.Contains(guessed, incident.Name); inferred(g) != want {
@@ -167,19 +170,28 @@ var (
 
 func TestIncidents(t *testing.T) {
 	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+		guessed := alwaysGuessed
 		switch server.Version {
 		case "5.7":
-			suite(t, server, slices.Concat(alwaysGuessed, metadata))
+			guessed = slices.Concat(alwaysGuessed, metadata)
 		case lab.MariaDB:
 			labtest.Check(t, server.Exec("INSTALL SONAME 'metadata_lock_info'"))
-			suite(t, server, slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue", "read-only-switch"}))
-		default:
-			suite(t, server, alwaysGuessed)
+			guessed = slices.Concat(alwaysGuessed, []string{"chain", "ddl-queue", "read-only-switch"})
+		}
+		// 8.0 and 8.4 differ little here, so one of them stands for the account that has only the README's grants.
+		if server.Version != "8.0" || labtest.Full() {
+			suite(t, server, server.Settings(), guessed)
+		}
+		if server.Version == "8.0" || labtest.Full() {
+			settings, err := server.Watcher()
+			labtest.Check(t, err)
+			stop := neverWaits(t, server)
+			suite(t, server, settings, guessed)
+			stop()
 		}
 		for name, remedy := range lab.Remedies {
 			t.Run("remedy for "+name, func(t *testing.T) { remedy(labtest.Stage(t, server)) })
 		}
-		t.Run("holders", func(t *testing.T) { testHolders(t, server) })
 	})
 }
 
@@ -191,7 +203,7 @@ func TestIncidentsWithTheMetadataInstrumentOn(t *testing.T) {
 		if server.Version == lab.MariaDB { // which lists an upgraded lock in its first mode
 			guessed = slices.Concat(guessed, []string{"lock-tables"})
 		}
-		suite(t, server, guessed, slices.Concat(metadata, alwaysGuessed, []string{"named-lock"})...)
+		suite(t, server, server.Settings(), guessed, slices.Concat(metadata, alwaysGuessed, []string{"named-lock"})...)
 	})
 }
 
@@ -201,7 +213,7 @@ func TestIncidentsWithPerformanceSchemaOff(t *testing.T) {
 		if server.Version != lab.MariaDB {
 			guessed = append(guessed, "hot-row")
 		}
-		suite(t, server, guessed, "hot-row", "chain", "ddl-queue", "myisam", "stuck-flush", "named-lock")
+		suite(t, server, server.Settings(), guessed, "hot-row", "chain", "ddl-queue", "myisam", "stuck-flush", "named-lock")
 	})
 }
 
@@ -213,5 +225,5 @@ func TestIncidentsOnALiveTiDB(t *testing.T) {
 	cluster, err := lab.Attach(dsn)
 	labtest.Check(t, err)
 	defer cluster.Stop()
-	suite(t, cluster, nil)
+	suite(t, cluster, cluster.Settings(), nil)
 }

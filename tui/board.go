@@ -183,13 +183,17 @@ func (b *board) ask(action keymap.Action) tea.Msg {
 	p := b.panes[b.focus]
 	item, chosen := p.selection()
 	r := request{action: action, scene: b.scene, Item: item}
-	switch fixes := b.scene.Fixes; {
+	offered, mode := b.scene.Offer()
+	moving := b.scene.Moving() || len(b.scene.Fixes) > 0 && b.scene.Fixes[0].Motion == model.Moving
+	switch {
 	case action == keymap.Kill && len(b.marked) > 0:
 		r.Item = present.Item{Group: true, Sessions: slices.SortedFunc(maps.Keys(b.marked), model.CompareIDs)}
 	case action == keymap.Kill && p.lost:
 		return toast(present.Warn.Span("The row that you chose has gone. Move to another, or press esc for the fix."))
-	case action == keymap.Kill && b.atRest() && b.scene.Condition == model.Blocked && len(fixes) > 0 && fixes[0].KillMode() != "":
-		r.Item, r.mode = present.Item{Group: true, Sessions: fixes[0].Targets}, fixes[0].KillMode()
+	case action == keymap.Kill && b.atRest() && offered != nil:
+		r.Item, r.mode = present.Item{Group: true, Sessions: offered}, mode
+	case action == keymap.Kill && b.atRest() && moving:
+		return toast(present.Warn.Span("No kill is advised: the queue is moving. Move to a row to kill it anyway."))
 	case action == keymap.Details && b.focus == deadlockPane:
 		return b.deadlock(false)
 	case action == keymap.Copy && chosen:

@@ -23,7 +23,11 @@ func detailsOf(s *scene, item present.Item, more model.Details, width int) []pre
 	id := item.Sessions[0]
 	lines := present.Details(s.Graph, id, more, width)
 	if n := len(item.Sessions); n > 1 {
-		lines = slices.Concat(present.Faint.Paragraph(fmt.Sprintf("The first of %d: %s.", n, words.List(item.Sessions)), width), lines)
+		which := "first"
+		if item.Candidates {
+			which = "likeliest"
+		}
+		lines = slices.Concat(present.Faint.Paragraph(fmt.Sprintf("The %s of %d: %s.", which, n, words.List(item.Sessions)), width), lines)
 	}
 	if s.RootOf(id) != nil && len(s.Fixes) > 0 {
 		lines = slices.Concat(lines, []present.Line{nil, present.Faint.Say("Fixes, the best first")}, present.Fixes(s.Graph, s.Fixes, width))

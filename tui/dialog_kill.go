@@ -19,7 +19,7 @@ import (
 	"locktop/source"
 )
 
-// killDialog holds its own reading, so nothing in it changes under the reader. It kills its targets one at a time.
+// killDialog holds its own reading, so nothing in it changes under the reader.
 type killDialog struct {
 	ctx     context.Context
 	killer  source.Killer
@@ -29,9 +29,11 @@ type killDialog struct {
 	// effects say what each mode would do.
 	effects map[model.KillMode]string
 
+	// absent are the targets that the latest reading no longer shows.
+	absent    map[string]bool
 	confirmed bool
 	// results has one for each target that has been tried.
-	results []killed
+	results []result
 
 	size
 	input   textinput.Model
@@ -39,16 +41,25 @@ type killDialog struct {
 	spinner spinner.Model
 }
 
-// killed is what came of one target.
+// groupKiller kills the first few of a group after one recheck of them all.
+type groupKiller interface {
+	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
+}
+
+// killed is what came of a dialog's next few targets.
 type killed struct {
 	dialog  *killDialog
+	results []result
+}
+
+type result struct {
 	id      string
 	outcome model.Outcome
 	detail  string
 	at      time.Time
 }
 
-func (k killed) sentence() present.Span {
+func (k result) sentence() present.Span {
 	detail := strings.TrimSuffix(k.detail, ".") + "."
 	switch k.outcome {
 	case model.Refused:
@@ -61,11 +72,18 @@ func (k killed) sentence() present.Span {
 
 // toast tells the outcome once its dialog has closed, when another server may be on the screen.
 func (k killed) toast() toast {
-	return toast(k.sentence().Tone.Span(k.dialog.targets[0].Server.Address + ": " + k.sentence().Text))
+	said := k.results[0].sentence()
+	if all := slices.Concat(k.dialog.results, k.results); len(k.dialog.targets) > 1 {
+		said = present.Warn.Span(fmt.Sprintf("%s %d were not tried.", countOutcomes(all), len(k.dialog.targets)-len(all)))
+	}
+	return toast(said.Tone.Span(k.dialog.targets[0].Server.Address + ": " + said.Text))
 }
 
 // openKill answers with the dialog, or with the reason why there is none.
 func openKill(ctx context.Context, killer source.Killer, r request) tea.Msg {
+	if r.Candidates {
+		r.Sessions = r.Sessions[:1]
+	}
 	if len(r.Sessions) > 1 && !r.Group {
 		return toast(present.Plain.Span(fmt.Sprintf("That line is %d connections. Mark it with space, or unfold it with %s.", len(r.Sessions), allKeys.Key(keymap.Unfold))))
 	}
@@ -77,6 +95,9 @@ func openKill(ctx context.Context, killer source.Killer, r request) tea.Msg {
 		target := r.scene.Target(id)
 		if why := target.Protected(); why != "" {
 			return toast(present.Warn.Span("No kill of " + id + ": " + why + ". Enter shows what to do."))
+		}
+		if len(r.Sessions) > 1 && r.scene.Evidence(id) != "" {
+			return toast(present.Warn.Span(id + " is a guess, and guesses are killed only one at a time."))
 		}
 		k.targets = append(k.targets, target)
 	}
@@ -102,7 +123,7 @@ func (k *killDialog) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
 	case tea.KeyPressMsg:
 		answer, work = k.press(msg)
 	case killed:
-		k.results = append(k.results, msg)
+		k.results = append(k.results, msg.results...)
 		work = k.next()
 	case *scene:
 		answer = k.follow(msg.Snapshot)
@@ -121,10 +142,14 @@ func (k *killDialog) press(key tea.KeyPressMsg) (tea.Msg, tea.Cmd) {
 	case name == "pgup", name == "pgdown":
 		k.about, _ = k.about.Update(key)
 	case k.killing() && name != "esc":
-	case k.killing() && len(k.results)+1 < len(k.targets):
-		return closed{toast(present.Warn.Span(fmt.Sprintf("Stopped: %d were not tried.", len(k.targets)-len(k.results)-1)))}, nil
+	case k.killing() && len(k.targets) > 1:
+		return closed{toast(present.Warn.Span("Stopping after the kills that are under way."))}, nil
 	case k.confirmed:
 		return closed{}, nil
+	case !k.fits():
+		return closed{toast(present.Warn.Span("Nothing was killed: the terminal is too small."))}, nil
+	case name == "enter" && k.allAbsent():
+		return closed{toast(present.Plain.Span("Nothing was killed: " + k.absence()))}, nil
 	case slices.Contains([]string{"tab", "shift+tab", "up", "down"}, name):
 		k.mode = otherMode[k.mode]
 	case name == "enter" && k.input.Value() == k.confirmation():
@@ -144,17 +169,33 @@ func (k *killDialog) next() tea.Cmd {
 	if !k.killing() {
 		return nil
 	}
-	target, mode := k.targets[len(k.results)], k.mode
+	rest, mode := k.targets[len(k.results):], k.mode
 	return func() tea.Msg {
-		outcome, detail := k.killer.Kill(k.ctx, target, mode)
-		return killed{k, target.Session.ID, outcome, detail, time.Now()}
+		group, isGroupKiller := k.killer.(groupKiller)
+		if !isGroupKiller {
+			outcome, detail := k.killer.Kill(k.ctx, rest[0], mode)
+			return killed{k, []result{{rest[0].Session.ID, outcome, detail, time.Now()}}}
+		}
+		done := killed{dialog: k}
+		for _, kill := range group.KillSome(k.ctx, rest, mode) {
+			done.results = append(done.results, result{kill.Target.Session.ID, kill.Outcome, kill.Detail, time.Now()})
+		}
+		return done
 	}
 }
 
-// follow keeps each unfinished outcome up to date with the readings.
+func (k *killDialog) allAbsent() bool { return len(k.absent) == len(k.targets) }
+
+// follow keeps who is left, and each unfinished outcome, up to date with the readings.
 func (k *killDialog) follow(s *model.Snapshot) tea.Msg {
 	if !k.confirmed && !s.Server.Run.Same(k.scene.Snapshot.Server.Run) {
 		return closed{toast(present.Bad.Span("Kill cancelled: the server has restarted, or is another one."))}
+	}
+	k.absent = map[string]bool{}
+	for _, target := range k.targets {
+		if s.Session(target.Session.ID) == nil && s.Blind() == nil && !s.Incomplete {
+			k.absent[target.Session.ID] = true
+		}
 	}
 	for i := range k.results {
 		r := &k.results[i]

@@ -28,7 +28,7 @@ func effectsOf(g *model.Graph, ids []string) map[model.KillMode]string {
 	frees := func(mode model.KillMode) string {
 		freed, blocked := len(g.Freed(mode, ids...)), g.Blocked(ids[0])
 		switch {
-		case blocked > freed && guessed && mode == model.KillConnection:
+		case guessed && mode == model.KillConnection:
 			return fmt.Sprintf("Frees up to %d, if it is the holder.", blocked)
 		case blocked > freed && len(ids) == 1:
 			return fmt.Sprintf("Frees %d of the %d that wait on it.", freed, blocked)
@@ -49,13 +49,47 @@ func effectsOf(g *model.Graph, ids []string) map[model.KillMode]string {
 
 // arrange gives the text about the targets whatever room the question leaves.
 func (k *killDialog) arrange() {
-	about := k.aboutOne()
-	if len(k.targets) > 1 {
+	var about []present.Line
+	if len(k.targets) == 1 {
+		about = k.aboutOne()
+	} else {
 		about = k.aboutGroup()
 	}
 	k.about.SetWidth(k.width)
-	k.about.SetHeight(max(min(len(about), k.height-len(k.question())-2), 1))
+	k.about.SetHeight(max(min(len(about), k.roomAbout()), 1))
 	k.about.SetContentLines(paint(k.width, about...))
+}
+
+// roomAbout is what the title, the question and the hint leave.
+func (k *killDialog) roomAbout() int { return k.height - len(k.question()) - 2 }
+
+const minDialogWidth = 40
+
+// fits reports whether the target, the whole question and the prompt are on the screen. Nothing else can be confirmed.
+func (k *killDialog) fits() bool {
+	const minAbout = 2
+	return k.width >= minDialogWidth && k.roomAbout() >= minAbout
+}
+
+// doubt is the warning for a target that may be innocent, or for one that is passing through. It never scrolls away.
+func (k *killDialog) doubt() []present.Line {
+	g, id := k.scene.Graph, k.targets[0].Session.ID
+	var text string
+	switch evidence := g.Evidence(id); {
+	case k.confirmed:
+	case evidence != "":
+		text = id + " may be innocent. It is a guess"
+		if candidates := g.CandidatesOf(id); candidates != nil && len(candidates.Roots) > 1 {
+			text += fmt.Sprintf(", one of %d", len(candidates.Roots))
+		}
+		text += ": " + evidence + ". " + g.Settles(id)
+	case g.Motion(id) == model.Moving:
+		text = "Its queue is moving, so it has probably let go already. No kill is advised."
+	}
+	if text == "" {
+		return nil
+	}
+	return present.Warn.Paragraph(text, k.width)
 }
 
 func (k *killDialog) aboutOne() (lines []present.Line) {
@@ -69,9 +103,7 @@ func (k *killDialog) aboutOne() (lines []present.Line) {
 		add("Locked by", present.Plain.Span(present.LockedBy(hold)), 4)
 	}
 	add("Transaction", present.Plain.Span(present.Transaction(s.Trx, g.Snapshot.Server.Flavor)), 2)
-	if evidence := g.Evidence(s.ID); evidence != "" {
-		add("Inferred", present.Warn.Span("That it blocks anyone is inferred: "+evidence+"."), 4)
-	} else if guessed := g.Guessed(s.ID); guessed > 0 {
+	if guessed := g.Guessed(s.ID); guessed > 0 && g.Evidence(s.ID) == "" {
 		add("Inferred", present.Warn.Span(fmt.Sprintf("%d of those counted below wait on it only by inference.", guessed)), 2)
 	}
 	if s.Statement != "" {
@@ -94,8 +126,8 @@ func (k *killDialog) aboutGroup() (lines []present.Line) {
 			continue
 		}
 		line := present.Strong.Say(present.Who(s))
-		if g.Evidence(s.ID) != "" {
-			line = append(line, present.Warn.Span(" inferred"))
+		if k.absent[s.ID] && !k.confirmed {
+			line = append(line, present.Warn.Span(" gone"))
 		}
 		statement := cmp.Or(string(g.Locking(s.ID).Statement), s.Latest())
 		lines = append(lines, append(line, present.Plain.Span(fmt.Sprintf("  blocks %d  %s", g.Blocked(s.ID), present.OneLine(statement)))))
@@ -105,7 +137,7 @@ func (k *killDialog) aboutGroup() (lines []present.Line) {
 
 // question is the choice, the statement that will be sent, and the prompt or the outcome.
 func (k *killDialog) question() []string {
-	lines := []present.Line{nil}
+	lines := append(k.doubt(), nil)
 	for _, mode := range []model.KillMode{model.KillConnection, model.KillQuery} {
 		label, text := present.Faint.Span(fmt.Sprintf("( ) %-12s", mode)), present.Faint.Span(k.effects[mode])
 		if mode == k.mode {
@@ -123,13 +155,10 @@ func (k *killDialog) question() []string {
 
 func (k *killDialog) stage() []string {
 	switch n := len(k.targets); {
+	case !k.confirmed && k.allAbsent():
+		return paint(k.width, present.Good.Paragraph(k.absence()+" There is nothing to kill.", k.width)...)
 	case !k.confirmed:
-		whom := map[model.KillMode]string{model.KillConnection: "connections", model.KillQuery: "queries"}[k.mode]
-		if whom = fmt.Sprintf("%d %s", n, whom); n == 1 {
-			whom = "the " + string(k.mode)
-		}
-		prompt := present.Bad.Say("Type " + k.confirmation() + " and enter to kill " + whom + ": ")
-		return []string{cut(paint(k.width, prompt)[0]+k.input.View(), k.width)}
+		return k.prompt()
 	case k.killing() && n == 1:
 		return []string{cut(k.spinner.View()+" Checking that it is still the same, then killing…", k.width)}
 	case k.killing():
@@ -138,25 +167,55 @@ func (k *killDialog) stage() []string {
 	case n == 1:
 		return paint(k.width, present.Wrap(present.Span{}, k.results[0].sentence(), k.width)...)
 	}
+	return paint(k.width, present.Strong.Say(countOutcomes(k.results)))
+}
+
+// absence cannot say more, because a reading lists only those with a transaction or a part in a wait.
+func (k *killDialog) absence() string {
+	if len(k.targets) > 1 {
+		return "All of them are gone, or have let go."
+	}
+	return k.targets[0].Session.ID + " is gone, or has let go."
+}
+
+func (k *killDialog) prompt() []string {
+	whom := "the " + string(k.mode)
+	if n := len(k.targets); n > 1 && k.mode == model.KillQuery {
+		whom = fmt.Sprintf("%d queries", n)
+	} else if n > 1 {
+		whom = fmt.Sprintf("%d connections", n)
+	}
+	// The answer is typed at the end of the last row.
+	room := k.width - len(k.confirmation()) - 2
+	rows := paint(k.width, present.Bad.Paragraph("Type "+k.confirmation()+" and enter to kill "+whom+":", room)...)
+	rows[len(rows)-1] += " " + k.input.View()
+	return rows
+}
+
+func countOutcomes(results []result) string {
 	var counts []string
 	for _, outcome := range []model.Outcome{model.Gone, model.RollingBack, model.Unconfirmed, model.Refused} {
-		others := slices.DeleteFunc(slices.Clone(k.results), func(r killed) bool { return r.outcome == outcome })
-		if count := len(k.results) - len(others); count > 0 {
+		others := slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.outcome == outcome })
+		if count := len(results) - len(others); count > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", count, outcome))
 		}
 	}
-	return paint(k.width, present.Strong.Say(strings.Join(counts, ", ")+"."))
+	return strings.Join(counts, ", ") + "."
 }
 
 func (k *killDialog) View() []string {
+	if !k.confirmed && !k.fits() {
+		const tooSmall = "The terminal is too small to show what a kill would do. Enlarge it; any key cancels."
+		return paint(k.width, present.Warn.Paragraph(tooSmall, k.width)...)
+	}
 	whom := k.targets[0].Session.ID
 	if len(k.targets) > 1 {
 		whom = words.Count(len(k.targets), "connection")
 	}
 	hint := "tab chooses connection or query; any other key cancels"
 	if k.killing() {
-		hint = "esc stops after this one"
-	} else if k.confirmed {
+		hint = "esc stops after the kills that are under way"
+	} else if k.confirmed || k.allAbsent() {
 		hint = "any key goes back"
 	}
 	if hidden := k.about.TotalLineCount() - k.about.YOffset() - k.about.Height(); hidden > 0 {

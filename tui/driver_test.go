@@ -229,3 +229,21 @@ func crash() {
 	}
 	os.Exit(0)
 }
+
+// guesses is three readers behind one of thirteen idle connections, on a MariaDB that does not say which.
+func guesses(n int) *model.Snapshot {
+	s := sample.Reading(n, 0)
+	s.Server.Flavor, s.Server.Version = model.MariaDB, "10.11.6"
+	s.Notices = []model.Notice{{Section: model.SectionMetadata, Problem: "metadata_lock_info is not installed, so holders are inferred"}}
+	var candidates []string
+	for id := 33; id > 20; id-- {
+		candidates = append(candidates, strconv.Itoa(id))
+		s.Sessions = append(s.Sessions, model.Session{ID: strconv.Itoa(id), User: "app", Idle: true, Seconds: 9})
+	}
+	for _, id := range []string{"41", "42", "43"} {
+		s.Sessions = append(s.Sessions, model.Session{ID: id, User: "app", Statement: "SELECT * FROM stock", Seconds: 8})
+		lock := model.Lock{Kind: model.KindMetadata, Object: "shop.stock"}
+		s.Waits = append(s.Waits, model.Wait{Waiter: id, Blockers: candidates, Lock: lock, Seconds: 8, Evidence: "it was the last at work before the wait"})
+	}
+	return s
+}

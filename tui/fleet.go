@@ -64,8 +64,10 @@ func (f *fleet) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
 			f.arrange()
 		}
 	case analysed:
-		if msg.scene.level == f.level {
-			f.servers[msg.server].scene = msg.scene
+		// Analyses run side by side, so an older one can finish last.
+		w := f.servers[msg.server]
+		if msg.scene.level == f.level && (w.scene == nil || msg.scene.seq() >= w.scene.seq()) {
+			w.scene = msg.scene
 		}
 		f.arrange()
 		return nil, nil

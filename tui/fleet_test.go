@@ -9,6 +9,7 @@ import (
 
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
+	"locktop/internal/redact"
 	"locktop/model"
 	"locktop/source"
 )
@@ -25,6 +26,11 @@ func TestFleet(t *testing.T) {
 	d.send(news{1, source.Status{Err: errors.New("connection refused")}})
 	d.send(news{server: 2})
 	golden(t, "fleet", d.keys(""))
+
+	earlier, err := loadScene(blocked.servers[0], blocked.memory.Marks()[:1], redact.Passwords, nil)
+	labtest.Check(t, err)
+	d.send(analysed{2, earlier})
+	d.shows("", "40 blocked")
 
 	d.shows("enter", "40 blocked by 4711", "esc fleet")
 	d.shows("K y e s enter", "Kill 4711 on db1:3306")

@@ -68,7 +68,7 @@ func (h header) title() present.Line {
 }
 
 func (h header) pace() string {
-	if h.status.Err == nil && h.status.Next > h.Interval*5/4 {
+	if h.status.Err == nil && h.status.Next > h.Interval*7/4 { // polls are staggered by up to that
 		return "slowed to " + words.Duration(h.status.Next.Round(100*time.Millisecond))
 	}
 	return "every " + words.Duration(h.Interval)
@@ -129,6 +129,9 @@ func (h header) answer(killKey string) []present.Line {
 	lines := clip(present.Wrap(present.Span{}, headline, h.width), 2, h.width)
 	if advice := h.scene.Advice(killKey); advice != "" {
 		lines = append(lines, clip(present.Plain.Paragraph(advice, h.width), 2, h.width)...)
+	}
+	if h.scene.aftermath.Text != "" {
+		lines = append(lines, present.Line{h.scene.aftermath})
 	}
 	return lines
 }

@@ -9,6 +9,7 @@ import (
 
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
+	"locktop/internal/recording"
 	"locktop/model"
 )
 
@@ -81,6 +82,7 @@ func TestKillDialogFreezesItsTarget(t *testing.T) {
 	d := drive(t, 80, 24, nil, story()...)
 	d.keys("K y")
 	other := sample.Reading(9, 2)
+	other.Sessions = append(other.Sessions, other.Sessions[0])
 	other.Sessions[0].ID, other.Waits[0].Blockers, other.Waits[1].Blockers = "99", []string{"99"}, []string{"99"}
 	d.read(other)
 	if d.shows("e s enter", "Frees 40.", "4711 gone: the connection has ended."); d.killedIDs() != "4711 connection" {
@@ -101,4 +103,74 @@ func TestKNeverFallsOnAnotherRow(t *testing.T) {
 	d.read(sample.Reading(9, 2))
 	d.shows("K", "The row that you chose has gone")
 	d.shows("esc K", "Kill 4711")
+}
+
+func TestGuessesAreKilledOneAtATime(t *testing.T) {
+	for keys, want := range map[string]string{
+		"K y e s enter": "33 connection", "g K y e s enter": "33 connection", "enter K y e s enter": "33 connection", "g l j j j K y e s enter": "32 connection",
+		"K y e s space 1 3 enter": "", "g space K y e s space 1 3 enter": "", "g l j space j space K y e s space 2 enter": "",
+	} {
+		d := drive(t, 80, 24, nil, guesses(0))
+		if d.keys(keys); d.killedIDs() != want {
+			t.Errorf("%s killed %q, not %q", keys, d.killedIDs(), want)
+		}
+	}
+	d := drive(t, 80, 24, nil, guesses(0))
+	golden(t, "candidates", d.keys(""))
+	labtest.Lacks(t, d.keys(""), "transaction")
+	d.shows("K", "Kill 33 on", "33 may be innocent", "one of 13", "metadata_lock_info")
+}
+
+func TestNothingIsConfirmedUnseen(t *testing.T) {
+	for _, reading := range []*model.Snapshot{chain(0), guesses(0), leak(0)} {
+		for width := 20; width <= 80; width += 10 {
+			for height := 3; height <= 24; height++ {
+				d, answer := drive(t, width, height, nil, reading), "y e s"
+				if len(reading.Waits) == 90 {
+					answer += " space 2 6"
+				}
+				screen := strings.Join(strings.Fields(d.keys("K "+answer)), " ")
+				if d.keys("enter"); len(d.kills) > 0 {
+					labtest.Contains(t, screen, "─ Kill ", "(*) connection Frees", "KILL CONNECTION "+d.kills[0].Target.Session.ID, "and enter to kill", ": yes")
+				} else if width == 80 && height >= 20 {
+					t.Errorf("nothing can be killed at %dx%d:\n%s", width, height, screen)
+				}
+			}
+		}
+	}
+}
+
+func TestTheDialogSaysThatItsTargetHasGone(t *testing.T) {
+	d := drive(t, 80, 24, nil, story()...)
+	d.keys("K y")
+	d.read(sample.Reading(9, 0))
+	d.shows("", "4711 is gone")
+	labtest.Lacks(t, d.keys(""), "Type yes")
+	if d.keys("e s enter"); len(d.kills) > 0 {
+		t.Error("it still killed")
+	}
+}
+
+func TestAfterAFixTheScreenSaysWhetherItHeld(t *testing.T) {
+	before := sample.Reading(0, 20)
+	moving, again := sample.Reading(3, 15), sample.Reading(3, 19)
+	moving.Queues = []model.Queue{{Handovers: 5, Served: 5, Seconds: 1}}
+	for i := range moving.Waits {
+		moving.Waits[i].Queue = 1
+	}
+	for want, after := range map[string]*model.Snapshot{"has held for 2s": sample.Reading(3, 0), "has held so far": moving, "did not hold: 19 waiting": again} {
+		d := drive(t, 80, 24, nil, before)
+		target := model.Analyze(before, model.DefaultLimits()).Target("4711")
+		d.memory.Add(recording.Entry{Kill: &model.Kill{At: after.TakenAt.Add(-2 * time.Second), Target: target, Outcome: model.Gone}})
+		d.read(after)
+		d.shows("", "The kill of 4711 "+want)
+		if after == moving {
+			d.shows("", "A backlog of 15 is draining", "gone in about 3s")
+			d.shows("K", "No kill is advised")
+		}
+	}
+}
+
+func TestTheWaitTimeCountsWaitsThatHaveNotEnded(t *testing.T) {
+	drive(t, 80, 24, nil, sample.Reading(1, 14), sample.Reading(2, 14)).shows("4", "wait time   14s/s")
 }

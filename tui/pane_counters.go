@@ -10,10 +10,10 @@ import (
 	"locktop/model"
 )
 
-// series is one measure, as it was over the step that ends with a mark.
+// series is one measure, as it was over the step from one mark to the next.
 type series struct {
 	name  string
-	at    func(step model.Growth, mark model.Mark) (float64, bool)
+	at    func(step model.Growth, marks []model.Mark) (float64, bool)
 	print func(float64) string
 	// total, where set, is shown in place of the last step's value.
 	total func(model.Growth) model.Delta
@@ -39,7 +39,8 @@ func millis(v float64) string {
 func amount(d model.Delta) (float64, bool) { return float64(d.Amount), d.Known() }
 
 var allSeries = []series{
-	{name: "waiting", print: count, at: func(_ model.Growth, m model.Mark) (float64, bool) {
+	{name: "waiting", print: count, at: func(_ model.Growth, marks []model.Mark) (float64, bool) {
+		m := marks[len(marks)-1]
 		if m.Counters.Waiting == nil {
 			return 0, false
 		}
@@ -47,24 +48,29 @@ var allSeries = []series{
 	}},
 	{
 		name: "new waits", only: onInnoDB, print: func(v float64) string { return fmt.Sprintf("%.*f/s", max(1-int(v/100), 0), v) },
-		at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.RowWaits.Rate(), g.RowWaits.Known() },
+		at: func(g model.Growth, _ []model.Mark) (float64, bool) { return g.RowWaits.Rate(), g.RowWaits.Known() },
 	},
 	{
 		name: "wait time", only: onInnoDB, print: func(v float64) string { return millis(v) + "/s" },
-		at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.RowWaitMS.Rate(), g.RowWaitMS.Known() },
+		at: func(g model.Growth, marks []model.Mark) (float64, bool) {
+			if !g.RowWaitMS.Known() {
+				return 0, false
+			}
+			return 1000 * model.Contend(marks).WaitedForRows() / g.RowWaitMS.Seconds, true
+		},
 	},
-	{name: "avg wait", only: onInnoDB, print: millis, at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.AverageWaitMS() }},
+	{name: "avg wait", only: onInnoDB, print: millis, at: func(g model.Growth, _ []model.Mark) (float64, bool) { return g.AverageWaitMS() }},
 	{
 		name: "conflicts", only: onTiDB, print: func(v float64) string { return fmt.Sprintf("%.1f/s", v) },
-		at: func(g model.Growth, _ model.Mark) (float64, bool) { return g.Conflicts.Rate(), g.Conflicts.Known() },
+		at: func(g model.Growth, _ []model.Mark) (float64, bool) { return g.Conflicts.Rate(), g.Conflicts.Known() },
 	},
 	{
 		name: "timeouts", print: count, total: func(g model.Growth) model.Delta { return g.Timeouts },
-		at: func(g model.Growth, _ model.Mark) (float64, bool) { return amount(g.Timeouts) },
+		at: func(g model.Growth, _ []model.Mark) (float64, bool) { return amount(g.Timeouts) },
 	},
 	{
 		name: "deadlocks", print: count, total: func(g model.Growth) model.Delta { return g.Deadlocks },
-		at: func(g model.Growth, _ model.Mark) (float64, bool) { return amount(g.Deadlocks) },
+		at: func(g model.Growth, _ []model.Mark) (float64, bool) { return amount(g.Deadlocks) },
 	},
 }
 
@@ -97,7 +103,7 @@ func counters(s *scene, v present.View, full bool) content {
 	if scope != "" {
 		notes = present.Faint.Paragraph(present.Sentence(scope), v.Width)
 	} else if full {
-		notes = present.Faint.Paragraph("InnoDB adds to the wait time only when a wait ends, so it is flat during a total stall.", v.Width)
+		notes = present.Faint.Paragraph("The wait time counts the waits that have not ended. The average wait does not.", v.Width)
 	}
 	notes = append(notes, present.Retries(s.Snapshot.Retries)...)
 	notes = append(notes, present.Notices(s.Snapshot, v.Width, model.SectionCounters)...)
@@ -123,8 +129,9 @@ type plot struct {
 func (one series) plot(marks []model.Mark, total model.Growth) plot {
 	p := plot{series: one, figure: present.Plain.Span("-")}
 	for end := min(1, len(marks)-1); end < len(marks); end++ {
-		step := model.Grow(marks[max(end-1, 0) : end+1])
-		value, known := one.at(step, marks[end])
+		pair := marks[max(end-1, 0) : end+1]
+		step := model.Grow(pair)
+		value, known := one.at(step, pair)
 		if !known && !step.RowWaits.Known() {
 			value = unknown
 		}

@@ -16,6 +16,8 @@ type scene struct {
 	marks   []model.Mark
 	journal model.Journal
 	level   redact.Level
+	// aftermath says whether the last fix has held, or is empty.
+	aftermath present.Span
 	// current is set when it was the newest reading of a live server.
 	current bool
 	// sampled is what the blame was made from, by Seq. The next scene reuses it.
@@ -38,12 +40,15 @@ func loadScene(o Options, marks []model.Mark, level redact.Level, before *scene)
 		return nil, err
 	}
 	s := &scene{marks: marks, journal: o.Timeline.Journal(), level: level, sampled: map[int]sampled{}}
-	recent := model.Contend(model.Recent(marks, model.RecentWindow))
+	recent := model.Contend(model.Lately(marks))
 	blame := s.blame(o, snapshot, before, snapshot.Condition(recent, o.Limits) == model.Chronic)
 	if level == redact.Values {
 		snapshot, blame = redact.Apply(level, snapshot), redact.Apply(level, blame)
 	}
 	s.Answer = present.NewAnswer(snapshot, o.Limits, recent, blame)
+	const maxKillsInFix = 1000
+	kills := s.journal.Kills
+	s.aftermath = s.Aftermath(redact.Apply(level, kills[max(len(kills)-maxKillsInFix, 0):]))
 	return s, nil
 }
 
@@ -70,8 +75,7 @@ func (s *scene) blame(o Options, latest *model.Snapshot, before *scene, chronic 
 					break
 				}
 			}
-			stuck := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Seconds >= 2 })
-			one = sampled{snapshot.SamplesSince(earlier), snapshot.GaveUp, stuck}
+			one = sampled{snapshot.SamplesSince(earlier), snapshot.GaveUp, snapshot.Stuck()}
 		}
 		// A pile-up that has ended would drown what costs time now.
 		if s.sampled[mark.Seq] = one; one.frozen && chronic {
@@ -82,6 +86,8 @@ func (s *scene) blame(o Options, latest *model.Snapshot, before *scene, chronic 
 	}
 	return tally.Blame(model.Contend(marks[at:]).Unsampled())
 }
+
+func (s *scene) seq() int { return s.marks[len(s.marks)-1].Seq }
 
 // deadlock is the latest of a shape, as far as this reading knew.
 func (s *scene) deadlock(shape string) *model.Deadlock {

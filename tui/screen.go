@@ -195,7 +195,7 @@ func (s *screen) arrange() {
 			killKey = s.keys.Key(keymap.Kill)
 		}
 		answer := h.answer(killKey)
-		height := min(s.answerHeight.fit(len(answer), s.now, s.head.following), max(s.height/5, 1))
+		height := min(s.answerHeight.fit(len(answer), s.now, s.head.following), max(s.height/4, 1))
 		s.answer, s.notice = exactly(paint(s.width, answer...), height), paint(s.width, h.notice()...)
 	}
 	room := size{s.width, s.height - len(s.top)}

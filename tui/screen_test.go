@@ -54,7 +54,7 @@ func TestGoldenScreens(t *testing.T) {
 	d := drive(t, 80, 24, nil, guessed)
 	d.ascii = true
 	golden(t, "inferred-ascii", d.keys(""))
-	d.shows("g K", "is inferred: it is old", "Frees up to 130, if it is the holder.")
+	d.shows("g K", "4711 may be innocent. It is a guess, one of 2: it is old", "Frees up to 130, if it is the holder.")
 }
 
 func TestAnySizeFitsAndNeverPanics(t *testing.T) {

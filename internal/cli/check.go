@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -9,8 +10,9 @@ import (
 )
 
 func (o *options) checkCommand() *cobra.Command {
+	duration := 5 * time.Second
 	cmd := &cobra.Command{
-		Use: "check [URL]", Short: "Compare a second of waiting with thresholds, as a monitoring plugin does", Args: arguments(0, 1),
+		Use: "check [URL]", Short: "Compare the waiting with thresholds, as a monitoring plugin does", Args: arguments(0, 1),
 		Long: "check prints one line. It exits 0 when all is well; 1 for some time lost to short waits, an old\n" +
 			"transaction or too many connections; 2 for much time lost, too many waiters or too long a wait;\n" +
 			"and 3 when it could not look.",
@@ -20,7 +22,7 @@ func (o *options) checkCommand() *cobra.Command {
 			if err := o.settle(cmd, args); err != nil {
 				return err
 			}
-			answer, err := o.answer(cmd)
+			answer, err := o.answer(cmd, duration)
 			if err != nil {
 				return err
 			}
@@ -35,6 +37,7 @@ func (o *options) checkCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&o.prometheus, "prometheus", false, "print gauges for node_exporter's textfile collector")
+	cmd.Flags().Var((*seconds)(&duration), "duration", "how long to go on looking at a busy server on which all seems well")
 	return cmd
 }
 

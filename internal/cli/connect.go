@@ -12,13 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"locktop/internal/monitor"
 	"locktop/internal/present"
-	"locktop/internal/recording"
-	"locktop/internal/report"
 	"locktop/internal/server"
-	"locktop/model"
-	"locktop/source"
 )
 
 // server asks for the password if need be, and checks the settings. It does not connect.
@@ -72,44 +67,12 @@ func prompt(cmd *cobra.Command) (string, error) {
 	}
 }
 
-// answer connects, looks for about a second and disconnects.
-func (o *options) answer(cmd *cobra.Command) (*present.Answer, error) {
+// answer connects, looks and disconnects.
+func (o *options) answer(cmd *cobra.Command, longest time.Duration) (*present.Answer, error) {
 	s, err := o.connect(cmd)
 	if err != nil {
 		return nil, err
 	}
 	defer s.Close()
-	return o.look(cmd.Context(), s)
-}
-
-// look samples between two readings, since many short waits can hide from one. A pile-up is reported at once.
-func (o *options) look(ctx context.Context, s *server.Server) (answer *present.Answer, failure error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	memory := &recording.Memory{}
-	monitor.New(s, monitor.Options{Interval: time.Second, Redact: o.level(), Memory: memory, AlwaysSample: true}).Run(ctx, func(status source.Status) {
-		if failure = status.Err; failure != nil {
-			stop()
-			return
-		}
-		first, marks := answer, memory.Marks()
-		latest, _ := memory.Reading(len(marks) - 1) // it has just been added
-		recent := model.Contend(marks)
-		var tally model.Tally
-		tally.Add(latest.Samples, latest.GaveUp)
-		if first != nil && len(latest.Samples) > 0 { // on a slow server these may be the only two looks
-			tally.Add([]model.Sample{first.Snapshot.Sample(latest.Samples[0].Seconds / 2)}, nil)
-		}
-		if first != nil && len(latest.Waits) == 0 && len(first.Snapshot.Waits) > 0 && first.Snapshot.Server.Run.Same(latest.Server.Run) {
-			latest = first.Snapshot // the one that has something to show
-		}
-		answer = present.NewAnswer(latest, o.limits, recent, tally.Blame(recent.Unsampled()))
-		if state, _ := report.Check(answer); first != nil || state == report.Critical || status.Next > 2*time.Second {
-			stop()
-		}
-	})
-	if answer == nil {
-		return nil, cmp.Or(failure, context.Cause(ctx))
-	}
-	return answer, nil
+	return o.look(cmd.Context(), s, longest)
 }

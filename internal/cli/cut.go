@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/words"
+	"locktop/model"
 )
 
 func (o *options) cutCommand() *cobra.Command {
@@ -42,26 +44,45 @@ func (r *opened) cut(path string) error {
 	if err != nil {
 		return fmt.Errorf("cannot open %s: %w", r.path, err)
 	}
-	marks := r.window.Marks(reader.Marks())
-	if len(marks) == 0 {
+	if damage := reader.Damage(); damage != nil {
+		warn(r.cmd, damage.Error())
+	}
+	marks, journal := r.window.Marks(reader.Marks()), reader.Journal()
+	gaps := slices.DeleteFunc(journal.Gaps, func(g model.Gap) bool { return !r.window.Overlaps(g.From, g.Until) })
+	if len(marks) == 0 && len(gaps) == 0 {
 		return r.errEmpty()
 	}
-	file, err := recording.Create(path, r.maxSize)
+	file, err := recording.Create(path, r.maxSize.bytes)
 	if err != nil {
 		return err
 	}
 	mask := r.mask()
-	for _, e := range recording.EntriesOf(reader.Journal(), r.window) {
-		err = cmp.Or(err, file.Add(redact.Apply(mask, e)))
+	add := func(e recording.Entry) { err = cmp.Or(err, file.Add(redact.Apply(mask, e))) }
+	journal.Gaps = nil
+	for _, e := range recording.EntriesOf(journal, r.window) {
+		add(e)
 	}
-	for _, mark := range marks {
-		reading, unread := reader.Reading(mark.Seq)
-		if err = cmp.Or(err, unread, file.Add(redact.Apply(mask, recording.Entry{Mark: &mark, Reading: reading}))); err != nil {
-			break
+	copied := 0
+	for i := 0; i < len(marks) && err == nil; i++ {
+		reading, unread := reader.Reading(marks[i].Seq)
+		if unread != nil {
+			gaps = append(gaps, model.Gap{From: marks[max(i-1, 0)].At, Until: marks[min(i+1, len(marks)-1)].At, Reason: recording.Damaged})
+			continue
 		}
+		add(recording.Entry{Mark: &marks[i], Reading: reading})
+		copied++
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		warn(r.cmd, "wrote "+words.Count(len(marks), "reading")+" to "+path)
+	slices.SortStableFunc(gaps, func(a, b model.Gap) int { return a.From.Compare(b.From) })
+	for _, gap := range gaps {
+		add(recording.Entry{Gap: &gap})
 	}
-	return err
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	wrote := words.Count(copied, "reading")
+	if len(gaps) > 0 {
+		wrote += " and " + words.Count(len(gaps), "gap")
+	}
+	warn(r.cmd, "wrote "+wrote+" to "+path)
+	return nil
 }

@@ -24,7 +24,7 @@ type options struct {
 
 	limits           model.Limits
 	interval         time.Duration
-	maxSize          int64
+	maxSize          size
 	redact, readOnly bool
 	prometheus       bool
 	record           string
@@ -110,11 +110,11 @@ func (o *options) connectionFlags() *pflag.FlagSet {
 
 func (o *options) settingFlags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("locktop", pflag.ContinueOnError)
-	o.limits, o.interval, o.maxSize = model.DefaultLimits(), time.Second, 1<<30
+	o.limits, o.interval, o.maxSize = model.DefaultLimits(), time.Second, size{bytes: 1 << 30}
 	f.VarP((*seconds)(&o.interval), "interval", "i", "the time between readings")
 	f.BoolVar(&o.readOnly, "read-only", false, "remove the kill key")
 	f.BoolVar(&o.redact, "redact", false, "mask SQL literals, comments and key values everywhere")
-	f.Var((*size)(&o.maxSize), "max-size", "the cap on the size of a recording, or of a recorder's folder")
+	f.Var(&o.maxSize, "max-size", "the cap on the size of a recording, or of a recorder's folder")
 	f.Var((*seconds)(&o.limits.Transaction), "max-transaction", "threshold: a transaction's age")
 	f.Var((*seconds)(&o.limits.Wait), "max-wait", "threshold: a lock wait")
 	f.Var((*seconds)(&o.limits.MetadataWait), "max-metadata-wait", "threshold: a metadata lock wait")

@@ -173,7 +173,7 @@ func (o *options) lookAtAll(ctx context.Context, members []member) []present.Mem
 	for i, m := range members {
 		looking.Go(func() {
 			rows[i] = present.Member{Name: m.name, Address: m.Address()}
-			rows[i].Answer, rows[i].Err = o.look(ctx, m.Server)
+			rows[i].Answer, rows[i].Err = o.look(ctx, m.Server, time.Second)
 		})
 	}
 	looking.Wait()

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"locktop/internal/link"
 	"locktop/internal/redact"
 	"locktop/internal/report"
+	"locktop/internal/server"
 	"locktop/model"
 )
 
@@ -44,8 +44,12 @@ func (o *options) holdersCommand() *cobra.Command {
 	return cmd
 }
 
-// passing is how long a holder must last to count. A busy table always has some that last less.
-const passing = 300 * time.Millisecond
+const (
+	// minHolderAge is how long a holder must last to count. A busy table always has some that last less.
+	minHolderAge = 300 * time.Millisecond
+	// By maxWatch, the server's whole seconds have shown each holder that lasts.
+	maxWatch = 2 * time.Second
+)
 
 func (o *options) awaitClear(cmd *cobra.Command, args []string, wait time.Duration) (model.Holders, error) {
 	tables := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.Contains(arg, "://") })
@@ -65,34 +69,59 @@ func (o *options) awaitClear(cmd *cobra.Command, args []string, wait time.Durati
 		return model.Holders{}, err
 	}
 	defer s.Close()
-	var before []model.Holder
-	// A young holder gets a second look at first, and after a lasting one: it may be the same job's next transaction.
-	for deadline, wary := time.Now().Add(wait), true; ; {
-		start := time.Now()
-		now, err := s.Holders(cmd.Context(), tables)
-		if err != nil {
-			return now, err
+	for deadline := time.Now().Add(wait); ; {
+		holders, pause, err := lastingHolders(cmd.Context(), s, tables)
+		if err != nil || len(holders.Holders) == 0 || time.Now().After(deadline) {
+			return holders, err
 		}
-		seen := now.Holders
-		now.Holders = lasting(seen, before)
-		blocked := report.HoldersState(now) == report.Critical
-		undecided := wary && len(now.Holders) < len(seen) && (before == nil || !blocked)
-		if wary = blocked; !undecided && (!blocked || time.Now().After(deadline)) {
-			return now, nil
-		}
-		if before = seen; !link.Pause(cmd.Context(), max(passing, 9*time.Since(start))) {
-			return now, context.Cause(cmd.Context())
+		if !link.Pause(cmd.Context(), pause) {
+			return holders, context.Cause(cmd.Context())
 		}
 	}
 }
 
-// lasting keeps the holders that are a second old, or were in the same transaction or statement at the look before.
-func lasting(now, before []model.Holder) []model.Holder {
-	return slices.DeleteFunc(slices.Clone(now), func(h model.Holder) bool {
-		return h.Seconds <= 1 && !slices.ContainsFunc(before, func(was model.Holder) bool {
-			timed := h.Hold.Seconds > 0 || h.Session.Seconds != math.Floor(h.Session.Seconds)
-			sameTrx := h.Session.Trx == nil || was.Session.Trx != nil && h.Session.Trx.ID == was.Session.Trx.ID && h.Session.Trx.Started == was.Session.Trx.Started
-			return was.Session.ID == h.Session.ID && sameTrx && (!timed || max(h.Hold.Seconds, h.Session.Seconds) >= passing.Seconds())
-		})
+// lastingHolders looks again at the young ones, until each has gone or has lasted. It also returns the rest that a look deserves.
+func lastingHolders(ctx context.Context, s *server.Server, tables []string) (now model.Holders, pause time.Duration, err error) {
+	var young []model.Holder
+	for first := time.Now(); ; {
+		start := time.Now()
+		if now, err = s.Holders(ctx, tables); err != nil {
+			return now, 0, err
+		}
+		pause = max(minHolderAge, 9*time.Since(start))
+		seen, watched := now.Holders, start.Sub(first)
+		now.Holders = slices.DeleteFunc(slices.Clone(seen), func(h model.Holder) bool { return !hasLasted(h, young, watched) })
+		if young != nil {
+			seen = slices.DeleteFunc(seen, func(h model.Holder) bool { return !mayBeSame(h, young) })
+		}
+		young = seen
+		if len(young) == len(now.Holders) || watched > maxWatch {
+			return now, pause, nil
+		}
+		if !link.Pause(ctx, pause) {
+			return now, pause, context.Cause(ctx)
+		}
+	}
+}
+
+// mayBeSame reports whether a holder may still be in the transaction in which it was seen before.
+func mayBeSame(h model.Holder, before []model.Holder) bool {
+	return slices.ContainsFunc(before, func(was model.Holder) bool {
+		then, now := was.Session.Trx, h.Session.Trx
+		sameTrx := then == nil || now != nil && now.ID == then.ID && now.Started == then.Started
+		return was.Session.ID == h.Session.ID && (sameTrx || h.Explicit)
 	})
+}
+
+func hasLasted(h model.Holder, before []model.Holder, watched time.Duration) bool {
+	const rounding = 1 // the server counts a transaction's age in whole seconds
+	switch {
+	case h.Seconds > rounding, h.Hold.Seconds >= minHolderAge.Seconds():
+		return true
+	case !mayBeSame(h, before):
+		return false
+	}
+	// Transactions that have only read share an id, and differ only by the second in which they began.
+	trx := h.Session.Trx
+	return h.Explicit || trx != nil && (trx.Changed > 0 || watched > time.Second)
 }

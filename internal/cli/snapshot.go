@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"locktop/internal/report"
@@ -23,7 +25,7 @@ func (o *options) snapshotCommand() *cobra.Command {
 }
 
 func (o *options) snapshot(cmd *cobra.Command, asJSON bool) error {
-	answer, err := o.answer(cmd)
+	answer, err := o.answer(cmd, time.Second)
 	if err != nil {
 		return err
 	}

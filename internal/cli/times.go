@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +44,7 @@ func parseTime(text string, last func() time.Time) (t time.Time, err error) {
 		}
 	}
 	var ago seconds
-	if _, isNumber := strconv.ParseFloat(text, 64); isNumber == nil || ago.Set(strings.TrimSuffix(text, " ago")) != nil {
+	if isBare(text) || ago.Set(strings.TrimSuffix(text, " ago")) != nil {
 		return t, usage("%q is not a time; write 03:12, 2h for that long ago, or 2026-01-05 03:12", text)
 	}
 	return time.Now().Add(-time.Duration(ago)), nil

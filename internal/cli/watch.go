@@ -74,7 +74,7 @@ func (o *options) showLive(cmd *cobra.Command) (err error) {
 	settings := o.monitoring()
 	if o.record != "" {
 		var file *recording.Writer
-		if file, err = recording.Create(o.record, o.maxSize); err != nil {
+		if file, err = recording.Create(o.record, o.maxSize.bytes); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, file.Close()) }()

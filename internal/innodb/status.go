@@ -19,6 +19,8 @@ type Status struct {
 	Transactions []Transaction
 	// NotStarted counts the connections that are listed as having no transaction.
 	NotStarted int
+	// TablesLockedIdle counts the tables that those connections have open all the same, as under LOCK TABLES.
+	TablesLockedIdle int `json:",omitempty"`
 	// Truncated is set when the 1 MB cap cut the newest transactions off.
 	Truncated bool
 }
@@ -65,6 +67,7 @@ func ParseStatus(text string) Status {
 			s.Transactions = append(s.Transactions, trx)
 		} else {
 			s.NotStarted++
+			s.TablesLockedIdle += int(numberAfter(entry, "\nmysql tables in use "))
 		}
 	}
 	return s

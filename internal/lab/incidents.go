@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"locktop/model"
 )
@@ -60,6 +61,19 @@ func All() []Incident {
 		}},
 		{"million-rows", "a transaction has made a million changes, so a kill means a slow rollback", innoDBOnly, (*Stage).MillionRows},
 		{"flash-sale", "150 connections queue on one row, and the queue keeps moving", innoDBOnly, func(st *Stage) Truth { return st.FlashSale(150) }},
+		{"backlog", "344 checkouts wait behind an idle holder, and drain at 150 ms each once it has gone", innoDBOnly, func(st *Stage) Truth {
+			return st.Backlog(344, 150*time.Millisecond)
+		}},
+		{"slow-queue", "30 checkouts queue on one row for ever, at 150 ms each", innoDBOnly, func(st *Stage) Truth {
+			st.SlowQueue(30, 150*time.Millisecond)
+			return Truth{}
+		}},
+		{"idle-pool", "LOCK TABLES stops three readers, beside twelve idle connections that hold nothing", innoDBOnly, (*Stage).LockedBesideAPool},
+		{"periodic", "a job locks a table for 300 ms of every second", innoDBOnly, func(st *Stage) Truth {
+			st.Periodic(PeriodicLocks[0], time.Second, 0, 20)
+			return Truth{}
+		}},
+		{"large-leak", "300 connections of a pool have each forgotten a COMMIT", innoDBOnly, func(st *Stage) Truth { return st.LeakingPool(300, 300) }},
 	})
 	for _, d := range Deadlocks {
 		all = append(all, Incident{"deadlock-" + d.Name, "a deadlock of the pattern " + d.Pattern, d.Without, func(st *Stage) Truth {
@@ -72,7 +86,7 @@ func All() []Incident {
 
 // Options are the server options that the incident needs.
 func (i *Incident) Options() []string {
-	if slices.ContainsFunc(PileUps, func(p Incident) bool { return p.Name == i.Name }) {
+	if i.Name == "large-leak" || slices.ContainsFunc(PileUps, func(p Incident) bool { return p.Name == i.Name }) {
 		return Roomy
 	}
 	return nil

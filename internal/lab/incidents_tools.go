@@ -20,14 +20,19 @@ const (
 // A default MariaDB keeps no statements, from which these causes are told.
 var needsHistory = []string{TiDB, MariaDB}
 
+// LeakingPool leaves idle transactions that each hold a row, and waiters spread over those rows.
+func (st *Stage) LeakingPool(holders, waiters int) Truth {
+	truth := Truth{Blocked: -1, Kind: model.KindRow, Object: "shop.stock", Codes: codes("idle-transaction")}
+	for i := range holders {
+		truth.Roots = append(truth.Roots, st.Connect("app", "BEGIN", take(i+1)).ID)
+	}
+	st.Crowd(waiters, "app", func(i int) string { return fmt.Sprintf("DELETE FROM stock WHERE id = %d", i%holders+1) })
+	return truth
+}
+
 var toolIncidents = []Incident{
 	{"leaking-pool", "26 connections of a pool have each forgotten a COMMIT, and 90 wait on them", innoDBOnly, func(st *Stage) Truth {
-		truth := Truth{Blocked: -1, Kind: model.KindRow, Object: "shop.stock", Codes: codes("idle-transaction")}
-		for i := range 26 {
-			truth.Roots = append(truth.Roots, st.Connect("app", "BEGIN", take(i+1)).ID)
-		}
-		st.Crowd(90, "app", func(i int) string { return fmt.Sprintf("DELETE FROM stock WHERE id = %d", i%26+1) })
-		return truth
+		return st.LeakingPool(26, 90)
 	}},
 	{"foreign-key", "a child's INSERT holds its parent row", innoDBOnly, func(st *Stage) Truth {
 		st.Do(items)

@@ -21,6 +21,9 @@ const MariaDB = "mariadb"
 // InstallCommand is what a person runs to get the servers.
 const InstallCommand = "go run ./internal/cmd/lab install"
 
+// FullMatrix is the variable that makes the tests try every case on every server.
+const FullMatrix = "LOCKTOP_TEST_MATRIX"
+
 // Home is where servers are installed: $LOCKTOP_LAB, or the user's cache.
 func Home() string {
 	if home := os.Getenv("LOCKTOP_LAB"); home != "" {

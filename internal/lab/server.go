@@ -219,3 +219,17 @@ func (s *Server) Exec(statements ...string) error {
 	}
 	return nil
 }
+
+// Watcher makes an account with only the grants that the README gives, and returns its settings.
+func (s *Server) Watcher() (connect.Settings, error) {
+	kill := "CONNECTION_ADMIN"
+	switch s.Version {
+	case "5.7":
+		kill = "SUPER"
+	case MariaDB:
+		kill = "CONNECTION ADMIN"
+	}
+	settings := s.Settings()
+	settings.User = "dba"
+	return settings, s.Exec("CREATE USER IF NOT EXISTS dba", "GRANT PROCESS, REPLICATION CLIENT, "+kill+" ON *.* TO dba", "GRANT SELECT ON performance_schema.* TO dba")
+}

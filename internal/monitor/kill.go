@@ -3,7 +3,6 @@ package monitor
 import (
 	"context"
 	"slices"
-	"time"
 
 	"locktop/internal/recording"
 	"locktop/internal/redact"
@@ -12,19 +11,31 @@ import (
 
 // Kill attempts a kill, and logs the attempt whatever comes of it.
 func (m *Monitor) Kill(ctx context.Context, target model.Target, mode model.KillMode) (model.Outcome, string) {
+	kill := m.KillSome(ctx, []model.Target{target}, mode)[0]
+	return kill.Outcome, kill.Detail
+}
+
+// KillSome is Kill for the first few of a group. It is called again for the rest.
+func (m *Monitor) KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
 	m.working.RLock()
 	defer m.working.RUnlock()
-	kill := model.Kill{At: time.Now(), Target: target, Mode: mode}
-	kill.Outcome, kill.Detail = m.live.Kill(ctx, target, mode)
-	if kill.Outcome == model.RollingBack {
-		m.mu.Lock()
-		m.rollingBack = append(m.rollingBack, kill)
-		m.mu.Unlock()
+	m.killing.Add(1)
+	defer m.killing.Add(-1)
+	kills := m.live.KillSome(ctx, targets, mode)
+	for i, kill := range kills {
+		if kill.Outcome != model.Refused {
+			m.killed.Store(true)
+		}
+		if kill.Outcome == model.RollingBack {
+			m.mu.Lock()
+			m.rollingBack = append(m.rollingBack, kill)
+			m.mu.Unlock()
+		}
+		if err := m.note(kill); err != nil {
+			kills[i].Detail += " (it could not be logged: " + err.Error() + ")"
+		}
 	}
-	if err := m.note(kill); err != nil {
-		return kill.Outcome, kill.Detail + " (it could not be logged: " + err.Error() + ")"
-	}
-	return kill.Outcome, kill.Detail
+	return kills
 }
 
 func (m *Monitor) note(kill model.Kill) error {

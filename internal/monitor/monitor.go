@@ -21,6 +21,7 @@ type Server interface {
 	source.Live
 	Sample(ctx context.Context) (*model.Snapshot, error)
 	SampleGap() time.Duration
+	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
 }
 
 // File keeps entries on disk.
@@ -52,10 +53,15 @@ type Monitor struct {
 	wake    chan struct{}
 	// working is read-locked while a statement may be running.
 	working sync.RWMutex
+	// killing counts the kills under way, and killed is set from the end of one until the next look.
+	killing atomic.Int32
+	killed  atomic.Bool
 
 	// Only Run uses these.
 	splitter recording.Splitter
 	sampler  sampler
+	queues   queues
+	stagger  stagger
 	// seenUntil is the time of the last reading, or of the start.
 	seenUntil time.Time
 
@@ -84,12 +90,18 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 			failures = 0
 		}
 		cost := time.Since(start)
-		due := func() time.Time { return start.Add(cost + pause(time.Duration(m.interval.Load()), cost, failures)) }
+		if !m.options.AlwaysSample { // samples come at uneven times already
+			m.stagger.advance()
+		}
+		due := func() time.Time {
+			interval := m.stagger.next(time.Duration(m.interval.Load()))
+			return start.Add(cost + pause(interval, cost, failures))
+		}
 		m.mu.Lock()
 		status := source.Status{Err: err, Next: due().Sub(start), Warning: m.warning}
 		m.mu.Unlock()
 		tell(status)
-		if err == nil && (m.options.AlwaysSample || m.sampler.stirred > 0) {
+		if err == nil && (m.options.AlwaysSample || m.sampler.samplePollsLeft > 0) {
 			m.sampleUntil(ctx, due, cost)
 		}
 		for waiting := true; waiting; {
@@ -125,6 +137,9 @@ func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, cost ti
 		if time.Until(due()) < rest+least+cost || !link.Pause(ctx, rest) {
 			return
 		}
+		if m.killing.Load() > 0 { // a recheck needs innodb_trx to have been left alone
+			continue
+		}
 		m.working.RLock()
 		start := time.Now()
 		snapshot, err := m.live.Sample(ctx)
@@ -133,7 +148,9 @@ func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, cost ti
 		if err != nil { // the next poll reports it
 			return
 		}
-		if m.sampler.take(snapshot); time.Until(due()) < restFactor*cost {
+		m.followQueues(snapshot)
+		m.sampler.take(snapshot)
+		if time.Until(due()) < restFactor*cost {
 			link.Pause(ctx, restFactor*cost)
 		}
 	}
@@ -150,12 +167,20 @@ func (m *Monitor) poll(ctx context.Context) error {
 		return err
 	}
 	m.seenUntil = snapshot.TakenAt
+	m.followQueues(snapshot)
 	m.sampler.finish(snapshot, time.Duration(m.interval.Load()), m.options.AlwaysSample)
 	for _, e := range m.splitter.Split(redact.Apply(m.options.Redact, snapshot)) {
 		m.keep(e)
 	}
 	m.followRollbacks(snapshot)
 	return nil
+}
+
+func (m *Monitor) followQueues(snapshot *model.Snapshot) {
+	m.queues.look(snapshot)
+	if m.killed.Swap(false) {
+		m.queues.forgetTurns()
+	}
 }
 
 func (m *Monitor) keep(e recording.Entry) {

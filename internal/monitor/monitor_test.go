@@ -30,8 +30,8 @@ func (s *slowServer) Snapshot(context.Context) (*model.Snapshot, error) {
 	return sample.Reading(s.polls, 1), s.err
 }
 
-func (*slowServer) Kill(context.Context, model.Target, model.KillMode) (model.Outcome, string) {
-	return model.Refused, "it has moved on"
+func (*slowServer) KillSome(_ context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
+	return []model.Kill{{Target: targets[0], Mode: mode, Outcome: model.Refused, Detail: "it has moved on"}}
 }
 
 func TestPace(t *testing.T) {
@@ -47,7 +47,8 @@ func TestPace(t *testing.T) {
 			ctx, stop := context.WithTimeout(t.Context(), 100*time.Second-time.Millisecond)
 			defer stop()
 			New(&c.server, Options{Interval: time.Second}).Run(ctx, func(source.Status) {})
-			if c.server.polls != c.polls {
+			// Staggering moves a poll by chance, and the sum of a hundred such moves is under one on average.
+			if drift := c.server.polls - c.polls; drift != 0 && (c.polls < 100 || drift < -4 || drift > 4) {
 				t.Errorf("%s: %d polls in 100 s, want %d", name, c.server.polls, c.polls)
 			}
 		})

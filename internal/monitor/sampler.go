@@ -14,12 +14,15 @@ type sampler struct {
 	// last is the latest reading or sample, and polled the latest reading's mark.
 	last   *model.Snapshot
 	polled model.Mark
-	// stirred counts down the polls after which to go on sampling.
-	stirred int
+	// samplePollsLeft counts down the polls after which to go on sampling.
+	samplePollsLeft int
 }
 
 const (
-	stirredPolls, deadlockPolls = 3, 30
+	// Sampling goes on for so many polls after a short wait, and after a deadlock.
+	shortWaitPolls, deadlockPolls = 3, 30
+	// No counter shows a wait above InnoDB. So once one has ended, sampling goes on for long enough to catch the next.
+	uncountedPolls = 60
 	// notable is the row lock waiting, in milliseconds a second, from which sampling begins.
 	notable = 50
 )
@@ -29,31 +32,52 @@ func (s *sampler) take(snapshot *model.Snapshot) {
 	waiting := map[string]float64{}
 	for _, w := range s.last.Waits {
 		waiting[w.Waiter] = w.Seconds
+		// No sample has counted the young waits of a reading that came with none.
+		if len(s.samples) == 0 && len(s.last.Samples) == 0 && w.Lock.Kind != model.KindRow && w.Seconds <= 1 {
+			sample.Began++
+		}
 	}
 	for _, w := range snapshot.Waits {
 		if before, waited := waiting[w.Waiter]; w.Lock.Kind != model.KindRow && (!waited || w.Seconds < before) {
 			sample.Began++
-			s.stirred = max(s.stirred, stirredPolls)
+			s.samplePollsLeft = max(s.samplePollsLeft, shortWaitPolls)
 		}
 	}
+	s.noteEndedWaits(snapshot)
 	s.samples, s.last = append(s.samples, sample), snapshot
+}
+
+func (s *sampler) noteEndedWaits(snapshot *model.Snapshot) {
+	uncounted := func(waits []model.Wait) (n int) {
+		for _, w := range waits {
+			if w.Lock.Kind != model.KindRow && w.Lock.Kind != model.KindCommitOrder {
+				n++
+			}
+		}
+		return n
+	}
+	if uncounted(snapshot.Waits) < uncounted(s.last.Waits) {
+		s.samplePollsLeft = uncountedPolls
+	}
 }
 
 // finish gives a reading the samples since the one before. A pile-up that does not move needs none.
 func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, always bool) {
-	s.stirred = max(s.stirred-1, 0)
+	s.samplePollsLeft = max(s.samplePollsLeft-1, 0)
 	if s.last != nil && (always || len(s.samples) > 0) {
 		s.take(snapshot)
 		snapshot.Samples = withoutRepeats(s.samples)
+	} else if s.last != nil {
+		s.noteEndedWaits(snapshot)
 	}
 	mark := snapshot.Mark()
 	growth := model.Grow([]model.Mark{s.polled, mark})
 	young := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Seconds < min(interval.Seconds(), 1) })
 	if young || growth.RowWaits.Amount > 0 && growth.RowWaitMS.Rate() >= notable {
-		s.stirred = max(s.stirred, stirredPolls)
+		s.samplePollsLeft = max(s.samplePollsLeft, shortWaitPolls)
 	}
 	if growth.Deadlocks.Amount > 0 { // to catch the next one's statements
-		s.stirred = deadlockPolls
+		s.samplePollsLeft = max(s.samplePollsLeft, deadlockPolls)
 	}
 	s.samples, s.last, s.polled = nil, snapshot, mark
 }

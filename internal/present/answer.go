@@ -3,6 +3,7 @@ package present
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,36 @@ type Answer struct {
 func NewAnswer(s *model.Snapshot, limits model.Limits, recent model.Contention, blame model.Blame) *Answer {
 	g := model.Analyze(s, limits)
 	recent.Waiters = len(s.Waits)
-	return &Answer{Graph: g, Limits: limits, Fixes: g.Fixes(), Recent: recent, Blame: blame, Condition: s.Condition(recent, limits)}
+	a := &Answer{Graph: g, Limits: limits, Fixes: g.Fixes(), Recent: recent, Blame: blame, Condition: s.Condition(recent, limits)}
+	// Whoever holds the lock at this instant is only the latest of many.
+	if a.Moving() {
+		for i, fix := range a.Fixes {
+			a.Fixes[i] = model.Fix{Action: model.ActionWait, Targets: fix.Targets, Frees: fix.Frees, Inferred: fix.Inferred, Motion: model.Moving}
+		}
+	}
+	return a
+}
+
+// Moving reports whether the holders come and go, so that no kill would help.
+func (a *Answer) Moving() bool { return a.Condition == model.Chronic || a.Condition == model.Draining }
+
+// Unwatched reports whether the first fix must wait for another reading.
+func (a *Answer) Unwatched() bool { return len(a.Fixes) > 0 && a.Fixes[0].Motion == model.Unwatched }
+
+// Offer is whom the kill key asks about when the reader has chosen nobody, and how. Advice says the same.
+func (a *Answer) Offer() (ids []string, mode model.KillMode) {
+	if a.Condition != model.Blocked || len(a.Fixes) == 0 {
+		return nil, ""
+	}
+	switch fix := a.Fixes[0]; {
+	case fix.KillMode() != "":
+		return fix.Targets, fix.KillMode()
+	case fix.OneAtATime && a.Wait(fix.Targets[0]) != nil:
+		return fix.Targets[:1], model.KillQuery
+	case fix.OneAtATime:
+		return fix.Targets[:1], model.KillConnection
+	}
+	return nil, ""
 }
 
 // Headline is the answer in one sentence.
@@ -38,7 +68,9 @@ func (a *Answer) Headline() Span {
 		overdue := slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return a.Limits.Overdue(&w) })
 		return grave(overdue || len(s.Waits) > a.Limits.MostWaiters(s.Server.Flavor)).Span(Blocked(a.Graph))
 	case a.Condition == model.Chronic:
-		return grave(a.Recent.Rate() >= a.Limits.WaitingCritical).Span(Chronic(a.Recent.Rate(), a.Blame))
+		return grave(a.Recent.Rate() >= a.Limits.WaitingCritical).Span("Chronic contention: " + Chronic(a.Recent.Rate(), a.Blame))
+	case a.Condition == model.Draining:
+		return Strong.Span(draining(s))
 	case a.Condition == model.Brief && len(s.Waits) > 0:
 		return Strong.Span(words.Count(len(s.Waits), "brief wait") + ", under 2s so far; " + Blocked(a.Graph))
 	case a.Condition == model.Brief:
@@ -48,6 +80,9 @@ func (a *Answer) Headline() Span {
 	case a.Condition == model.Unseen:
 		return Warn.Span("Could not list the waiters")
 	}
+	if stopped := Stopped(s.Replication); stopped != "" {
+		return Bad.Span(strings.TrimSuffix(Sentence(stopped), ".") + "; nobody waits for a lock")
+	}
 	if at := slices.IndexFunc(s.Sessions, func(one model.Session) bool { return one.Awaits != "" && one.Awaits != model.TotalOrder }); at >= 0 {
 		return Warn.Span("No lock waits, but the commit of " + s.Sessions[at].ID + " waits for other servers (" + string(s.Sessions[at].Awaits) + ")")
 	}
@@ -55,6 +90,17 @@ func (a *Answer) Headline() Span {
 		return Good.Span("No lock waits, so no lock explains the lag now")
 	}
 	return Good.Span("No lock waits")
+}
+
+func draining(s *model.Snapshot) string {
+	backlog := s.Backlog()
+	return fmt.Sprintf("A backlog of %d is draining: %d got through in the last %s", len(s.Waits), backlog.Served, words.Seconds(backlog.Seconds))
+}
+
+func drainingAdvice(s *model.Snapshot) string {
+	backlog := s.Backlog()
+	left := float64(len(s.Waits)) * backlog.Seconds / float64(backlog.Served-backlog.Joined)
+	return "The queue is moving, so wait: at this pace it is gone in about " + words.Span(math.Ceil(left)) + "."
 }
 
 func grave(is bool) Tone {
@@ -70,7 +116,9 @@ func (a *Answer) Advice(killKey string) string {
 	case a.Condition == model.Blocked && len(a.Fixes) > 0:
 		return FixSummary(a.Graph, a.Fixes[0], killKey)
 	case a.Condition == model.Blocked:
-		return a.Roots[0].Cause.Now
+		return LeadingRoot(a.Graph).Cause.Now
+	case a.Condition == model.Draining:
+		return drainingAdvice(a.Snapshot)
 	case a.Condition == model.Chronic && len(a.Blame.Blockers) > 0:
 		return Remedy(a.Blame.Blockers[0])
 	case blind != nil:
@@ -86,9 +134,9 @@ func (a *Answer) Advice(killKey string) string {
 
 // Blocked says how many wait, on whom, and why. The graph must have a root.
 func Blocked(g *model.Graph) string {
-	root := &g.Roots[0]
+	root := LeadingRoot(g)
 	blocked, by := root.Blocked, byRoot(g, root)
-	if len(g.Groups) > 0 && g.Groups[0].Blocked > blocked {
+	if len(g.Groups) > 0 && g.Groups[0].Roots[0] == root.ID && g.Groups[0].Blocked > blocked {
 		blocked, by = g.Groups[0].Blocked, byGroup(g.Groups[0])
 	}
 	count, everyone := strconv.Itoa(blocked), len(g.Snapshot.Waits)
@@ -106,9 +154,6 @@ func Blocked(g *model.Graph) string {
 
 func byGroup(group model.Group) string {
 	by := words.Count(len(group.Roots), "connection") + " of " + strings.TrimSpace(group.User+" "+group.Program)
-	if group.Inferred {
-		by += ", inferred"
-	}
 	switch {
 	case group.Statement == "" && group.Idle:
 		return by + ", all idle"
@@ -138,7 +183,7 @@ func byRoot(g *model.Graph, root *model.Root) string {
 	case root.ID == model.Unknown:
 		who = "an unknown holder"
 	case root.Inferred() && peers > 1:
-		who += fmt.Sprintf(", inferred, one of %d%s candidates", peers, more)
+		who = fmt.Sprintf("one of %d%s candidates, inferred; the likeliest is %s", peers, more, who)
 	case root.Inferred():
 		who += ", inferred"
 	case peers > 1:
@@ -151,15 +196,18 @@ func byRoot(g *model.Graph, root *model.Root) string {
 func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 	first, whom := g.Session(fix.Targets[0]), words.List(fix.Targets)
 	if fix.KillMode() == "" {
-		return withoutKill(g, fix)
+		return withoutKill(g, fix, killKey)
 	}
 	if len(fix.Targets) > 3 {
 		whom = fmt.Sprintf("the %d", len(fix.Targets))
 	}
-	verb := map[bool]string{true: "Kill", false: killKey + " kills"}[killKey == ""]
+	verb := "Kill"
 	if fix.Action == model.ActionKillQuery {
-		verb = map[bool]string{true: "Cancel", false: killKey + " cancels"}[killKey == ""]
+		verb = "Cancel"
 		whom = "the " + cmp.Or(sqltext.Verb(first.Statement), "query") + " of " + whom
+	}
+	if killKey != "" {
+		verb = killKey + " " + strings.ToLower(verb) + "s"
 	}
 	cost := "rolls back " + words.Count(fix.RollsBackRows, "row")
 	switch {
@@ -184,21 +232,39 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 
 const slowRollback = 10_000
 
-func withoutKill(g *model.Graph, fix model.Fix) string {
-	for _, id := range fix.Targets {
-		s := g.Session(id)
-		if root := g.RootOf(id); root != nil && (id == model.Unknown || s.Role != model.Client || s.Awaits != "" || s.Trx != nil && (s.Trx.Prepared || s.Trx.RollingBack)) {
-			return root.Cause.Now
+func withoutKill(g *model.Graph, fix model.Fix, killKey string) string {
+	first := fix.Targets[0]
+	switch {
+	case fix.Motion == model.Moving:
+		return "The queue is moving, so wait: its holders come and go, and no kill would help."
+	case fix.Motion == model.Unwatched:
+		return "Wait a second: one reading cannot tell whether the holder is stuck or passing through."
+	case fix.OneAtATime && g.Evidence(first) == "":
+		verb := "End"
+		if killKey != "" {
+			verb = killKey + " kills"
 		}
+		return fmt.Sprintf("%s %s first. The others that may be in the way are guesses, and go only one at a time.", verb, first)
+	case fix.OneAtATime && killKey != "":
+		return fmt.Sprintf("%s asks about %s alone, which may be innocent. %s", killKey, first, g.Settles(first))
+	case fix.OneAtATime:
+		return fmt.Sprintf("End guesses only one at a time, from %s, which may be innocent. %s", first, g.Settles(first))
 	}
-	return fmt.Sprintf("Not every candidate need be a holder: read the details of %s before you end any.", words.List(fix.Targets))
+	unkillable := slices.IndexFunc(fix.Targets, func(id string) bool {
+		s := g.Session(id)
+		return id == model.Unknown || s.Role != model.Client || s.Awaits != "" || s.Trx != nil && (s.Trx.Prepared || s.Trx.RollingBack)
+	})
+	if root := g.RootOf(fix.Targets[max(unkillable, 0)]); root != nil {
+		return root.Cause.Now
+	}
+	return "No kill would free them."
 }
 
 // Leak is the session's group, if that looks like a pool that forgets to commit.
 func Leak(g *model.Graph, id string) *model.Group {
 	const fewest = 3
 	for i, group := range g.Groups {
-		if group.Idle && !group.Inferred && len(group.Roots) >= fewest && slices.Contains(group.Roots, id) {
+		if group.Idle && len(group.Roots) >= fewest && slices.Contains(group.Roots, id) {
 			return &g.Groups[i]
 		}
 	}

@@ -30,7 +30,7 @@ func (m Member) Problem() string {
 	return ""
 }
 
-// WorstFirst puts servers with waiters first, then those that cannot be read, and then the quiet ones.
+// WorstFirst puts servers with waiters first, then those that cannot be read or have stopped replicating, and then the quiet ones.
 func WorstFirst(a, b Member) int {
 	rank := func(m Member) (class int, waiting float64) {
 		switch {
@@ -38,6 +38,8 @@ func WorstFirst(a, b Member) int {
 			return 1, 0
 		case len(m.Answer.Snapshot.Waits) > 0, m.Answer.Condition == model.Chronic:
 			return 2, max(m.Answer.Recent.Rate(), float64(len(m.Answer.Snapshot.Waits)))
+		case Stopped(m.Answer.Snapshot.Replication) != "":
+			return 1, 0
 		}
 		return 0, 0
 	}

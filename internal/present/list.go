@@ -24,6 +24,8 @@ type Item struct {
 	Sessions []string
 	// Group is set when the sessions are roots, which can be killed together.
 	Group bool
+	// Candidates is set when they are guesses at one holder, the likeliest first.
+	Candidates bool
 	// Foldable is set when there are rows under it, shown or not.
 	Foldable, Open bool
 }

@@ -53,6 +53,17 @@ func Lag(r *model.Replication, limits model.Limits) Span {
 	return alarm(*r.Lag > limits.Wait.Seconds()).Span("lag " + words.Span(*r.Lag))
 }
 
+// Stopped says that a replica has stopped, or is "".
+func Stopped(r *model.Replication) string {
+	switch {
+	case r == nil || !r.Stopped:
+		return ""
+	case r.Errno != 0:
+		return fmt.Sprintf("replication has stopped on error %d", r.Errno)
+	}
+	return "replication has stopped"
+}
+
 // Who names a session, its account and its program.
 func Who(s *model.Session) string {
 	if who := strings.TrimSpace(s.Account() + " " + s.Program); who != "" {
@@ -119,11 +130,16 @@ func Field(label string, text Span, width int) []Line {
 	return Wrap(Faint.Span(fmt.Sprintf("%-12s", label)), text, width)
 }
 
-// LeadingRoots lists the worst roots, with one to stand for each group.
+// LeadingRoots lists the worst roots, with one to stand for each group and each set of candidates.
 func LeadingRoots(g *model.Graph, most int) (roots []*model.Root) {
 	spokenFor := map[string]bool{}
 	for _, group := range g.Groups {
 		for _, id := range group.Roots[1:] {
+			spokenFor[id] = true
+		}
+	}
+	for _, candidates := range g.Candidates {
+		for _, id := range candidates.Roots[1:] {
 			spokenFor[id] = true
 		}
 	}
@@ -137,8 +153,10 @@ func LeadingRoots(g *model.Graph, most int) (roots []*model.Root) {
 
 // LeadingRoot is the root that the headline speaks of, or the first of its group. The graph must have one.
 func LeadingRoot(g *model.Graph) *model.Root {
-	if len(g.Groups) > 0 && g.Groups[0].Blocked > g.Roots[0].Blocked {
+	stays := func(id string) bool { return g.Motion(id) != model.Moving }
+	worst := &g.Roots[max(slices.IndexFunc(g.Roots, func(r model.Root) bool { return stays(r.ID) }), 0)]
+	if len(g.Groups) > 0 && g.Groups[0].Blocked > worst.Blocked && stays(g.Groups[0].Roots[0]) {
 		return g.RootOf(g.Groups[0].Roots[0])
 	}
-	return &g.Roots[0]
+	return worst
 }

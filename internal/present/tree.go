@@ -24,9 +24,10 @@ type node struct {
 	longest float64
 	// keys counts the different locks that a fold waits for.
 	keys int
-	// group is set on a fold of like roots. Its members are the roots, each with its own waiters.
-	group   *model.Group
-	members []*node
+	// group is set on a fold of like roots, and candidates on one of guesses. Its members are the roots, each with its own waiters.
+	group      *model.Group
+	candidates bool
+	members    []*node
 }
 
 func (n *node) fold() bool { return len(n.ids) > 1 }
@@ -54,7 +55,7 @@ func (f *forest) roots() []*node {
 	return roots
 }
 
-// foldGroups makes one node of each group, above all of its waiters.
+// foldGroups makes one node of each group and of each set of candidates, above all of its waiters.
 func (f *forest) foldGroups(roots []*node) []*node {
 	groupOf := map[string]*node{}
 	for i, group := range f.graph.Groups {
@@ -64,6 +65,12 @@ func (f *forest) foldGroups(roots []*node) []*node {
 			for _, id := range group.Roots {
 				groupOf[id] = n
 			}
+		}
+	}
+	for _, candidates := range f.graph.Candidates {
+		n := &node{key: "candidates/" + candidates.Roots[0], candidates: true, weight: candidates.Blocked}
+		for _, id := range candidates.Roots {
+			groupOf[id] = n
 		}
 	}
 	var folded []*node
@@ -80,9 +87,9 @@ func (f *forest) foldGroups(roots []*node) []*node {
 	}
 	for i, n := range folded {
 		switch {
-		case n.group != nil && len(n.members) == 1: // the filter has left one
+		case len(n.members) == 1:
 			folded[i] = n.members[0]
-		case n.group != nil:
+		case len(n.members) > 1:
 			n.children = f.waitersOf(n)
 		}
 	}

@@ -26,14 +26,14 @@ func Tree(g *model.Graph, v View) List {
 	var rows []treeRow
 	var walk func(n *node, prefix, below string, depth int)
 	walk = func(n *node, prefix, below string, depth int) {
-		item := Item{Key: n.key, Sessions: n.ids, Group: n.group != nil, Foldable: n.fold() || len(n.children) > 0}
+		item := Item{Key: n.key, Sessions: n.ids, Group: n.group != nil, Candidates: n.candidates, Foldable: n.fold() || len(n.children) > 0}
 		item.Open = item.Foldable && n.fold() == v.Toggled[n.key]
 		list.Items, rows = append(list.Items, item), append(rows, treeRow{n, prefix, item.Foldable && !item.Open})
 		children := n.children
 		switch {
-		case n.group != nil && item.Open:
+		case n.members != nil && item.Open:
 			children = n.members
-		case n.group != nil: // folded, it still shows its waiters
+		case n.members != nil: // folded, it still shows its waiters
 		case !item.Open:
 			return
 		case n.fold():
@@ -90,7 +90,7 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 		wait, lock = alarm(v.Limits.Overdue(w)).Say(words.Span(w.Seconds)), Plain.Say(w.Lock.Brief())
 	}
 	blocked := r.weight
-	if r.root == nil && r.group == nil {
+	if r.root == nil && r.members == nil {
 		blocked = g.Blocked(s.ID)
 	}
 	if blocked > 0 {
@@ -102,10 +102,13 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 	switch {
 	case r.group != nil:
 		id[1], who = Strong.Span("×"+strconv.Itoa(len(r.ids))), foldedUsers(g, r.ids, v)
-		lock, statement = Plain.Say(heldByGroup(g, r.ids)), lockedBy(model.Hold{Statement: r.group.Statement, Inferred: g.Locking(s.ID).Inferred && !r.group.Inferred})
+		lock, statement = Plain.Say(heldByGroup(g, r.ids)), lockedBy(model.Hold{Statement: r.group.Statement, Inferred: g.Locking(s.ID).Inferred})
 		if r.group.Idle {
 			wait = Plain.Say("idle")
 		}
+	case r.candidates:
+		id[1], who = Strong.Span("1 of "+strconv.Itoa(len(r.ids))), foldedUsers(g, r.ids, v)
+		lock, statement = Plain.Say(holding(g, s, false)), Plain.Say("likeliest first: "+words.List(r.ids))
 	case r.fold():
 		id[1].Text, statement, who = "×"+strconv.Itoa(len(r.ids)), foldedStatements(g, r.ids), foldedUsers(g, r.ids, v)
 		if r.keys > 1 {

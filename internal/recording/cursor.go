@@ -5,17 +5,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 
 	"github.com/klauspost/compress/gzip"
 )
 
-var (
-	errMemberEnd = errors.New("the member has ended")
-	errOversized = fmt.Errorf("it holds an entry of more than %d MB, which locktop never writes", maxLine>>20)
-)
+var errMemberEnd = errors.New("the member has ended")
 
 // cursor reads lines forward through a member.
 type cursor struct {
@@ -55,7 +51,7 @@ func (c *cursor) line(file io.ReaderAt, want place, limit int) ([]byte, error) {
 		}
 		switch {
 		case len(c.buffer) > limit:
-			return nil, errOversized
+			return nil, errLongEntry
 		case err == nil:
 			c.at.line++
 		case errors.Is(err, io.EOF):

@@ -24,6 +24,8 @@ type Folder struct {
 	MaxSize int64
 	// Finished is called with each file that it has closed.
 	Finished func(Segment)
+	// BegunAgain is called when the current file has been deleted and made again.
+	BegunAgain func()
 
 	lock    *flock.Flock
 	writer  *Writer
@@ -46,14 +48,8 @@ const (
 
 // Open makes the folder, and fails if another recorder has it.
 func (f *Folder) Open() error {
-	if err := os.MkdirAll(f.Dir, 0o700); err != nil {
-		return fmt.Errorf("cannot record: %w", err)
-	}
-	f.lock = flock.New(filepath.Join(f.Dir, "locktop.lock"))
-	if locked, err := f.lock.TryLock(); err != nil {
-		return fmt.Errorf("cannot record: %w", err)
-	} else if !locked {
-		return fmt.Errorf("another recorder is writing to %s; stop it, or choose another folder", f.Dir)
+	if err := f.claim(); err != nil {
+		return err
 	}
 	segments, err := Segments(f.Dir)
 	for _, s := range slices.Backward(segments) {
@@ -63,6 +59,30 @@ func (f *Folder) Open() error {
 		}
 	}
 	return err
+}
+
+// claim takes the folder's lock, and takes it again if the folder has been deleted.
+func (f *Folder) claim() error {
+	path := filepath.Join(f.Dir, "locktop.lock")
+	if f.lock != nil {
+		held, _ := f.lock.Stat() // it has no file while it is not held
+		if now, err := os.Stat(path); err == nil && f.lock.Locked() && os.SameFile(held, now) {
+			return nil
+		}
+		_ = f.lock.Close() // nobody can find it any more
+	}
+	f.lock = flock.New(path)
+	if err := os.MkdirAll(f.Dir, 0o700); err != nil {
+		return fmt.Errorf("cannot record: %w", err)
+	}
+	locked, err := f.lock.TryLock()
+	if err != nil {
+		return fmt.Errorf("cannot record: %w", err)
+	}
+	if !locked {
+		return fmt.Errorf("another recorder is writing to %s; stop it, or choose another folder", f.Dir)
+	}
+	return nil
 }
 
 // endOf is the last moment that a segment accounts for, or zero.
@@ -91,23 +111,17 @@ func (f *Folder) Add(e Entry) error {
 	if e.Deadlock != nil {
 		f.deadlock = e.Deadlock
 	}
-	if f.writer != nil && e.Mark != nil && (now.Sub(f.current.Start) >= segmentLife || f.writer.written >= f.MaxSize/segmentsPerFolder) {
-		f.finish()
-	}
 	if f.writer == nil && now.Before(f.retryAt) {
 		return f.failure
 	}
-	if f.failure = nil; f.writer == nil {
-		f.failure = f.begin(now, e)
-	}
-	if f.failure == nil {
-		f.failure = f.writer.Add(e)
-	}
-	if f.failure == nil {
+	if f.failure = f.write(now, e); f.failure == nil {
 		f.written, f.gap = now, nil
 		return nil
 	}
 	cause := cmp.Or(errors.Unwrap(f.failure), f.failure)
+	if errors.Is(cause, errReplaced) {
+		f.written = f.current.Start
+	}
 	if f.gap == nil {
 		f.gap = &model.Gap{From: cmp.Or(f.written, now), Reason: "the recorder could not write: " + cause.Error()}
 	}
@@ -116,12 +130,31 @@ func (f *Folder) Add(e Entry) error {
 	return f.failure
 }
 
+func (f *Folder) write(now time.Time, e Entry) error {
+	if err := f.claim(); err != nil {
+		return err
+	}
+	full := f.writer != nil && (now.Sub(f.current.Start) >= segmentLife || f.writer.written >= f.MaxSize/segmentsPerFolder)
+	if full && e.Mark != nil {
+		if err := f.finish(); err != nil {
+			return err
+		}
+	}
+	if f.writer == nil {
+		if err := f.begin(now, e); err != nil {
+			return err
+		}
+	}
+	return f.writer.Add(e)
+}
+
 func (f *Folder) begin(now time.Time, first Entry) (err error) {
 	f.prune(now)
 	f.current = Segment{Path: filepath.Join(f.Dir, now.UTC().Format(segmentName)), Start: now}
 	if f.writer, err = Create(f.current.Path, math.MaxInt64); err != nil {
 		return err
 	}
+	f.writer.BegunAgain = f.BegunAgain
 	if f.gap != nil {
 		if f.gap.Until = now; first.Gap != nil {
 			f.gap.Until = first.Gap.From.Add(-time.Millisecond) // the two have different reasons
@@ -145,12 +178,16 @@ func (f *Folder) abandon(now time.Time) {
 	}
 }
 
-func (f *Folder) finish() {
+func (f *Folder) finish() error {
 	err := f.writer.Close()
 	f.current.Size, f.writer = f.writer.written, nil
-	if err == nil && f.Finished != nil {
+	if err != nil {
+		return fmt.Errorf("cannot close %s: %w", f.current.Path, err)
+	}
+	if f.Finished != nil {
 		f.Finished(f.current)
 	}
+	return nil
 }
 
 // prune leaves room for the next file. A file is old once its end is past the limit.
@@ -180,8 +217,9 @@ func (f *Folder) prune(now time.Time) {
 
 // Close ends the current file, and lets another recorder have the folder.
 func (f *Folder) Close() error {
+	var err error
 	if f.writer != nil {
-		f.finish()
+		err = f.finish()
 	}
-	return f.lock.Close()
+	return errors.Join(err, f.lock.Close())
 }

@@ -13,9 +13,6 @@ import (
 // Format is the version that this release writes. It reads every earlier one.
 const Format = 1
 
-// maxLine bounds one entry. Ten thousand waiters with long statements take half of it.
-const maxLine = 32 << 20
-
 type header struct {
 	Format  int       `json:"locktop_recording"`
 	Created time.Time `json:"created"`

@@ -2,11 +2,14 @@ package recording
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
+	"time"
 
 	"locktop/internal/words"
 	"locktop/model"
@@ -19,14 +22,24 @@ type Reader struct {
 	marks   []model.Mark
 	places  []place
 	journal model.Journal
-	// end is the first line that has not been indexed.
-	end place
-	// memberMarks is how many marks there were before end's member.
-	memberMarks int
-	// lost is set from a damaged member until the next reading, which ends the gap.
-	lost   bool
-	damage error
-	cursor cursor
+	gaps    []model.Gap
+
+	// end is the first line that has not been indexed, and ending is how its member ends, once that has mattered.
+	end    place
+	ending ending
+	// summed is set when that member's lines have checksums.
+	summed bool
+	// seenUntil is the time of the last reading, or else of the file's start.
+	seenUntil time.Time
+	// lost says why readings may be missing since then. The next reading ends that gap.
+	lost string
+	// endsShort is set while the file ends in the middle of a write, which may yet be finished.
+	endsShort bool
+	damage    error
+	cursor    cursor
+
+	// entries counts them all. unweighed is the size of those that the journal has taken since it was last weighed.
+	entries, unweighed int
 }
 
 // place is a line of the member that starts at an offset.
@@ -35,7 +48,7 @@ type place struct {
 	line   int
 }
 
-var errForeign = errors.New("it is not a locktop recording, which is gzip and begins with a locktop_recording line")
+var errForeign = errors.New("it is not a locktop recording, which is gzip and begins with a locktop_recording line; or its beginning is damaged")
 
 // Open indexes a recording as far as it goes. It may be several, one after the other.
 func Open(file io.ReaderAt) (*Reader, error) {
@@ -49,10 +62,16 @@ func Open(file io.ReaderAt) (*Reader, error) {
 		}
 	}
 	r.Refresh()
-	if _, tooNew := errors.AsType[newerFormat](r.damage); tooNew || errors.Is(r.damage, errOversized) {
+	if refusesFile(r.damage) {
 		return nil, r.damage
 	}
 	return r, nil
+}
+
+func refusesFile(err error) bool {
+	_, tooNew := errors.AsType[newerFormat](err)
+	_, tooLarge := errors.AsType[pastLimit](err)
+	return tooNew || tooLarge
 }
 
 var markPrefix = []byte(`{"mark":`)
@@ -73,59 +92,98 @@ func (r *Reader) Refresh() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	grown := false
-	for c := (cursor{}); ; {
+	r.endsShort = false
+	for c := (cursor{}); !refusesFile(r.damage); {
 		line, err := c.line(r.file, r.end, maxLine)
 		if err == nil {
-			err = r.index(line)
+			err = r.take(line, c.offset())
 		}
-		_, tooNew := errors.AsType[newerFormat](err)
 		switch {
 		case err == nil:
 			r.end.line++
 			grown = true
 		case errors.Is(err, errMemberEnd):
-			r.end, r.memberMarks = place{offset: c.offset()}, len(r.marks)
-		case tooNew, errors.Is(err, errOversized):
+			r.end, r.ending = place{offset: c.offset()}, unread
+		case refusesFile(err):
 			r.damage = err
-			return grown
 		case !r.skipMember(err):
 			return grown
 		default:
 			c = cursor{}
 		}
 	}
+	return grown
 }
+
+var errAltered = errors.New("a checksum does not match")
+
+// take indexes a line that is known to be as it was written. So many packed bytes have been read.
+func (r *Reader) take(line []byte, packed int64) error {
+	summed, right := checkSum(line)
+	if r.end.line == 0 {
+		r.summed = summed
+	}
+	if !right && !r.trusts(line) {
+		return errAltered
+	}
+	switch r.entries++; {
+	case r.entries > maxEntries:
+		return errManyEntries
+	case r.entries > denseEntries && int64(r.entries)*minBytesPerEntry > packed:
+		return errDense
+	}
+	if err := checkItems(line); err != nil {
+		return err
+	}
+	return r.index(line)
+}
+
+// trusts judges a line that has no right checksum of its own by how its member ends.
+func (r *Reader) trusts(line []byte) bool {
+	if r.ending == unread {
+		r.ending = endingOf(r.file, r.end.offset)
+	}
+	// In a closed member, a wrong sum means that somebody has edited the line and packed it again.
+	return r.ending == closed || r.ending != broken && !r.summed && json.Valid(line)
+}
+
+// The reasons for a gap that the reader finds.
+const (
+	// Damaged is also for a reading that turns out not to decode.
+	Damaged = "this part of the recording is damaged"
+	cutOff  = "the file is cut off here"
+)
 
 // skipMember goes on after a member that does not end well, and reports false if nothing follows it.
 func (r *Reader) skipMember(cause error) bool {
-	offset, line, found := nextMember(r.file, r.end.offset)
-	cutOff := errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF)
-	// A writer that is still at work, or was killed, leaves its last member open.
-	if intact := !found && cutOff || found && isHeader(line); !intact {
-		r.dropUnreadable()
-		r.lost = true
+	offset, _, found := nextMember(r.file, r.end.offset)
+	ranOut := errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF)
+	if ranOut && !found && !r.memberBegun() {
+		return false
+	}
+	_, malformed := errors.AsType[badEntry](cause)
+	switch ending := endingOf(r.file, r.end.offset); {
+	case ending == broken, ending == closed && !ranOut, errors.Is(cause, errAltered), malformed:
+		r.lost = Damaged
 		r.damage = fmt.Errorf("the recording is damaged after %s (%w); what cannot be read is shown as a gap", words.Count(len(r.marks), "reading"), cause)
-		if n := len(r.marks); n > 0 {
-			r.journal.Gaps = model.WithGap(r.journal.Gaps, model.Gap{From: r.marks[n-1].At, Until: r.marks[n-1].At, Reason: damaged})
-		}
+	case found:
+		r.lost = cmp.Or(r.lost, cutOff)
+	default:
+		r.endsShort = ending == cutShort
 	}
 	if found {
-		r.end, r.memberMarks = place{offset: offset}, len(r.marks)
+		r.end, r.ending = place{offset: offset}, unread
 	}
 	return found
 }
 
-const damaged = "this part of the recording is damaged"
-
-// dropUnreadable forgets the damaged member's readings from the first that does not decode.
-func (r *Reader) dropUnreadable() {
-	for seq := r.memberMarks; seq < len(r.marks); seq++ {
-		s, err := r.decode(seq)
-		if err != nil || !s.TakenAt.Equal(r.marks[seq].At) {
-			r.marks, r.places = r.marks[:seq:seq], r.places[:seq:seq]
-		}
-	}
+func (r *Reader) memberBegun() bool {
+	n, _ := r.file.ReadAt(make([]byte, 1), r.end.offset) // the count tells
+	return n > 0
 }
+
+// badEntry is a whole line that is not an entry.
+type badEntry struct{ error }
 
 func (r *Reader) index(line []byte) error {
 	if before, _, ok := bytes.Cut(line, []byte(`,"reading":`)); ok && bytes.HasPrefix(line, markPrefix) {
@@ -135,26 +193,54 @@ func (r *Reader) index(line []byte) error {
 		header
 		Entry
 	}
-	switch err := json.Unmarshal(line, &e); {
-	case err != nil:
-		return err
+	if err := json.Unmarshal(line, &e); err != nil {
+		return badEntry{err}
+	}
+	switch {
 	case e.Format > Format:
 		return newerFormat(e.Format)
-	case e.Mark == nil:
-		note(&r.journal, e.Entry)
+	case e.Mark != nil:
+		r.addMark(*e.Mark)
+	case e.Gap != nil:
+		r.addGap(*e.Gap)
+	case e.Format > 0:
+		r.seenUntil = cmp.Or(r.seenUntil, e.Created)
+	default:
+		return r.addNote(e.Entry, weigh(line))
+	}
+	return nil
+}
+
+func (r *Reader) addMark(mark model.Mark) {
+	mark.Seq = len(r.marks)
+	if mark.Seq > 0 && r.marks[mark.Seq-1].Run == mark.Run {
+		mark.Run = r.marks[mark.Seq-1].Run // to share its string
+	}
+	if r.lost != "" {
+		gap := model.Gap{From: r.seenUntil, Until: mark.At, Reason: r.lost}
+		if gap.From.IsZero() || gap.From.After(mark.At) {
+			gap.From = mark.At
+		}
+		r.addGap(gap)
+	}
+	r.marks, r.places = append(r.marks, mark), append(r.places, r.end)
+	r.seenUntil, r.lost = mark.At, ""
+}
+
+// addGap changes the list in place, for there can be many. Journal hands out a copy.
+func (r *Reader) addGap(gap model.Gap) {
+	last := max(len(r.gaps)-1, 0)
+	r.gaps = append(r.gaps[:last], model.WithGap(r.gaps[last:], gap)...)
+}
+
+func (r *Reader) addNote(e Entry, weight int) error {
+	note(&r.journal, e)
+	r.unweighed += weight
+	if r.unweighed < maxJournal/4 {
 		return nil
 	}
-	if e.Mark.Seq = len(r.marks); e.Mark.Seq > 0 {
-		before := r.marks[e.Mark.Seq-1]
-		if before.Run == e.Mark.Run {
-			e.Mark.Run = before.Run // to share its string
-		}
-		if r.lost {
-			r.journal.Gaps = model.WithGap(r.journal.Gaps, model.Gap{From: before.At, Until: e.Mark.At, Reason: damaged})
-		}
-	}
-	r.marks, r.places, r.lost = append(r.marks, *e.Mark), append(r.places, r.end), false
-	return nil
+	r.unweighed = 0
+	return checkJournal(r.journal)
 }
 
 // Damage says why a part of the recording cannot be read, or is nil.
@@ -175,7 +261,12 @@ func (r *Reader) Marks() []model.Mark {
 func (r *Reader) Journal() model.Journal {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.journal
+	journal := r.journal
+	journal.Gaps = slices.Clone(r.gaps)
+	if (r.lost != "" || r.endsShort) && !r.seenUntil.IsZero() {
+		journal.Gaps = model.WithGap(journal.Gaps, model.Gap{From: r.seenUntil, Until: r.seenUntil, Reason: cmp.Or(r.lost, cutOff)})
+	}
+	return journal
 }
 
 // Reading decodes one reading. It is quickest in order.

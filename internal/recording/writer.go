@@ -9,7 +9,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
+
+	"locktop/model"
 )
 
 // A reader must unpack a member from its start, so members stay small.
@@ -20,14 +23,21 @@ const (
 
 // Writer appends entries to a recording. After an error it writes nothing more.
 type Writer struct {
+	// BegunAgain is called, if it is set, when the file has been deleted and made again.
+	BegunAgain func()
+
 	file io.WriteCloser
 	name string
+	// created identifies a file on disk, which was made at began.
+	created fs.FileInfo
+	began   time.Time
+	maxSize int64
 	// room is what is left under the cap.
 	room, written int64
 	err           error
 
 	packer *gzip.Writer
-	packed bytes.Buffer
+	packed *bytes.Buffer
 	// lines and bytes are those of the open member.
 	lines, bytes int
 }
@@ -41,13 +51,15 @@ func Create(path string, maxSize int64) (*Writer, error) {
 		return nil, fmt.Errorf("cannot record: %w", err)
 	}
 	w := newWriter(file, path, maxSize)
+	w.created, _ = file.Stat() // without it, only a deletion goes unnoticed
 	return w, w.err
 }
 
 func newWriter(file io.WriteCloser, name string, maxSize int64) *Writer {
 	const trailer = 16 // room to close the last member
-	w := &Writer{file: file, name: name, room: maxSize - trailer}
-	w.packer = gzip.NewWriter(&w.packed)
+	w := &Writer{file: file, name: name, maxSize: maxSize, room: maxSize - trailer, began: time.Now()}
+	w.packed = &bytes.Buffer{}
+	w.packer = gzip.NewWriter(w.packed)
 	w.err = w.write(header{Format: Format, Created: time.Now().UTC()})
 	return w
 }
@@ -55,9 +67,42 @@ func newWriter(file io.WriteCloser, name string, maxSize int64) *Writer {
 // Add writes an entry through to the file.
 func (w *Writer) Add(e Entry) error {
 	if w.err == nil {
+		w.err = w.checkOnDisk()
+	}
+	if w.err == nil {
 		w.err = w.write(e)
 	}
 	return w.err
+}
+
+var errReplaced = errors.New("the file has been emptied or replaced")
+
+// checkOnDisk makes the file again if it has been deleted, for writes to the old one would succeed and reach nobody.
+func (w *Writer) checkOnDisk() error {
+	if w.created == nil {
+		return nil
+	}
+	now, err := os.Stat(w.name)
+	if err == nil && (!os.SameFile(now, w.created) || now.Size() < w.written) {
+		w.lines = 0
+		return fmt.Errorf("recording to %s has stopped: %w", w.name, errReplaced)
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	_ = os.MkdirAll(filepath.Dir(w.name), 0o700) // Create reports a folder that is not there
+	again, err := Create(w.name, w.maxSize)
+	if err != nil {
+		return err
+	}
+	_, _ = w.endMember(), w.file.Close() // it may only have been moved
+	lost := model.Gap{From: w.began, Until: time.Now(), Reason: "the recorder's file was deleted or moved"}
+	again.BegunAgain, again.began = w.BegunAgain, w.began
+	*w = *again
+	if w.BegunAgain != nil {
+		w.BegunAgain()
+	}
+	return w.write(Entry{Gap: &lost})
 }
 
 func (w *Writer) write(value any) error {
@@ -65,8 +110,8 @@ func (w *Writer) write(value any) error {
 	switch {
 	case err != nil:
 		return err
-	case len(line) >= maxLine:
-		return fmt.Errorf("recording to %s has stopped: a reading passes %d MB", w.name, maxLine>>20)
+	case len(line)+sumLength > maxLine, checkItems(line) != nil:
+		return fmt.Errorf("recording to %s has stopped: a reading is too large to be read back", w.name)
 	case w.bytes > memberBytes || w.lines >= memberLines || int64(len(line))*2 > w.room:
 		// Near the cap every line is a member, so that the file ends whole.
 		if err = w.endMember(); err != nil {
@@ -74,7 +119,7 @@ func (w *Writer) write(value any) error {
 		}
 	}
 	// A bytes.Buffer does not fail.
-	_, _ = w.packer.Write(append(line, '\n'))
+	_, _ = w.packer.Write(withSum(line))
 	_ = w.packer.Flush()
 	if int64(w.packed.Len()) > w.room {
 		w.lines = 0
@@ -89,7 +134,7 @@ func (w *Writer) endMember() error {
 		return nil
 	}
 	_ = w.packer.Close()
-	w.packer.Reset(&w.packed)
+	w.packer.Reset(w.packed)
 	w.lines, w.bytes = 0, 0
 	return w.flush()
 }
@@ -104,7 +149,13 @@ func (w *Writer) flush() error {
 }
 
 // Close ends the file.
-func (w *Writer) Close() error { return errors.Join(w.endMember(), w.file.Close()) }
+func (w *Writer) Close() error {
+	var missing error
+	if w.err == nil {
+		missing = w.checkOnDisk()
+	}
+	return errors.Join(missing, w.endMember(), w.file.Close())
+}
 
 // WriteNew writes a private file, which must not exist.
 func WriteNew(path string, data []byte) error {

@@ -68,7 +68,7 @@ func FuzzValues(f *testing.F) {
 // harmless lists each string that is known to hold no value of the application's. A
 // new field must get the type model.SQL, or be added here.
 const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Counters.Scope Notice.Problem Notice.Fix
-	Session.ID Session.User Session.Host Session.DB Session.Program Session.PID Session.Node Session.State
+	Session.ID Session.User Session.Host Session.DB Session.Program Session.PID Session.Node Session.State Session.StatementID
 	Transaction.ID Transaction.Isolation Wait.Waiter Wait.Blockers Wait.Behind Wait.Held Wait.Evidence
 	Lock.Object Lock.Partition Lock.Index Lock.Mode Lock.Place
 	Deadlock.ID Deadlock.NoSteps Deadlock.Stamp Deadlock.Node Deadlock.Victim Deadlock.Problems

@@ -35,6 +35,12 @@ func compile(t reflect.Type, tag string) walker {
 		tag = "sql"
 	case t == reflect.TypeFor[model.Lock]():
 		return func(m Masker, v reflect.Value) { maskLock(m, v.Addr().Interface().(*model.Lock)) }
+	case t == reflect.TypeFor[model.Snapshot]():
+		fields := compileStruct(t)
+		return func(m Masker, v reflect.Value) {
+			v.Addr().Interface().(*model.Snapshot).KeepFacts()
+			fields(m, v)
+		}
 	case t == reflect.TypeFor[model.Plan]():
 		fields := compileStruct(t)
 		return func(m Masker, v reflect.Value) {

@@ -75,6 +75,11 @@ func Check(a *present.Answer) (State, string) {
 	}
 	over(m.oldest > limits.Transaction.Seconds(), Warning, "a transaction open for %s (limit %s)", words.Span(m.oldest), limits.Transaction)
 	over(limits.Crowded(s.Server), Warning, "%d of %d connections (limit %d%%)", s.Server.Connections, s.Server.MaxConnections, limits.Connections)
+	if r := s.Replication; r != nil && r.Stopped {
+		// One that was stopped by hand is no fault. Without the privilege to ask, that cannot be told.
+		unexplained := len(present.Distinct(s, model.SectionReplication)) > 0
+		over(r.Errno != 0 || unexplained, Warning, "%s", present.Stopped(r))
+	}
 	over(s.Incomplete && state != Critical, Unknown, "could not list every waiter")
 	if n := s.Blind(); n != nil {
 		over(true, Unknown, "could not look: %s (%s)", n.Problem, n.Fix)
@@ -84,6 +89,8 @@ func Check(a *present.Answer) (State, string) {
 		parts = append(parts, words.Count(m.waiters, "waiter")+", "+words.Count(m.transactions, "transaction"))
 	case a.Condition == model.Chronic:
 		parts = append(parts, present.Culprit(a.Blame))
+	case a.Condition == model.Draining:
+		parts = append(parts, "the backlog is draining")
 	case len(a.Roots) > 0:
 		parts = append(parts, present.Blocked(a.Graph))
 	}

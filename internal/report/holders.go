@@ -16,6 +16,7 @@ type holdersJSON struct {
 	Tables   []string     `json:"tables"`
 	Holders  []holderJSON `json:"holders"`
 	Problem  string       `json:"problem,omitempty"`
+	Caveat   string       `json:"caveat,omitempty"`
 }
 
 type holderJSON struct {
@@ -46,6 +47,7 @@ func HoldersJSON(h model.Holders) []byte {
 	out.Holders = mapped(h.Holders, func(h model.Holder) holderJSON {
 		return holderJSON{h.Session.ID, h.Hold.Lock.Object, h.Hold.Lock.Kind, h.Seconds, h.Evidence != "", h.Evidence, h.Hold.Statement, sessionOf(&h.Session)}
 	})
+	out.Caveat = h.Caveat
 	if h.Blind != nil {
 		out.Problem = h.Blind.Problem
 	}
@@ -57,7 +59,14 @@ func Holders(h model.Holders, width int) string {
 	tables := words.List(h.Tables)
 	headline := "Clear: nothing would make a DDL on " + tables + " wait."
 	if n := len(h.Holders); n > 0 {
-		headline = fmt.Sprintf("Not clear: a DDL on %s would wait for %s, and all later statements would queue behind it.", tables, words.Count(n, "connection"))
+		would := "could wait for any of"
+		if slices.ContainsFunc(h.Holders, func(h model.Holder) bool { return h.Evidence == "" }) {
+			would = "would wait for"
+		} else if n == 1 {
+			would = "could wait for"
+		}
+		const notClear = "Not clear: a DDL on %s %s %s, and all later statements would queue behind it."
+		headline = fmt.Sprintf(notClear, tables, would, words.Count(n, "connection"))
 	} else if h.Blind != nil {
 		headline = "Not known whether " + tables + " is clear."
 	}
@@ -67,6 +76,9 @@ func Holders(h model.Holders, width int) string {
 	}
 	if h.Blind != nil {
 		lines = append(lines, present.Notices(&model.Snapshot{Notices: []model.Notice{*h.Blind}}, width)...)
+	}
+	if HoldersState(h) == OK && h.Caveat != "" {
+		lines = append(lines, present.Plain.Paragraph(h.Caveat+" Give the DDL a short lock_wait_timeout all the same.", width)...)
 	}
 	return fitted(lines, width)
 }

@@ -76,6 +76,7 @@ type replicationJSON struct {
 	Role      string   `json:"role"`
 	Lag       *float64 `json:"lag_seconds"`
 	BlockedBy []string `json:"blocked_by"`
+	Stopped   bool     `json:"stopped,omitempty"`
 }
 
 type serverJSON struct {
@@ -214,7 +215,7 @@ func SnapshotJSON(a *present.Answer) []byte {
 	})
 	out.Deadlocks = mapped(s.Deadlocks, func(d model.Deadlock) deadlockJSON { return deadlockOf(&d) })
 	if r := s.Replication; r != nil {
-		out.Replication = &replicationJSON{present.Role(r), r.Lag, append([]string{}, g.BlockingAppliers()...)}
+		out.Replication = &replicationJSON{present.Role(r), r.Lag, append([]string{}, g.BlockingAppliers()...), r.Stopped}
 	}
 	return document(out)
 }

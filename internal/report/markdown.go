@@ -41,7 +41,7 @@ func figures(s *study.Study) []figure {
 		{"Most waiters at once", float64(s.MostWaiters), looked},
 		{"Waiting, s/s", s.Contention.Rate(), looked && s.Contention.Seconds > 0},
 		{"Row lock waits/s", growth.RowWaits.Rate(), growth.RowWaits.Known()},
-		{"Wait time, ms/s", growth.RowWaitMS.Rate(), growth.RowWaitMS.Known()},
+		{"Wait time, ms/s", 1000 * s.Contention.WaitedForRows() / max(s.Contention.Seconds, 0.001), growth.RowWaitMS.Known()},
 		{"Sampled p95 wait, s", p95, looked},
 		{"Deadlocks", float64(growth.Deadlocks.Amount), growth.Deadlocks.Known()},
 		{"Deadlocks/min", growth.Deadlocks.Rate() * 60, growth.Deadlocks.Known()},

@@ -12,7 +12,7 @@ import (
 func Prometheus(a *present.Answer, state State) string {
 	var out strings.Builder
 	metric := func(name, kind, help string, value float64) {
-		fmt.Fprintf(&out, "# HELP locktop_%[1]s %[3]s\n# TYPE locktop_%[1]s %[2]s\nlocktop_%[1]s %[4]g\n", name, kind, help, value)
+		out.WriteString(metricText(name, kind, help, value))
 	}
 	counter := func(name, help string, value *int64, scale float64) {
 		if value != nil {
@@ -29,6 +29,7 @@ func Prometheus(a *present.Answer, state State) string {
 		return out.String()
 	}
 	s := a.Snapshot
+	metric("reading_timestamp_seconds", "gauge", "When the reading was taken. The other values are only as fresh as this.", float64(s.TakenAt.Unix()))
 	metric("collect_seconds", "gauge", "How long the reading took.", s.Cost.Seconds())
 	metric("connections", "gauge", "Open connections.", float64(s.Server.Connections))
 	if s.Server.MaxConnections > 0 {
@@ -56,4 +57,17 @@ func Prometheus(a *present.Answer, state State) string {
 	counter("lock_timeouts_total", "Lock wait timeouts.", s.Counters.Timeouts, 1)
 	counter("deadlocks_total", "Deadlocks.", s.Counters.Deadlocks, 1)
 	return out.String()
+}
+
+// RecordingGauge is what a recorder adds to those.
+func RecordingGauge(writing bool) string {
+	value := 0.0
+	if writing {
+		value = 1
+	}
+	return metricText("recording", "gauge", "Whether the recorder's last write reached the disk.", value)
+}
+
+func metricText(name, kind, help string, value float64) string {
+	return fmt.Sprintf("# HELP locktop_%[1]s %[3]s\n# TYPE locktop_%[1]s %[2]s\nlocktop_%[1]s %[4]g\n", name, kind, help, value)
 }

@@ -3,6 +3,8 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -114,6 +116,33 @@ func TestPrometheusPassesPromtool(t *testing.T) {
 		if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), " 0 rules") {
 			t.Errorf("promtool %v: %v\n%s", args, err, out)
 		}
+	}
+}
+
+// Prometheus itself judges the manual's alerts, on gauges that nobody renews.
+func TestTheManualsAlertsNoticeStaleGauges(t *testing.T) {
+	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("promtool is not installed")
+	}
+	manual, err := os.ReadFile("../../docs/monitoring.md")
+	labtest.Check(t, err)
+	_, rules, _ := strings.Cut(string(manual), "```yaml\n")
+	rules, _, _ = strings.Cut(rules, "```")
+	labtest.Contains(t, Prometheus(analyze(sample.Reading(0, 0)), OK), "\nlocktop_reading_timestamp_seconds 1.767621731e+09\n")
+	tests := "rule_files: [rules.yml]\ntests:\n"
+	for _, c := range []struct{ timestamps, recording, alert, firing string }{
+		{"0+60x20", "1x20", "LocksNotWatched", "[]"}, {"0x20", "1x20", "LocksNotWatched", "[{}]"},
+		{"0+60x20", "1x20", "LocksNotRecorded", "[]"}, {"0+60x20", "0x20", "LocksNotRecorded", "[{}]"},
+	} {
+		tests += fmt.Sprintf(`- interval: 1m
+  input_series: [{series: locktop_up, values: 1x20}, {series: locktop_reading_timestamp_seconds, values: %s}, {series: locktop_recording, values: %s}]
+  alert_rule_test: [{eval_time: 15m, alertname: %s, exp_alerts: %s}]
+`, c.timestamps, c.recording, c.alert, c.firing)
+	}
+	t.Chdir(t.TempDir())
+	labtest.Check(t, errors.Join(os.WriteFile("rules.yml", []byte(rules), 0o600), os.WriteFile("tests.yml", []byte(tests), 0o600)))
+	if out, err := exec.Command("promtool", "test", "rules", "tests.yml").CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
 	}
 }
 

@@ -62,7 +62,7 @@ func counters(c model.Counters) string {
 		}
 		return fmt.Sprintf(format, *value)
 	}
-	totals := known(", waits %d", c.RowWaits) + known(", wait time %d ms", c.RowWaitMS) + known(", timeouts %d", c.Timeouts) + known(", deadlocks %d", c.Deadlocks)
+	totals := known(", waits %d", c.RowWaits) + known(", %d ms in waits that have ended", c.RowWaitMS) + known(", timeouts %d", c.Timeouts) + known(", deadlocks %d", c.Deadlocks)
 	parts := []string{known("waiting now %d.", c.Waiting)}
 	if totals != "" {
 		parts = append(parts, "Since the server started:"+totals[1:]+".")

@@ -20,6 +20,8 @@ type Source interface {
 	// Sample is a reading of only the waits. SampleGap is the least time from one reading to the next.
 	Sample(ctx context.Context) (*model.Snapshot, error)
 	SampleGap() time.Duration
+	// KillSome kills the first few of a group after one recheck of them all.
+	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
 	Holders(ctx context.Context, tables []string) (model.Holders, error)
 	// Replicas counts those that have reported no address as unnamed.
 	Replicas(ctx context.Context) (addresses []string, unnamed int, err error)

@@ -22,6 +22,9 @@ func Tables(sql, schema string) []string {
 	expect, inList := false, false
 	for i := 0; i < len(tokens); i++ {
 		t, keyword := tokens[i], ""
+		if expect { // no string can stand here, so double quotes are ANSI_QUOTES
+			t = t.asName()
+		}
 		if t.class == word {
 			keyword = strings.ToUpper(t.text)
 		}
@@ -29,8 +32,8 @@ func Tables(sql, schema string) []string {
 		case expect && modifiers[keyword], expect && t.is("("): // a view's definition has its joins in parentheses
 		case expect && t.isName() && !notTable[keyword]:
 			table := qualify(schema, t.name())
-			if i+2 < len(tokens) && tokens[i+1].is(".") && tokens[i+2].isName() {
-				table = qualify(t.name(), tokens[i+2].name())
+			if i+2 < len(tokens) && tokens[i+1].is(".") && tokens[i+2].asName().isName() {
+				table = qualify(t.name(), tokens[i+2].asName().name())
 				i += 2
 			}
 			if !slices.Contains(tables, table) {

@@ -34,6 +34,14 @@ func (t token) is(keyword string) bool {
 
 func (t token) isName() bool { return t.class == word || t.class == quotedName }
 
+// asName reads a string in double quotes as ANSI_QUOTES does.
+func (t token) asName() token {
+	if t.class == text && t.text[0] == '"' {
+		return token{quotedName, QuoteName(strings.ReplaceAll(t.text[1:len(t.text)-1], `""`, `"`))}
+	}
+	return t
+}
+
 func (t token) name() string {
 	if t.class == quotedName {
 		return strings.ReplaceAll(t.text[1:len(t.text)-1], "``", "`")

@@ -34,27 +34,31 @@ type Incident struct {
 const MostWhole = 20
 
 func (s *Study) addIncident(found model.Incident) {
+	i := s.describe(redact.Apply(s.Mask, found))
+	i.Masked = s.describe(redact.Apply(redact.Values, found)).Summary
+	s.Incidents = append(s.Incidents, i)
+	s.forgetTheLeast()
+}
+
+// describe makes words of an incident, which must have been masked.
+func (s *Study) describe(found model.Incident) Incident {
 	i := Incident{
 		Trouble: found.Trouble, From: found.From, Until: found.Until, MostWaiters: found.MostWaiters, Waited: found.Waited,
 		Deadlocks: found.Deadlocks, Ending: found.Ending, Whole: &found,
 	}
 	switch found.Trouble {
 	case model.PileUp:
-		i.Graph = model.Analyze(redact.Apply(s.Mask, found.Peak), s.Limits)
+		i.Graph = model.Analyze(found.Peak, s.Limits)
 		i.Root, i.Summary = present.LeadingRoot(i.Graph).ID, present.Blocked(i.Graph)
-		i.Masked = present.Blocked(model.Analyze(redact.Apply(redact.Values, found.Peak), s.Limits))
 	case model.Contended:
 		i.Summary = present.Chronic(found.Waited/max(found.Blame.Seconds, found.Until.Sub(found.From).Seconds(), 1), found.Blame)
-		i.Masked, found.Blame = i.Summary, redact.Apply(s.Mask, found.Blame)
 	case model.DeadlockBurst:
 		i.Summary = words.Count(found.Deadlocks, "deadlock")
 		if commonest := s.DeadlocksDuring(i); len(commonest) > 0 {
 			i.Root, i.Summary = commonest[0].Latest.Victim, i.Summary+", in which transactions "+commonest[0].Latest.Pattern().Story
 		}
-		i.Masked = i.Summary
 	}
-	s.Incidents = append(s.Incidents, i)
-	s.forgetTheLeast()
+	return i
 }
 
 func (s *Study) forgetTheLeast() {

@@ -33,7 +33,7 @@ type index struct {
 }
 
 // indexVersion changes with the rules for incidents, and with their words.
-const indexVersion = 1
+const indexVersion = 2
 
 // Each opens the segments one at a time. One that cannot be opened is a gap, unless it is the only one.
 func (s *Study) Each(ctx context.Context, segments []recording.Segment) (damage, err error) {
@@ -108,6 +108,10 @@ func ListOf(ctx context.Context, segments []recording.Segment, limits model.Limi
 			continue // it has just been pruned
 		} else if err != nil {
 			return all, err
+		}
+		// A file that is damaged or cut off at its end cannot say how much is missing.
+		if last := len(all.Gaps) - 1; last >= 0 && all.Gaps[last].From.Equal(all.Last) && list.First.After(all.Last) {
+			all.Gaps[last].Until = list.First
 		}
 		if !all.Last.IsZero() && list.First.Sub(all.Last) > silence {
 			all.Gaps = append(all.Gaps, model.Gap{From: all.Last, Until: list.First, Reason: NothingRecorded})

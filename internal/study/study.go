@@ -90,7 +90,7 @@ func (s *Study) Add(ctx context.Context, timeline source.Timeline) error {
 			if snapshot, err = timeline.Reading(mark.Seq); errors.Is(err, recording.ErrNoReading) {
 				continue // live memory has moved on meanwhile
 			} else if err != nil {
-				s.addGap(model.Gap{From: cmp.Or(s.Last, mark.At), Until: mark.At, Reason: "this part of the recording is damaged"})
+				s.addGap(model.Gap{From: cmp.Or(s.Last, mark.At), Until: mark.At, Reason: recording.Damaged})
 				continue
 			}
 			if ctx.Err() != nil {

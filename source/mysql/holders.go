@@ -17,10 +17,11 @@ func (s *server) Holders(ctx context.Context, names []string) (holders model.Hol
 		}
 		result := s.gather(ctx, conn, &resolve.Input{Purpose: resolve.Holders, Tables: holders.Tables, Memory: *s.memory.Load()})
 		s.memory.Store(&result.Memory)
-		holders.Holders, holders.Blind = result.Holders, result.Snapshot.Blind()
+		holders.Holders, holders.Caveat, holders.Blind = result.Holders.Holders, result.Holders.Caveat, result.Snapshot.Blind()
 		// Without the list of locks, a transaction that cannot be seen may be a holder.
 		for _, n := range result.Snapshot.Notices {
-			if holders.Blind == nil && (result.Snapshot.Incomplete || n.Section == model.SectionTransactions && (conn.Flavor == model.MariaDB || !conn.AtLeast(8))) {
+			unseen := n.Section == model.SectionTransactions && holders.Caveat != ""
+			if holders.Blind == nil && (result.Snapshot.Incomplete || unseen) {
 				holders.Blind = &n
 			}
 		}

@@ -79,6 +79,8 @@ func (r reader) read(need fact.Need) {
 		r.foreignKeys()
 	case f.Views.Name:
 		each(keys, r.view)
+	case f.BaseTables.Name:
+		r.baseTables(keys)
 	case f.ReplicaStatus.Name:
 		r.replicaStatus()
 	case f.Appliers.Name:

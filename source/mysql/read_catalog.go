@@ -6,6 +6,7 @@ import (
 	"locktop/internal/innodb"
 	"locktop/internal/link"
 	"locktop/source/internal/fact"
+	"locktop/source/internal/live"
 	"locktop/source/mysql/internal/facts"
 )
 
@@ -34,10 +35,9 @@ func (r reader) foreignKeys() {
 	if r.facts.Server.DataLocks {
 		table = "innodb_foreign"
 	}
-	dotted := func(path string) string { return strings.Replace(path, "/", ".", 1) }
 	fill(r, &r.facts.ForeignKeys, fact.All, func(row link.Row) facts.ForeignKey {
 		_, name, _ := strings.Cut(row.Text("id"), "/")
-		return facts.ForeignKey{Name: name, Child: dotted(row.Text("for_name")), Parent: dotted(row.Text("ref_name"))}
+		return facts.ForeignKey{Name: name, Child: live.TableOfPath(row.Text("for_name")), Parent: live.TableOfPath(row.Text("ref_name"))}
 	}, "SELECT id, for_name, ref_name FROM information_schema."+table+" LIMIT 50000")
 }
 
@@ -45,4 +45,13 @@ func (r reader) view(qualified string) {
 	schema, name, _ := strings.Cut(qualified, ".")
 	fill(r, &r.facts.Views, qualified, column("definition"),
 		"SELECT view_definition AS definition FROM information_schema.views WHERE table_schema = ? AND table_name = ?", schema, name)
+}
+
+// baseTables asks performance_schema, which lists each table that has been opened, whatever the account's privileges on it.
+func (r reader) baseTables(tables []string) {
+	marks, args := link.Marks(tables)
+	rows, err := live.Rows(r.ctx, r.conn, column("name"), `SELECT CONCAT(object_schema, '.', object_name) AS name
+		FROM performance_schema.objects_summary_global_by_type
+		WHERE object_type = 'TABLE' AND CONCAT(object_schema, '.', object_name) IN (`+marks+")", args...)
+	live.File(&r.facts.BaseTables, tables, func(name string) string { return name }, rows, err)
 }

@@ -17,6 +17,7 @@ func scanThread(textLength int) func(link.Row) facts.Thread {
 		t := facts.Thread{
 			Connection: row.Text("id"), Thread: row.Text("thread"), Name: row.Text("name"), User: row.Text("user"), Host: row.Text("host"),
 			DB: row.Text("db"), Command: row.Text("command"), State: row.Text("state"), Seconds: max(row.Float("time"), 0),
+			QueryID: row.Text("query_id"),
 		}
 		if t.Statement = row.Text("info"); len(t.Statement) > textLength {
 			t.Statement = strings.Clone(t.Statement[:textLength])
@@ -41,12 +42,12 @@ func (r reader) processlist(connections []string) {
 	if whole {
 		length, filter = facts.PollText, ""
 	}
-	seconds := "time"
+	own := "time"
 	if r.isMariaDB() {
-		seconds = "time_ms / 1000"
+		own = "time_ms / 1000 AS time, query_id"
 	}
 	rows, err := live.Rows(r.ctx, r.conn, scanThread(length),
-		"SELECT id, user, host, db, command, "+seconds+" AS time, state, LEFT(info, ?) AS info FROM information_schema.processlist"+filter, length)
+		"SELECT id, user, host, db, command, "+own+", state, LEFT(info, ?) AS info FROM information_schema.processlist"+filter, length)
 	if err != nil && err.Number == facts.ErrCannotConvert {
 		rows, err = live.Rows(r.ctx, r.conn, scanThread(length), "SHOW FULL PROCESSLIST")
 	}
@@ -151,7 +152,7 @@ func scanEvent(row link.Row) facts.Event {
 		Thread: row.Text("thread_id"), ID: row.Int("event_id"), EndID: row.Int("end_event_id"), Name: name[strings.LastIndexByte(name, '/')+1:],
 		SQL: row.Text("sql_text"), Schema: row.Text("current_schema"), QueryID: row.Text("query_id"), Errno: row.Int("mysql_errno"),
 		Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"), matched),
-		InTransaction: row.Text("nesting_event_type") == "TRANSACTION",
+		InTransaction: row.Text("nesting_event_type") == "TRANSACTION", Nested: strings.HasPrefix(name, "statement/sp/"),
 	}
 }
 

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -22,6 +23,7 @@ func (r reader) replicaStatus() {
 	}
 	fill(r, &r.facts.ReplicaStatus, fact.All, func(row link.Row) facts.Channel {
 		channel := facts.Channel{Name: row.Text("channel_name") + row.Text("connection_name")}
+		channel.Errno = cmp.Or(row.Int("last_sql_errno"), row.Int("last_io_errno"))
 		if lag, err := strconv.ParseFloat(row.Text("seconds_behind_source")+row.Text("seconds_behind_master"), 64); err == nil {
 			channel.Lag = &lag
 		}

@@ -12,27 +12,42 @@ import (
 	"locktop/source/mysql/internal/resolve"
 )
 
-// session is a target that has been found again.
-type session struct {
+// recheck is a reading in which targets are looked for again.
+type recheck struct {
 	server *server
 	conn   *link.Conn
-	target model.Target
+	job    link.Job
 	fresh  resolve.Result
+	// killed are the sessions that KILL was sent for, and after is the last look at them.
+	killed []*model.Session
+	after  *model.Snapshot
 }
 
-func (s *server) find(ctx context.Context, conn *link.Conn, job link.Job, target model.Target) (live.Session, error) {
-	in := resolve.Input{Purpose: resolve.Inspect, Target: target.Session.ID, Memory: *s.memory.Load()}
+// session is a target that has been found again.
+type session struct {
+	*recheck
+	target model.Target
+}
+
+func (s *server) recheck(ctx context.Context, conn *link.Conn, job link.Job, targets []model.Target) live.Reading {
+	in := resolve.Input{Purpose: resolve.Inspect, Memory: *s.memory.Load()}
 	if job == link.Kill {
 		in.Purpose = resolve.Recheck
 	}
-	if s.Link.Owns(conn, in.Target) && target.Server.Run.Same(conn.Run) {
+	for _, target := range targets {
+		in.Targets = append(in.Targets, target.Session.ID)
+	}
+	return &recheck{server: s, conn: conn, job: job, fresh: s.gather(ctx, conn, &in)}
+}
+
+func (r *recheck) Find(target model.Target) (live.Session, error) {
+	if r.server.Link.Owns(r.conn, target.Session.ID) && target.Server.Run.Same(r.conn.Run) {
 		return nil, errors.New("it is one of locktop's own connections")
 	}
-	found := &session{server: s, conn: conn, target: target, fresh: s.gather(ctx, conn, &in)}
-	if why := target.Differs(found.Fresh()); why != "" && job != link.Kill {
+	if why := target.Differs(r.fresh.Snapshot); why != "" && r.job != link.Kill {
 		return nil, errors.New(why)
 	}
-	return found, nil
+	return &session{r, target}, nil
 }
 
 func (s *session) Fresh() *model.Snapshot { return s.fresh.Snapshot }
@@ -43,6 +58,7 @@ const errNoSuchThread = 1094
 
 func (s *session) Kill(ctx context.Context, mode model.KillMode) error {
 	statement := s.target.KillStatement(mode)
+	s.killed = append(s.killed, s.Fresh().Session(s.target.Session.ID))
 	err := s.conn.Exec(ctx, statement)
 	switch procedure := s.target.KillProcedure(mode); {
 	case link.Number(err) == errNoSuchThread:
@@ -78,17 +94,23 @@ func (s *session) missingPrivilege(ctx context.Context) string {
 // quickRollback is how many rows are undone in less time than it takes to ask.
 const quickRollback = 100
 
-// Outcome follows the transaction: a killed connection leaves the processlist before its rollback ends.
-func (s *session) Outcome(ctx context.Context, mode model.KillMode) (model.Outcome, string) {
-	killed := model.Target{Server: s.target.Server, Session: *s.Fresh().Session(s.target.Session.ID), SeenAt: s.Fresh().TakenAt}
-	in := resolve.Input{Purpose: resolve.FollowConnection, Target: killed.Session.ID, Memory: s.fresh.Memory}
-	if trx := killed.Session.Trx; trx != nil && (trx.Changed > quickRollback || trx.Prepared) {
-		in.Purpose = resolve.FollowTransaction
+// Follow reads the transactions too where it must: a killed connection leaves the processlist before its rollback ends.
+func (r *recheck) Follow(ctx context.Context) {
+	in := resolve.Input{Purpose: resolve.FollowConnection, Memory: r.fresh.Memory}
+	for _, s := range r.killed {
+		in.Targets = append(in.Targets, s.ID)
+		if s.Trx != nil && (s.Trx.Changed > quickRollback || s.Trx.Prepared) {
+			in.Purpose = resolve.FollowTransaction
+		}
 	}
-	after := s.server.gather(ctx, s.conn, &in)
+	after := r.server.gather(ctx, r.conn, &in)
+	r.after, r.fresh.Memory = after.Snapshot, after.Memory
+}
+
+func (s *session) Outcome(_ context.Context, mode model.KillMode) (model.Outcome, string) {
 	if err := s.conn.Lost(); err != nil {
 		return model.Unconfirmed, "KILL was sent, but its effect could not be read: " + err.Error()
 	}
-	s.fresh.Memory = after.Memory
-	return killed.Outcome(after.Snapshot, mode)
+	killed := model.Target{Server: s.target.Server, Session: *s.Fresh().Session(s.target.Session.ID), SeenAt: s.Fresh().TakenAt}
+	return killed.Outcome(s.after, mode)
 }

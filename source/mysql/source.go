@@ -23,7 +23,7 @@ import (
 // New returns the source for a link to MySQL or MariaDB.
 func New(l *link.Link) source.Live {
 	s := &server{budget: 3 * time.Second}
-	s.Actions = live.Actions{Link: l, Find: s.find, Patience: 2 * time.Second}
+	s.Actions = live.Actions{Link: l, Read: s.recheck, Patience: 2 * time.Second}
 	s.memory.Store(&resolve.Memory{})
 	return s
 }

@@ -11,40 +11,51 @@ import (
 	"locktop/source/internal/live"
 )
 
-// found is a target that has been found again.
-type found struct {
+// recheck is a reading in which targets are looked for again.
+type recheck struct {
 	cluster *cluster
 	conn    *link.Conn
-	target  model.Target
 	reading *reading
+	// after is the last look at those that were killed.
+	after *reading
+}
+
+// found is a target that has been found again.
+type found struct {
+	*recheck
+	target  model.Target
 	session *session
 	// wasLocal is set when the kill found it on the node that was reached.
 	wasLocal bool
 }
 
-// find knows the target by its transaction's start timestamp, which identifies it on any node.
-func (c *cluster) find(ctx context.Context, conn *link.Conn, job link.Job, target model.Target) (live.Session, error) {
-	if target.Session.Trx == nil || target.Session.Role != model.Client {
-		return nil, errors.New("it has no connection and transaction by which to recognise it")
-	}
+func (c *cluster) recheck(ctx context.Context, conn *link.Conn, job link.Job, targets []model.Target) live.Reading {
 	want := sessionsOnly
 	if job == link.Kill {
 		want = withWaits
 	}
 	r := c.gather(ctx, conn, want, func(r *reading) {
-		if s := r.byTrx[target.Session.Trx.ID]; s != nil && job == link.Inspect {
-			r.decode(s.finished())
+		if trx := targets[0].Session.Trx; job == link.Inspect && trx != nil && r.byTrx[trx.ID] != nil {
+			r.decode(r.byTrx[trx.ID].finished())
 		}
 	})
+	return &recheck{cluster: c, conn: conn, reading: r}
+}
+
+// Find knows the target by its transaction's start timestamp, which identifies it on any node.
+func (c *recheck) Find(target model.Target) (live.Session, error) {
+	if target.Session.Trx == nil || target.Session.Role != model.Client {
+		return nil, errors.New("it has no connection and transaction by which to recognise it")
+	}
 	number, _, _ := strings.Cut(target.Session.ID, "@")
-	s := r.byTrx[target.Session.Trx.ID]
+	s := c.reading.byTrx[target.Session.Trx.ID]
 	switch {
-	case !r.complete && (s == nil || s.Role != model.Client):
+	case !c.reading.complete && (s == nil || s.Role != model.Client):
 		return nil, errors.New("its node did not answer")
 	case s == nil || s.number != number:
 		return nil, errors.New("its transaction has already ended")
 	}
-	return &found{cluster: c, conn: conn, target: target, reading: r, session: s}, nil
+	return &found{recheck: c, target: target, session: s}, nil
 }
 
 // Fresh may come from another node than the poll's, behind a load balancer. The timestamp has shown that it is the same cluster.

@@ -62,8 +62,12 @@ func (f *found) sendKill(ctx context.Context, statement string) string {
 	return ""
 }
 
+func (c *recheck) Follow(ctx context.Context) {
+	c.after = c.cluster.gather(ctx, c.conn, sessionsOnly, func(*reading) {})
+}
+
 func (f *found) Outcome(ctx context.Context, mode model.KillMode) (model.Outcome, string) {
-	r := f.cluster.gather(ctx, f.conn, sessionsOnly, func(*reading) {})
+	r := f.after
 	switch now := r.byTrx[f.session.Trx.ID]; {
 	case now == nil && (r.complete || f.wasLocal && f.goneFromNode(ctx)):
 		return model.Gone, "the transaction has ended; TiKV can keep its locks for about 20 s more"

@@ -19,7 +19,7 @@ import (
 // New returns the source for a link to TiDB.
 func New(l *link.Link) source.Live {
 	c := &cluster{}
-	c.Actions = live.Actions{Link: l, Find: c.find, Patience: 4 * time.Second}
+	c.Actions = live.Actions{Link: l, Read: c.recheck, Patience: 4 * time.Second}
 	c.memory.Store(&memory{})
 	return c
 }

@@ -23,6 +23,7 @@ const usage = `Usage: go run ./internal/cmd/lab COMMAND
 
   install [SERVER...]       install the servers, or some of them
   test [FLAG...]            install the servers and run all tests; with -short, only those that need none
+  matrix [FLAG...]          the same, with every case on every server; -run chooses tests
   scenes SERVER N [SEED]    let the server judge N random pile-ups
   fixes SERVER N [SEED]     carry out the first fix of N random pile-ups
   open INCIDENT [SERVER]    start a server, stage the incident and open locktop on it
@@ -50,6 +51,8 @@ func run(ctx context.Context, args []string) error {
 		return practise(ctx, rest[0], append(rest, "8.4")[1], command == "open")
 	case command == "test":
 		return runTests(rest)
+	case command == "matrix":
+		return errors.Join(os.Setenv(lab.FullMatrix, "1"), runTests(append([]string{"-timeout=2h"}, rest...)))
 	case command == "scenes" && len(rest) >= 2:
 		return judgeScenes(ctx, rest, (*scene.Court).Roots)
 	case command == "fixes" && len(rest) >= 2:

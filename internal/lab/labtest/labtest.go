@@ -2,6 +2,7 @@
 package labtest
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -119,3 +120,6 @@ func Lacks(t testing.TB, text string, parts ...string) {
 		}
 	}
 }
+
+// Full reports whether to run the whole matrix, which "lab matrix" does and which takes too long for every run.
+func Full() bool { return os.Getenv(lab.FullMatrix) != "" }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"locktop/internal/link"
@@ -47,19 +49,40 @@ func findTable(ctx context.Context, conn *link.Conn, name string) (found []strin
 		filter, args = "table_schema = ? AND table_name = ?", []any{schema, table}
 	}
 	// With only these columns, the server opens no table.
-	err = conn.Each(ctx, "SELECT table_schema AS db, table_name AS name FROM information_schema.tables WHERE "+filter,
-		func(row link.Row) { add(row.Text("db") + "." + row.Text("name")) }, args...)
+	addRow := func(row link.Row) { add(row.Text("db") + "." + row.Text("name")) }
+	err = conn.Each(ctx, "SELECT table_schema AS db, table_name AS name FROM information_schema.tables WHERE "+filter, addRow, args...)
 	if err != nil || len(found) > 0 || conn.Flavor == model.TiDB {
 		return found, err
 	}
-	// InnoDB's own list needs no privilege on the table.
+	// The account may have no privilege on the table. Neither of these needs one.
+	// A failure leaves the other: performance_schema can be off.
+	_ = conn.Each(ctx, `SELECT object_schema AS db, object_name AS name FROM performance_schema.objects_summary_global_by_type
+		WHERE object_type = 'TABLE' AND object_name = ?`, addRow, cmp.Or(table, name))
+	if len(found) > 0 && qualified {
+		return found, nil
+	}
+	// MySQL 8's innodb_tables opens every table, and so queues behind any ALTER. Its list of files opens none.
 	list := "innodb_sys_tables"
 	if conn.Flavor == model.MySQL && conn.AtLeast(8) {
-		list = "innodb_tables"
+		list = "innodb_tablespaces_brief"
 	}
-	err = conn.Each(ctx, "SELECT name FROM information_schema."+list+" WHERE name LIKE ?", func(row link.Row) {
-		path, _, _ := strings.Cut(row.Text("name"), "#") // a partition
-		add(strings.Replace(path, "/", ".", 1))
-	}, "%/"+cmp.Or(table, name)+"%")
+	addPath := func(row link.Row) { add(TableOfPath(row.Text("name"))) }
+	pattern := "%/" + notInFileName.ReplaceAllString(cmp.Or(table, name), "%") + "%"
+	err = conn.Each(ctx, "SELECT name FROM information_schema."+list+" WHERE name LIKE ?", addPath, pattern)
 	return found, err
+}
+
+var (
+	notInFileName = regexp.MustCompile(`\W+`)
+	// In a file's name, a character such as a dash is written as its code: @002d.
+	fileNameCode = regexp.MustCompile(`@[0-9a-f]{4}`)
+)
+
+// TableOfPath turns InnoDB's name for a table or a partition, such as shop/orders#p#p1, into schema.table.
+func TableOfPath(path string) string {
+	path, _, _ = strings.Cut(path, "#")
+	return fileNameCode.ReplaceAllStringFunc(strings.Replace(path, "/", ".", 1), func(code string) string {
+		character, _ := strconv.ParseUint(code[1:], 16, 16)
+		return string(rune(character))
+	})
 }

@@ -59,6 +59,8 @@ type Facts struct {
 	ForeignKeys fact.Table[ForeignKey]
 	// Views is by schema.table, and has the definition.
 	Views fact.Table[string]
+	// BaseTables is by schema.table, and has a row for a table that is no view.
+	BaseTables fact.Table[string]
 
 	ReplicaStatus fact.Table[Channel]
 	Appliers      fact.Table[Applier]
@@ -92,6 +94,7 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.Columns.Name = "an index's columns"
 	f.ForeignKeys.Name = "the foreign keys"
 	f.Views.Name = "a view's definition"
+	f.BaseTables.Name = "the list of tables"
 	f.Failures.Name = "the history of timeouts"
 	f.ReplicaStatus.Name = "the replica's status"
 	f.Appliers.Name = "the appliers' status"

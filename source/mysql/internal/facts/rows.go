@@ -45,6 +45,8 @@ type Thread struct {
 	User, Host, DB, Command, State string `json:",omitempty"`
 	Seconds                        float64
 	Statement                      string `json:",omitempty"`
+	// QueryID numbers the running statement, or else the last. Only MariaDB's processlist has it.
+	QueryID string `json:",omitempty"`
 }
 
 // Program is what a client said of itself when it connected.
@@ -71,6 +73,8 @@ type Event struct {
 	Start float64 `json:",omitempty"`
 	// InTransaction is set where the server says that one was open before it.
 	InTransaction bool `json:",omitempty"`
+	// Nested is set on a step of a procedure, a function or a trigger.
+	Nested bool `json:",omitempty"`
 }
 
 // Trx is a row of innodb_trx.
@@ -161,6 +165,8 @@ type Channel struct {
 	Name string
 	// Lag is nil while the channel is stopped.
 	Lag *float64
+	// Errno is the applier's last error, or else the receiver's.
+	Errno int64 `json:",omitempty"`
 }
 
 // Applier is a worker or a coordinator, and its channel.

@@ -1,13 +1,13 @@
 package resolve
 
 import (
+	"math"
 	"slices"
 
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
-	"locktop/source/mysql/internal/facts"
 )
 
 // This file names candidates where no statement ties anyone to a lock.
@@ -35,10 +35,10 @@ func (m *metadataWaits) contended(waiters []*session) (objects []object, waited 
 func (m *metadataWaits) conjectureGrants(waiters []*session) {
 	objects, waited := m.contended(waiters)
 	// Before MySQL 8, a prepared transaction loses its metadata locks with its connection.
-	opaque := m.where(func(s *session) bool { return !s.pastKnown() && (m.server.DataLocks || !s.isDetachedXA()) })
+	doubtful := m.where(func(s *session) bool { return !s.pastKnown() && (m.server.DataLocks || !s.isDetachedXA()) })
 	for _, o := range first(objects, mostHistories) {
 		if o.namespace == tableSpace || o.namespace == functionSpace {
-			m.conjectureTransactions(o, opaque, waited[o])
+			m.conjectureTransactions(o, doubtful, waited[o])
 		}
 		if m.mayBeUnderLockTables(o) {
 			for _, l := range m.silentLockers(o, waited[o]) {
@@ -48,14 +48,16 @@ func (m *metadataWaits) conjectureGrants(waiters []*session) {
 	}
 }
 
-func (m *metadataWaits) conjectureTransactions(o object, opaque []*session, waited float64) {
+func (m *metadataWaits) conjectureTransactions(o object, doubtful []*session, waited float64) {
 	l := metadataLock{object: o, mode: lockmode.SharedWrite, granted: true}
 	holdsRows := m.knownToHoldRowsOf(o.name)
-	for _, l.owner = range opaque {
+	for _, l.owner = range doubtful {
 		l.conjectured = !holdsRows[l.owner.ID]
 		switch {
 		case !l.conjectured:
 			l.evidence = "it holds row locks of " + o.name
+		case m.Purpose == Holders:
+			l.evidence = "it has a transaction open, and not all the tables that it has used are known"
 		case l.owner.age()+1 >= waited && (o.name == "" || l.owner.worksIn(o.name)):
 			l.evidence = "it has had a transaction open since before the wait began"
 		default:
@@ -65,36 +67,43 @@ func (m *metadataWaits) conjectureTransactions(o object, opaque []*session, wait
 	}
 }
 
-// mayBeUnderLockTables reports whether, with no history to ask, more threads have a table open than their statements explain.
+// mayBeUnderLockTables reports whether more threads have a table open than their statements explain.
 func (m *metadataWaits) mayBeUnderLockTables(o object) bool {
 	anyTable := o.namespace == globalSpace || o.namespace == backupSpace
-	if m.grantsListed || m.readInstruments(false).History || o.namespace != tableSpace && !anyTable {
+	// A wait's own search goes by the history where there is one, and falls back on every silent connection.
+	historyWillDo := m.readInstruments(false).History && m.Purpose != Holders
+	if m.grantsListed || historyWillDo || o.namespace != tableSpace && !anyTable {
 		return false
 	}
 	var tables []string
 	if !anyTable { // a view is never listed as open
 		tables = m.withBaseTables([]string{o.name})
 	}
-	return slices.ContainsFunc(ask(m.resolver, m.Facts.OpenTables, fact.All).Rows, func(open facts.OpenTable) bool {
-		if !anyTable && !slices.Contains(tables, open.Table) {
-			return false
+	listed := 0
+	for _, open := range ask(m.resolver, m.Facts.OpenTables, fact.All).Rows {
+		listed += open.InUse
+		if (anyTable || slices.Contains(tables, open.Table)) && open.InUse > m.statementsUsing(open.Table) {
+			return true
 		}
-		explained := m.count(func(s *session) bool {
-			// An ALTER waits with its table open, unless it is LOCK TABLES that it waits for.
-			altering := m.running(s).kind == sqltext.DDL && !m.next.settings.lockTablesUsed
-			return s.isRunning() && (!s.waitsForMetadata() || altering) && m.running(s).names(open.Table)
-		})
-		return open.InUse > explained
+	}
+	// That list omits the tables on which the account has no privilege. InnoDB counts them, but does not name them.
+	return m.status != nil && m.next.settings.lockTablesUsed && m.status.TablesLockedIdle > listed
+}
+
+func (m *metadataWaits) statementsUsing(table string) int {
+	return m.count(func(s *session) bool {
+		// An ALTER waits with its table open, unless it is LOCK TABLES that it waits for.
+		altering := m.running(s).kind == sqltext.DDL && !m.next.settings.lockTablesUsed
+		return s.isRunning() && (!s.waitsForMetadata() || altering) && m.running(s).names(table)
 	})
 }
 
 // silentLockers are the clients that could hold LOCK TABLES or a global read
-// lock unseen: their history does not show otherwise, and they have begun no
-// statement since the wait began.
+// lock unseen, because their history does not show otherwise. The likeliest is first.
 func (r *resolver) silentLockers(o object, waited float64) (locks []metadataLock) {
 	l := metadataLock{
 		object: o, mode: lockmode.NoReadWrite, granted: true, conjectured: true,
-		evidence: "it has run nothing new since before the wait began, and this server does not list who holds such a lock",
+		evidence: "this server does not list who holds such a lock, so connections are ranked by how shortly before the wait they last ran something",
 	}
 	switch {
 	case o.namespace == backupSpace && r.isMariaDB():
@@ -102,13 +111,34 @@ func (r *resolver) silentLockers(o object, waited float64) (locks []metadataLock
 	case o.namespace == globalSpace:
 		l.mode = lockmode.IntentionExclusive
 	}
-	for _, l.owner = range r.where(func(s *session) bool {
-		unseen := s.past == nil && (s.thread == "" || !r.readInstruments(false).History) || len(s.past.events()) >= historyLength
-		return s.Role == model.Client && unseen && s.Seconds+1 >= waited && (s.Idle || s.Statement != "")
-	}) {
+	for _, l.owner = range r.where(r.mayLockUnseen) {
+		l.remoteness = remoteness(l.owner, waited)
 		locks = append(locks, l)
 	}
+	slices.SortStableFunc(locks, likeliestFirst)
 	return locks
+}
+
+func (r *resolver) mayLockUnseen(s *session) bool {
+	noHistory := s.past == nil && (s.thread == "" || !r.readInstruments(false).History)
+	return s.Role == model.Client && (noHistory || len(s.past.events()) >= historyLength) && (s.Idle || s.Statement != "")
+}
+
+// remoteness is how long before the wait a session last began or ended a statement: waits
+// follow soon after a lock is taken. One that has been at work since comes after those, and one that waits comes last.
+func remoteness(s *session, waited float64) float64 {
+	const year = 365 * 24 * 3600
+	rounding := 0.0
+	if s.Seconds == math.Floor(s.Seconds) || waited == math.Floor(waited) {
+		rounding = 1
+	}
+	switch {
+	case s.waitKind != "" || s.request != nil:
+		return 3 * year
+	case s.Seconds+rounding < waited:
+		return 2*year + waited - s.Seconds
+	}
+	return min(math.Abs(s.Seconds-waited), year)
 }
 
 // lastResort lists anyone who could hold a lock that nothing else explains.

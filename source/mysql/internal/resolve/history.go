@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -39,6 +41,11 @@ func (r *resolver) readHistory(sessions []*session) {
 	}
 }
 
+// readTargets reads the histories that show whether a kill's targets have run anything since.
+func (r *resolver) readTargets() {
+	r.readHistory(r.where(func(s *session) bool { return slices.Contains(r.Targets, s.ID) }))
+}
+
 func (s *session) setHistory(events []facts.Event) {
 	past := history{}
 	for _, e := range events {
@@ -51,10 +58,21 @@ func (s *session) setHistory(events []facts.Event) {
 	// A statement ends after those of the stored programs that it runs.
 	slices.SortFunc(past, func(a, b facts.Event) int { return cmp.Or(cmp.Compare(a.EndID, b.EndID), cmp.Compare(b.ID, a.ID)) })
 	s.past = &past
+	s.StatementID = latestStatementID(events)
 	// The processlist counts whole seconds, and from the start of the last statement.
 	if n := len(past); s.Idle && n > 0 && past[n-1].Timed {
 		s.Seconds = past[n-1].EndedAgo
 	}
+}
+
+// latestStatementID numbers the client's own last statement, and not one of a stored program that it runs.
+func latestStatementID(events []facts.Event) string {
+	if len(events) == 0 {
+		return ""
+	}
+	end := func(e facts.Event) int64 { return cmp.Or(e.EndID, math.MaxInt64) }
+	latest := slices.MaxFunc(events, func(a, b facts.Event) int { return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(b.ID, a.ID)) })
+	return strconv.FormatInt(latest.ID, 10)
 }
 
 // setCurrent takes a running statement's exact age, if it is the one that the threads showed.
@@ -163,6 +181,12 @@ func (s *session) earlier() history {
 	return past[max(len(past)-1, 0):]
 }
 
+// opaque reports whether a statement's text does not say which tables it has used.
+func opaque(e facts.Event) bool {
+	cut := strings.HasSuffix(e.SQL, "...")
+	return e.Name == executed && e.SQL == "" || e.Name == "call_procedure" || e.Name == "execute_sql" || cut || sqltext.Unclosed(e.SQL)
+}
+
 // pastKnown reports whether every statement of its open transaction is known.
 func (s *session) pastKnown() bool {
 	if s.Trx == nil {
@@ -173,7 +197,6 @@ func (s *session) pastKnown() bool {
 	}
 	since, boundary := s.past.transaction()
 	_, open := s.inTransaction()
-	opaque := func(e facts.Event) bool { return e.Name == executed && e.SQL == "" || e.Name == "call_procedure" }
 	alone := s.isRunning() && !open
 	return alone || (boundary != nil || len(*s.past) < historyLength) && len(*s.past) > 0 && !slices.ContainsFunc(since, opaque)
 }

@@ -9,6 +9,7 @@ import (
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
+	"locktop/source/mysql/internal/facts"
 )
 
 // findHolders lists those whom an ALTER of the tables would wait for. It only reads lists of locks.
@@ -36,15 +37,59 @@ func (r *resolver) findHolders() {
 	slices.SortStableFunc(found, likeliestFirst)
 	r.readHistory(owners(found))
 	r.readPrograms(owners(found))
-	listed := map[*session]bool{}
+	position := map[*session]int{}
 	for _, l := range found {
-		if s := l.owner; !listed[s] {
-			listed[s] = true
-			lock := l.describe(l.mode)
-			hold := r.holdOf(s, lock, l.origin)
-			r.holders = append(r.holders, model.Holder{Session: s.Session, Hold: hold, Evidence: l.evidence, Seconds: max(s.age(), hold.Seconds)})
+		s := l.owner
+		at, listed := position[s]
+		if !listed {
+			at, position[s] = len(r.holders.Holders), len(r.holders.Holders)
+			hold := r.holdOf(s, l.describe(l.mode), l.origin)
+			holder := model.Holder{Session: s.Session, Hold: hold, Evidence: l.evidence, Seconds: max(s.age(), hold.Seconds)}
+			r.holders.Holders = append(r.holders.Holders, holder)
+		}
+		if l.isExplicit() {
+			r.holders.Holders[at].Explicit = true
 		}
 	}
+	if !m.grantsListed {
+		r.holders.Caveat = "This server does not list metadata locks. So a transaction that has opened the table and read no InnoDB row " +
+			"can be missed, and so can a global read lock."
+	}
+}
+
+// isExplicit reports whether the lock outlasts the statements and transactions of its holder.
+func (l metadataLock) isExplicit() bool {
+	return l.mode.IsLockTables() || l.mode == lockmode.NoWrite || l.mode == lockmode.BackupFTWRL2 || l.mode.IsBackupStage() ||
+		l.mode == lockmode.Shared && l.name == ""
+}
+
+// mayUseMoreTables reports whether a transaction can have opened a table that its statements do not name.
+func (r *resolver) mayUseMoreTables(s *session) bool {
+	statements, _ := s.inTransaction()
+	if s.isRunning() && s.past != nil {
+		statements = append(slices.Clone(statements), s.runningEvent())
+	}
+	doubtful := !s.pastKnown()
+	for _, e := range statements {
+		st := r.parse(e.SQL, e.Schema)
+		// A trigger's tables are opened even when no row sets it off.
+		unfired := st.kind == sqltext.Write && e.Rows == 0 && e.EndID > 0
+		cut := len(e.SQL) >= facts.PollText-4
+		doubtful = doubtful || e.Nested || unfired || cut || opaque(e)
+		for _, table := range st.tables {
+			doubtful = r.mayBeHiddenView(table) || doubtful
+		}
+	}
+	return doubtful
+}
+
+// mayBeHiddenView is true of a name that is no known table, and whose definition the account cannot read.
+func (r *resolver) mayBeHiddenView(name string) bool {
+	schema, _, _ := strings.Cut(strings.ToLower(name), ".")
+	if schema == "information_schema" || schema == "performance_schema" {
+		return false
+	}
+	return len(ask(r, r.Facts.BaseTables, name).Rows) == 0 && len(r.withBaseTables([]string{name})) == 1
 }
 
 // inferHoldersOf adds the locks that the server does not list.
@@ -57,19 +102,20 @@ func (m *metadataWaits) inferHoldersOf(wanted []metadataLock) {
 	}
 	// 5.7's instrument never shows a lock that was taken before it was turned on.
 	unlisted := func(s *session) bool { return s.Trx != nil && !listed[s] && s.age() >= 1 }
-	if m.grantsListed && (m.server.Flavor == model.MariaDB || m.server.DataLocks || m.count(unlisted) == 0) {
+	locksUnlisted := m.count(unlisted) > 0 || m.status != nil && m.status.TablesLockedIdle > 0
+	if m.grantsListed && (m.isMariaDB() || m.server.DataLocks || !locksUnlisted) {
 		return
 	}
 	if m.readHistory(m.mayHoldLocks()); m.mustAsk() {
 		return
 	}
 	m.inferGrants()
-	opaque := m.where(func(s *session) bool { return !s.pastKnown() && !listed[s] })
+	doubtful := m.where(func(s *session) bool { return !listed[s] && m.mayUseMoreTables(s) })
 	for _, l := range wanted {
 		if l.namespace != tableSpace {
 			continue
 		}
-		m.conjectureTransactions(l.object, opaque, 0)
+		m.conjectureTransactions(l.object, doubtful, 0)
 		if m.mayBeUnderLockTables(l.object) {
 			for _, locker := range m.silentLockers(l.object, 0) {
 				m.locks.add(locker)

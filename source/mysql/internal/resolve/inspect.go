@@ -27,7 +27,7 @@ type Explainable struct {
 }
 
 func (r *resolver) inspect() {
-	s := r.sessions[r.Target]
+	s := r.sessions[r.Targets[0]]
 	if s == nil {
 		return
 	}

@@ -26,6 +26,8 @@ type metadataLock struct {
 	evidence string
 	// conjectured is set when nothing ties its owner to this object in particular.
 	conjectured bool
+	// remoteness ranks conjectures of an explicit lock, the likeliest lowest.
+	remoteness float64
 }
 
 // describe is the request in the model's terms. MariaDB has one lock for

@@ -32,9 +32,10 @@ type Memory struct {
 	views       map[string]dated[[]string]
 	foreignKeys map[string]dated[[]facts.ForeignKey]
 
-	deadlock   latestDeadlock
-	failures   failures
-	wasReplica bool
+	deadlock latestDeadlock
+	failures failures
+	// notReplica is set once a poll has found no replication channel.
+	notReplica bool
 	// applierWaits holds when each applier's wait was first seen.
 	applierWaits map[string]dated[model.Lock]
 }

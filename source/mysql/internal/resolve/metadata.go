@@ -172,7 +172,7 @@ func likeliestFirst(a, b metadataLock) int {
 		}
 		return n
 	}
-	return cmp.Or(cmp.Compare(doubt(a), doubt(b)), rootsFirst(a.owner, b.owner))
+	return cmp.Or(cmp.Compare(doubt(a), doubt(b)), cmp.Compare(a.remoteness, b.remoteness), rootsFirst(a.owner, b.owner))
 }
 
 // stillWaiting takes a second look at young waits that the list of locks does

@@ -19,7 +19,10 @@ func (s *session) nameApplier(t facts.Thread) {
 	case strings.HasPrefix(t.Command, "Binlog Dump"):
 		s.dumpsLog = true
 		return
-	case strings.HasSuffix(t.Name, "_io"), t.Command == "Slave_IO", containsAny(state, "to send event", "connecting to", "aborter", "rollbacker"):
+	case strings.HasSuffix(t.Name, "_io"), t.Command == "Slave_IO", containsAny(state, "to send event", "connecting to"):
+		s.receivesLog = true
+		return
+	case containsAny(state, "aborter", "rollbacker"):
 		return
 	case strings.HasSuffix(t.Name, "_worker") && containsAny(t.Name, "replica", "slave"), strings.HasSuffix(t.Name, "rpl_parallel_thread"), t.Command == "Slave_worker":
 		s.Applier = model.Worker
@@ -126,10 +129,19 @@ func (r *resolver) describeReplication(appliers []*session) {
 			s.Applier = model.Worker
 		}
 	}
-	if r.Purpose == Poll && (replication.Replica || r.Memory.wasReplica) {
-		r.readLag(&replication)
+	if r.count(func(s *session) bool { return s.receivesLog }) > 0 {
+		// MariaDB's pool of workers outlives the coordinator that feeds it.
+		applying := len(appliers) > workers || len(appliers) > 0 && !r.isMariaDB()
+		replication.Replica, replication.Stopped = true, !applying
 	}
-	if r.next.wasReplica = replication.Replica; replication != (model.Replication{}) {
+	// A replica that has stopped altogether has no thread to show it, so the first poll asks.
+	if r.Purpose == Poll {
+		if replication.Replica || !r.Memory.notReplica {
+			r.readLag(&replication)
+		}
+		r.next.notReplica = !replication.Replica
+	}
+	if replication != (model.Replication{}) {
 		r.snap.Replication = &replication
 	}
 }
@@ -140,9 +152,14 @@ func (r *resolver) readLag(replication *model.Replication) {
 		privilege = "REPLICA MONITOR ON *.*"
 	}
 	reply := ask(r, r.Facts.ReplicaStatus, fact.All)
-	r.Failed(reply.Err, model.SectionReplication, "the replica's lag", privilege)
+	if replication.Replica {
+		r.Failed(reply.Err, model.SectionReplication, "the replica's lag", privilege)
+	}
 	for _, channel := range reply.Rows {
 		replication.Replica, replication.Stopped = true, replication.Stopped || channel.Lag == nil
+		if channel.Lag == nil {
+			replication.Errno = cmp.Or(replication.Errno, channel.Errno)
+		}
 		if channel.Lag != nil && (replication.Lag == nil || *channel.Lag > *replication.Lag) {
 			replication.Lag = channel.Lag
 		}

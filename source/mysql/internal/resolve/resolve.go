@@ -41,8 +41,8 @@ type Input struct {
 	Facts   *facts.Facts
 	Memory  Memory
 	Purpose Purpose
-	// Target is the connection that an action is about.
-	Target string
+	// Targets are the connections that an action is about. Inspect has one.
+	Targets []string
 	// Tables are those that Holders asks about, as schema.table.
 	Tables []string
 	// Final makes do with the facts that there are.
@@ -58,7 +58,7 @@ type Result struct {
 	Needs     []fact.Need
 	Memory    Memory
 	Inspected Inspected
-	Holders   []model.Holder
+	Holders   model.Holders
 }
 
 // resolver is one pass over the facts.
@@ -86,7 +86,7 @@ type resolver struct {
 	queues *queues
 
 	inspected Inspected
-	holders   []model.Holder
+	holders   model.Holders
 }
 
 // Each step runs only when those before it have all that they need.
@@ -99,7 +99,7 @@ var (
 		Poll:              slices.Concat(findWaits, []step{(*resolver).describeSessions, (*resolver).findPastEvents}),
 		Sample:            slices.Concat(findWaits, []step{(*resolver).describeSessions, (*resolver).catchDeadlock}),
 		Holders:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).findHolders},
-		Recheck:           findWaits,
+		Recheck:           slices.Concat(findWaits, []step{(*resolver).readTargets}),
 		Inspect:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).inspect},
 		FollowConnection:  {(*resolver).findSessions},
 		FollowTransaction: {(*resolver).findSessions, (*resolver).findTransactions},
@@ -149,7 +149,7 @@ func ask[Row any](r *resolver, table fact.Table[Row], key string) fact.Reply[Row
 func (r *resolver) finish() {
 	blockers := r.blockers()
 	kept := slices.DeleteFunc(slices.Clone(r.all), func(s *session) bool {
-		return s.Trx == nil && s.wait == nil && !blockers[s.ID] && s.ID != r.Target
+		return s.Trx == nil && s.wait == nil && !blockers[s.ID] && !slices.Contains(r.Targets, s.ID)
 	})
 	slices.SortFunc(kept, func(a, b *session) int { return model.CompareIDs(a.ID, b.ID) })
 	r.snap.Sessions = make([]model.Session, len(kept))

@@ -17,8 +17,8 @@ type session struct {
 	thread string
 	// waitKind is what its state says that it waits for, above InnoDB.
 	waitKind model.Kind
-	// dumpsLog is set on a source's thread that sends a replica its log.
-	dumpsLog bool
+	// dumpsLog is set on a source's thread that sends a replica its log, and receivesLog on the replica's.
+	dumpsLog, receivesLog bool
 	// listed is set when the status text shows its transaction.
 	listed  bool
 	request *request
@@ -50,6 +50,7 @@ func (r *resolver) findSessions() {
 			r.add(&block[i])
 		}
 	}
+	r.snap.Server.AtWork = slices.ContainsFunc(r.all, func(s *session) bool { return s.Role == model.Client && s.Seconds < 2 })
 }
 
 func (r *resolver) add(s *session) {
@@ -110,6 +111,7 @@ func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thr
 
 func sessionOf(t facts.Thread) session {
 	s := session{thread: t.Thread, waitKind: kindOfState(t.State), Session: model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds}}
+	s.StatementID = t.QueryID
 	// A Galera applier's command reads Sleep even while it waits.
 	if s.Idle = t.Command == "Sleep" && s.waitKind == ""; !s.Idle {
 		s.State, s.Statement = t.State, t.Statement

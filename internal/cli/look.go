@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"locktop/internal/monitor"
+	"locktop/internal/present"
+	"locktop/internal/recording"
+	"locktop/internal/report"
+	"locktop/internal/server"
+	"locktop/model"
+	"locktop/source"
+)
+
+// look samples between readings, since short waits can hide from one. It
+// reports a stuck pile-up at once, and anything else after a second. While
+// clients are at work and all seems well, it goes on for the longest time:
+// a job that takes a lock every few seconds may be between two turns.
+func (o *options) look(ctx context.Context, s *server.Server, longest time.Duration) (answer *present.Answer, failure error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	memory, start := &recording.Memory{}, time.Now()
+	options := monitor.Options{Interval: time.Second, Redact: o.level(), Memory: memory, AlwaysSample: true}
+	monitor.New(s, options).Run(ctx, func(status source.Status) {
+		if failure = status.Err; failure != nil {
+			stop()
+			return
+		}
+		first := answer == nil
+		answer = o.answerFrom(memory)
+		state, _ := report.Check(answer)
+		var goOn bool
+		switch {
+		case first && answer.Unwatched():
+			goOn = status.Next <= maxPauseToWatch
+		case first:
+			goOn = state != report.Critical && status.Next <= maxPauseToSample
+		default:
+			calm := answer.Condition == model.Quiet || answer.Condition == model.Brief
+			goOn = calm && state != report.Critical && answer.Snapshot.Server.AtWork && time.Since(start)+status.Next/2 < longest
+		}
+		if !goOn {
+			stop()
+		}
+	})
+	if answer == nil {
+		return nil, cmp.Or(failure, context.Cause(ctx))
+	}
+	return answer, nil
+}
+
+// A slow server gets a second reading only if the pause before it is no longer than these.
+const (
+	maxPauseToSample = 2 * time.Second
+	maxPauseToWatch  = 6 * time.Second
+)
+
+// answerFrom adds up the whole look, and shows its last reading.
+func (o *options) answerFrom(memory *recording.Memory) *present.Answer {
+	marks := memory.Marks()
+	var tally model.Tally
+	var before, latest *model.Snapshot
+	for i, mark := range marks {
+		before = latest
+		latest, _ = memory.Reading(mark.Seq) // it has just been added
+		tally.Add(latest.Samples, latest.GaveUp)
+		if i == 1 && len(latest.Samples) > 0 { // on a slow server these may be the only two looks
+			tally.Add([]model.Sample{before.Sample(latest.Samples[0].Seconds / 2)}, nil)
+		}
+	}
+	recent := model.Contend(marks)
+	// Of short waits, the reading before may be the only one with something to show. Its holders have let go since.
+	if before != nil && len(latest.Waits) == 0 && len(before.Waits) > 0 && !before.Stuck() && before.Server.Run.Same(latest.Server.Run) {
+		latest = before
+		for i := range latest.Queues {
+			latest.Queues[i] = model.Queue{Handovers: 1}
+		}
+	}
+	return present.NewAnswer(latest, o.limits, recent, tally.Blame(recent.Unsampled()))
+}

@@ -1,0 +1,214 @@
+package monitor
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"locktop/model"
+)
+
+// queues follows each contended lock from one look to the next. One reading
+// cannot tell a holder that is stuck from one that has just reached the front.
+type queues struct {
+	run   model.Run
+	byKey map[queueKey]*queue
+}
+
+// queueKey has a row's place, or else the lock's object.
+type queueKey struct {
+	kind model.Kind
+	name string
+}
+
+type queue struct {
+	// holders have had the lock since heldSince, and waiters has the age of each wait at seenAt.
+	holders   []holder
+	heldSince time.Time
+	waiters   map[string]float64
+	seenAt    time.Time
+
+	handovers int
+	// turns are how long the last two holders kept the lock.
+	turns [2]time.Duration
+	flow  []flow
+}
+
+type holder struct{ id, trx, statementID string }
+
+// flow is the waiters that left and came since a look.
+type flow struct {
+	since          time.Time
+	served, joined int
+}
+
+const (
+	// A queue is remembered for so long after its last waiter, for a job may take the lock again.
+	queueMemory = time.Minute
+	maxQueues   = 10_000
+	flowWindow  = 5 * time.Second
+)
+
+// look takes in a reading or a sample, and gives it what is known of its queues.
+func (qs *queues) look(s *model.Snapshot) {
+	if qs.byKey == nil || !qs.run.Same(s.Server.Run) {
+		*qs = queues{run: s.Server.Run, byKey: map[queueKey]*queue{}}
+	}
+	keys, waits := groupWaits(s)
+	sessions := make(map[string]*model.Session, len(s.Sessions))
+	for i := range s.Sessions {
+		sessions[s.Sessions[i].ID] = &s.Sessions[i]
+	}
+	for _, key := range keys {
+		q := qs.byKey[key]
+		if q == nil {
+			q = &queue{heldSince: s.TakenAt}
+			qs.byKey[key] = q
+		}
+		q.look(s.TakenAt, waits[key], sessions)
+		s.Queues = append(s.Queues, q.summary(s.TakenAt))
+		for _, w := range waits[key] {
+			w.Queue = len(s.Queues)
+		}
+	}
+	crowded := len(qs.byKey) > maxQueues
+	maps.DeleteFunc(qs.byKey, func(key queueKey, q *queue) bool {
+		return waits[key] == nil && (crowded || s.TakenAt.Sub(q.seenAt) > queueMemory)
+	})
+}
+
+// forgetTurns follows a kill: a hold that had to be ended says nothing of the usual ones.
+func (qs *queues) forgetTurns() {
+	for _, q := range qs.byKey {
+		q.turns = [2]time.Duration{}
+	}
+}
+
+func groupWaits(s *model.Snapshot) (keys []queueKey, waits map[queueKey][]*model.Wait) {
+	waits = map[queueKey][]*model.Wait{}
+	for i := range s.Waits {
+		w := &s.Waits[i]
+		key := queueKey{w.Lock.Kind, cmp.Or(w.Lock.Place, w.Lock.Object)}
+		if waits[key] == nil {
+			keys = append(keys, key)
+		}
+		waits[key] = append(waits[key], w)
+	}
+	return keys, waits
+}
+
+func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*model.Session) {
+	waiters, stayed := make(map[string]float64, len(waits)), 0
+	for _, w := range waits {
+		waiters[w.Waiter] = w.Seconds
+		if q.stillWaits(w, now) {
+			stayed++
+		}
+	}
+	holders, served := holdersOf(waits, sessions), len(q.waiters)-stayed
+	if q.waiters != nil {
+		q.flow = append(q.flow, flow{q.seenAt, served, len(waits) - stayed})
+	}
+	for len(q.flow) > 1 && now.Sub(q.flow[0].since) > flowWindow {
+		q.flow = q.flow[1:]
+	}
+	// A holder that is not known is taken for the last one that was.
+	if len(holders) > 0 {
+		if len(q.holders) > 0 && served > 0 && !keepsLock(q.holders, holders, stayed > 0) {
+			q.handOver(now)
+		}
+		q.holders = holders
+	}
+	for _, h := range holders {
+		if idle := idleFor(sessions[h.id]); now.Add(-idle).Before(q.heldSince) {
+			q.heldSince = now.Add(-idle)
+		}
+	}
+	q.waiters, q.seenAt = waiters, now
+}
+
+// stillWaits reports whether this is the wait that the last look showed, and not the connection's next.
+func (q *queue) stillWaits(w *model.Wait, now time.Time) bool {
+	before, waited := q.waiters[w.Waiter]
+	rounding := 0.1
+	if before == math.Floor(before) || w.Seconds == math.Floor(w.Seconds) { // the server has counted whole seconds
+		rounding = 1
+	}
+	return waited && w.Seconds+rounding > before+now.Sub(q.seenAt).Seconds()
+}
+
+func (q *queue) handOver(now time.Time) {
+	// The lock may have stood free since the queue was last seen.
+	held := q.seenAt.Sub(q.heldSince)
+	if held > 2*max(q.turns[0], time.Second) { // the stall before says nothing of the pace now
+		q.flow = q.flow[len(q.flow)-1:]
+	}
+	q.turns = [2]time.Duration{held, q.turns[0]}
+	q.handovers++
+	q.heldSince = now
+}
+
+// holdersOf takes only the likeliest of a guess's candidates.
+func holdersOf(waits []*model.Wait, sessions map[string]*model.Session) (holders []holder) {
+	listed := map[string]bool{}
+	for _, w := range waits {
+		blockers := w.Blockers
+		if w.Inferred() {
+			blockers = blockers[:min(len(blockers), 1)]
+		}
+		for _, id := range blockers {
+			s := sessions[id]
+			if w.Queued || listed[id] || s == nil {
+				continue
+			}
+			listed[id] = true
+			holders = append(holders, holder{id, transactionOf(s), s.StatementID})
+		}
+	}
+	return holders
+}
+
+// transactionOf is "" where the id does not tell one of a connection's transactions from its next.
+func transactionOf(s *model.Session) string {
+	if s.Trx == nil || s.Trx.ID == "0" {
+		return ""
+	}
+	return s.Trx.ID
+}
+
+// keepsLock reports whether one of the earlier holders has had the lock all along.
+// A waiter that stayed would have got it, had that holder let go.
+func keepsLock(before, now []holder, waiterStayed bool) bool {
+	return slices.ContainsFunc(now, func(h holder) bool {
+		at := slices.IndexFunc(before, func(was holder) bool { return was.id == h.id })
+		switch {
+		case at < 0:
+			return false
+		case h.trx != "" && before[at].trx != "":
+			return h.trx == before[at].trx
+		}
+		return waiterStayed || h.statementID == before[at].statementID
+	})
+}
+
+// idleFor is how long a holder has surely run nothing. Without its statement's
+// number, that time may be counted from the start of a statement that waited.
+func idleFor(holder *model.Session) time.Duration {
+	if !holder.Idle || holder.StatementID == "" {
+		return 0
+	}
+	return time.Duration(holder.Seconds * float64(time.Second))
+}
+
+func (q *queue) summary(now time.Time) model.Queue {
+	round := func(d time.Duration) float64 { return d.Round(10 * time.Millisecond).Seconds() }
+	sum := model.Queue{Held: round(now.Sub(q.heldSince)), Handovers: q.handovers, Turn: round(min(q.turns[0], q.turns[1]))}
+	for _, f := range q.flow {
+		sum.Served += f.served
+		sum.Joined += f.joined
+		sum.Seconds = max(sum.Seconds, round(now.Sub(f.since)))
+	}
+	return sum
+}

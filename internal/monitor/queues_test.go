@@ -1,0 +1,56 @@
+package monitor
+
+import (
+	"strconv"
+	"testing"
+
+	"locktop/internal/lab/sample"
+	"locktop/model"
+)
+
+// queueAt is a second's reading of a queue in which the first of the connections from first to last holds the row.
+func queueAt(second, first, last int) *model.Snapshot {
+	s := sample.Reading(second, 0)
+	for id := first; id <= last; id++ {
+		name := strconv.Itoa(id)
+		s.Sessions = append(s.Sessions, model.Session{ID: name, Trx: &model.Transaction{ID: "t" + name}})
+		if id > first {
+			lock := model.Lock{Kind: model.KindRow, Object: "shop.stock", Place: "1:1:1"}
+			s.Waits = append(s.Waits, model.Wait{Waiter: name, Blockers: []string{strconv.Itoa(first)}, Lock: lock, Seconds: float64(20 + second)})
+		}
+	}
+	return s
+}
+
+func TestAQueueIsJudgedByWhatItsHoldersDo(t *testing.T) {
+	// Each letter is a second: Unwatched, Kill advised, Draining or Chronic.
+	for name, c := range map[string]struct {
+		holders []int
+		refills bool
+		want    string
+	}{
+		"stuck":                     {[]int{1, 1, 1, 1}, false, "UKKK"},
+		"a backlog":                 {[]int{1, 1, 1, 7, 13, 19}, false, "UKKDDD"},
+		"a queue that fills again":  {[]int{1, 7, 13, 19}, true, "UCCC"},
+		"the next holder hangs too": {[]int{1, 1, 1, 1, 2, 2, 2, 2, 2}, false, "UKKKDD?KK"},
+		"each holds for four":       {[]int{1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4}, true, "UKKKCC?KCCCCCCCC"},
+	} {
+		var qs queues
+		for second, holder := range c.holders {
+			last := 50
+			if c.refills {
+				last += holder
+			}
+			s := queueAt(second, holder, last)
+			qs.look(s)
+			got := map[model.Condition]byte{model.Draining: 'D', model.Chronic: 'C', model.Blocked: 'U'}[s.Condition(model.Contention{}, model.DefaultLimits())]
+			if model.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != "" {
+				got = 'K'
+			}
+			// At exactly two seconds, the readings' jitter decides.
+			if want := c.want[second]; got != want && want != '?' {
+				t.Errorf("%s, second %d: %c, want %c; %+v", name, second, got, want, s.Queues)
+			}
+		}
+	}
+}

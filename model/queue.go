@@ -1,0 +1,94 @@
+package model
+
+import "slices"
+
+// Queue is what successive readings have shown of the waiters for one lock.
+type Queue struct {
+	// Held is how long its present holder is known to have had the lock, in seconds.
+	Held float64 `json:"held"`
+	// Handovers counts the times that the lock has lately been seen to change hands.
+	Handovers int `json:"handovers,omitempty"`
+	// Turn is how long each of the last two holders kept it at least, or 0.
+	Turn float64 `json:"turn,omitempty"`
+	// Served waiters left the queue in the last Seconds, and Joined ones came.
+	Served  int     `json:"served,omitempty"`
+	Joined  int     `json:"joined,omitempty"`
+	Seconds float64 `json:"seconds,omitempty"`
+}
+
+// Motion is whether a queue's holder changes.
+type Motion int
+
+// The motions, from the one that most calls for a kill.
+const (
+	Standing Motion = iota
+	// Unwatched is a queue whose holder has only just been seen.
+	Unwatched
+	Moving
+)
+
+const (
+	// stuckSeconds is the wait, or the hold, from which the tree says more than the blame does.
+	stuckSeconds = 2
+	// watchedSeconds is a little under the time between two readings.
+	watchedSeconds = 0.7
+	// longestTurn is the hold from which a holder is stuck, however slow those before it were.
+	longestTurn = 10
+)
+
+func (q Queue) motion() Motion {
+	patience := min(max(2*q.Turn, stuckSeconds), longestTurn)
+	switch {
+	case q.Handovers > 0 && q.Held < patience:
+		return Moving
+	case q.Held < watchedSeconds:
+		return Unwatched
+	}
+	return Standing
+}
+
+// shrinks allows for a reading having missed a few of the waiters.
+func (q Queue) shrinks() bool {
+	fewer := q.Served - q.Joined
+	return fewer > 0 && 5*fewer >= q.Served
+}
+
+func (s *Snapshot) motionOf(w *Wait) Motion {
+	if w.Queue < 1 || w.Queue > len(s.Queues) {
+		return Standing
+	}
+	return s.Queues[w.Queue-1].motion()
+}
+
+// Stuck reports whether someone has waited long in a queue that is not moving.
+func (s *Snapshot) Stuck() bool {
+	return slices.ContainsFunc(s.Waits, func(w Wait) bool { return w.Seconds >= stuckSeconds && s.motionOf(&w) != Moving })
+}
+
+func (s *Snapshot) allMoving() bool {
+	return !slices.ContainsFunc(s.Waits, func(w Wait) bool { return s.motionOf(&w) != Moving })
+}
+
+// Backlog is the queue of a long wait that is moving and getting shorter, or nil.
+func (s *Snapshot) Backlog() *Queue {
+	for i := range s.Waits {
+		w := &s.Waits[i]
+		if w.Seconds >= stuckSeconds && s.motionOf(w) == Moving && s.Queues[w.Queue-1].shrinks() {
+			return &s.Queues[w.Queue-1]
+		}
+	}
+	return nil
+}
+
+// Motion is that of the stillest queue behind a session.
+func (g *Graph) Motion(id string) Motion {
+	waits := g.Waiters(id)
+	if len(waits) == 0 {
+		return Standing
+	}
+	motion := Moving
+	for _, w := range waits {
+		motion = min(motion, g.Snapshot.motionOf(w))
+	}
+	return motion
+}

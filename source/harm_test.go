@@ -1,0 +1,222 @@
+package source_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+	"locktop/internal/monitor"
+	"locktop/internal/present"
+	"locktop/internal/recording"
+	"locktop/internal/redact"
+	servers "locktop/internal/server"
+	"locktop/model"
+	"locktop/source"
+)
+
+// watchAnswers runs a monitor, and gives each reading's answer to see until that returns false.
+func watchAnswers(t *testing.T, live servers.Source, see func(*present.Answer) bool) {
+	t.Helper()
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	memory, done := &recording.Memory{}, false
+	monitor.New(live, monitor.Options{Interval: time.Second, Memory: memory}).Run(ctx, func(status source.Status) {
+		labtest.Check(t, status.Err)
+		marks := memory.Marks()
+		latest, err := memory.Reading(marks[len(marks)-1].Seq)
+		labtest.Check(t, err)
+		if done = !see(present.NewAnswer(latest, model.DefaultLimits(), model.Contend(model.Lately(marks)), model.Blame{})); done {
+			stop()
+		}
+	})
+	if !done {
+		t.Fatal("the awaited answer never came")
+	}
+}
+
+func masked(g *model.Graph) *model.Graph {
+	return model.Analyze(redact.Apply(redact.Values, g.Snapshot), model.DefaultLimits())
+}
+
+func blocking(t *testing.T, live source.Source, s *lab.Session) *model.Graph {
+	t.Helper()
+	return eventually(t, live, func(g *model.Graph) error {
+		if len(g.Waiters(s.ID)) == 0 {
+			return errors.New(s.ID + " blocks nobody")
+		}
+		return nil
+	})
+}
+
+func killAll(t *testing.T, live servers.Source, g *model.Graph, ids []string) (kills []model.Kill, rechecks int) {
+	targets := make([]model.Target, len(ids))
+	for i, id := range ids {
+		targets[i] = g.Target(id)
+	}
+	for ; len(kills) < len(targets); rechecks++ {
+		kills = append(kills, live.KillSome(t.Context(), targets[len(kills):], model.KillConnection)...)
+	}
+	return kills, rechecks
+}
+
+func TestNoKillReachesAnInnocent(t *testing.T) {
+	labtest.Each(t, lab.Versions, lab.Roomy, func(t *testing.T, server *lab.Server) {
+		settings, err := server.Watcher()
+		labtest.Check(t, err)
+		for name, test := range map[string]func(*testing.T, *lab.Stage, servers.Source){
+			"guesses":                  testGuessesAreNoGroup,
+			"a masked name":            testAMaskedNameMatchesNoOther,
+			"the same lock again":      testOtherWorkUnderTheSameLock,
+			"a busy holder":            testABusyHolderCanBeKilled,
+			"a group's total rollback": testAGroupsTotalRollback,
+			"a group of 300":           testAGroupOf300,
+			"a backlog":                testABacklogDrains,
+			"a slow queue":             testASlowQueueIsChronic,
+		} {
+			t.Run(name, func(t *testing.T) { test(t, labtest.Stage(t, server), open(t, settings)) })
+		}
+	})
+}
+
+func testGuessesAreNoGroup(t *testing.T, stage *lab.Stage, live servers.Source) {
+	truth := stage.LockedBesideAPool()
+	g := awaitTruth(t, live, truth)
+	a := present.NewAnswer(g.Snapshot, model.DefaultLimits(), model.Contention{Seconds: 1}, model.Blame{})
+	a.Condition = model.Blocked
+	offered, _ := a.Offer()
+	if rows := present.Tree(g, present.View{}).Items; len(g.Groups) > 0 || len(rows) != 2 || !slices.Equal(offered, truth.Roots) {
+		t.Errorf("groups %v, %d rows, and K asks about %v, not %v", g.Groups, len(rows), offered, truth.Roots)
+	}
+	if stage.Version == lab.MariaDB && len(g.Roots) < 13 {
+		t.Errorf("only %d candidates", len(g.Roots))
+	}
+	labtest.Lacks(t, a.Headline().Text, "transaction")
+	labtest.Contains(t, a.Advice("K"), " "+truth.Roots[0])
+}
+
+func testAMaskedNameMatchesNoOther(t *testing.T, stage *lab.Stage, live servers.Source) {
+	holder := stage.Connect("batch", "DO GET_LOCK('a', 0)")
+	stage.Connect("app").Block("DO GET_LOCK('a', 3600)")
+	target := masked(blocking(t, live, holder)).Target(holder.ID)
+	holder.Run("DO RELEASE_LOCK('a')", "DO GET_LOCK('b', 0)")
+	stage.Connect("app").Block("DO GET_LOCK('b', 3600)")
+	kill(t, live, target, model.KillConnection, model.Refused, "released the lock that was shown")
+	kill(t, live, masked(blocking(t, live, holder)).Target(holder.ID), model.KillConnection, model.Gone, "")
+}
+
+func testOtherWorkUnderTheSameLock(t *testing.T, stage *lab.Stage, live servers.Source) {
+	const read = "SELECT qty FROM stock WHERE id = 1"
+	holder := stage.Connect("batch", "LOCK TABLES stock WRITE")
+	reader := stage.Connect("app").Block(read)
+	target := blocking(t, live, holder).Target(holder.ID)
+	holder.Run("UNLOCK TABLES")
+	labtest.Check(t, reader.Result())
+	holder.Run("LOCK TABLES stock WRITE", lab.Sell)
+	reader.Block(read)
+	kill(t, live, target, model.KillConnection, model.Refused, "other work")
+	alive(t, stage, holder)
+}
+
+func testABusyHolderCanBeKilled(t *testing.T, stage *lab.Stage, live servers.Source) {
+	holder := stage.Connect("batch", "DO GET_LOCK('a', 0)")
+	stage.Connect("app").Block("DO GET_LOCK('a', 3600)")
+	time.Sleep(2200 * time.Millisecond) // so that it has clearly been at work since the wait began
+	holder.Run("DO 1")
+	target := blocking(t, live, holder).Target(holder.ID)
+	holder.Run("DO 2")
+	kill(t, live, target, model.KillConnection, model.Gone, "")
+}
+
+func testAGroupsTotalRollback(t *testing.T, stage *lab.Stage, live servers.Source) {
+	var holders []*lab.Session
+	var ids []string
+	for i := range 10 {
+		holders = append(holders, stage.Connect("app", "BEGIN", fmt.Sprintf("UPDATE stock SET qty = 0 WHERE id = %d", i+1)))
+		ids = append(ids, holders[i].ID)
+	}
+	stage.Crowd(10, "app", func(i int) string { return fmt.Sprintf("DELETE FROM stock WHERE id = %d", i+1) })
+	time.Sleep(2200 * time.Millisecond) // as above: waking up alone would spare them
+	for _, holder := range holders {
+		holder.Run("DO 1")
+	}
+	g := blocking(t, live, holders[9])
+	for i, holder := range holders {
+		holder.Run(fmt.Sprintf("INSERT INTO stock SELECT n + %d, 0 FROM %s WHERE n < 2000", (i+1)*10_000, lab.Numbers(4)))
+	}
+	kills, _ := killAll(t, live, g, ids)
+	for _, k := range kills {
+		if k.Outcome != model.Refused || !strings.Contains(k.Detail, "together they have now changed 20,010 rows") {
+			t.Fatalf("%s: %s", k.Outcome, k.Detail)
+		}
+	}
+}
+
+func testAGroupOf300(t *testing.T, stage *lab.Stage, live servers.Source) {
+	spared := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = qty - 1 WHERE id = 900")
+	stage.Connect("app").Block("DELETE FROM stock WHERE id = 900")
+	ids := append(stage.LeakingPool(299, 299).Roots, spared.ID)
+	g := eventually(t, live, func(g *model.Graph) error {
+		if len(g.Groups) != 1 || len(g.Groups[0].Roots) != 300 {
+			return fmt.Errorf("%d groups among %d roots", len(g.Groups), len(g.Roots))
+		}
+		return nil
+	})
+	spared.Run("COMMIT", "BEGIN", "UPDATE stock SET qty = 1 WHERE id = 901")
+	kills, rechecks := killAll(t, live, g, ids)
+	stage.Until("the group to go", func() bool { return stage.Connections("id IN ("+strings.Join(ids, ",")+")") == 1 })
+	alive(t, stage, spared)
+	if kills[299].Outcome != model.Refused || rechecks < 3 || rechecks > 60 {
+		t.Errorf("the one that had moved on: %s; %d rechecks", kills[299].Outcome, rechecks)
+	}
+}
+
+func advisesNoKill(t *testing.T, a *present.Answer) {
+	t.Helper()
+	offered, _ := a.Offer()
+	if offered != nil || slices.ContainsFunc(a.Fixes, func(fix model.Fix) bool { return fix.KillMode() != "" }) {
+		t.Errorf("a kill is advised: %s. %s", a.Headline().Text, a.Advice("K"))
+	}
+}
+
+func testABacklogDrains(t *testing.T, stage *lab.Stage, live servers.Source) {
+	root := stage.Backlog(100, 150*time.Millisecond).Roots[0]
+	var kills []model.Kill
+	draining := 0
+	watchAnswers(t, live, func(a *present.Answer) bool {
+		switch offered, mode := a.Offer(); {
+		case kills != nil:
+			advisesNoKill(t, a)
+		case a.Snapshot.Stuck() && slices.Equal(offered, []string{root}):
+			kills = live.KillSome(t.Context(), []model.Target{a.Target(root)}, mode)
+		}
+		if a.Condition == model.Draining {
+			draining++
+			labtest.Contains(t, a.Aftermath(kills).Text, "The kill of "+root+" has held")
+		}
+		return draining < 2
+	})
+	// One who opens locktop now has seen no handover yet.
+	watchAnswers(t, live, func(a *present.Answer) bool {
+		advisesNoKill(t, a)
+		return a.Condition != model.Draining
+	})
+}
+
+func testASlowQueueIsChronic(t *testing.T, stage *lab.Stage, live servers.Source) {
+	stage.SlowQueue(25, 150*time.Millisecond)
+	time.Sleep(2500 * time.Millisecond) // until the waits are as long as those of a pile-up
+	chronic := 0
+	watchAnswers(t, live, func(a *present.Answer) bool {
+		advisesNoKill(t, a)
+		if a.Condition == model.Chronic {
+			chronic++
+		}
+		return chronic < 2
+	})
+}
