@@ -160,7 +160,8 @@ func testAGroupsTotalRollback(t *testing.T, stage *lab.Stage, live servers.Sourc
 func testAGroupOf300(t *testing.T, stage *lab.Stage, live servers.Source) {
 	spared := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = qty - 1 WHERE id = 900")
 	stage.Connect("app").Block("DELETE FROM stock WHERE id = 900")
-	ids := append(stage.LeakingPool(299, 299).Roots, spared.ID)
+	ids := stage.LeakingPool(299, 299).Roots
+	ids = append(ids, spared.ID)
 	g := eventually(t, live, func(g *model.Graph) error {
 		if len(g.Groups) != 1 || len(g.Groups[0].Roots) != 300 {
 			return fmt.Errorf("%d groups among %d roots", len(g.Groups), len(g.Roots))

@@ -182,8 +182,8 @@ func story() []*model.Snapshot {
 }
 
 // leak is 90 waiters under 26 idle connections of one pool.
-func leak(n int) *model.Snapshot {
-	s := sample.Reading(n, 90)
+func leak() *model.Snapshot {
+	s := sample.Reading(0, 90)
 	for i := range 25 {
 		holder := s.Sessions[0]
 		holder.ID = strconv.Itoa(4712 + i)

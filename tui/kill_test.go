@@ -58,7 +58,7 @@ func TestKOpensOnTheFirstFix(t *testing.T) {
 }
 
 func TestAGroupIsKilledOneByOne(t *testing.T) {
-	d := drive(t, 80, 24, nil, leak(0))
+	d := drive(t, 80, 24, nil, leak())
 	d.shows("K", "Kill 26 connections", "Frees 90.", "ACCOUNT LOCK")
 	if d.shows("y e s space 2 6 enter", "26 gone.", "4711 gone"); len(d.kills) != 26 {
 		t.Errorf("killed %s", d.killedIDs())
@@ -122,7 +122,7 @@ func TestGuessesAreKilledOneAtATime(t *testing.T) {
 }
 
 func TestNothingIsConfirmedUnseen(t *testing.T) {
-	for _, reading := range []*model.Snapshot{chain(0), guesses(0), leak(0)} {
+	for _, reading := range []*model.Snapshot{chain(0), guesses(0), leak()} {
 		for width := 20; width <= 80; width += 10 {
 			for height := 3; height <= 24; height++ {
 				d, answer := drive(t, width, height, nil, reading), "y e s"

@@ -33,8 +33,8 @@ func TestGoldenScreens(t *testing.T) {
 	golden(t, "chronic", drive(t, 80, 24, nil, chronic()...).keys(""))
 	golden(t, "blame", drive(t, 80, 24, nil, chronic()...).keys("6"))
 	golden(t, "blame-sample", drive(t, 80, 24, nil, chronic()...).keys("enter"))
-	golden(t, "group", drive(t, 80, 24, nil, leak(0)).keys(""))
-	golden(t, "group-kill", drive(t, 80, 24, nil, leak(0)).keys("K y e s space 2"))
+	golden(t, "group", drive(t, 80, 24, nil, leak()).keys(""))
+	golden(t, "group-kill", drive(t, 80, 24, nil, leak()).keys("K y e s space 2"))
 	golden(t, "quiet", drive(t, 80, 24, nil, sample.Reading(0, 0)).keys(""))
 
 	blind := sample.Reading(0, 0)

@@ -36,7 +36,11 @@ type queue struct {
 	flow  []flow
 }
 
-type holder struct{ id, trx, statementID string }
+type holder struct {
+	id, trx, statementID string
+	// guessed is set for the likeliest of several candidates. What it does may have nothing to do with the lock.
+	guessed bool
+}
 
 // flow is the waiters that left and came since a look.
 type flow struct {
@@ -122,8 +126,9 @@ func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*mo
 		q.holders = holders
 	}
 	for _, h := range holders {
-		if idle := idleFor(sessions[h.id]); now.Add(-idle).Before(q.heldSince) {
-			q.heldSince = now.Add(-idle)
+		idleSince := now.Add(-idleFor(sessions[h.id]))
+		if !h.guessed && idleSince.Before(q.heldSince) {
+			q.heldSince = idleSince
 		}
 	}
 	q.waiters, q.seenAt = waiters, now
@@ -155,8 +160,9 @@ func holdersOf(waits []*model.Wait, sessions map[string]*model.Session) (holders
 	listed := map[string]bool{}
 	for _, w := range waits {
 		blockers := w.Blockers
-		if w.Inferred() {
-			blockers = blockers[:min(len(blockers), 1)]
+		guessed := w.Inferred() && len(blockers) > 1
+		if guessed {
+			blockers = blockers[:1]
 		}
 		for _, id := range blockers {
 			s := sessions[id]
@@ -164,7 +170,7 @@ func holdersOf(waits []*model.Wait, sessions map[string]*model.Session) (holders
 				continue
 			}
 			listed[id] = true
-			holders = append(holders, holder{id, transactionOf(s), s.StatementID})
+			holders = append(holders, holder{id, transactionOf(s), s.StatementID, guessed})
 		}
 	}
 	return holders
@@ -186,6 +192,8 @@ func keepsLock(before, now []holder, waiterStayed bool) bool {
 		switch {
 		case at < 0:
 			return false
+		case h.guessed:
+			return waiterStayed
 		case h.trx != "" && before[at].trx != "":
 			return h.trx == before[at].trx
 		}

@@ -43,11 +43,13 @@ func (s *sampler) take(snapshot *model.Snapshot) {
 			s.samplePollsLeft = max(s.samplePollsLeft, shortWaitPolls)
 		}
 	}
-	s.noteEndedWaits(snapshot)
+	if s.uncountedWaitEnded(snapshot) {
+		s.samplePollsLeft = uncountedPolls
+	}
 	s.samples, s.last = append(s.samples, sample), snapshot
 }
 
-func (s *sampler) noteEndedWaits(snapshot *model.Snapshot) {
+func (s *sampler) uncountedWaitEnded(snapshot *model.Snapshot) bool {
 	uncounted := func(waits []model.Wait) (n int) {
 		for _, w := range waits {
 			if w.Lock.Kind != model.KindRow && w.Lock.Kind != model.KindCommitOrder {
@@ -56,19 +58,15 @@ func (s *sampler) noteEndedWaits(snapshot *model.Snapshot) {
 		}
 		return n
 	}
-	if uncounted(snapshot.Waits) < uncounted(s.last.Waits) {
-		s.samplePollsLeft = uncountedPolls
-	}
+	return uncounted(snapshot.Waits) < uncounted(s.last.Waits)
 }
 
 // finish gives a reading the samples since the one before. A pile-up that does not move needs none.
 func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, always bool) {
 	s.samplePollsLeft = max(s.samplePollsLeft-1, 0)
-	if s.last != nil && (always || len(s.samples) > 0) {
+	if s.last != nil && (always || len(s.samples) > 0 || s.uncountedWaitEnded(snapshot)) {
 		s.take(snapshot)
 		snapshot.Samples = withoutRepeats(s.samples)
-	} else if s.last != nil {
-		s.noteEndedWaits(snapshot)
 	}
 	mark := snapshot.Mark()
 	growth := model.Grow([]model.Mark{s.polled, mark})

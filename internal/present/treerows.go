@@ -95,7 +95,7 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 	}
 	if blocked > 0 {
 		blocks = alarm(blocked > v.Limits.MostWaiters(g.Snapshot.Server.Flavor)).Say(strconv.Itoa(blocked))
-		if r.root != nil && g.Snapshot.Incomplete {
+		if (r.root != nil || r.members != nil) && g.Snapshot.Incomplete {
 			blocks[0].Text += "+"
 		}
 	}

@@ -22,7 +22,11 @@ const (
 // withSum ends a JSON object with its checksum and a newline.
 func withSum(object []byte) []byte {
 	body := object[:len(object)-1]
-	return fmt.Appendf(body, "%s%08x\"}\n", sumKey, crc32.ChecksumIEEE(body))
+	return append(body, sumOf(body)...)
+}
+
+func sumOf(body []byte) []byte {
+	return fmt.Appendf(nil, "%s%08x\"}\n", sumKey, crc32.ChecksumIEEE(body))
 }
 
 func checkSum(line []byte) (present, right bool) {
@@ -30,7 +34,7 @@ func checkSum(line []byte) (present, right bool) {
 	if at < 0 || !bytes.HasPrefix(line[at:], []byte(sumKey)) {
 		return false, false
 	}
-	return true, bytes.HasPrefix(line[at+len(sumKey):], fmt.Appendf(nil, "%08x", crc32.ChecksumIEEE(line[:at])))
+	return true, bytes.Equal(line[at:], sumOf(line[:at]))
 }
 
 // ending is how a member ends.
@@ -48,6 +52,9 @@ const (
 
 // flushMark ends every line that the writer has flushed.
 var flushMark = []byte{0, 0, 0xff, 0xff}
+
+// anyEnding is an empty last block, and a trailer of zeros.
+var anyEnding = []byte{1, 0, 0, 0xff, 0xff, 0, 0, 0, 0, 0, 0, 0, 0}
 
 // endingOf unpacks the member at an offset.
 func endingOf(file io.ReaderAt, offset int64) ending {
@@ -70,7 +77,10 @@ func endingOf(file io.ReaderAt, offset int64) ending {
 	}
 	end, _ := own.Seek(0, io.SeekCurrent) // a section always knows its place
 	tail := make([]byte, len(flushMark))
-	if _, err := own.ReadAt(tail, end-int64(len(tail))); end == 0 || err == nil && bytes.Equal(tail, flushMark) {
+	_, _ = own.ReadAt(tail, end-int64(len(tail))) // a shorter member has no mark
+	// If the member stops between two writes, an ending fits it but for its checksum.
+	ended := io.MultiReader(io.NewSectionReader(file, offset, size), bytes.NewReader(anyEnding))
+	if bytes.Equal(tail, flushMark) && errors.Is(unpack(ended), gzip.ErrChecksum) {
 		return open
 	}
 	return cutShort

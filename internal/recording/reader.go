@@ -65,6 +65,9 @@ func Open(file io.ReaderAt) (*Reader, error) {
 	if refusesFile(r.damage) {
 		return nil, r.damage
 	}
+	if r.entries == 0 {
+		return nil, errForeign
+	}
 	return r, nil
 }
 
