@@ -12,7 +12,11 @@ import (
 func waitTree(s *scene, v present.View, _ bool) content {
 	c := content{title: "Wait tree", List: present.Tree(s.Graph, v), orders: present.TreeOrders, least: 6}
 	if len(s.Roots) > 1 {
-		c.title += fmt.Sprintf(" (%d waiting, %d roots)", len(s.Snapshot.Waits), len(s.Roots))
+		roots := "roots"
+		if slices.ContainsFunc(c.Items, func(item present.Item) bool { return item.Candidates }) {
+			roots = "possible roots"
+		}
+		c.title += fmt.Sprintf(" (%d waiting, %d %s)", len(s.Snapshot.Waits), len(s.Roots), roots)
 	}
 	if slices.ContainsFunc(s.Snapshot.Waits, func(w model.Wait) bool { return w.Inferred() }) {
 		c.title += ", ? is inferred"

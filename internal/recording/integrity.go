@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
+	"regexp"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -29,13 +30,18 @@ func sumOf(body []byte) []byte {
 	return fmt.Appendf(nil, "%s%08x\"}\n", sumKey, crc32.ChecksumIEEE(body))
 }
 
+// checkSum knows a sum by its key or by its digits, since damage may have hit either.
 func checkSum(line []byte) (present, right bool) {
 	at := len(line) - sumLength
-	if at < 0 || !bytes.HasPrefix(line[at:], []byte(sumKey)) {
+	if at < 0 {
 		return false, false
 	}
-	return true, bytes.Equal(line[at:], sumOf(line[:at]))
+	tail := line[at:]
+	right = bytes.Equal(tail, sumOf(line[:at]))
+	return right || bytes.HasPrefix(tail, []byte(sumKey)) || sumDigits.Match(tail), right
 }
+
+var sumDigits = regexp.MustCompile(`[0-9a-f]{8}"}\n`)
 
 // ending is how a member ends.
 type ending int

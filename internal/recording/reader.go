@@ -110,6 +110,7 @@ func (r *Reader) Refresh() bool {
 		case refusesFile(err):
 			r.damage = err
 		case !r.skipMember(err):
+			r.endsShort = r.endsShort || len(c.buffer) > 0
 			return grown
 		default:
 			c = cursor{}
