@@ -17,6 +17,8 @@ type Target struct {
 	// Shown is what was said of its part in the waits. It is nil when it had none.
 	Shown *Part `json:"shown,omitempty"`
 
+	// cost is how long after SeenAt its reading may have timed it.
+	cost time.Duration
 	// waits are those that named it, the longest first.
 	waits []Wait
 	// unmasked is the same target with its true values, where these have been masked.
@@ -33,6 +35,7 @@ type Part struct {
 // Target freezes one of the graph's sessions.
 func (g *Graph) Target(id string) Target {
 	t := Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: partOf(id, g.Waiters(id), g.Wait(id) != nil)}
+	t.cost = g.Snapshot.Cost
 	// Copies, so that a kept target does not keep its whole reading.
 	longest := slices.SortedFunc(slices.Values(g.Waiters(id)), func(a, b *Wait) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	for _, w := range longest {

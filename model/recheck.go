@@ -167,7 +167,7 @@ func (t Target) unmoved(fresh *Snapshot) bool {
 		return false
 	}
 	// The server counts whole seconds, and a reading takes time.
-	slack := 1.5 + fresh.Cost.Seconds()
+	slack := 1.5 + max(t.cost, fresh.Cost).Seconds()
 	elapsed := fresh.TakenAt.Sub(t.SeenAt).Seconds()
 	return now.Idle == then.Idle && now.Statement == then.Statement && now.Seconds+slack >= then.Seconds+elapsed
 }

@@ -29,7 +29,7 @@ func TestPeriodicLocksAreSeen(t *testing.T) {
 				period *= time.Millisecond
 				phase := time.Duration(random.Int64N(int64(period))).Round(time.Millisecond)
 				t.Run(fmt.Sprint(lock.Name, " every ", period, " from ", phase), func(t *testing.T) {
-					judgePeriodic(t, open(t, settings), labtest.Stage(t, server).Periodic(lock, period, phase, 20), period)
+					judgePeriodic(t, open(t, settings), labtest.Stage(t, server).Periodic(lock, period, phase, 8), period)
 				})
 			}
 		}

@@ -71,9 +71,9 @@ func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
 	kill(t, live, g.Target(holder.ID), model.KillConnection, model.Gone, "")
 	labtest.Check(t, local.Result())
 
-	stage.Do("CREATE TABLE shop.twice (id INT)")
-	upstream.Do("CREATE TABLE shop.twice (id INT)")
-	const errTableExists = 1050
+	stage.Do("INSERT INTO shop.digits VALUES (10)")
+	upstream.Do("INSERT INTO shop.digits VALUES (10)")
+	const errDuplicateKey = 1062
 	stopped := func(g *model.Graph) error {
 		a := present.NewAnswer(g.Snapshot, model.DefaultLimits(), model.Contention{}, model.Blame{})
 		if state, _ := report.Check(a); state != report.Warning || !strings.Contains(a.Headline().Text, "Replication has stopped") {
@@ -81,7 +81,7 @@ func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
 		}
 		return nil
 	}
-	if r := eventually(t, live, stopped).Snapshot.Replication; r.Errno != errTableExists {
+	if r := eventually(t, live, stopped).Snapshot.Replication; r.Errno != errDuplicateKey {
 		t.Errorf("%+v", r)
 	}
 	always(t, open(t, limited), stopped)

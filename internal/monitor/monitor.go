@@ -94,8 +94,11 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 			m.stagger.advance()
 		}
 		due := func() time.Time {
-			interval := m.stagger.next(time.Duration(m.interval.Load()))
-			return start.Add(cost + pause(interval, cost, failures))
+			if failures > 0 {
+				return start.Add(2*cost + backOff(failures))
+			}
+			interval := max(time.Duration(m.interval.Load()), cost+restFactor*cost)
+			return start.Add(m.stagger.next(interval))
 		}
 		m.mu.Lock()
 		status := source.Status{Err: err, Next: due().Sub(start), Warning: m.warning}
@@ -119,16 +122,14 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 // restFactor keeps locktop's statements to a tenth of the time.
 const restFactor = 9
 
-// pause is the rest after a poll. A server that fails is tried less and less often.
-func pause(interval, cost time.Duration, failures int) time.Duration {
-	if failures > 0 {
-		return min(time.Second/2<<min(failures-1, 5), 10*time.Second) + cost
-	}
-	return max(interval-cost, restFactor*cost)
+// backOff tries a server that fails less and less often.
+func backOff(failures int) time.Duration {
+	return min(time.Second/2<<min(failures-1, 5), 10*time.Second)
 }
 
-// sampleUntil samples at uneven intervals, so as not to keep step with a job. It
-// rests after each as after a poll, and leaves the next poll its rest too.
+// sampleUntil samples at uneven intervals, so as not to keep step with a job. It rests
+// as after a poll, but by the average cost. A sample with waiters costs more, and a longer
+// rest after just those would give the quiet moments too much weight.
 func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, cost time.Duration) {
 	const meanInterval = 100 * time.Millisecond
 	for {
@@ -143,15 +144,16 @@ func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, cost ti
 		m.working.RLock()
 		start := time.Now()
 		snapshot, err := m.live.Sample(ctx)
-		cost = time.Since(start)
+		latest := time.Since(start)
+		cost = (3*cost + latest) / 4
 		m.working.RUnlock()
 		if err != nil { // the next poll reports it
 			return
 		}
 		m.followQueues(snapshot)
 		m.sampler.take(snapshot)
-		if time.Until(due()) < restFactor*cost {
-			link.Pause(ctx, restFactor*cost)
+		if time.Until(due()) < restFactor*latest { // the next poll must not follow at once
+			link.Pause(ctx, restFactor*latest)
 		}
 	}
 }

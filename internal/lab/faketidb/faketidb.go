@@ -54,12 +54,14 @@ type Cluster struct {
 	mu      sync.Mutex
 	how     Behaviour
 	serial  uint64
+	// ticked is the moment up to which the processlist's times have been counted.
+	ticked time.Time
 }
 
 // New builds a cluster of a release such as "6.5" on a MySQL 8 server.
 func New(t testing.TB, server *lab.Server, release string, how Behaviour) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, server: server, release: release, how: how}
+	c := &Cluster{t: t, server: server, release: release, how: how, ticked: time.Now()}
 	labtest.Check(t, server.Exec(tables(release)...))
 	c.Proxy, c.Settings = labtest.Proxy(t, server)
 	c.Rewrite(c.answer)
@@ -161,7 +163,21 @@ func signal(state string, number int, text string) string {
 const plan = "SELECT 'Update_4' AS id, 'N/A' AS estRows, 'root' AS task, '' AS `access object`, 'N/A' AS `operator info`" +
 	" UNION ALL SELECT '└─TableFullScan_6', '3.00', 'cop[tikv]', 'table:stock', 'eq(shop.stock.code, secret)'"
 
+// tick lets the processlist's times grow, as a real cluster's do.
+func (c *Cluster) tick() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	passed := time.Since(c.ticked).Truncate(time.Second)
+	if passed > 0 {
+		c.ticked = c.ticked.Add(passed)
+		c.Exec("UPDATE tidb.cluster_processlist SET time = time + ?", passed.Seconds())
+	}
+}
+
 func (c *Cluster) answer(statement string) string {
+	if strings.Contains(statement, "processlist") {
+		c.tick()
+	}
 	c.mu.Lock()
 	how := c.how
 	c.mu.Unlock()
