@@ -137,6 +137,7 @@ func TestAMissingUnitDeletesNothing(t *testing.T) {
 	output("demo", "--save", old)
 	record := []string{"record", "--dir", dir, "-h", "127.0.0.1", "-P", strconv.Itoa(port), "--duration", "200ms"}
 	labtest.Contains(t, output(append(record, "--keep", "7")...), "add a unit, such as 7d")
+	labtest.Contains(t, output(append(record, "--keep", "0")...), "would delete every recording")
 	labtest.Contains(t, output(append(record, "--max-size", "5000")...), "add a unit, such as 5000M")
 	for _, keep := range []string{"604800", "300000d"} {
 		labtest.Contains(t, output(append(record, "--keep", keep)...), "recording to")

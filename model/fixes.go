@@ -141,16 +141,9 @@ func (g *Graph) toEnd(root Root) string {
 		if g.Session(id).Role != Client {
 			return math.MaxInt64
 		}
-		return g.Session(id).changed()
+		return g.Session(id).Trx.RowsChanged()
 	}
 	return slices.MinFunc(root.Cycle, func(a, b string) int { return cmp.Compare(cost(a), cost(b)) })
-}
-
-func (s *Session) changed() int64 {
-	if s.Trx == nil {
-		return 0
-	}
-	return s.Trx.Changed
 }
 
 // cancellable lists the waiting statements that others only queue behind, alone and as they stand together.
@@ -183,7 +176,7 @@ func (g *Graph) fixOf(mode KillMode, targets []string) Fix {
 			fix.Action = instead
 		}
 		if mode == KillConnection || s.Autocommit {
-			fix.RollsBackRows += s.changed()
+			fix.RollsBackRows += s.Trx.RowsChanged()
 		}
 		fix.WorkLost += g.workDone(s)
 		fix.Inferred = fix.Inferred || g.Evidence(id) != ""

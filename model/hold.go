@@ -16,6 +16,8 @@ type Hold struct {
 	// Statement took the lock. It is empty where that is not known.
 	Statement SQL  `json:"statement,omitempty"`
 	Inferred  bool `json:"inferred,omitempty"`
+	// Grant is the server's number for this taking of the lock, or 0. It changes if the lock is released and taken again.
+	Grant int64 `json:"grant,omitempty"`
 	// ForeignKey names the constraint whose check took the lock, and its table.
 	ForeignKey string `json:"foreign_key,omitempty"`
 	// Seconds is how long it has held the lock, or 0 where that is not known. For IdleSeconds of them it ran nothing.
@@ -66,4 +68,14 @@ func (g *Graph) Locking(id string) Hold {
 		return Hold{}
 	}
 	return g.HoldOf(id, commonest)
+}
+
+// GrantOf numbers the session's taking of a lock, and is 0 where that is not known.
+func (s *Session) GrantOf(l Lock) int64 {
+	for _, hold := range s.Holds {
+		if hold.Covers(l) {
+			return hold.Grant
+		}
+	}
+	return 0
 }

@@ -30,8 +30,6 @@ const (
 const (
 	// stuckSeconds is the wait, or the hold, from which the tree says more than the blame does.
 	stuckSeconds = 2
-	// watchedSeconds is a little under the time between two readings.
-	watchedSeconds = 0.7
 	// longestTurn is the hold from which a holder is stuck, however slow those before it were.
 	longestTurn = 10
 )
@@ -41,7 +39,7 @@ func (q Queue) motion() Motion {
 	switch {
 	case q.Handovers > 0 && q.Held < patience:
 		return Moving
-	case q.Held < watchedSeconds:
+	case q.Held < stuckSeconds:
 		return Unwatched
 	}
 	return Standing
@@ -60,9 +58,13 @@ func (s *Snapshot) motionOf(w *Wait) Motion {
 	return s.Queues[w.Queue-1].motion()
 }
 
-// Stuck reports whether someone has waited long in a queue that is not moving.
+// Stuck reports whether a queue stands still, or someone has waited long in one that is not known to move.
+// Each wait may be short all the same, where the clients time out and try again.
 func (s *Snapshot) Stuck() bool {
-	return slices.ContainsFunc(s.Waits, func(w Wait) bool { return w.Seconds >= stuckSeconds && s.motionOf(&w) != Moving })
+	return slices.ContainsFunc(s.Waits, func(w Wait) bool {
+		motion := s.motionOf(&w)
+		return motion == Standing && w.Queue > 0 || motion != Moving && w.Seconds >= stuckSeconds
+	})
 }
 
 func (s *Snapshot) allMoving() bool {

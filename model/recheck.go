@@ -56,8 +56,8 @@ func (t Target) Changed(fresh *Snapshot, mode KillMode) string {
 		return "it is running no statement"
 	case mode == KillQuery && !t.unmoved(fresh):
 		return "it has moved on to another statement"
-	case mode == KillConnection && RollbackHasGrown(t.Session.changed(), now.changed()):
-		return "it has now changed " + words.Count(now.changed(), "row") + ", so the rollback would be far longer than was shown"
+	case mode == KillConnection && RollbackHasGrown(t.Session.Trx.RowsChanged(), now.Trx.RowsChanged()):
+		return "it has now changed " + words.Count(now.Trx.RowsChanged(), "row") + ", so the rollback would be far longer than was shown"
 	}
 	return cmp.Or(t.partChanged(fresh), t.workChanged(fresh))
 }
@@ -74,16 +74,23 @@ func (t Target) workChanged(fresh *Snapshot) string {
 	const rounding = 1 // the server counts whole seconds
 	wasStalled := t.Session.Idle && t.Session.Seconds+rounding >= longest.Seconds
 	keptByTransaction := t.Session.Trx != nil && heldByTransaction(longest)
+	shownGrant, grant := t.Session.GrantOf(longest.Lock), fresh.Session(t.Session.ID).GrantOf(longest.Lock)
+	sameGrant := grant != 0 && grant == shownGrant
 	switch {
+	case sameGrant && longest.Lock.Kind == KindNamed: // a daemon holds one while it works
 	case wasStalled:
 		return "it was shown as idle, and has begun other work since; look again"
-	case !keptByTransaction && !t.aWaiterStayed(fresh):
-		return "it has run something since, and may have let go of the lock and taken it again for other work"
+	case keptByTransaction, sameGrant:
+	case grant != 0 && shownGrant != 0:
+		return "it has let go of the lock, and taken it again for other work"
+	case !t.aWaiterStayed(fresh):
+		return "it has run something since, and may have let go of the lock and taken it again for other work;" +
+			" look again, and confirm before its waiters time out"
 	}
 	return ""
 }
 
-// aWaiterStayed proves that the lock was never released: that waiter would have got it.
+// aWaiterStayed suggests that the lock was never released: that waiter would have got it, unless a write lock went first.
 func (t Target) aWaiterStayed(fresh *Snapshot) bool {
 	shown := make(map[string]*Wait, len(t.waits))
 	for i := range t.waits {

@@ -200,6 +200,14 @@ func (t *Transaction) RowsLocked() int64 {
 	return *t.Locked
 }
 
+// RowsChanged is Changed, or 0 where there is no transaction.
+func (t *Transaction) RowsChanged() int64 {
+	if t == nil {
+		return 0
+	}
+	return t.Changed
+}
+
 // Section is the part of a reading that a notice concerns.
 type Section string
 

@@ -78,6 +78,9 @@ func TestNoKillReachesAnInnocent(t *testing.T) {
 			"a group of 300":           testAGroupOf300,
 			"a backlog":                testABacklogDrains,
 			"a slow queue":             testASlowQueueIsChronic,
+			"long turns":               testLongTurnsAreNoStall,
+			"waiters that time out":    testWaitersThatTimeOut,
+			"a lock that goes round":   testALockThatGoesRound,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, labtest.Stage(t, server), open(t, settings)) })
 		}
@@ -220,4 +223,58 @@ func testASlowQueueIsChronic(t *testing.T, stage *lab.Stage, live servers.Source
 		}
 		return chronic < 2
 	})
+}
+
+func testLongTurnsAreNoStall(t *testing.T, stage *lab.Stage, live servers.Source) {
+	stage.SlowQueue(6, 1300*time.Millisecond)
+	watchAnswers(t, live, func(a *present.Answer) bool {
+		advisesNoKill(t, a)
+		return a.Condition != model.Chronic
+	})
+}
+
+func testWaitersThatTimeOut(t *testing.T, stage *lab.Stage, live servers.Source) {
+	holder := stage.Connect("batch", "BEGIN", lab.Sell)
+	daemon := stage.Connect("batch", "DO GET_LOCK('job', 0)")
+	stage.Retrying(3, lab.Sell)
+	stage.Retrying(2, "DO GET_LOCK('job', 1)")
+	var target model.Target
+	stuck := 0
+	watchAnswers(t, live, func(a *present.Answer) bool {
+		daemon.Run("DO 1")
+		bothStand := len(a.Roots) == 2 && a.Motion(holder.ID) == model.Standing && a.Motion(daemon.ID) == model.Standing
+		if !bothStand {
+			return true
+		}
+		if offered, _ := a.Offer(); a.Condition != model.Blocked || offered == nil {
+			t.Errorf("%s. %s", a.Headline().Text, a.Advice("K"))
+		}
+		if stuck++; stuck == 1 {
+			target = a.Target(daemon.ID)
+		}
+		return stuck < 3
+	})
+	if stage.Version != lab.MariaDB { // which cannot show that the daemon has kept its lock
+		kill(t, live, target, model.KillConnection, model.Gone, "")
+	}
+}
+
+// Write locks go before a reader that has waited longer, so that one stays while the lock changes hands.
+func testALockThatGoesRound(t *testing.T, stage *lab.Stage, live servers.Source) {
+	if stage.Version == lab.MariaDB {
+		t.Skip("a default MariaDB cannot show it")
+	}
+	const lock = "LOCK TABLES stock WRITE"
+	holder := stage.Connect("batch", lock)
+	stage.Connect("app").Block("SELECT qty FROM stock WHERE id = 1")
+	time.Sleep(2200 * time.Millisecond) // as above
+	holder.Run(lab.Sell)
+	target := blocking(t, live, holder).Target(holder.ID)
+	other := stage.Connect("batch").Block(lock)
+	holder.Run("UNLOCK TABLES")
+	labtest.Check(t, other.Result())
+	holder.Block(lock)
+	other.Run("UNLOCK TABLES")
+	labtest.Check(t, holder.Result())
+	kill(t, live, target, model.KillConnection, model.Refused, "taken it again")
 }

@@ -121,7 +121,10 @@ func hasLasted(h model.Holder, before []model.Holder, watched time.Duration) boo
 	case !mayBeSame(h, before):
 		return false
 	}
+	ranNothing := h.Session.StatementID != "" && slices.ContainsFunc(before, func(was model.Holder) bool {
+		return was.Session.ID == h.Session.ID && was.Session.StatementID == h.Session.StatementID
+	})
 	// Transactions that have only read share an id, and differ only by the second in which they began.
 	trx := h.Session.Trx
-	return h.Explicit || trx != nil && (trx.Changed > 0 || watched > time.Second)
+	return h.Explicit || ranNothing || trx != nil && (trx.Changed > 0 || watched > time.Second)
 }

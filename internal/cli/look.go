@@ -15,7 +15,7 @@ import (
 )
 
 // look samples between readings, since short waits can hide from one. It
-// reports a stuck pile-up at once, and anything else after a second. While
+// reports a stuck pile-up as soon as that is sure, and anything else after a second. While
 // clients are at work and all seems well, it goes on for the longest time:
 // a job that takes a lock every few seconds may be between two turns.
 func (o *options) look(ctx context.Context, s *server.Server, longest time.Duration) (answer *present.Answer, failure error) {
@@ -33,7 +33,7 @@ func (o *options) look(ctx context.Context, s *server.Server, longest time.Durat
 		state, _ := report.Check(answer)
 		var goOn bool
 		switch {
-		case first && answer.Unwatched():
+		case answer.Unwatched() && time.Since(start) < maxQueueWatch:
 			goOn = status.Next <= maxPauseToWatch
 		case first:
 			goOn = state != report.Critical && status.Next <= maxPauseToSample
@@ -50,6 +50,9 @@ func (o *options) look(ctx context.Context, s *server.Server, longest time.Durat
 	}
 	return answer, nil
 }
+
+// maxQueueWatch is long enough for a holder to count as stuck.
+const maxQueueWatch = 3 * time.Second
 
 // A slow server gets a second reading only if the pause before it is no longer than these.
 const (

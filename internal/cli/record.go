@@ -149,7 +149,7 @@ func (r *recorder) run(s *server.Server, file monitor.File) (failure error) {
 	}
 	recorded := "recorded " + words.Count(r.readings, "reading")
 	if r.deleted {
-		recorded += " since the file was deleted"
+		recorded += " since the file was lost"
 	}
 	warn(r.cmd, recorded)
 	return failure

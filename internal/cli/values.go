@@ -41,6 +41,9 @@ func (r *retention) Set(text string) error {
 	if err := r.seconds.Set(text); err != nil {
 		return err
 	}
+	if r.seconds == 0 {
+		return errors.New("that would delete every recording; to keep them until --max-size is reached, give a long time such as 3650d")
+	}
 	if isBare(text) && time.Duration(r.seconds) < time.Hour {
 		return fmt.Errorf("a bare number is seconds, and would delete nearly everything; add a unit, such as %[1]sd or %[1]sh", text)
 	}

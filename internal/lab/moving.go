@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"locktop/internal/link"
 	"locktop/model"
 )
 
@@ -99,4 +100,19 @@ func (st *Stage) Periodic(lock PeriodicLock, period, phase time.Duration, client
 		})
 	}
 	return waited
+}
+
+// Retrying starts n clients that give up on a lock after a second, and try again at once.
+func (st *Stage) Retrying(n int, statement string) {
+	for range n {
+		s := st.Connect("app", "SET innodb_lock_wait_timeout = 1, lock_wait_timeout = 1")
+		go func() {
+			const errTimeout = 1205
+			for s.conn != nil {
+				if err := s.send(statement); err != nil && link.Number(err) != errTimeout {
+					return
+				}
+			}
+		}()
+	}
 }

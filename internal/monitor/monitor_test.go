@@ -47,8 +47,12 @@ func TestPace(t *testing.T) {
 			ctx, stop := context.WithTimeout(t.Context(), 100*time.Second-time.Millisecond)
 			defer stop()
 			New(&c.server, Options{Interval: time.Second}).Run(ctx, func(source.Status) {})
-			// Staggering moves a poll by chance, and the sum of a hundred such moves is under one on average.
-			if drift := c.server.polls - c.polls; drift != 0 && (c.polls < 100 || drift < -4 || drift > 4) {
+			// Staggering moves each poll that succeeds by chance.
+			allowed := 2 + c.polls/50
+			if c.server.err != nil {
+				allowed = 0
+			}
+			if drift := c.server.polls - c.polls; max(drift, -drift) > allowed {
 				t.Errorf("%s: %d polls in 100 s, want %d", name, c.server.polls, c.polls)
 			}
 		})

@@ -29,6 +29,8 @@ type queue struct {
 	heldSince time.Time
 	waiters   map[string]float64
 	seenAt    time.Time
+	// emptied is set when a look since then has found nobody waiting.
+	emptied bool
 
 	handovers int
 	// turns are how long the last two holders kept the lock.
@@ -38,6 +40,7 @@ type queue struct {
 
 type holder struct {
 	id, trx, statementID string
+	grant                int64
 	// guessed is set for the likeliest of several candidates. What it does may have nothing to do with the lock.
 	guessed bool
 }
@@ -79,7 +82,8 @@ func (qs *queues) look(s *model.Snapshot) {
 	}
 	crowded := len(qs.byKey) > maxQueues
 	maps.DeleteFunc(qs.byKey, func(key queueKey, q *queue) bool {
-		return waits[key] == nil && (crowded || s.TakenAt.Sub(q.seenAt) > queueMemory)
+		q.emptied = waits[key] == nil
+		return q.emptied && (crowded || s.TakenAt.Sub(q.seenAt) > queueMemory)
 	})
 }
 
@@ -120,7 +124,7 @@ func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*mo
 	}
 	// A holder that is not known is taken for the last one that was.
 	if len(holders) > 0 {
-		if len(q.holders) > 0 && served > 0 && !keepsLock(q.holders, holders, stayed > 0) {
+		if len(q.holders) > 0 && served > 0 && !keepsLock(q.holders, holders, stayed > 0 || q.mayHaveTimedOut()) {
 			q.handOver(now)
 		}
 		q.holders = holders
@@ -132,6 +136,12 @@ func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*mo
 		}
 	}
 	q.waiters, q.seenAt = waiters, now
+}
+
+// mayHaveTimedOut reports whether the last look's waiters can have given up and come straight back.
+func (q *queue) mayHaveTimedOut() bool {
+	const nearlyShortestTimeout = 0.8
+	return !q.emptied && slices.Max(slices.Collect(maps.Values(q.waiters))) >= nearlyShortestTimeout
 }
 
 // stillWaits reports whether this is the wait that the last look showed, and not the connection's next.
@@ -170,7 +180,7 @@ func holdersOf(waits []*model.Wait, sessions map[string]*model.Session) (holders
 				continue
 			}
 			listed[id] = true
-			holders = append(holders, holder{id, transactionOf(s), s.StatementID, guessed})
+			holders = append(holders, holder{id, transactionOf(s), s.StatementID, s.GrantOf(w.Lock), guessed})
 		}
 	}
 	return holders
@@ -185,19 +195,21 @@ func transactionOf(s *model.Session) string {
 }
 
 // keepsLock reports whether one of the earlier holders has had the lock all along.
-// A waiter that stayed would have got it, had that holder let go.
-func keepsLock(before, now []holder, waiterStayed bool) bool {
+// Where the server's numbers do not tell, it goes by whether the waiters are still unserved.
+func keepsLock(before, now []holder, unserved bool) bool {
 	return slices.ContainsFunc(now, func(h holder) bool {
 		at := slices.IndexFunc(before, func(was holder) bool { return was.id == h.id })
 		switch {
+		case h.guessed:
+			return unserved
 		case at < 0:
 			return false
-		case h.guessed:
-			return waiterStayed
+		case h.grant != 0 && before[at].grant != 0:
+			return h.grant == before[at].grant
 		case h.trx != "" && before[at].trx != "":
 			return h.trx == before[at].trx
 		}
-		return waiterStayed || h.statementID == before[at].statementID
+		return unserved || h.statementID == before[at].statementID
 	})
 }
 

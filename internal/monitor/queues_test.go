@@ -29,11 +29,11 @@ func TestAQueueIsJudgedByWhatItsHoldersDo(t *testing.T) {
 		refills bool
 		want    string
 	}{
-		"stuck":                     {[]int{1, 1, 1, 1}, false, "UKKK"},
-		"a backlog":                 {[]int{1, 1, 1, 7, 13, 19}, false, "UKKDDD"},
+		"stuck":                     {[]int{1, 1, 1, 1}, false, "UU?K"},
+		"a backlog":                 {[]int{1, 1, 1, 7, 13, 19}, false, "UU?DDD"},
 		"a queue that fills again":  {[]int{1, 7, 13, 19}, true, "UCCC"},
-		"the next holder hangs too": {[]int{1, 1, 1, 1, 2, 2, 2, 2, 2}, false, "UKKKDD?KK"},
-		"each holds for four":       {[]int{1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4}, true, "UKKKCC?KCCCCCCCC"},
+		"the next holder hangs too": {[]int{1, 1, 1, 1, 2, 2, 2, 2, 2}, false, "UU?KDD?KK"},
+		"each holds for four":       {[]int{1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4}, true, "UU?KCC?KCCCCCCCC"},
 	} {
 		var qs queues
 		for second, holder := range c.holders {

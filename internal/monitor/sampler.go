@@ -71,7 +71,9 @@ func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, alway
 	mark := snapshot.Mark()
 	growth := model.Grow([]model.Mark{s.polled, mark})
 	young := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Seconds < min(interval.Seconds(), 1) })
-	if young || growth.RowWaits.Amount > 0 && growth.RowWaitMS.Rate() >= notable {
+	// Whoever has just opened locktop on a busy server should not have to wait for a lucky poll.
+	firstLook := s.last == nil && snapshot.Server.AtWork
+	if young || firstLook || growth.RowWaits.Amount > 0 && growth.RowWaitMS.Rate() >= notable {
 		s.samplePollsLeft = max(s.samplePollsLeft, shortWaitPolls)
 	}
 	if growth.Deadlocks.Amount > 0 { // to catch the next one's statements

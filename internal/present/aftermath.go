@@ -48,6 +48,10 @@ func (a *Answer) Aftermath(kills []model.Kill) Span {
 		return Warn.Span(name + " has not ended the waiting: the lock is changing hands.")
 	case slices.ContainsFunc(fix, func(k model.Kill) bool { return k.Outcome == model.Unconfirmed && k.Target.Session.ID == root.ID }):
 		return Bad.Span(name + " has had no effect yet: it still holds the lock.")
+	case root.Inferred() && longest.Seconds > since:
+		return Bad.Span(name + " freed nobody: another connection holds the lock.")
+	case root.Inferred():
+		return Bad.Span(fmt.Sprintf("%s did not hold: %d waiting on %s.", name, len(waits), tableOf(longest.Lock)))
 	}
 	return Bad.Span(fmt.Sprintf("%s did not hold: %d waiting on %s, behind %s.", name, len(waits), tableOf(longest.Lock), root.ID))
 }

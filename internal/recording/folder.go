@@ -24,7 +24,7 @@ type Folder struct {
 	MaxSize int64
 	// Finished is called with each file that it has closed.
 	Finished func(Segment)
-	// BegunAgain is called when the current file has been deleted and made again.
+	// BegunAgain is called when the current file has been deleted or emptied.
 	BegunAgain func()
 
 	lock    *flock.Flock
@@ -121,6 +121,9 @@ func (f *Folder) Add(e Entry) error {
 	cause := cmp.Or(errors.Unwrap(f.failure), f.failure)
 	if errors.Is(cause, errReplaced) {
 		f.written = f.current.Start
+		if f.BegunAgain != nil {
+			f.BegunAgain()
+		}
 	}
 	if f.gap == nil {
 		f.gap = &model.Gap{From: cmp.Or(f.written, now), Reason: "the recorder could not write: " + cause.Error()}

@@ -84,8 +84,8 @@ func recheck(reading Reading, attempts []attempt) {
 			continue
 		}
 		a.session = found
-		shown += rowsChanged(&a.Target.Session)
-		now += rowsChanged(fresh.Session(a.Target.Session.ID))
+		shown += a.Target.Session.Trx.RowsChanged()
+		now += fresh.Session(a.Target.Session.ID).Trx.RowsChanged()
 	}
 	if attempts[0].Mode != model.KillConnection || !model.RollbackHasGrown(shown, now) {
 		return
@@ -95,13 +95,6 @@ func recheck(reading Reading, attempts []attempt) {
 			attempts[i].stop(errors.New("together they have now changed " + words.Count(now, "row") + ", so the rollback would be far longer than was shown"))
 		}
 	}
-}
-
-func rowsChanged(s *model.Session) int64 {
-	if s.Trx == nil {
-		return 0
-	}
-	return s.Trx.Changed
 }
 
 // send returns how many attempts it has dealt with before the recheck went stale.

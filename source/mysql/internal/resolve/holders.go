@@ -53,7 +53,7 @@ func (r *resolver) findHolders() {
 	}
 	if !m.grantsListed {
 		r.holders.Caveat = "This server does not list metadata locks. So a transaction that has opened the table and read no InnoDB row " +
-			"can be missed, and so can a global read lock."
+			"can be missed, and so can an open HANDLER or a global read lock."
 	}
 }
 

@@ -59,8 +59,11 @@ func (r *resolver) foreignKeyBehind(s *session, hold model.Hold, w *model.Wait) 
 	return ""
 }
 
+// unnumbered stands for the id of a running statement whose event was not read.
+const unnumbered = math.MaxInt64 - 1
+
 func (s *session) runningEvent() facts.Event {
-	e := facts.Event{ID: math.MaxInt64 - 1}
+	e := facts.Event{ID: unnumbered}
 	if s.current != nil {
 		e = *s.current
 	}
@@ -78,10 +81,17 @@ func (r *resolver) holdOf(s *session, lock model.Lock, from origin) model.Hold {
 	}
 	at, certain := r.lockingEvent(s, events, lock, from)
 	hold := model.Hold{Lock: model.Lock{Kind: lock.Kind, Object: lock.Object, Place: lock.Place}}
+	// A row's lock lasts as long as its transaction, which has an id.
+	if lock.Kind != model.KindRow && from.event != unnumbered+1 {
+		hold.Grant = from.event
+	}
 	if at < 0 {
 		return hold
 	}
 	e := events[at]
+	if lock.Kind == model.KindNamed && hold.Grant == 0 && e.EndID > 0 {
+		hold.Grant = e.ID + 1
+	}
 	hold.Statement, hold.Inferred = model.SQL(e.SQL), !certain
 	if !e.Timed {
 		return hold

@@ -99,7 +99,7 @@ var (
 		Poll:              slices.Concat(findWaits, []step{(*resolver).describeSessions, (*resolver).findPastEvents}),
 		Sample:            slices.Concat(findWaits, []step{(*resolver).describeSessions, (*resolver).catchDeadlock}),
 		Holders:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).findHolders},
-		Recheck:           slices.Concat(findWaits, []step{(*resolver).readTargets}),
+		Recheck:           slices.Concat(findWaits, []step{(*resolver).readTargets, (*resolver).findLockingStatements}),
 		Inspect:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).inspect},
 		FollowConnection:  {(*resolver).findSessions},
 		FollowTransaction: {(*resolver).findSessions, (*resolver).findTransactions},
