@@ -227,6 +227,7 @@ func testASlowQueueIsChronic(t *testing.T, stage *lab.Stage, live servers.Source
 
 func testLongTurnsAreNoStall(t *testing.T, stage *lab.Stage, live servers.Source) {
 	stage.SlowQueue(6, 1300*time.Millisecond)
+	time.Sleep(800 * time.Millisecond) // so that the first look comes late in a turn
 	watchAnswers(t, live, func(a *present.Answer) bool {
 		advisesNoKill(t, a)
 		return a.Condition != model.Chronic
