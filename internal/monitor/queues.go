@@ -124,7 +124,8 @@ func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*mo
 	}
 	// A holder that is not known is taken for the last one that was.
 	if len(holders) > 0 {
-		if len(q.holders) > 0 && served > 0 && !keepsLock(q.holders, holders, stayed > 0 || q.mayHaveTimedOut()) {
+		moved := served > 0 || tookAgain(q.holders, holders)
+		if len(q.holders) > 0 && moved && !keepsLock(q.holders, holders, stayed > 0 || q.mayHaveTimedOut()) {
 			q.handOver(now)
 		}
 		q.holders = holders
@@ -151,7 +152,7 @@ func (q *queue) stillWaits(w *model.Wait, now time.Time) bool {
 	if before == math.Floor(before) || w.Seconds == math.Floor(w.Seconds) { // the server has counted whole seconds
 		rounding = 1
 	}
-	return waited && w.Seconds+rounding > before+now.Sub(q.seenAt).Seconds()
+	return waited && !q.emptied && w.Seconds+rounding > before+now.Sub(q.seenAt).Seconds()
 }
 
 func (q *queue) handOver(now time.Time) {
@@ -192,6 +193,11 @@ func transactionOf(s *model.Session) string {
 		return ""
 	}
 	return s.Trx.ID
+}
+
+// tookAgain is for a job that is too quick for the ages of its waiters to show it.
+func tookAgain(before, now []holder) bool {
+	return len(before) == 1 && len(now) == 1 && before[0].id == now[0].id && before[0].grant != now[0].grant
 }
 
 // keepsLock reports whether one of the earlier holders has had the lock all along.
