@@ -41,6 +41,8 @@ type Blocker struct {
 
 	Share               float64
 	Inferred, Uncharged bool
+	// Doubt is the commonest reason why the statement is inferred or not known, as in Hold.
+	Doubt string
 	// Typical and Worst are how long it held its lock, or 0 where that is not known. Idle is the part in which it ran nothing.
 	Typical, Worst, Idle float64
 	Remedy               Remedy
@@ -104,6 +106,7 @@ type blockerKey struct {
 type tallied struct {
 	Blocker
 	locks                   map[Lock]float64
+	doubts                  map[string]float64
 	waited, inferred, scans float64
 	// held and idle add up the ages at which its holds were seen, so many times.
 	held, idle float64
@@ -169,6 +172,9 @@ func (t *Tally) charge(c Charge, waited float64) {
 	if c.Hold.Inferred {
 		b.inferred += waited
 	}
+	if c.Hold.Doubt != "" {
+		count(&b.doubts, c.Hold.Doubt, waited)
+	}
 	if c.Scan {
 		b.scans += waited
 	}
@@ -216,6 +222,9 @@ func ranked[K comparable](counts map[K]float64, total float64) (shares []Share[K
 func (b *tallied) summary(total float64) Blocker {
 	s := b.Blocker
 	s.Share, s.Inferred, s.Keys = b.waited/total, b.inferred > b.waited/2, len(b.locks)
+	if doubts := ranked(b.doubts, 1); len(doubts) > 0 && (s.Inferred || s.Statement == "") {
+		s.Doubt = doubts[0].Of
+	}
 	for i, lock := range ranked(b.locks, 1) {
 		if i == 0 {
 			s.Lock = lock.Of
@@ -232,7 +241,7 @@ func (b *tallied) summary(total float64) Blocker {
 	case s.Uncharged, s.Statement == "":
 	case b.scans > b.waited/2:
 		s.Remedy = AddIndex
-	case s.Lock.Kind != KindRow && (s.Lock.Kind == KindNamed || keepsLocks(sqltext.KindOf(string(s.Statement)))):
+	case s.Lock.Kind != KindRow && (s.Lock.Kind == KindNamed || sqltext.Parse(string(s.Statement), false).Kind.KeepsLocks()):
 		s.Remedy = ReleaseSooner
 	case b.seen > 0 && s.Typical < quickHold && s.Lock.Kind == KindRow:
 		s.Remedy = SplitHotRow

@@ -83,11 +83,13 @@ func (p *Party) Name() string {
 	return p.Connection
 }
 
+func (p *Party) running() *sqltext.Statement { return sqltext.Parse(p.Statement, false) }
+
 // Shape is equal for deadlocks of the same statements on the same indexes.
 func (d *Deadlock) Shape() string {
 	var sides []string
 	for _, p := range d.Parties {
-		side := sqltext.Shape(p.Statement)
+		side := p.running().Shape
 		if p.Wants != nil {
 			side += " on " + p.Wants.Object + " " + p.Wants.Index
 		}

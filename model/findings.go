@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"locktop/internal/sqltext"
 	"locktop/internal/words"
 )
 
@@ -126,7 +125,7 @@ func (d diagnosis) diagnose(root *Root, below []*node) {
 // Hazard is the finding for a transaction that nobody waits for, but that keeps others from their work. It may be nil.
 func (g *Graph) Hazard(id string) *Finding {
 	s := g.Session(id)
-	if !slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.LockingScan() && sqltext.Has(st.SQL, "SKIP", "LOCKED") }) {
+	if !slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.LockingScan() && st.parsed().SkipLocked }) {
 		return nil
 	}
 	f := jobQueue(suspect{s, g, nil, g.limits, id + " ", nil})
@@ -170,7 +169,7 @@ func (g *Graph) plainCause(root *Root) Finding {
 	case root.Cycle != nil:
 		return Finding{
 			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
-			Now:     "Kill " + g.toEnd(*root) + ", which has the least to roll back.",
+			Now:     "Kill " + g.toEnd(*root) + ", which ends that with the least to roll back.",
 			ForGood: "Take locks in one order everywhere, and keep deadlock detection on.",
 		}
 	}

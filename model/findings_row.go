@@ -53,24 +53,20 @@ func hotRow(s suspect) *Finding {
 
 // checksUniqueKey reports whether an insert wants a record of its own table.
 // A wait on another table is a foreign key check or an INSERT ... SELECT.
-func checksUniqueKey(sql, schema string, l Lock) bool {
-	if l.Kind != KindRow || l.insertIntention() || !sqltext.IsInsert(sql) {
-		return false
-	}
-	tables := sqltext.Tables(sql, schema)
-	return len(tables) > 0 && sqltext.SameTable(tables[0], l.Object)
+func checksUniqueKey(st *sqltext.Statement, schema string, l Lock) bool {
+	return l.Kind == KindRow && !l.insertIntention() && st.Inserts() && st.Targets(schema, l.Object)
 }
 
 func duplicateKey(s suspect) *Finding {
-	inserted := sqltext.IsInsert(s.Statement) ||
-		slices.ContainsFunc(s.Earlier, func(st Statement) bool { return sqltext.IsInsert(st.SQL) })
+	inserted := s.running().Inserts() ||
+		slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.parsed().Inserts() })
 	w := s.first(func(w *Wait) bool {
 		waiter := s.graph.Session(w.Waiter)
-		if !checksUniqueKey(waiter.Statement, waiter.DB, w.Lock) {
+		if !checksUniqueKey(waiter.running(), waiter.DB, w.Lock) {
 			return false
 		}
 		// An upsert of an existing row waits as any UPDATE does.
-		return inserted || sqltext.Verb(waiter.Statement) == "INSERT" && !sqltext.Has(waiter.Statement, "DUPLICATE", "KEY")
+		return inserted || waiter.running().Verb == "INSERT" && !waiter.running().Upsert
 	})
 	if w == nil {
 		return nil
@@ -96,9 +92,8 @@ func foreignKey(s suspect) *Finding {
 
 func insertSelect(s suspect) *Finding {
 	_, w := s.locking(func(h Hold, w *Wait) bool {
-		sql := string(h.Statement)
-		copies := (sqltext.IsInsert(sql) || sqltext.Verb(sql) == "CREATE") && sqltext.Has(sql, "SELECT")
-		return copies && w.Lock.Kind == KindRow && slices.IndexFunc(sqltext.Tables(sql, s.DB), func(t string) bool { return sqltext.SameTable(t, w.Lock.Object) }) > 0
+		st := h.parsed()
+		return st.Copies && w.Lock.Kind == KindRow && st.Names(s.DB, w.Lock.Object) && !st.Targets(s.DB, w.Lock.Object)
 	})
 	if w == nil {
 		return nil
@@ -113,7 +108,7 @@ func insertSelect(s suspect) *Finding {
 // jobQueue is a scan that has a usable index, but must sort all that it finds to take a few.
 func jobQueue(s suspect) *Finding {
 	at := slices.IndexFunc(s.Earlier, func(st Statement) bool {
-		return st.LockingScan() && sqltext.Has(st.SQL, "ORDER", "BY") && sqltext.Has(st.SQL, "LIMIT")
+		return st.LockingScan() && st.parsed().OrderBy != nil && st.parsed().Limited
 	})
 	if at < 0 || s.Trx == nil {
 		return nil
@@ -126,9 +121,9 @@ func jobQueue(s suspect) *Finding {
 	f := &Finding{
 		Summary: fmt.Sprintf("%shas locked about %s to take %d, because the sort locks all that it reads", s.who, words.Count(locked/10*10, "row"), st.Rows),
 		Now:     s.end("commit"),
-		ForGood: "Add an index on (" + strings.Join(sqltext.FilterAndOrder(st.SQL), ", ") + "), so that it stops at the first row.",
+		ForGood: "Add an index on (" + strings.Join(st.parsed().SortingIndex(), ", ") + "), so that it stops at the first row.",
 	}
-	if sqltext.Has(st.SQL, "SKIP", "LOCKED") {
+	if st.parsed().SkipLocked {
 		f.Summary += "; other workers skip them, and get no job"
 	}
 	return f

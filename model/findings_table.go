@@ -19,7 +19,7 @@ func wantsReadLock(w *Wait) bool { return lockmode.Metadata(w.Lock.Mode) == lock
 
 func ddlQueue(s suspect) *Finding {
 	g, own := s.graph, s.graph.Wait(s.ID)
-	if own == nil || !sqltext.IsDDL(s.Statement) {
+	if own == nil || s.running().Kind != sqltext.DDL {
 		return nil
 	}
 	behind := s.first(func(w *Wait) bool { return w.Lock.Kind == KindMetadata })
@@ -35,15 +35,15 @@ func ddlQueue(s suspect) *Finding {
 		cancel = fmt.Sprintf("the queries of %s), which together free %d", words.List(behind.Blockers), g.Blocked(s.ID))
 	}
 	return &Finding{
-		Summary: fmt.Sprintf("%s queued behind %s %s on %s", words.Count(g.Blocked(s.ID), "connection"), sqltext.Verb(s.Statement), s.ID, cmp.Or(own.Lock.Object, "a table")),
+		Summary: fmt.Sprintf("%s queued behind %s %s on %s", words.Count(g.Blocked(s.ID), "connection"), s.running().Verb, s.ID, cmp.Or(own.Lock.Object, "a table")),
 		Now:     fmt.Sprintf("Cancel the DDL (kill %s, or end %s.", cancel, holder),
-		ForGood: ddlAdvice(s.Statement),
+		ForGood: ddlAdvice(s.running()),
 	}
 }
 
 func (s suspect) waiterOfKind(kind sqltext.Kind) *Wait {
 	return s.first(func(w *Wait) bool {
-		return w.Lock.Kind != KindRow && wantsReadLock(w) && sqltext.KindOf(s.graph.Session(w.Waiter).Statement) == kind
+		return w.Lock.Kind != KindRow && wantsReadLock(w) && s.graph.Session(w.Waiter).running().Kind == kind
 	})
 }
 
@@ -61,7 +61,7 @@ func readOnlySwitch(s suspect) *Finding {
 
 func flushedTableLock(s suspect) *Finding {
 	_, w := s.locking(func(h Hold, w *Wait) bool {
-		return sqltext.KindOf(string(h.Statement)) == sqltext.FlushAndLock || s.Idle && lockmode.Metadata(w.Held) == lockmode.NoWrite
+		return h.parsed().Kind == sqltext.FlushAndLock || s.Idle && lockmode.Metadata(w.Held) == lockmode.NoWrite
 	})
 	if w == nil {
 		return nil
@@ -77,7 +77,7 @@ func stuckFlush(s suspect) *Finding {
 	opened := s.first(func(w *Wait) bool { return w.Lock.Kind == KindFlush })
 	flush := s.first(func(w *Wait) bool {
 		waitsToFlush := w.Lock.Kind == KindFlush || w.Lock.Kind == KindGlobal && wantsReadLock(w)
-		return waitsToFlush && sqltext.Verb(s.graph.Session(w.Waiter).Statement) == "FLUSH"
+		return waitsToFlush && s.graph.Session(w.Waiter).running().Verb == "FLUSH"
 	})
 	f := &Finding{
 		Summary: fmt.Sprintf("%sholds up a FLUSH with a query that has run for %s", s.who, words.Span(s.Seconds)),
@@ -104,7 +104,7 @@ func globalReadLock(s suspect) *Finding {
 	w := s.first(func(w *Wait) bool {
 		return (w.Lock.Kind == KindGlobal || w.Lock.Kind == KindCommit) && !wantsReadLock(w)
 	})
-	if w == nil || sqltext.KindOf(s.Statement) == sqltext.SetReadOnly {
+	if w == nil || s.running().Kind == sqltext.SetReadOnly {
 		return nil
 	}
 	verb := "has held"

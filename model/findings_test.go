@@ -26,8 +26,8 @@ func TestFindingsAndTheirInnocentTwins(t *testing.T) {
 		"scan":                          {Session{Statement: update, Trx: trx(2, 5000, 1)}, 1, "locking-scan"},
 		"indexed bulk update":           {Session{Statement: update, Trx: trx(2, 15000, 5000)}, 1, ""},
 		"large":                         {Session{Statement: update, Trx: trx(2, 30000, 10000)}, 1, "large-transaction"},
-		"locking read that returns all": {Session{Trx: trx(2, 5000, 1), Earlier: []Statement{{"SELECT * FROM stock FOR UPDATE", 5000, 5000}}}, 1, ""},
-		"plain read that scans":         {Session{Trx: trx(2, 1, 1), Earlier: []Statement{{"SELECT COUNT(*) FROM stock", 5000, 1}, {update, 1, 1}}}, 1, ""},
+		"locking read that returns all": {Session{Trx: trx(2, 5000, 1), Earlier: []Statement{{SQL: "SELECT * FROM stock FOR UPDATE", Examined: 5000, Rows: 5000}}}, 1, ""},
+		"plain read that scans":         {Session{Trx: trx(2, 1, 1), Earlier: []Statement{{SQL: "SELECT COUNT(*) FROM stock", Examined: 5000, Rows: 1}, {SQL: update, Examined: 1, Rows: 1}}}, 1, ""},
 		"worst first":                   {Session{Idle: true, Seconds: 70, Trx: trx(80, 5000, 1)}, 5, "locking-scan idle-transaction hot-row long-transaction"},
 	} {
 		c.holder.ID = "1"

@@ -37,13 +37,13 @@ func dump(s suspect) *Finding {
 // shadowTable matches the tables that gh-ost and pt-online-schema-change swap in and out.
 var shadowTable = regexp.MustCompile(`(^|\.)_\w+_(del|gho|ghc|new|old)$`)
 
-func namesShadowTable(sql string) bool {
-	return slices.ContainsFunc(sqltext.Tables(sql, ""), shadowTable.MatchString)
+func namesShadowTable(st *sqltext.Statement) bool {
+	return slices.ContainsFunc(st.TableNames("", sqltext.Reads), shadowTable.MatchString)
 }
 
 func cutOver(s suspect) *Finding {
 	_, w := s.locking(func(h Hold, _ *Wait) bool {
-		return sqltext.Verb(string(h.Statement)) == "LOCK" && namesShadowTable(string(h.Statement))
+		return h.parsed().Kind == sqltext.LockTables && namesShadowTable(h.parsed())
 	})
 	if w == nil {
 		return nil
@@ -56,11 +56,11 @@ func cutOver(s suspect) *Finding {
 }
 
 // ddlAdvice fits the statement: an online migration tool replaces only an ALTER.
-func ddlAdvice(sql string) string {
+func ddlAdvice(st *sqltext.Statement) string {
 	const retry = "Run DDL with a short lock_wait_timeout and retry"
-	altersTable := sqltext.Has(sql, "ALTER", "TABLE") || sqltext.Has(sql, "INDEX") || sqltext.Verb(sql) == "OPTIMIZE"
+	altersTable := st.Verb == "ALTER" && st.Object == "TABLE" || st.Object == "INDEX" || st.Verb == "OPTIMIZE"
 	switch {
-	case namesShadowTable(sql), strings.Contains(sql, "pt_osc_"):
+	case namesShadowTable(st), strings.Contains(st.Text, "pt_osc_"):
 		return "This is an online migration's own statement. Give it a short lock timeout, so that it retries instead of waiting."
 	case altersTable:
 		return retry + ", after locktop holders says that the table is clear, or use gh-ost or pt-online-schema-change."

@@ -102,7 +102,7 @@ func lockingScan(s suspect) *Finding {
 // LockingScan reports whether the statement locked far more rows than it used.
 // An aggregate uses all that it examines.
 func (st Statement) LockingScan() bool {
-	return st.Examined >= scanRows && st.Examined > scanRatio*st.Rows && sqltext.LocksRows(st.SQL) && !sqltext.Aggregates(st.SQL)
+	return st.Examined >= scanRows && st.Examined > scanRatio*st.Rows && st.parsed().Kind.LocksRows() && !st.parsed().Aggregates
 }
 
 func scanEvidence(s *Session) string {
@@ -111,18 +111,18 @@ func scanEvidence(s *Session) string {
 	}
 	used := s.Trx.Changed
 	for _, st := range s.Earlier {
-		if !sqltext.LocksRows(st.SQL) {
+		if !st.parsed().Kind.LocksRows() {
 			continue
 		}
 		if st.LockingScan() {
 			return fmt.Sprintf("examined %s to use %d", words.Count(st.Examined, "row"), st.Rows)
 		}
-		if !sqltext.IsWrite(st.SQL) {
+		if st.parsed().Kind != sqltext.Write {
 			used += st.Examined
 		}
 	}
 	// Without a statement to blame, the locks may be a SELECT's that returned them all.
-	verb := sqltext.Verb(s.Statement)
+	verb := s.running().Verb
 	writing := verb == "UPDATE" || verb == "DELETE" || len(s.Earlier) == 0 && s.Trx.Changed > 0
 	if locked := s.Trx.RowsLocked(); writing && locked >= scanRows && locked > scanRatio*used {
 		return fmt.Sprintf("locked %s to change %d", words.Count(locked, "row"), s.Trx.Changed)

@@ -132,7 +132,7 @@ func (g *Graph) rootSets() (sets [][]string) {
 	return sets
 }
 
-// toEnd is the root itself, or the member of its cycle that has the least to roll back.
+// toEnd is the root itself, or the member that breaks its cycle with the least to roll back.
 func (g *Graph) toEnd(root Root) string {
 	if root.Cycle == nil {
 		return root.ID
@@ -143,7 +143,15 @@ func (g *Graph) toEnd(root Root) string {
 		}
 		return g.Session(id).Trx.RowsChanged()
 	}
-	return slices.MinFunc(root.Cycle, func(a, b string) int { return cmp.Compare(cost(a), cost(b)) })
+	cheapest := slices.SortedStableFunc(slices.Values(root.Cycle), func(a, b string) int { return cmp.Compare(cost(a), cost(b)) })
+	// Where two members wait side by side, ending either leaves the cycle whole.
+	const maxTried = 20
+	for _, id := range cheapest[:min(len(cheapest), maxTried)] {
+		if slices.ContainsFunc(g.Freed(KillConnection, id), func(freed string) bool { return slices.Contains(root.Cycle, freed) }) {
+			return id
+		}
+	}
+	return cheapest[0]
 }
 
 // cancellable lists the waiting statements that others only queue behind, alone and as they stand together.
@@ -238,7 +246,7 @@ func (g *Graph) workDone(s *Session) float64 {
 	switch w := g.Wait(s.ID); {
 	case isDump(s) && s.Trx != nil:
 		return s.Trx.Age
-	case !sqltext.IsDDL(s.Statement):
+	case s.running().Kind != sqltext.DDL:
 		return 0
 	case w == nil:
 		return s.Seconds

@@ -3,8 +3,6 @@ package model
 import (
 	"cmp"
 	"slices"
-
-	"locktop/internal/sqltext"
 )
 
 // Group is roots with the same user, program and locking statement, as a leaking pool leaves them.
@@ -29,7 +27,7 @@ func (g *Graph) findGroups() {
 		if root.Cycle != nil || root.Inferred() || (Target{Session: *s}).Protected() != "" {
 			continue
 		}
-		like := likeness{user: s.User, program: s.Program, shape: sqltext.Shape(string(g.Locking(s.ID).Statement))}
+		like := likeness{user: s.User, program: s.Program, shape: g.Locking(s.ID).parsed().Shape}
 		if like.shape == "" {
 			like.object = g.Waiters(s.ID)[0].Lock.Object
 		}

@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 
+	"locktop/internal/locking"
 	"locktop/internal/sqltext"
 )
 
@@ -15,7 +16,10 @@ type Hold struct {
 	Lock Lock `json:"lock"`
 	// Statement took the lock. It is empty where that is not known.
 	Statement SQL  `json:"statement,omitempty"`
+	Cut       bool `json:"cut,omitempty"`
 	Inferred  bool `json:"inferred,omitempty"`
+	// Doubt is a code for why the statement is only inferred, or is not known.
+	Doubt string `json:"doubt,omitempty"`
 	// Grant is the server's number for this taking of the lock, or 0. It changes if the lock is released and taken again.
 	Grant int64 `json:"grant,omitempty"`
 	// ForeignKey names the constraint whose check took the lock, and its table.
@@ -24,6 +28,8 @@ type Hold struct {
 	Seconds     float64 `json:"seconds,omitempty"`
 	IdleSeconds float64 `json:"idle_seconds,omitempty"`
 }
+
+func (h Hold) parsed() *sqltext.Statement { return sqltext.Parse(string(h.Statement), h.Cut) }
 
 // Covers reports whether this is the hold that a request for the lock waits for.
 func (h Hold) Covers(l Lock) bool {
@@ -35,24 +41,25 @@ func (h Hold) Covers(l Lock) bool {
 func (g *Graph) HoldOf(id string, w *Wait) Hold {
 	s := g.Session(id)
 	if w.Queued {
-		return Hold{Statement: SQL(s.Statement)}
+		return Hold{Statement: SQL(s.Statement), Cut: s.Cut}
 	}
 	if at := slices.IndexFunc(s.Holds, func(h Hold) bool { return h.Covers(w.Lock) }); at >= 0 {
 		return s.Holds[at]
 	}
-	statements := append(slices.Clone(s.Earlier), Statement{SQL: s.Statement})
-	if candidates, _ := sqltext.LockingCandidates(texts(statements), s.DB, w.Lock.Object, w.Lock.Key); len(candidates) > 0 {
-		return Hold{Statement: SQL(statements[candidates[0]].SQL), Inferred: true}
+	trx := locking.Transaction{Gap: locking.Unconfirmed}
+	for _, st := range append(slices.Clone(s.Earlier), Statement{SQL: s.Statement, Cut: s.Cut}) {
+		if st.SQL != "" {
+			trx.Steps = append(trx.Steps, locking.Step{Statement: st.parsed(), Schema: s.DB})
+		}
 	}
-	return Hold{}
-}
-
-func texts(statements []Statement) []string {
-	list := make([]string, len(statements))
-	for i, st := range statements {
-		list[i] = st.SQL
+	l := w.Lock
+	wanted := locking.Lock{Object: l.Object, Row: l.Kind == KindRow, Named: l.Kind == KindNamed, Index: l.Index, Key: l.Key, Wanted: l.innoDB()}
+	choice := locking.Pick(trx, wanted, nil)
+	if choice.At < 0 {
+		return Hold{}
 	}
-	return list
+	step := trx.Steps[choice.At]
+	return Hold{Statement: SQL(step.Text), Cut: step.Cut, Inferred: true, Doubt: string(choice.Doubt)}
 }
 
 // Locking is the hold that the most of a session's waiters wait for. It is zero if it has none.

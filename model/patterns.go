@@ -73,13 +73,16 @@ func (d *Deadlock) Pattern() Pattern {
 // collidesOnKey looks for the shared lock of a duplicate check: wanted by an
 // insert, or held by one that now wants to write there.
 func collidesOnKey(p Party) bool {
-	if !sqltext.IsInsert(p.Statement) {
+	if !p.running().Inserts() {
 		return false
 	}
-	if checksUniqueKey(p.Statement, "", *p.Wants) {
+	if checksUniqueKey(p.running(), "", *p.Wants) {
 		return true
 	}
-	readFirst := slices.ContainsFunc(p.Earlier, func(sql string) bool { return !sqltext.IsWrite(sql) && sqltext.LocksRows(sql) })
+	readFirst := slices.ContainsFunc(p.Earlier, func(sql string) bool {
+		kind := sqltext.Parse(sql, false).Kind
+		return kind == sqltext.SharedRead || kind == sqltext.ExclusiveRead
+	})
 	return p.Wants.insertIntention() && !readFirst && slices.ContainsFunc(p.Holds, func(h Held) bool {
 		return h.shared() && h.Object == p.Wants.Object && h.Index == p.Wants.Index
 	})
@@ -110,18 +113,17 @@ func (l Lock) nextKey() bool {
 }
 
 func insertsWhatItDeleted(p Party) bool {
-	return widensOwnLock(p) && sqltext.IsInsert(p.Statement)
+	return widensOwnLock(p) && p.running().Inserts()
 }
 
 func widensOwnLock(p Party) bool { return p.Wants.nextKey() && holdsRecord(p) }
 
 // checksForeignKey looks for a shared lock that no statement asked for, on a table that a write does not name.
 func checksForeignKey(p Party) bool {
-	names := func(sql string) bool {
-		return slices.ContainsFunc(sqltext.Tables(sql, ""), func(table string) bool { return sqltext.SameTable(table, p.Wants.Object) })
-	}
+	names := func(sql string) bool { return sqltext.Parse(sql, false).Names("", p.Wants.Object) }
 	elsewhere := func(sql string) bool {
-		return sqltext.IsWrite(sql) && !sqltext.Has(sql, "SELECT") && len(sqltext.Tables(sql, "")) == 1 && !names(sql)
+		st := sqltext.Parse(sql, false)
+		return st.Kind == sqltext.Write && len(st.Tables) == 1 && !names(sql)
 	}
 	if p.Wants.shared() {
 		return elsewhere(p.Statement)
@@ -131,5 +133,5 @@ func checksForeignKey(p Party) bool {
 
 func scans(p Party) bool {
 	many := p.RowLocks >= scanRows && p.RowLocks > scanRatio*p.Changed
-	return many && p.Wants.nextKey() && slices.Contains([]string{"UPDATE", "DELETE"}, sqltext.Verb(p.Statement))
+	return many && p.Wants.nextKey() && slices.Contains([]string{"UPDATE", "DELETE"}, p.running().Verb)
 }

@@ -62,7 +62,7 @@ func (r *release) releaseLocksOf(n *node) {
 	s := r.graph.Session(n.id)
 	killed, kind := r.of(n).killed, sqltext.Other
 	if len(n.waiters) > 0 {
-		kind = sqltext.KindOf(s.Statement)
+		kind = s.running().Kind
 	}
 	for i, w := range n.waiters {
 		var released bool
@@ -74,7 +74,7 @@ func (r *release) releaseLocksOf(n *node) {
 		case killed:
 			released = w.Queued || endsWithStatement(s, kind, w)
 		default:
-			released = !keepsLocks(kind) && !r.heldExplicitly(s, w)
+			released = !kind.KeepsLocks() && !r.heldExplicitly(s, w)
 		}
 		if p := r.of(n.below[i]); released && !p.killed {
 			if p.released++; p.released == len(blockersOf(w)) && !w.More {
@@ -104,7 +104,7 @@ func (r *release) free(n *node) bool {
 	w := n.wait
 	inWay := func(id string) bool {
 		p := r.progress[r.graph.node(id)]
-		return p == nil || !p.killed && (!p.freed || keepsLocks(sqltext.KindOf(r.graph.Session(id).Statement)))
+		return p == nil || !p.killed && (!p.freed || r.graph.Session(id).running().Kind.KeepsLocks())
 	}
 	if slices.ContainsFunc(w.Behind, inWay) || slices.ContainsFunc(w.Next, inWay) {
 		return false
@@ -122,27 +122,18 @@ func (r *release) free(n *node) bool {
 	return true
 }
 
-// keepsLocks is true of a statement whose purpose is to hold what it waits for.
-func keepsLocks(kind sqltext.Kind) bool {
-	switch kind {
-	case sqltext.LockTables, sqltext.FlushAndLock, sqltext.GlobalReadLock, sqltext.BackupLock, sqltext.BackupStage:
-		return true
-	}
-	return false
-}
-
 // heldExplicitly reports whether the lock stays until its holder unlocks it.
 func (r *release) heldExplicitly(holder *Session, w *Wait) bool {
-	return w.Lock.Kind == KindNamed || !w.Queued && keepsLocks(sqltext.KindOf(string(r.graph.HoldOf(holder.ID, w).Statement)))
+	return w.Lock.Kind == KindNamed || !w.Queued && r.graph.HoldOf(holder.ID, w).parsed().Kind.KeepsLocks()
 }
 
 // endsWithStatement reports whether ending the holder's statement releases the lock.
 func endsWithStatement(holder *Session, kind sqltext.Kind, w *Wait) bool {
-	explicit := slices.ContainsFunc(holder.Earlier, func(st Statement) bool { return keepsLocks(sqltext.KindOf(st.SQL)) })
+	explicit := slices.ContainsFunc(holder.Earlier, func(st Statement) bool { return st.parsed().Kind.KeepsLocks() })
 	switch {
 	case w.Lock.Kind == KindNamed, explicit:
 		return false
-	case kind == sqltext.DDL, kind == sqltext.SetReadOnly, keepsLocks(kind):
+	case kind == sqltext.DDL, kind == sqltext.SetReadOnly, kind.KeepsLocks():
 		return true
 	}
 	return !heldByTransaction(w) || holder.Autocommit

@@ -2,8 +2,6 @@ package model
 
 import (
 	"slices"
-
-	"locktop/internal/sqltext"
 )
 
 // Sample is who waited for whom at one instant.
@@ -52,7 +50,7 @@ func (s *Snapshot) Sample(seconds float64) Sample {
 	if len(s.Waits) == 0 {
 		return sample
 	}
-	c := charging{graph: link(s), tops: map[*Wait][]top{}, shapes: map[string]SQL{}}
+	c := charging{graph: link(s), tops: map[*Wait][]top{}}
 	type chargeKey struct {
 		root   string
 		lock   Lock
@@ -67,7 +65,7 @@ func (s *Snapshot) Sample(seconds float64) Sample {
 		}
 		for _, top := range c.topsOf(w) {
 			lock := Lock{Kind: top.wait.Lock.Kind, Object: top.wait.Lock.Object, Key: top.wait.Lock.Key}
-			key := chargeKey{top.root, lock, c.shape(c.graph.Session(w.Waiter).Statement), w.Lock.Kind == KindRow}
+			key := chargeKey{top.root, lock, SQL(c.graph.Session(w.Waiter).running().Shape), w.Lock.Kind == KindRow}
 			at, known := position[key]
 			if !known {
 				at, position[key] = len(sample.Charges), len(sample.Charges)
@@ -89,9 +87,8 @@ type top struct {
 }
 
 type charging struct {
-	graph  *Graph
-	tops   map[*Wait][]top
-	shapes map[string]SQL
+	graph *Graph
+	tops  map[*Wait][]top
 }
 
 // mostTops bounds the roots that one waiter's time is shared among.
@@ -129,13 +126,6 @@ func (c charging) topsOf(w *Wait) []top {
 	return c.tops[w]
 }
 
-func (c charging) shape(sql string) SQL {
-	if _, known := c.shapes[sql]; !known {
-		c.shapes[sql] = SQL(sqltext.Shape(sql))
-	}
-	return c.shapes[sql]
-}
-
 func (c charging) chargeTo(t top) Charge {
 	if t.root == "" {
 		return Charge{}
@@ -145,14 +135,14 @@ func (c charging) chargeTo(t top) Charge {
 	if s.Applier != "" {
 		charge.User = s.Account()
 	}
-	charge.Hold.Statement, charge.Hold.Inferred = c.shape(string(hold.Statement)), hold.Inferred || t.wait.Inferred()
+	charge.Hold.Statement, charge.Hold.Inferred = SQL(hold.parsed().Shape), hold.Inferred || t.wait.Inferred()
 	statements := slices.Clone(s.Earlier)
 	if n := len(statements); n == 0 || statements[n-1].SQL != s.Statement { // it can end between the two reads
-		statements = append(statements, Statement{SQL: s.Statement})
+		statements = append(statements, Statement{SQL: s.Statement, Cut: s.Cut})
 	}
 	for _, st := range statements {
 		if charge.Scan = charge.Scan || st.SQL == string(hold.Statement) && st.LockingScan(); st.SQL != "" {
-			charge.Transaction = append(charge.Transaction, c.shape(st.SQL))
+			charge.Transaction = append(charge.Transaction, SQL(st.parsed().Shape))
 		}
 	}
 	return charge

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"locktop/internal/sqltext"
 )
 
 // Snapshot is one reading. It holds raw facts only, so that a recording gains
@@ -137,6 +139,8 @@ type Session struct {
 	// Seconds is how long it has been idle, or running its statement.
 	Seconds   float64 `json:"seconds,omitempty"`
 	Statement string  `json:"statement,omitempty" mask:"sql"`
+	// Cut is set when the server has shown only the start of the statement.
+	Cut bool `json:"cut,omitempty"`
 	// StatementID is the server's number for the running statement, or else the last, where that was read.
 	StatementID string `json:"statement_id,omitempty"`
 	// Earlier holds finished statements of the open transaction, oldest first.
@@ -165,13 +169,18 @@ func (s *Session) Latest() string {
 	return s.Statement
 }
 
+func (s *Session) running() *sqltext.Statement { return sqltext.Parse(s.Statement, s.Cut) }
+
 // Statement is a finished statement and the rows it touched.
 type Statement struct {
 	SQL      string `json:"sql" mask:"sql"`
+	Cut      bool   `json:"cut,omitempty"`
 	Examined int64  `json:"examined,omitempty"`
 	// Rows counts rows matched, changed or returned.
 	Rows int64 `json:"rows,omitempty"`
 }
+
+func (st Statement) parsed() *sqltext.Statement { return sqltext.Parse(st.SQL, st.Cut) }
 
 // Transaction is an open transaction.
 type Transaction struct {

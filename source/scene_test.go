@@ -3,6 +3,7 @@ package source_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,20 +36,22 @@ func TestScenes(t *testing.T) {
 			if !known.On(court.Version) {
 				continue
 			}
-			verdict, err := court.Try(scene.Parse(known.Script), func(p *scene.Playing, live source.Live) scene.Verdict {
-				// A default MariaDB can only list candidates, among which the judge looks for the holder.
-				if g, _ := p.Read(t.Context(), live); g != nil && court.Version != lab.MariaDB && strings.ReplaceAll(p.Describe(g), "?", "") != known.Waits {
+			verdict, err := court.Try(t.Context(), scene.Parse(known.Script), func(p *scene.Playing, live source.Live) scene.Verdict {
+				if g, _ := p.Read(t.Context(), live); g != nil && !known.Fits(p.Describe(g), court.Version == lab.MariaDB) {
 					t.Errorf("%s: %s, want %s\n%s", known.Name, p.Describe(g), known.Waits, dump(g))
 				}
 				return court.Roots(t.Context())(p, live)
 			})
-			if err != nil || verdict.Fault != "" || verdict.Waiters != strings.Count(known.Waits, ">") {
-				t.Errorf("%s: %+v, %v", known.Name, verdict, err)
+			if err != nil || verdict.Fault != "" || verdict.Misranked || verdict.Waiters != strings.Count(known.Waits, ">") {
+				t.Errorf("%s: %s %s, with %d waiters: %v", known.Name, verdict.Fault, verdict.Detail, verdict.Waiters, err)
 			}
+		}
+		if court.Version == "8.4" {
+			testTheJudgeCatchesWrongReadings(t, court)
 		}
 		for seed := range uint64(20) {
 			trial := []scene.Trial{court.Roots(t.Context()), court.Fixes(t.Context())}[seed%2]
-			if verdict, err := court.TrySeed(seed, trial); err != nil || verdict.Fault != "" {
+			if verdict, err := court.TrySeed(t.Context(), seed, trial); err != nil || verdict.Fault != "" {
 				t.Errorf("%s %v", verdict.Detail, err)
 			}
 		}
@@ -68,29 +71,51 @@ func (m misreading) Snapshot(ctx context.Context) (*model.Snapshot, error) {
 	return s, err
 }
 
-func TestTheJudgeCatchesWrongReadings(t *testing.T) {
-	labtest.Each(t, []string{"8.4"}, nil, func(t *testing.T, server *lab.Server) {
-		live := open(t, server.Settings())
-		for want, spoil := range map[scene.Fault]func(s *model.Snapshot, bystander string){
-			scene.MissedWaiter: func(s *model.Snapshot, _ string) { s.Waits = nil },
-			scene.UnknownRoot:  func(s *model.Snapshot, _ string) { s.Waits[0].Blockers = nil },
-			scene.MissedHolder: func(s *model.Snapshot, bystander string) { s.Waits[0].Blockers = []string{bystander} },
-			scene.InnocentRoot: func(s *model.Snapshot, bystander string) {
-				s.Waits[0].Blockers = append(s.Waits[0].Blockers, bystander)
-			},
-		} {
-			// The order in which roots are ended goes by the scene's text, and an innocent one shows only when it comes last.
-			caught := false
-			for padding := 0; padding < 8 && !caught; padding++ {
-				p := scene.Play(server, scene.Parse("A: BEGIN; UPDATE stock SET qty = 1; B: UPDATE stock SET qty = 2; C: DO 1"+strings.Repeat("0", padding)))
-				caught = p.Judge(t.Context(), misreading{live, func(s *model.Snapshot) { spoil(s, p.Sessions[2].ID) }}, false).Fault == want
-				labtest.Check(t, p.Close())
-			}
-			if !caught {
-				t.Errorf("%s was not caught", want)
-			}
+func testTheJudgeCatchesWrongReadings(t *testing.T, court *scene.Court) {
+	const script = "A: BEGIN; UPDATE stock SET qty = 1 WHERE id = 2; UPDATE stock SET qty = 1 WHERE id = 1; UPDATE stock SET qty = 3 WHERE id = 1;" +
+		"B: UPDATE stock SET qty = 2 WHERE id = 1; C: DO 1"
+	judge := func(padding int, spoil func(s *model.Snapshot, bystander string)) scene.Verdict {
+		verdict, err := court.Try(t.Context(), scene.Parse(script+strings.Repeat("0", padding)), func(p *scene.Playing, live source.Live) scene.Verdict {
+			spoilt := misreading{live, func(s *model.Snapshot) { spoil(s, p.Sessions[2].ID) }}
+			return p.Judge(t.Context(), spoilt, true)
+		})
+		labtest.Check(t, err)
+		return verdict
+	}
+	blame := func(earlier int) func(*model.Snapshot, string) {
+		return func(s *model.Snapshot, _ string) {
+			s.Sessions[0].Holds[0].Statement = model.SQL(s.Sessions[0].Earlier[earlier].SQL)
 		}
-	})
+	}
+	for _, c := range []struct {
+		want  scene.Fault
+		spoil func(s *model.Snapshot, bystander string)
+	}{
+		{"", blame(1)}, {scene.WrongStatement, blame(0)}, {scene.WrongStatement, blame(2)},
+		{scene.MissedWaiter, func(s *model.Snapshot, _ string) { s.Waits = nil }},
+		{scene.UnknownRoot, func(s *model.Snapshot, _ string) { s.Waits[0].Blockers = nil }},
+		{scene.MissedHolder, func(s *model.Snapshot, bystander string) { s.Waits[0].Blockers = []string{bystander} }},
+		{scene.InnocentRoot, func(s *model.Snapshot, bystander string) {
+			s.Waits[0].Blockers = append(s.Waits[0].Blockers, bystander)
+		}},
+	} {
+		// The order in which roots are ended goes by the scene's text, and an innocent one shows only when it comes last.
+		caught := false
+		for padding := 0; padding < 8 && !caught; padding++ {
+			caught = judge(padding, c.spoil).Fault == c.want
+		}
+		if !caught {
+			t.Errorf("the verdict was never %q", c.want)
+		}
+	}
+	for _, position := range []int{0, 1} {
+		verdict := judge(0, func(s *model.Snapshot, bystander string) {
+			s.Waits[0].Blockers, s.Waits[0].Evidence = slices.Insert(s.Waits[0].Blockers, position, bystander), "a guess"
+		})
+		if !verdict.Ranked || verdict.Misranked != (position == 0) {
+			t.Errorf("with a bystander at %d: %+v", position, verdict)
+		}
+	}
 }
 
 func TestAFullThreadsTableHidesNobody(t *testing.T) {

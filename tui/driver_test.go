@@ -187,11 +187,12 @@ func leak() *model.Snapshot {
 	for i := range 25 {
 		holder := s.Sessions[0]
 		holder.ID = strconv.Itoa(4712 + i)
+		holder.Earlier = []model.Statement{{SQL: fmt.Sprint("UPDATE stock SET qty = qty - 1 WHERE id = ", i+2)}}
 		s.Sessions = append(s.Sessions, holder)
 	}
 	for i := range s.Waits {
 		w := &s.Waits[i]
-		w.Blockers, w.Lock.Key, w.Lock.Place = []string{strconv.Itoa(4711 + i%26)}, fmt.Sprintf("id=%d", i%26), strconv.Itoa(i%26)
+		w.Blockers, w.Lock.Key, w.Lock.Place = []string{strconv.Itoa(4711 + i%26)}, fmt.Sprintf("id=%d", i%26+1), strconv.Itoa(i%26)
 	}
 	return s
 }

@@ -67,7 +67,7 @@ func New(s Settings) (*Connector, error) {
 
 // AllowedAtLogin reports whether an --init-command only chooses the account's roles.
 func AllowedAtLogin(statement string) bool {
-	return sqltext.Verb(statement) == "SET" && sqltext.Has(statement, "SET", "ROLE")
+	return strings.HasPrefix(strings.ToUpper(sqltext.Shape(statement)), "SET ROLE ")
 }
 
 // InitCommand is the statement to run first on a new connection, or "".

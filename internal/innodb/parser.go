@@ -266,7 +266,7 @@ func (p *parser) continuesThread(text string) bool {
 	if parseThread(strings.Join(p.pending, " ")).State != "" {
 		return false
 	}
-	return text == "update" || !strings.HasPrefix(text, "/*") && !slices.Contains(statementVerbs, sqltext.Verb(text))
+	return text == "update" || !strings.HasPrefix(text, "/*") && !slices.Contains(statementVerbs, sqltext.FirstWord(text))
 }
 
 func (p *parser) begin(e element, text string) {

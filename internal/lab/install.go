@@ -91,22 +91,29 @@ func galeraLibrary() string {
 
 // installMariaDB only unpacks the packages with the plugins and Galera, because installing them would start a service.
 func installMariaDB(dir string) error {
-	const packages = "mariadb-server-core mariadb-client"
-	if _, err := exec.LookPath("apt-get"); err != nil {
-		return errors.New("the lab takes MariaDB from Debian's packages, and this machine has no apt-get; use Debian or Ubuntu, or a container of one")
-	}
-	if os.Geteuid() == 0 {
-		if err := run("", "sh", "-c", "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "+packages); err != nil {
-			return err
-		}
-	}
-	if serverProgram(MariaDB) == "" {
-		return errors.New("installing MariaDB needs root: run sudo apt-get install " + packages)
+	if err := InstallPackages("mariadb-server-core", "mariadb-client"); err != nil {
+		return err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	return run(dir, "sh", "-ec", `apt-get download mariadb-server galera-4; for deb in mariadb*.deb galera*.deb; do dpkg -x "$deb" .; rm "$deb"; done`)
+}
+
+// InstallPackages installs those of Debian's packages that are missing.
+func InstallPackages(packages ...string) error {
+	list := strings.Join(packages, " ")
+	if _, err := exec.LookPath("apt-get"); err != nil {
+		return errors.New("the lab takes " + list + " from Debian, and this machine has no apt-get; use Debian or Ubuntu, or a container of one")
+	}
+	states, _ := exec.Command("dpkg-query", append([]string{"--show", "--showformat=${db:Status-Status} "}, packages...)...).Output()
+	if string(states) == strings.Repeat("installed ", len(packages)) {
+		return nil
+	}
+	if os.Geteuid() != 0 {
+		return errors.New("installing packages needs root: run sudo apt-get install --no-install-recommends " + list)
+	}
+	return run("", "sh", "-c", "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "+list)
 }
 
 func run(dir, program string, args ...string) error {

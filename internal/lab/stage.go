@@ -24,8 +24,8 @@ type Stage struct {
 // Session is one application connection.
 type Session struct {
 	ID string
-	// Prepared makes it send binary prepared statements, which stay open.
-	Prepared bool
+	// Prepared makes it send binary prepared statements, which stay open unless it Closes them.
+	Prepared, Closes bool
 
 	stage *Stage
 	conn  *sql.Conn
@@ -129,9 +129,13 @@ func (s *Session) send(statement string) error {
 		return err
 	}
 	prepared, err := s.conn.PrepareContext(context.Background(), statement)
-	if err == nil {
-		_, err = prepared.Exec()
+	if err != nil {
+		return err
 	}
+	if s.Closes {
+		defer prepared.Close()
+	}
+	_, err = prepared.Exec()
 	return err
 }
 

@@ -30,3 +30,14 @@ func (m InnoDB) GapOnly() bool { return m.has("GAP") }
 
 // RecordOnly reports whether it covers a record, and not the gap before it.
 func (m InnoDB) RecordOnly() bool { return m.has("REC_NOT_GAP") }
+
+// WeakestRival is the least that a request must ask for to wait for this lock.
+func (m InnoDB) WeakestRival() InnoDB {
+	switch {
+	case m.GapOnly():
+		return "X,GAP,INSERT_INTENTION"
+	case m.Exclusive():
+		return "S"
+	}
+	return "X"
+}

@@ -204,7 +204,7 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 	verb := "Kill"
 	if fix.Action == model.ActionKillQuery {
 		verb = "Cancel"
-		whom = "the " + cmp.Or(sqltext.Verb(first.Statement), "query") + " of " + whom
+		whom = "the " + cmp.Or(sqltext.Parse(first.Statement, first.Cut).Verb, "query") + " of " + whom
 	}
 	if killKey != "" {
 		verb = killKey + " " + strings.ToLower(verb) + "s"

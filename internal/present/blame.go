@@ -26,7 +26,7 @@ func Culprit(blame model.Blame) string {
 	b := blame.Blockers[at]
 	what := "locks on " + tableOf(b.Lock)
 	if b.Statement != "" {
-		what = sqltext.Gist(string(b.Statement))
+		what = sqltext.Parse(string(b.Statement), false).Gist()
 	}
 	text := fmt.Sprintf("%s is behind %s from %s", words.Percent(b.Share), what, cmp.Or(b.Program, b.User, "nobody connected"))
 	if b.Inferred {
@@ -36,7 +36,6 @@ func Culprit(blame model.Blame) string {
 }
 
 var remedies = map[model.Remedy]string{
-	model.FindOut:          "The locking statement was not seen. Where the server keeps no statements, its notices say what to turn on.",
 	model.MoveWorkOut:      "Move the work between that statement and its COMMIT out of the transaction.",
 	model.AddIndex:         "Add an index for that statement: it locks far more rows than it uses.",
 	model.SplitHotRow:      "Each hold is short, but too many want that row: split it, or batch the changes.",
@@ -48,6 +47,9 @@ var remedies = map[model.Remedy]string{
 func Remedy(b model.Blocker) string {
 	if b.Uncharged {
 		return "These waits ended too soon to read, or the server did not name their holders."
+	}
+	if b.Remedy == model.FindOut {
+		return "The locking statement is " + Statement(holdOf(b)) + "."
 	}
 	return remedies[b.Remedy]
 }
@@ -62,6 +64,10 @@ func held(seconds float64) string {
 		return "?"
 	}
 	return words.Seconds(seconds)
+}
+
+func holdOf(b model.Blocker) model.Hold {
+	return model.Hold{Statement: b.Statement, Inferred: b.Inferred, Doubt: b.Doubt}
 }
 
 func blockerWho(b model.Blocker) string { return strings.TrimSpace(b.User + " " + b.Program) }
@@ -104,22 +110,9 @@ func Blame(blame model.Blame, v View) List {
 			idle = words.Percent(b.Idle)
 		}
 		return row(columns, share[0], share[1], Plain.Say(held(b.Typical)), Plain.Say(held(b.Worst)), Plain.Say(idle),
-			Plain.Say(blockerWho(b)), Plain.Say(blockerLock(b)), lockedBy(model.Hold{Statement: b.Statement, Inferred: b.Inferred}))
+			Plain.Say(blockerWho(b)), Plain.Say(blockerLock(b)), lockedBy(holdOf(b)))
 	}
 	return list
-}
-
-// inferredMark follows or precedes what is a guess.
-var inferredMark = Warn.Span("?")
-
-func lockedBy(h model.Hold) Line {
-	switch {
-	case h.Statement == "":
-		return Faint.Say("not known")
-	case h.Inferred:
-		return Line{inferredMark, Plain.Span(" " + OneLine(string(h.Statement)))}
-	}
-	return Plain.Say(OneLine(string(h.Statement)))
 }
 
 // Blocker tells all about one row of the blame, with a sample transaction.
@@ -127,7 +120,7 @@ func Blocker(b model.Blocker, width int) (lines []Line) {
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("Share", words.Percent(b.Share)+" of all waiting")
 	if !b.Uncharged {
-		add("Locked by", Statement(model.Hold{Statement: b.Statement, Inferred: b.Inferred}))
+		add("Locked by", Statement(holdOf(b)))
 		add("Who", blockerWho(b))
 		add("On", blockerLock(b))
 	}
@@ -146,14 +139,6 @@ func Blocker(b model.Blocker, width int) (lines []Line) {
 		lines = append(lines, Field(label, tone.Span(string(sql)), width)...)
 	}
 	return lines
-}
-
-// Statement is a hold's, marked where it is inferred.
-func Statement(h model.Hold) string {
-	if h.Inferred && h.Statement != "" {
-		return string(h.Statement) + "  (inferred)"
-	}
-	return cmp.Or(string(h.Statement), "not known")
 }
 
 // Sureness says how far the shares can be trusted.

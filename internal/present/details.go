@@ -24,13 +24,13 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 		add("Locked by", LockedBy(g.Locking(id)))
 	}
 	add("Transaction", Transaction(s.Trx, g.Snapshot.Server.Flavor))
-	add("Running", cmp.Or(more.Statement, markCut(s.Statement)))
+	add("Running", cmp.Or(more.Statement, markCut(s.Statement, s.Cut)))
 	earlier, label := s.Earlier, "Earlier"
 	if len(more.Earlier) > 0 {
 		earlier = more.Earlier
 	}
 	for _, st := range earlier {
-		add(label, markCut(st.SQL))
+		add(label, markCut(st.SQL, st.Cut))
 		label = ""
 	}
 	if w := g.Wait(id); w != nil {
@@ -81,9 +81,9 @@ func Program(s *model.Session) string {
 // LockedBy is the statement that took a lock, and how long ago.
 func LockedBy(h model.Hold) string {
 	if h.Seconds == 0 {
-		return markCut(Statement(h))
+		return Statement(h)
 	}
-	return fmt.Sprintf("%s; held for %s, %s of it idle", markCut(Statement(h)), words.Span(h.Seconds), words.Span(h.IdleSeconds))
+	return fmt.Sprintf("%s; held for %s, %s of it idle", Statement(h), words.Span(h.Seconds), words.Span(h.IdleSeconds))
 }
 
 func lockCount(c model.LockCount) string {

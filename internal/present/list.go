@@ -142,9 +142,10 @@ func alarm(over bool) Tone {
 func doing(s *model.Session) Line {
 	switch {
 	case s.Statement != "":
-		return Plain.Say(OneLine(markCut(s.Statement)))
+		return Plain.Say(OneLine(markCut(s.Statement, s.Cut)))
 	case s.Latest() != "":
-		return Line{Faint.Span("last: "), Plain.Span(OneLine(markCut(s.Latest())))}
+		last := s.Earlier[len(s.Earlier)-1]
+		return Line{Faint.Span("last: "), Plain.Span(OneLine(markCut(last.SQL, last.Cut)))}
 	case s.Role == model.Detached:
 		return Faint.Say("no connection")
 	case s.Applier != "":
@@ -153,11 +154,9 @@ func doing(s *model.Session) Line {
 	return nil
 }
 
-// markCut marks a statement that is as long as a poll reads.
-func markCut(sql string) string {
-	const pollText = 1024
-	if len(sql) >= pollText-4 && len(sql) <= pollText {
-		return sql + "… (cut)"
+func markCut(sql string, cut bool) string {
+	if cut {
+		return strings.TrimSuffix(sql, "...") + "… (cut)"
 	}
 	return sql
 }

@@ -52,7 +52,8 @@ func Metadata(g *model.Graph, v View) List {
 		if w.Lock.Kind != model.KindMetadata || name == "" {
 			name = w.Lock.Brief()
 		}
-		who := cmp.Or(sqltext.Verb(g.Session(w.Waiter).Statement), "connection") + " " + w.Waiter + " waits "
+		waiter := g.Session(w.Waiter)
+		who := cmp.Or(sqltext.Parse(waiter.Statement, waiter.Cut).Verb, "connection") + " " + w.Waiter + " waits "
 		if n := len(lines[i].others); n > 0 {
 			who = fmt.Sprintf("%d wait up to ", n+1)
 		}

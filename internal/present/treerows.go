@@ -102,7 +102,7 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 	switch {
 	case r.group != nil:
 		id[1], who = Strong.Span("×"+strconv.Itoa(len(r.ids))), foldedUsers(g, r.ids, v)
-		lock, statement = Plain.Say(heldByGroup(g, r.ids)), lockedBy(model.Hold{Statement: r.group.Statement, Inferred: g.Locking(s.ID).Inferred})
+		lock, statement = Plain.Say(heldByGroup(g, r.ids)), lockedBy(groupHold(g, r.group))
 		if r.group.Idle {
 			wait = Plain.Say("idle")
 		}
@@ -116,7 +116,7 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 		}
 	case r.root != nil && w == nil:
 		id[1].Tone, wait, lock = Strong, Plain.Say(activity(s)), Plain.Say(holding(g, s, len(r.children) == 0))
-		if hold := g.Locking(s.ID); hold.Statement != "" {
+		if hold := g.Locking(s.ID); hold.Statement != "" || hold.Doubt != "" {
 			hold.Inferred = hold.Inferred && !r.root.Inferred()
 			statement = lockedBy(hold)
 		}
@@ -130,6 +130,12 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 		id = append(id, Faint.Span("+"))
 	}
 	return []Line{id, wait, blocks, who, lock, statement}
+}
+
+func groupHold(g *model.Graph, group *model.Group) model.Hold {
+	hold := g.Locking(group.Roots[0])
+	hold.Statement = group.Statement
+	return hold
 }
 
 func heldByGroup(g *model.Graph, roots []string) string {

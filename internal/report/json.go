@@ -111,6 +111,7 @@ type rootJSON struct {
 	Cause            string    `json:"cause"`
 	LockingStatement model.SQL `json:"locking_statement,omitempty"`
 	LockingInferred  bool      `json:"locking_statement_inferred,omitempty"`
+	LockingDoubt     string    `json:"locking_statement_doubt,omitempty"`
 	HeldSeconds      float64   `json:"held_seconds,omitempty"`
 	sessionJSON
 	Findings []findingJSON `json:"findings"`
@@ -197,7 +198,7 @@ func SnapshotJSON(a *present.Answer) []byte {
 		hold := g.Locking(r.ID)
 		return rootJSON{
 			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: r.Evidence, Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: r.Cause.Summary,
-			LockingStatement: hold.Statement, LockingInferred: hold.Inferred, HeldSeconds: hold.Seconds,
+			LockingStatement: hold.Statement, LockingInferred: hold.Inferred, LockingDoubt: hold.Doubt, HeldSeconds: hold.Seconds,
 			sessionJSON: sessionOf(g.Session(r.ID)), Findings: mapped(r.Findings, findingOf),
 		}
 	})

@@ -29,6 +29,7 @@ type blockerJSON struct {
 	Program     string      `json:"program,omitempty"`
 	Share       float64     `json:"share"`
 	Inferred    bool        `json:"inferred"`
+	Doubt       string      `json:"doubt,omitempty"`
 	Uncharged   bool        `json:"uncharged,omitempty"`
 	Object      string      `json:"object,omitempty"`
 	Typical     float64     `json:"typical_hold_seconds,omitempty"`
@@ -63,7 +64,8 @@ func ProfileJSON(s *study.Study) []byte {
 		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: append([]string{}, s.Notices...),
 		Blockers: mapped(b.Blockers, func(b model.Blocker) blockerJSON {
 			return blockerJSON{
-				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Uncharged: b.Uncharged, Object: b.Lock.Object,
+				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Doubt: b.Doubt,
+				Uncharged: b.Uncharged, Object: b.Lock.Object,
 				Typical: rounded(b.Typical), Worst: rounded(b.Worst), Idle: rounded(b.Idle), Remedy: present.Remedy(b), Transaction: b.Transaction,
 			}
 		}),

@@ -41,7 +41,7 @@ var (
 // ForExplain accepts one complete SELECT or DML statement that calls only
 // known built-in functions. Otherwise the error says why not.
 func ForExplain(sql string) (Explainable, error) {
-	if !explainVerbs[Verb(sql)] {
+	if !explainVerbs[FirstWord(sql)] {
 		return Explainable{}, errors.New("only SELECT, INSERT, REPLACE, UPDATE and DELETE have a plan")
 	}
 	plain, err := withoutComments(sql)

@@ -29,21 +29,6 @@ func MaskWith(sql string, alias func(value string) string) string {
 	return out.String()
 }
 
-var (
-	valueList = regexp.MustCompile(`\?(?: ?, ?\?)+`)
-	rowList   = regexp.MustCompile(`(\(\?(?:, \.\.\.)?\))(?: ?, ?\(\?(?:, \.\.\.)?\))+`)
-)
-
-// Shape is one line that is the same for statements that differ only in
-// values, comments, spacing or the length of a list.
-func Shape(sql string) string {
-	shape := strings.Join(strings.Fields(strings.ReplaceAll(Mask(sql), "/* ? */", " ")), " ")
-	if !strings.Contains(shape, "?,") && !strings.Contains(shape, "? ,") && !strings.Contains(shape, "?),") {
-		return shape
-	}
-	return rowList.ReplaceAllString(valueList.ReplaceAllString(shape, "?, ..."), "$1")
-}
-
 // secretWords come before a secret. The last are parts of the names of RDS's,
 // Azure's and Cloud SQL's procedures that take a replication password.
 var secretWords = []string{

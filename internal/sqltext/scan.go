@@ -1,11 +1,12 @@
-// Package sqltext reads SQL as text: it masks values, names the tables a
-// statement uses and decides whether a statement is safe to EXPLAIN. The
+// Package sqltext reads SQL as text: it masks values, parses what a statement
+// locks and decides whether a statement is safe to EXPLAIN. The
 // session's sql_mode is never known and statements are often cut off, so every
 // doubt is settled on the safe side.
 package sqltext
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -53,7 +54,7 @@ func (t token) name() string {
 func scan(sql string) iter.Seq[token] {
 	return func(yield func(token) bool) {
 		for sql != "" {
-			c, n := next(sql)
+			c, n := next(sql, eitherMode)
 			if !yield(token{c, sql[:n]}) {
 				return
 			}
@@ -73,14 +74,24 @@ func code(sql string) []token {
 	return tokens
 }
 
-func next(s string) (class, int) {
+// quoting says how to read a backslash before a quote, which ends the string under NO_BACKSLASH_ESCAPES.
+type quoting int
+
+const (
+	// eitherMode gives up there. Masking must.
+	eitherMode quoting = iota
+	// apostrophesEscaped goes on where a word follows at once, as in 'O\'Brien'.
+	apostrophesEscaped
+)
+
+func next(s string, how quoting) (class, int) {
 	switch c := s[0]; {
 	case c <= ' ':
 		return space, span(s, func(b byte) bool { return b <= ' ' })
 	case c == '\'' || c == '"':
-		return quoted(s, text)
+		return quoted(s, text, how)
 	case c == '`':
-		return quoted(s, quotedName)
+		return quoted(s, quotedName, how)
 	case c == '#', strings.HasPrefix(s, "--") && (len(s) == 2 || s[2] <= ' '):
 		return comment, span(s, func(b byte) bool { return b != '\n' })
 	case strings.HasPrefix(s, "/*"):
@@ -99,7 +110,7 @@ func next(s string) (class, int) {
 	return symbol, 1
 }
 
-func quoted(s string, c class) (class, int) {
+func quoted(s string, c class, how quoting) (class, int) {
 	quote, backslashes := s[0], 0
 	for i := 1; i < len(s); i++ {
 		switch {
@@ -108,7 +119,9 @@ func quoted(s string, c class) (class, int) {
 			continue
 		case s[i] != quote:
 		case backslashes%2 == 1:
-			return unsure, len(s) // ends here only under NO_BACKSLASH_ESCAPES
+			if how == eitherMode || i+1 == len(s) || !isWordByte(s[i+1]) {
+				return unsure, len(s)
+			}
 		case i+1 < len(s) && s[i+1] == quote:
 			i++
 		default:
@@ -166,4 +179,26 @@ func Unclosed(sql string) bool {
 		}
 	}
 	return false
+}
+
+// FirstWord is a text's first keyword in upper case, for telling SQL from other lines.
+func FirstWord(sql string) string {
+	for t := range scan(sql) {
+		if t.class == word {
+			return strings.ToUpper(t.text)
+		}
+		if t.class != space && t.class != comment && !t.is("(") {
+			break
+		}
+	}
+	return ""
+}
+
+func find(tokens []token, keywords ...string) int {
+	for i := 0; i+len(keywords) <= len(tokens); i++ {
+		if slices.EqualFunc(tokens[i:i+len(keywords)], keywords, token.is) {
+			return i
+		}
+	}
+	return -1
 }

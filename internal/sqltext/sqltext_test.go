@@ -24,13 +24,6 @@ func TestMask(t *testing.T) {
 	}
 }
 
-func TestShapeIgnoresValuesAndListLength(t *testing.T) {
-	a := Shape("/* a */ INSERT  INTO t VALUES (1,'a'), (2,'b')")
-	if b := Shape("INSERT INTO t\nVALUES (3, 'c')"); a != b || a != "INSERT INTO t VALUES (?, ...)" {
-		t.Errorf("shapes %q and %q", a, b)
-	}
-}
-
 func TestHidePasswords(t *testing.T) {
 	for _, sql := range []string{
 		`CREATE USER 'a'@'%' IDENTIFIED BY 'hunter2'`,
@@ -55,29 +48,6 @@ func TestHidePasswords(t *testing.T) {
 	for _, sql := range []string{`UPDATE t SET note='secret plan' WHERE id=1`, `UPDATE t SET url='https://a/b'`, `UPDATE t SET url='https://a:8080/b', at='12:30', mail='a@b'`} {
 		if got := HidePasswords(sql); got != sql {
 			t.Errorf("%q became %q", sql, got)
-		}
-	}
-}
-
-func TestTables(t *testing.T) {
-	for sql, want := range map[string]string{
-		"SELECT a, b FROM t1 x, o.t2 JOIN `t 3` ON a=b WHERE c IN (1,2)":                 "d.t1|o.t2|d.t 3",
-		"UPDATE LOW_PRIORITY t SET a=1, b=2":                                             "d.t",
-		"INSERT IGNORE INTO t (a,b) SELECT a,b FROM u FOR UPDATE":                        "d.t|d.u",
-		"INSERT t VALUES (1) ON DUPLICATE KEY UPDATE a=1, b=2":                           "d.t",
-		"ALTER TABLE t ADD a INT, ADD b INT":                                             "d.t",
-		"CREATE INDEX i ON t (a, b)":                                                     "d.t",
-		"DROP TABLE IF EXISTS a, b":                                                      "d.a|d.b",
-		"LOCK TABLES a READ, b WRITE":                                                    "d.a|d.b",
-		"RENAME TABLE a TO b, c TO d":                                                    "d.a|d.b|d.c|d.d",
-		"DROP VIEW v":                                                                    "d.v",
-		"select `s`.`a`.`id` AS `id` from (`s`.`a` join `s`.`b` on((`s`.`a`.`id` = 1)))": "s.a|s.b",
-		"TRUNCATE t":                  "d.t",
-		"FLUSH TABLES WITH READ LOCK": "",
-		"SELECT 'FROM x' FROM (SELECT 1 FROM t) s ORDER BY a, b /*FROM*/": "d.t",
-	} {
-		if got := strings.Join(Tables(sql, "d"), "|"); got != want {
-			t.Errorf("Tables(%q) = %q, want %q", sql, got, want)
 		}
 	}
 }
@@ -139,14 +109,8 @@ func FuzzScanner(f *testing.F) {
 		if joined.String() != before {
 			t.Fatalf("tokens of %q join to %q", before, joined.String())
 		}
-		Tables(before, "d")
-		LockName(before)
-		KindOf(before)
-		Routines(before, "d")
-		WriteLocked(before, "d")
-		Shape(before)
 		HidePasswords(before)
-		if e, err := ForExplain(before); err == nil && !explainVerbs[Verb(e.SQL)] {
+		if e, err := ForExplain(before); err == nil && !explainVerbs[FirstWord(e.SQL)] {
 			t.Fatalf("accepted %q", e.SQL)
 		}
 		if open || strings.Contains(before, "CANARY") {

@@ -5,79 +5,223 @@ import (
 	"strings"
 )
 
-// Verb is the statement's first keyword in upper case.
-func Verb(sql string) string {
-	for t := range scan(sql) {
-		if t.class == word {
-			return strings.ToUpper(t.text)
+// Statement is what one piece of SQL says about its locks. It is shared, and must not be changed.
+type Statement struct {
+	Text string
+	// Cut is set when the reader did not get all of the text.
+	Cut bool
+	// Understood means that the other fields tell all that it does. Without it they are only what could be made out.
+	Understood bool
+	// Shape is one line that is the same for statements that differ only in values, comments, spacing or the length of a list.
+	Shape string
+
+	Kind Kind
+	// Verb is the keyword that says what it does, in upper case: UPDATE for WITH … UPDATE.
+	Verb string
+	// Tables has the target first. Those behind views, triggers and foreign keys are not seen.
+	Tables []Table
+	// Routines may be stored programs: the one that a DDL or a CALL names, and each call that is no known built-in.
+	Routines []Name
+
+	// Filtered is set when its WHERE does more than fix columns.
+	Filtered bool
+	// Assigned are the columns that an UPDATE or an upsert sets.
+	Assigned []string
+	OrderBy  []string
+	Limited  bool
+	// Aggregates is set when it sums up the rows that it reads, and Steered when a hint chooses its index.
+	Aggregates, Steered bool
+	NoWait, SkipLocked  bool
+	// Upsert is set for INSERT … ON DUPLICATE KEY UPDATE, and Copies for an INSERT or a CREATE from a SELECT.
+	Upsert, Copies bool
+	// AsOf is set for TiDB's read of the past.
+	AsOf bool
+
+	// GetsLock is set when it calls GET_LOCK, and LockName where it does so with a literal.
+	GetsLock bool
+	LockName string
+	// Autocommit is what a SET does to that variable.
+	Autocommit Switch
+
+	// Object is what a DDL is about, such as TABLE or INDEX. Database is the name, where that is a database.
+	Object, Database string
+	Temporary        bool
+	// Relinks is set for an ALTER that renames its table or changes a foreign key.
+	Relinks bool
+	// Stage is that of MariaDB's BACKUP STAGE.
+	Stage string
+}
+
+// Kind sorts statements by the locks that they take.
+type Kind int
+
+// The kinds.
+const (
+	Other Kind = iota
+	Read
+	// SharedRead is SELECT ... FOR SHARE, and ExclusiveRead is SELECT ... FOR UPDATE.
+	SharedRead
+	ExclusiveRead
+	Write
+	DDL
+	Begin
+	// Commit is also each step that settles an XA transaction. Rollback is not one to a savepoint.
+	Commit
+	Rollback
+	LockTables
+	// Flush is FLUSH TABLES with no lock, and FlushAndLock names tables WITH READ LOCK or FOR EXPORT.
+	Flush
+	FlushAndLock
+	GlobalReadLock
+	// SetReadOnly holds the global read lock while it runs.
+	SetReadOnly
+	// BackupLock is LOCK INSTANCE FOR BACKUP, or Percona's LOCK TABLES FOR BACKUP.
+	BackupLock
+	BackupStage
+)
+
+// LocksRows reports whether such a statement writes or is a locking read.
+func (k Kind) LocksRows() bool { return k == Write || k == SharedRead || k == ExclusiveRead }
+
+// KeepsLocks is true of a statement whose purpose is to hold a lock until it is told to unlock.
+func (k Kind) KeepsLocks() bool {
+	return k == LockTables || k == FlushAndLock || k == GlobalReadLock || k == BackupLock || k == BackupStage
+}
+
+// Switch is what a statement does to a setting.
+type Switch int
+
+// The switches.
+const (
+	Untouched Switch = iota
+	On
+	Off
+)
+
+// Name is that of a table or a stored program. Schema is empty where the statement leaves it out.
+type Name struct{ Schema, Name string }
+
+// In writes it as schema.name, for a session with a default schema.
+func (n Name) In(schema string) string {
+	if n.Schema != "" {
+		schema = n.Schema
+	}
+	if schema == "" {
+		return n.Name
+	}
+	return schema + "." + n.Name
+}
+
+// Table is one mention of a table.
+type Table struct {
+	Name
+	Alias string
+	Use   Use
+	// Fixed are the columns by which the statement picks its rows, or those that it inserts.
+	Fixed []Column
+}
+
+// Use is the most that a statement does to a table's rows.
+type Use int
+
+// The uses.
+const (
+	// Reads takes no row lock, except at SERIALIZABLE.
+	Reads Use = iota
+	Shares
+	Locks
+	Writes
+)
+
+// Column is one that must have one of some values. An INSERT that lists no columns has one with no name, and all its values.
+type Column struct {
+	Name   string
+	Values []Value
+}
+
+// Value is a literal, without its quotes and escapes.
+type Value struct {
+	Type ValueType
+	Text string
+}
+
+// ValueType says how a value was written.
+type ValueType int
+
+// The types.
+const (
+	// Unknown is a placeholder, an expression, or a literal in a form that is not decoded.
+	Unknown ValueType = iota
+	Number
+	String
+	Null
+)
+
+// Inserts reports whether the statement adds rows.
+func (st *Statement) Inserts() bool {
+	return st.Verb == "INSERT" || st.Verb == "REPLACE" || st.Verb == "LOAD"
+}
+
+// TableNames lists each table once, as schema.table, that gets at least so much use.
+func (st *Statement) TableNames(schema string, least Use) (names []string) {
+	listed := make(map[string]bool, len(st.Tables))
+	for _, table := range st.Tables {
+		name := table.In(schema)
+		if table.Use >= least && !listed[name] {
+			listed[name] = true
+			names = append(names, name)
 		}
-		if t.class != space && t.class != comment && !t.is("(") {
-			break
+	}
+	return names
+}
+
+// Names reports whether the statement mentions a table.
+func (st *Statement) Names(schema, table string) bool {
+	return slices.ContainsFunc(st.Tables, func(t Table) bool { return SameTable(t.In(schema), table) })
+}
+
+// Targets reports whether a table is the first that the statement mentions.
+func (st *Statement) Targets(schema, table string) bool {
+	return len(st.Tables) > 0 && SameTable(st.Tables[0].In(schema), table)
+}
+
+// SameTable compares two names that may differ in case or lack a schema.
+func SameTable(a, b string) bool {
+	if len(a) < len(b) {
+		a, b = b, a
+	}
+	cut := len(a) - len(b)
+	return b != "" && strings.EqualFold(a[cut:], b) && (cut == 0 || a[cut-1] == '.' && !strings.Contains(b, "."))
+}
+
+// Gist shortens a statement to what says how it locks: "SELECT … FOR UPDATE", "UPDATE orders".
+func (st *Statement) Gist() string {
+	switch {
+	case st.Kind == ExclusiveRead:
+		return "SELECT … FOR UPDATE"
+	case st.Kind == SharedRead:
+		return "SELECT … FOR SHARE"
+	case st.GetsLock:
+		return "GET_LOCK"
+	case len(st.Tables) > 0 && st.Kind != LockTables:
+		return st.Verb + " " + st.Tables[0].In("")
+	case st.Cut && st.Verb != "":
+		return st.Verb + " …"
+	}
+	return st.Text
+}
+
+// SortingIndex lists the columns of the index that serves a statement's sort: those that it fixes, and then those that it sorts by.
+func (st *Statement) SortingIndex() (columns []string) {
+	if len(st.Tables) > 0 {
+		for _, column := range st.Tables[0].Fixed {
+			columns = append(columns, column.Name)
 		}
 	}
-	return ""
-}
-
-// IsDDL reports whether the statement changes a definition.
-func IsDDL(sql string) bool {
-	return slices.Contains([]string{"ALTER", "CREATE", "DROP", "RENAME", "TRUNCATE", "OPTIMIZE", "REPAIR"}, Verb(sql))
-}
-
-// IsInsert reports whether the statement adds rows.
-func IsInsert(sql string) bool {
-	return slices.Contains([]string{"INSERT", "REPLACE", "LOAD"}, Verb(sql))
-}
-
-// IsWrite reports whether the statement changes rows.
-func IsWrite(sql string) bool {
-	verb := Verb(sql)
-	return verb == "UPDATE" || verb == "DELETE" || IsInsert(sql)
-}
-
-// LocksRows reports whether the statement writes or is a locking read.
-func LocksRows(sql string) bool { return KindOf(sql).LocksRows() }
-
-// Aggregates reports whether the statement sums up the rows that it reads.
-func Aggregates(sql string) bool {
-	tokens := code(sql)
-	return slices.ContainsFunc([]string{"COUNT", "SUM", "AVG", "MIN", "MAX"}, func(name string) bool { return find(tokens, name, "(") >= 0 })
-}
-
-// Schema is the database that a statement such as DROP DATABASE names, or "".
-func Schema(sql string) string {
-	tokens := code(sql)
-	if len(tokens) < 3 || !IsDDL(sql) || !tokens[1].is("DATABASE") && !tokens[1].is("SCHEMA") {
-		return ""
-	}
-	for _, t := range tokens[2:] {
-		if t.class != word || !modifiers[strings.ToUpper(t.text)] {
-			return t.name()
+	for _, column := range st.OrderBy {
+		if !slices.Contains(columns, column) {
+			columns = append(columns, column)
 		}
 	}
-	return ""
-}
-
-// Has reports whether the keywords appear in a row, outside strings and comments.
-func Has(sql string, keywords ...string) bool {
-	return find(code(sql), keywords...) >= 0
-}
-
-func find(tokens []token, keywords ...string) int {
-	for i := 0; i+len(keywords) <= len(tokens); i++ {
-		if slices.EqualFunc(tokens[i:i+len(keywords)], keywords, token.is) {
-			return i
-		}
-	}
-	return -1
-}
-
-// LockName is the literal name that a statement passes to GET_LOCK.
-func LockName(sql string) (string, bool) {
-	tokens := code(sql)
-	i := find(tokens, "GET_LOCK", "(")
-	if i < 0 || i+3 >= len(tokens) || tokens[i+2].class != text || !tokens[i+3].is(",") {
-		return "", false
-	}
-	quote, literal := tokens[i+2].text[:1], tokens[i+2].text
-	return strings.ReplaceAll(literal[1:len(literal)-1], quote+quote, quote), true
+	return columns
 }

@@ -45,6 +45,7 @@ func (r reader) innoDBTrx(attempt string) {
 			Locked: row.Int("trx_rows_locked"), Changed: row.Int("trx_rows_modified"), RollingBack: row.Text("trx_state") == "ROLLING BACK",
 			Request: row.Text("trx_requested_lock_id"),
 		}
+		t.Cut = fills(t.Statement, facts.PollText)
 		if t.Proof = r.prove && strings.Contains(t.Statement, nonce); t.Request != "" {
 			t.Waited = row.Float("clock") - row.Float("waiting")
 		}

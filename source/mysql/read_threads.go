@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"locktop/internal/link"
 	"locktop/source/internal/fact"
@@ -12,16 +14,20 @@ import (
 	"locktop/source/mysql/internal/facts"
 )
 
+// fills reports whether a text has reached a column's limit, which the server cuts back to a whole character.
+func fills(text string, limit int) bool { return len(text) > limit-utf8.UTFMax }
+
 func scanThread(textLength int) func(link.Row) facts.Thread {
 	return func(row link.Row) facts.Thread {
 		t := facts.Thread{
 			Connection: row.Text("id"), Thread: row.Text("thread"), Name: row.Text("name"), User: row.Text("user"), Host: row.Text("host"),
 			DB: row.Text("db"), Command: row.Text("command"), State: row.Text("state"), Seconds: max(row.Float("time"), 0),
-			QueryID: row.Text("query_id"),
+			QueryID: row.Text("query_id"), Memory: row.Int("memory_used"),
 		}
 		if t.Statement = row.Text("info"); len(t.Statement) > textLength {
 			t.Statement = strings.Clone(t.Statement[:textLength])
 		}
+		t.Cut = fills(t.Statement, textLength)
 		if t.Thread == "" {
 			t.Host = link.WithoutPort(t.Host)
 		}
@@ -44,7 +50,7 @@ func (r reader) processlist(connections []string) {
 	}
 	own := "time"
 	if r.isMariaDB() {
-		own = "time_ms / 1000 AS time, query_id"
+		own = "time_ms / 1000 AS time, query_id, memory_used"
 	}
 	rows, err := live.Rows(r.ctx, r.conn, scanThread(length),
 		"SELECT id, user, host, db, command, "+own+", state, LEFT(info, ?) AS info FROM information_schema.processlist"+filter, length)
@@ -115,6 +121,7 @@ func (r reader) events(finished string, running []string) ([]facts.Event, *fact.
 		}
 		return scanEvent(row)
 	}, statement)
+	readingAge := time.Since(r.facts.TakenAt).Seconds()
 	// The timers are in picoseconds, and wrap after 213 days.
 	ago := func(timer uint64) float64 {
 		if age := now - timer; age < math.MaxUint64-1e12 {
@@ -125,6 +132,7 @@ func (r reader) events(finished string, running []string) ([]facts.Event, *fact.
 	for i, timer := range timers {
 		if now > 0 && timer[0] > 0 {
 			events[i].Timed, events[i].StartedAgo, events[i].EndedAgo = true, ago(timer[0]), ago(timer[1])
+			events[i].Recent = events[i].EndedAgo < readingAge
 			events[i].Start = float64(timer[0]) / 1e12
 		}
 	}
@@ -151,14 +159,19 @@ func scanEvent(row link.Row) facts.Event {
 	return facts.Event{
 		Thread: row.Text("thread_id"), ID: row.Int("event_id"), EndID: row.Int("end_event_id"), Name: name[strings.LastIndexByte(name, '/')+1:],
 		SQL: row.Text("sql_text"), Schema: row.Text("current_schema"), QueryID: row.Text("query_id"), Errno: row.Int("mysql_errno"),
-		Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"), matched),
+		Cut:      strings.HasSuffix(row.Text("sql_text"), "..."), // as the server marks it
+		Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"), matched), Changed: row.Int("rows_affected"),
 		InTransaction: row.Text("nesting_event_type") == "TRANSACTION", Nested: strings.HasPrefix(name, "statement/sp/"),
 	}
 }
 
+// preparedStatements lists them in the order in which they were prepared.
 func (r reader) preparedStatements(threads []string) {
-	rows, err := live.Rows(r.ctx, r.conn, scanEvent, `SELECT owner_thread_id AS thread_id, LEFT(sql_text, ?) AS sql_text
-		FROM performance_schema.prepared_statements_instances WHERE count_execute > 0 AND owner_thread_id IN (`+link.IDs(threads...)+") LIMIT 2000", facts.PollText)
+	rows, err := live.Rows(r.ctx, r.conn, func(row link.Row) facts.Event {
+		text := row.Text("sql_text")
+		return facts.Event{Thread: row.Text("owner_thread_id"), SQL: text, Cut: fills(text, facts.PollText)}
+	}, `SELECT owner_thread_id, LEFT(sql_text, ?) AS sql_text FROM performance_schema.prepared_statements_instances
+		WHERE count_execute > 0 AND owner_thread_id IN (`+link.IDs(threads...)+") ORDER BY statement_id LIMIT 2000", facts.PollText)
 	live.File(&r.facts.PreparedStatements, threads, func(e facts.Event) string { return e.Thread }, rows, err)
 }
 

@@ -3,10 +3,10 @@ package mysql
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 
 	"locktop/internal/link"
-	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/live"
 	"locktop/source/mysql/internal/resolve"
@@ -71,6 +71,8 @@ func (s *session) Kill(ctx context.Context, mode model.KillMode) error {
 	return errors.New("this account may not kill it: " + s.conn.Grant(s.missingPrivilege(ctx)))
 }
 
+var killPrivilege = regexp.MustCompile(`\b(CONNECTION_ADMIN|SUPER)\b`)
+
 // missingPrivilege reads the account's own grants, because MySQL 8 gives the
 // same refusal for lack of CONNECTION_ADMIN and for lack of SYSTEM_USER.
 func (s *session) missingPrivilege(ctx context.Context) string {
@@ -83,7 +85,7 @@ func (s *session) missingPrivilege(ctx context.Context) string {
 	mayKill := false
 	_ = s.conn.Each(ctx, "SHOW GRANTS", func(row link.Row) { // a failure leaves the commoner cause
 		privileges, global := strings.CutSuffix(strings.SplitN(row.Cells()[0], " TO ", 2)[0], " ON *.*")
-		mayKill = mayKill || global && (sqltext.Has(privileges, "CONNECTION_ADMIN") || sqltext.Has(privileges, "SUPER"))
+		mayKill = mayKill || global && killPrivilege.MatchString(privileges)
 	})
 	if mayKill {
 		return "SYSTEM_USER ON *.*"

@@ -67,10 +67,8 @@ func (f *found) lockedWith(statement string) bool {
 	if f.target.Shown == nil || f.target.Shown.Waits {
 		return false
 	}
-	return slices.ContainsFunc(f.target.Shown.Blocks, func(l model.Lock) bool {
-		candidates, _ := sqltext.LockingCandidates([]string{statement}, f.session.DB, l.Object, "")
-		return len(candidates) > 0
-	})
+	st := sqltext.Parse(statement, false)
+	return st.Kind.LocksRows() && slices.ContainsFunc(f.target.Shown.Blocks, func(l model.Lock) bool { return st.Names(f.session.DB, l.Object) })
 }
 
 func addStep(plan *model.Plan, cell func(column string) string) {

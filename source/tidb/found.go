@@ -96,7 +96,7 @@ func (f *found) Details(ctx context.Context) model.Details {
 func (f *found) readWholeStatement(ctx context.Context) (whole bool) {
 	const wholeText = 64 << 10
 	s := f.session
-	if len(s.Statement) < pollText {
+	if !s.Cut {
 		return true
 	}
 	// A failure leaves the text cut.

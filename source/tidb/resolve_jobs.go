@@ -48,7 +48,7 @@ func (r *reading) findJobs() {
 	// Before 8.0 the view scans all DDL history and also lists dead jobs. This small table says when it is worth asking.
 	waiting := fact.Ask(&r.Questions, r.facts.mdlInfo, fact.All)
 	r.needsJobTables(waiting.Err)
-	submitted := slices.ContainsFunc(r.inOrder(), func(s *session) bool { return s.Seconds >= settled && sqltext.IsDDL(s.Statement) })
+	submitted := slices.ContainsFunc(r.inOrder(), func(s *session) bool { return s.Seconds >= settled && s.running().Kind == sqltext.DDL })
 	if !waiting.OK() || len(waiting.Rows) == 0 && !submitted {
 		return
 	}

@@ -49,6 +49,7 @@ func (r *reading) findSessions() {
 		}
 		s := r.connection(p.node, p.id, false)
 		s.User, s.Host, s.DB, s.Idle, s.Seconds, s.Statement = p.user, p.host, p.db, p.idle, p.seconds, p.statement
+		s.Cut = len(p.statement) >= pollText
 		s.digest, s.row.id, r.now, all = p.digest, p.trx, p.clock, append(all, s)
 	}
 	r.next.began, r.next.nodes, r.next.digests = map[string]time.Time{}, map[string]string{}, map[string][]string{}
@@ -94,7 +95,7 @@ func (r *reading) begins(s *session) {
 	case t.keys > 0, s.Role != model.Client:
 	case known:
 		s.Trx.Age = min(s.Trx.Age, r.facts.takenAt.Sub(began).Seconds())
-	case len(t.digests) <= 1 && (!s.Idle || len(t.digests) == 1), sqltext.Has(s.Statement, "AS", "OF", "TIMESTAMP"):
+	case len(t.digests) <= 1 && (!s.Idle || len(t.digests) == 1), s.running().AsOf:
 		s.Trx.Age = min(s.Trx.Age, s.Seconds+1)
 	}
 	r.next.began[t.id] = r.ago(s.Trx.Age)
@@ -159,3 +160,5 @@ func (r *reading) decode(digests []string) (statements []model.Statement, comple
 func shareTable(a, b []string) bool {
 	return slices.ContainsFunc(a, func(id string) bool { return slices.Contains(b, id) })
 }
+
+func (s *session) running() *sqltext.Statement { return sqltext.Parse(s.Statement, s.Cut) }

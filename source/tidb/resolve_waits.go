@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -25,12 +24,12 @@ func (r *reading) inLockCall(s *session) float64 {
 }
 
 func (s *session) wantsNamedLock() bool {
-	return !s.Idle && s.Seconds >= 1 && sqltext.Has(s.Statement, "GET_LOCK")
+	return !s.Idle && s.Seconds >= 1 && s.running().GetsLock
 }
 
 // mayWait is what makes it worth asking every store for its lock waits.
 func (s *session) mayWait() bool {
-	slowWrite := s.Seconds >= 1 && sqltext.LocksRows(s.Statement) // a transaction's first statement can read Idle
+	slowWrite := s.Seconds >= 1 && s.running().Kind.LocksRows() // a transaction's first statement can read Idle
 	return s.row.state == "LockWaiting" || s.row.state == "Committing" || slowWrite || s.wantsNamedLock()
 }
 
@@ -134,7 +133,7 @@ func (r *reading) guessHolders(s *session, evidence string) {
 
 // GET_LOCK is a row lock in mysql.advisory_locks. Both ends are internal transactions, which no table ties to a connection.
 func (r *reading) findNamedWait(s *session, named []lockWait) {
-	name, _ := sqltext.LockName(s.Statement)
+	name := s.running().LockName
 	r.waits(s, model.Lock{Kind: model.KindNamed, Object: name})
 	for _, w := range named {
 		if strings.Contains(w.keyInfo, strings.ToLower(name)) {

@@ -16,6 +16,7 @@ import (
 
 	"locktop/internal/cli"
 	"locktop/internal/lab"
+	"locktop/internal/lab/apps"
 	"locktop/internal/lab/scene"
 )
 
@@ -24,6 +25,7 @@ const usage = `Usage: go run ./internal/cmd/lab COMMAND
   install [SERVER...]       install the servers, or some of them
   test [FLAG...]            install the servers and run all tests; with -short, only those that need none
   matrix [FLAG...]          the same, with every case on every server; -run chooses tests
+  apps [APP|SERVER...]      run real applications, and score the locking statements that locktop names
   scenes SERVER N [SEED]    let the server judge N random pile-ups
   fixes SERVER N [SEED]     carry out the first fix of N random pile-ups
   open INCIDENT [SERVER]    start a server, stage the incident and open locktop on it
@@ -53,6 +55,8 @@ func run(ctx context.Context, args []string) error {
 		return runTests(rest)
 	case command == "matrix":
 		return errors.Join(os.Setenv(lab.FullMatrix, "1"), runTests(append([]string{"-timeout=2h"}, rest...)))
+	case command == "apps":
+		return scoreApps(ctx, rest)
 	case command == "scenes" && len(rest) >= 2:
 		return judgeScenes(ctx, rest, (*scene.Court).Roots)
 	case command == "fixes" && len(rest) >= 2:
@@ -68,6 +72,10 @@ func run(ctx context.Context, args []string) error {
 	fmt.Fprintf(&help, "%s\nServers: %s (the default is 8.4)\n\nIncidents:", usage, strings.Join(lab.Versions, ", "))
 	for _, incident := range lab.All() {
 		fmt.Fprintf(&help, "\n  %-21s %s", incident.Name, incident.About)
+	}
+	help.WriteString("\n\nApplications, which open and serve take too. As in django-hung, one checkout never commits:")
+	for _, app := range apps.All {
+		fmt.Fprintf(&help, "\n  %-21s %s", app.Name, app.About)
 	}
 	return errors.New(help.String())
 }
@@ -88,6 +96,11 @@ func install(versions []string) error {
 
 func practise(ctx context.Context, name, version string, open bool) error {
 	incident := lab.Find(name)
+	appName, hung := strings.CutSuffix(name, "-hung")
+	app, isApp := apps.Find(appName)
+	if isApp {
+		incident = &lab.Incident{About: app.About}
+	}
 	switch {
 	case incident == nil:
 		return fmt.Errorf("there is no incident %q; run the command with no arguments for the list", name)
@@ -104,9 +117,17 @@ func practise(ctx context.Context, name, version string, open bool) error {
 		return err
 	}
 	defer server.Stop()
-	stage := server.NewStage()
-	if incident.Play(stage); stage.Err != nil {
-		return stage.Err
+	if isApp {
+		stop, err := stageApp(app, server, hung)
+		if err != nil {
+			return err
+		}
+		defer stop() //nolint:errcheck // the server goes with it
+	} else {
+		stage := server.NewStage()
+		if incident.Play(stage); stage.Err != nil {
+			return stage.Err
+		}
 	}
 	args := server.Flags()
 	if !open {

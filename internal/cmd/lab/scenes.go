@@ -27,9 +27,9 @@ func judgeScenes(ctx context.Context, args []string, trial func(*scene.Court, co
 			court.Close()
 		}
 	}()
-	judged, inferred, faults := 0, 0, map[scene.Fault]int{}
-	for ; judged < count && ctx.Err() == nil; seed++ {
-		verdict, err := court.TrySeed(seed, trial(court, ctx))
+	var score scene.Score
+	for ; score.Judged < count && ctx.Err() == nil; seed++ {
+		verdict, err := court.TrySeed(ctx, seed, trial(court, ctx))
 		if err != nil { // some scenes crash the server
 			fmt.Printf("seed %d could not be staged, and the server is started again: %v\n", seed, err)
 			court.Close()
@@ -38,19 +38,13 @@ func judgeScenes(ctx context.Context, args []string, trial func(*scene.Court, co
 			}
 			continue
 		}
-		if verdict.Waiters > 0 {
-			judged++
-		}
-		if verdict.Inferred {
-			inferred++
-		}
-		if verdict.Fault != "" {
-			faults[verdict.Fault]++
+		score.Add(verdict)
+		if verdict.Detail != "" {
 			fmt.Println(verdict.Detail)
 		}
 	}
-	fmt.Printf("%s: %d scenes with a waiter, up to seed %d; %d with an inferred root; faults: %v\n", args[0], judged, seed-1, inferred, faults)
-	if len(faults) > 0 {
+	fmt.Printf("%s, up to seed %d: %s\n", args[0], seed-1, &score)
+	if len(score.Faults) > 0 {
 		return errors.New("some scenes were read wrongly")
 	}
 	return nil

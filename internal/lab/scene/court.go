@@ -3,6 +3,7 @@ package scene
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"locktop/internal/connect"
 	"locktop/internal/lab"
@@ -17,6 +18,8 @@ type Court struct {
 
 	proxy *lab.Proxy
 	link  *link.Link
+	// untouched is set while the schema is as it was built.
+	untouched bool
 }
 
 // Open starts a server of the version.
@@ -66,21 +69,33 @@ func (c *Court) Roots(ctx context.Context) Trial {
 }
 
 // Try stages a scene for a locktop that remembers nothing, and judges it.
-func (c *Court) Try(scene Scene, trial Trial) (Verdict, error) {
+func (c *Court) Try(ctx context.Context, scene Scene, trial Trial) (Verdict, error) {
 	c.proxy.Statements() // so that its log does not grow
-	p := Play(c.Server, scene, More...)
+	p := c.Play(scene)
 	verdict := trial(p, mysql.New(c.link))
-	return verdict, p.Close()
+	verdict.sent = p.sent
+	if err := p.Close(); err != nil {
+		return verdict, err
+	}
+	err := c.judgeStatements(ctx, &verdict)
+	return verdict, err
 }
 
 // TrySeed also shrinks a scene that fails, and puts its seed and steps in the verdict's detail.
-func (c *Court) TrySeed(seed uint64, trial Trial) (Verdict, error) {
-	verdict, err := c.Try(Random(seed), trial)
+func (c *Court) TrySeed(ctx context.Context, seed uint64, trial Trial) (Verdict, error) {
+	verdict, err := c.Try(ctx, Random(seed), trial)
+	if verdict.Misranked && verdict.Fault == "" {
+		verdict.Detail = fmt.Sprintf("seed %d: %s\n    %s", seed, verdict.Detail, verdict.sent)
+	}
 	if err != nil || verdict.Fault == "" {
 		return verdict, err
 	}
+	deadline := time.Now().Add(30 * time.Second) // a scene in which the server spins is slow to settle
 	shortest := Shrink(Random(seed), func(shorter Scene) bool {
-		again, err := c.Try(shorter, trial)
+		if time.Now().After(deadline) {
+			return false
+		}
+		again, err := c.Try(ctx, shorter, trial)
 		if err == nil && again.Fault == verdict.Fault {
 			verdict.Detail = again.Detail
 		}

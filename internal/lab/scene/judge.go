@@ -25,15 +25,24 @@ const (
 	InnocentRoot Fault = "an innocent root"
 	// MissedHolder leaves a waiter where it was, after all the roots were ended.
 	MissedHolder Fault = "a holder missed"
+	// WrongStatement is a locking statement that is not marked as inferred, and did not take the lock.
+	WrongStatement Fault = "a wrong statement"
 )
 
 // Verdict is the server's judgement of one reading.
 type Verdict struct {
 	Waiters int
-	// Inferred is set when a root was marked as a guess.
-	Inferred bool
-	Fault    Fault
-	Detail   string
+	// Inferred is set when a holder was marked as a guess, and Ranked when it was one of several candidates.
+	Inferred, Ranked bool
+	// Misranked is set when the likeliest of those held nothing in the way.
+	Misranked bool
+	// Statements has the outcome for each locking statement that could be judged.
+	Statements []lab.Outcome
+	Fault      Fault
+	Detail     string
+
+	sent   Scene
+	claims []claim
 }
 
 // Options are the server options by which the judge sees more than a default server shows.
@@ -82,7 +91,18 @@ func (p *Playing) Judge(ctx context.Context, live source.Source, guessesMayErr b
 	if p.Err != nil {
 		return Verdict{}
 	}
-	v := Verdict{Waiters: len(waiters), Inferred: slices.ContainsFunc(g.Roots, func(r model.Root) bool { return r.Inferred() })}
+	v := Verdict{Waiters: len(waiters), Inferred: slices.ContainsFunc(g.Snapshot.Waits, func(w model.Wait) bool { return w.Inferred() })}
+	v.claims = p.claims(g)
+	misrank := func(id string) {
+		v.Misranked, v.Detail = true, p.letter(id)+" is ranked first; locktop said: "+p.Describe(g)
+	}
+	firstFor := likeliestCandidates(g)
+	v.Ranked = len(firstFor) > 0
+	for id, waiters := range firstFor {
+		if g.Wait(id) != nil && !p.sharesAnObject(id, waiters[0]) { // it is no root, so it will not be ended
+			misrank(id)
+		}
+	}
 	fail := func(fault Fault, id string) Verdict {
 		v.Fault, v.Detail = fault, p.letter(id)+"; locktop said: "+p.Describe(g)
 		return v
@@ -102,14 +122,24 @@ func (p *Playing) Judge(ctx context.Context, live source.Source, guessesMayErr b
 	stuck, roots := p.positions(), slices.Clone(g.Roots)
 	order := rand.New(rand.NewPCG(uint64(len(p.scene.String())), 0))
 	order.Shuffle(len(roots), func(i, j int) { roots[i], roots[j] = roots[j], roots[i] })
-	for _, root := range roots {
+	// The likeliest candidates go last: if their waiters are still there, they were holders.
+	isLikeliest := func(root model.Root) bool { return firstFor[root.ID] != nil }
+	others := slices.DeleteFunc(slices.Clone(roots), isLikeliest)
+	likeliest := slices.DeleteFunc(roots, func(root model.Root) bool { return !isLikeliest(root) })
+	for _, root := range append(others, likeliest...) {
 		needed := slices.ContainsFunc(g.Waiters(root.ID), func(w *model.Wait) bool { return stuck[w.Waiter] != "" })
 		excused := p.deadlocked || root.Cycle != nil || guessesMayErr && root.Inferred()
 		if !needed && !excused {
 			return fail(InnocentRoot, root.ID)
 		}
-		if !p.end(g.Session(root.ID)) {
-			return v
+		holdsUp := slices.ContainsFunc(firstFor[root.ID], func(waiter string) bool { return stuck[waiter] != "" })
+		if isLikeliest(root) && !holdsUp && !p.deadlocked {
+			misrank(root.ID)
+		}
+		for _, id := range append([]string{root.ID}, root.Cycle...) {
+			if !p.end(g.Session(id)) {
+				return v
+			}
 		}
 		p.drain(stuck)
 	}
@@ -121,6 +151,31 @@ func (p *Playing) Judge(ctx context.Context, live source.Source, guessesMayErr b
 		return fail(MissedHolder, id)
 	}
 	return v
+}
+
+// likeliestCandidates lists the waiters for which each connection is the first of several guesses.
+func likeliestCandidates(g *model.Graph) map[string][]string {
+	firstFor := map[string][]string{}
+	for _, w := range g.Snapshot.Waits {
+		if w.Inferred() && !w.Queued && len(w.Blockers) > 1 {
+			firstFor[w.Blockers[0]] = append(firstFor[w.Blockers[0]], w.Waiter)
+		}
+	}
+	return firstFor
+}
+
+// sharesAnObject reports whether the server lists a lock of the holder's on what the waiter wants, or lists no request.
+func (p *Playing) sharesAnObject(holder, waiter string) bool {
+	objects := func(id, status string) map[string]string {
+		return p.Pairs(`SELECT CONCAT_WS(' ', object_type, object_name), '' FROM performance_schema.metadata_locks
+			JOIN performance_schema.threads ON thread_id = owner_thread_id WHERE lock_status = '` + status + "' AND processlist_id = " + id)
+	}
+	held := objects(holder, "GRANTED")
+	for wanted := range objects(waiter, "PENDING") {
+		_, holds := held[wanted]
+		return holds
+	}
+	return true
 }
 
 // end reports false if the root cannot be ended.
@@ -163,7 +218,7 @@ func (p *Playing) letter(id string) string {
 	return kind
 }
 
-// Describe writes the waits as "B>A C>B,D", with a question mark after inferred blockers.
+// Describe writes the waits as "B>A C>B,D". Inferred blockers have the likeliest first, and a question mark after them.
 func (p *Playing) Describe(g *model.Graph) string {
 	var waits []string
 	for _, w := range g.Snapshot.Waits {
@@ -171,7 +226,9 @@ func (p *Playing) Describe(g *model.Graph) string {
 		for _, id := range w.Blockers {
 			blockers = append(blockers, p.letter(id))
 		}
-		slices.Sort(blockers)
+		if !w.Inferred() {
+			slices.Sort(blockers)
+		}
 		text := p.letter(w.Waiter) + ">" + cmp.Or(strings.Join(blockers, ","), model.Unknown)
 		if w.Inferred() {
 			text += "?"

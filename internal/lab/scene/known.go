@@ -2,6 +2,7 @@ package scene
 
 import (
 	"slices"
+	"strings"
 
 	"locktop/internal/lab"
 )
@@ -18,9 +19,6 @@ var (
 	allMySQL = []string{"5.7", "8.0", "8.4", "9"}
 	mariaDB  = []string{lab.MariaDB}
 )
-
-// More is what the known scenes need beside Schema.
-var More = []string{"CREATE FUNCTION shop.fee() RETURNS INT DETERMINISTIC RETURN 1"}
 
 const preparedUpdate = "A: XA START " + xid + "; UPDATE stock SET qty = 1; XA END " + xid + "; XA PREPARE " + xid
 
@@ -46,8 +44,27 @@ var Scenes = []Known{
 		"A: BEGIN; UPDATE stock SET qty = 1; B: UPDATE stock SET qty = 2; C: FLUSH TABLES WITH READ LOCK; D: FLUSH TABLES WITH READ LOCK; E: FLUSH TABLES WITH READ LOCK",
 		"B>A C>B D>C E>C", mariaDB,
 	},
+	{
+		"a cycle with two sides",
+		"A: BEGIN; UPDATE stock SET qty = 1 WHERE id = 1; B: DELETE FROM stock WHERE id = 1; C: DELETE FROM stock WHERE id = 1; D: SET GLOBAL read_only = ON; A: UPDATE stock SET qty = 2",
+		"A>D B>A C>A D>B,C", allMySQL,
+	},
 	{"a backup stage", "A: BACKUP STAGE START; BACKUP STAGE BLOCK_DDL; B: ALTER TABLE stock ADD c INT; C: UPDATE orders SET qty = 1", "B>A", mariaDB},
 }
 
 // On reports whether a server has the scene.
 func (k Known) On(version string) bool { return k.Only == nil || slices.Contains(k.Only, version) }
+
+// Fits reports whether a reading, as Describe writes it, has these waits. Where a server can only guess, the true holders must come first.
+func (k Known) Fits(described string, guessesMayErr bool) bool {
+	return slices.EqualFunc(strings.Fields(k.Waits), strings.Fields(described), func(want, got string) bool {
+		got, inferred := strings.CutSuffix(got, "?")
+		waiter, list, _ := strings.Cut(got, ">")
+		blockers := strings.Split(list, ",")
+		if inferred && guessesMayErr {
+			blockers = blockers[:min(len(blockers), strings.Count(want, ",")+1)]
+		}
+		slices.Sort(blockers)
+		return want == waiter+">"+strings.Join(blockers, ",")
+	})
+}

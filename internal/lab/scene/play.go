@@ -2,6 +2,8 @@ package scene
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,13 +19,20 @@ type Playing struct {
 	// Sessions are in the order of their letters.
 	Sessions []*lab.Session
 	scene    Scene
-	// deadlocked is set once the server has chosen a victim.
-	deadlocked bool
+	// sent has the steps that were not skipped.
+	sent Scene
+	// hadVictim is set if the server chose a deadlock's victim as the scene was staged, and deadlocked if it has since.
+	hadVictim, deadlocked bool
 }
 
-// Play stages a scene on a new schema, and returns once it has settled.
-func Play(server *lab.Server, scene Scene, more ...string) *Playing {
-	p := &Playing{Stage: server.NewStageOf(slices.Concat(Schema, more)), scene: scene}
+// Play stages a scene on a schema as new, and returns once it has settled.
+func (c *Court) Play(scene Scene) *Playing {
+	rebuild := schema
+	if c.untouched {
+		rebuild = nil
+	}
+	c.untouched = scene.commitsNothing()
+	p := &Playing{Stage: c.NewStageOf(rebuild), scene: scene}
 	p.Undo("SET GLOBAL read_only = OFF")
 	for _, step := range scene {
 		for len(p.Sessions) <= step.Connection {
@@ -31,17 +40,29 @@ func Play(server *lab.Server, scene Scene, more ...string) *Playing {
 		}
 	}
 	for _, step := range scene {
-		switch s := p.Sessions[step.Connection]; {
-		case s.Waiting():
-		case step.SQL == disconnect:
-			s.Leave()
-		default:
-			s.Start(step.SQL) // one that fails is part of the scene
+		if s := p.Sessions[step.Connection]; !s.Waiting() {
+			p.send(s, step)
 		}
 		p.Settle()
 	}
-	p.deadlocked = false
+	p.hadVictim, p.deadlocked = p.deadlocked, false
 	return p
+}
+
+// send does not look at the result, for a statement that fails is part of the scene.
+func (p *Playing) send(s *lab.Session, step Step) {
+	p.sent = append(p.sent, step)
+	s.Prepared, s.Closes = strings.HasPrefix(step.SQL, prepared), true
+	switch step.SQL {
+	case disconnect:
+		s.Leave()
+	case chatter:
+		for range 10 {
+			_ = s.Start("DO 0").Result()
+		}
+	default:
+		s.Start(step.text())
+	}
 }
 
 // Waiters are the sessions whose statement has not returned.
@@ -70,11 +91,16 @@ func (p *Playing) Settle() {
 			last, since, looks = now, time.Now(), 0
 		}
 		looks++
-		confirmed := inInnoDB == 0 || inInnoDB <= p.Count("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'") || strings.Contains(p.Status(), "TABLE LOCK table")
-		if looks > 2 && confirmed && time.Since(since) > 15*time.Millisecond || time.Since(since) > patience {
+		still := looks > 2 && time.Since(since) > 15*time.Millisecond
+		if still && p.waitInInnoDB(inInnoDB) || time.Since(since) > patience {
 			return
 		}
 	}
+}
+
+// waitInInnoDB reports whether the server confirms that so many do.
+func (p *Playing) waitInInnoDB(sessions int) bool {
+	return sessions == 0 || sessions <= p.Count("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'") || strings.Contains(p.Status(), "TABLE LOCK table")
 }
 
 // states also counts the sessions whose state names no wait, as it is inside InnoDB.
@@ -122,9 +148,12 @@ func (p *Playing) rollBackXA() bool {
 	return ctx.Err() == nil
 }
 
-// Close ends the scene.
+// Close ends the scene. A prepared transaction can be rolled back only a moment after its connection has gone.
 func (p *Playing) Close() error {
 	err := p.Stage.Close()
-	p.rollBackXA()
-	return err
+	p.Until("the prepared transaction to end", func() bool {
+		p.rollBackXA()
+		return errors.Is(p.DB.QueryRow("XA RECOVER").Scan(), sql.ErrNoRows)
+	})
+	return errors.Join(err, p.Err)
 }

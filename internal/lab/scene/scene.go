@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"locktop/internal/sqltext"
 )
 
 // Step is one statement on one of a scene's connections.
@@ -18,18 +20,33 @@ type Step struct {
 // Scene is played in order. A connection that is waiting skips its later steps.
 type Scene []Step
 
-// disconnect is a step that ends its connection.
-const disconnect = "(disconnects)"
+// These stand in a step for what would be long, or is no SQL.
+const (
+	// disconnect ends the connection, and chatter pushes its earlier statements out of the server's history.
+	disconnect = "(disconnects)"
+	chatter    = "(chatters)"
+	// prepared comes before a statement that is prepared, executed and closed.
+	prepared = "(prepared) "
+	// wide is a column list that is longer than the server keeps.
+	wide = "(wide)"
+)
 
-const xid = "'scene'"
+// text is the step's SQL as the server gets it.
+func (s Step) text() string {
+	columns := strings.Repeat("`qty` AS `a_column_with_a_long_name`, ", 30) + "`id`"
+	return strings.Replace(strings.TrimPrefix(s.SQL, prepared), wide, columns, 1)
+}
 
-// Schema is what scenes play on.
-var Schema = []string{
+const xid, savepoint = "'scene'", "SAVEPOINT s1"
+
+// schema is what scenes play on.
+var schema = []string{
 	"DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop",
 	"CREATE TABLE shop.orders (id INT PRIMARY KEY, qty INT, note VARCHAR(64))", "INSERT INTO shop.orders (id) VALUES (1), (2), (5), (9)",
 	"CREATE TABLE shop.stock (id INT PRIMARY KEY, qty INT, note VARCHAR(64))", "INSERT INTO shop.stock (id) VALUES (1), (2), (5), (9)",
 	"CREATE TABLE shop.line (id INT PRIMARY KEY, o INT, FOREIGN KEY (o) REFERENCES shop.orders (id))", "INSERT INTO shop.line VALUES (1, 1), (2, 2)",
-	"CREATE VIEW shop.in_stock AS SELECT id, qty FROM shop.stock",
+	"CREATE TABLE shop.slot (tenant INT, id INT, qty INT, PRIMARY KEY (tenant, id))", "INSERT INTO shop.slot VALUES (1, 1, 0), (1, 2, 0), (1, 5, 0), (2, 1, 0), (5, 1, 0)",
+	"CREATE VIEW shop.in_stock AS SELECT id, qty FROM shop.stock", "CREATE FUNCTION shop.fee() RETURNS INT DETERMINISTIC RETURN 1",
 }
 
 // Parse reads a scene that is written as "A: BEGIN; B: COMMIT". A statement with no letter is on the connection before it.
@@ -43,6 +60,21 @@ func Parse(script string) (scene Scene) {
 		scene = append(scene, Step{connection, sql})
 	}
 	return scene
+}
+
+// commitsNothing reports whether ending its connections undoes all that it has done.
+func (s Scene) commitsNothing() bool {
+	inTransaction := map[int]bool{}
+	for _, step := range s {
+		switch kind := sqltext.Parse(step.text(), false).Kind; {
+		case slices.Contains(openings, step.SQL) && !inTransaction[step.Connection]:
+			inTransaction[step.Connection] = true
+		case kind == sqltext.Write && inTransaction[step.Connection]:
+		case kind != sqltext.Read && kind != sqltext.SharedRead && kind != sqltext.ExclusiveRead && step.SQL != chatter && step.SQL != savepoint:
+			return false
+		}
+	}
+	return true
 }
 
 // String is the scene as Parse reads it.
@@ -63,6 +95,18 @@ var (
 		"UPDATE in_stock SET qty = 3 WHERE id = K", "SELECT * FROM line", "INSERT INTO line VALUES (N, K)", "DELETE FROM line WHERE id = K",
 		"INSERT INTO T (id) SELECT id + 100 FROM U",
 	}
+	// ormWork is in the forms that libraries send. The first few wait as well as they hold.
+	ormWork = []string{
+		"SELECT `T`.* FROM `T` WHERE `T`.`id` = K LIMIT 1 FOR UPDATE", "/*application:shop,line:cart.rb:1*/ UPDATE `T` SET `T`.`qty` = 1 WHERE `T`.`id` = K",
+		"UPDATE slot SET qty = 1 WHERE tenant = 1 AND id = K", "SELECT * FROM slot WHERE (slot.id = 1 AND slot.tenant = K) FOR UPDATE",
+		"SELECT " + wide + " FROM T WHERE id = K LIMIT 21 FOR UPDATE /*file='views.py%3A1'*/", "SELECT " + wide + " FROM T WHERE id = K",
+		`UPDATE T SET note = 'O\'Brien', qty = 2 WHERE id = K`, "UPDATE T SET qty = 5 WHERE id IN (2, K)", "SELECT * FROM T WHERE id = 'K' FOR UPDATE",
+		prepared + "UPDATE T SET qty = 1 WHERE id = K", prepared + "SELECT * FROM T WHERE id = K", "SELECT * FROM T WHERE id = K",
+		"INSERT INTO T (id, qty) VALUES (K, 2) ON DUPLICATE KEY UPDATE qty = 1", "UPDATE slot SET qty = 2 WHERE tenant = K",
+		"UPDATE T t JOIN U u ON u.id = t.id SET t.qty = 1 WHERE t.id = K", "/*!50000 DELETE FROM stock WHERE id = K */",
+		savepoint, chatter,
+	}
+	openings  = []string{"BEGIN", "SET autocommit = 0"}
 	tableWork = []string{
 		"ALTER TABLE T ADD cN INT", "ALTER TABLE T ADD INDEX (qty)", "ALTER TABLE line ADD cN INT", "TRUNCATE TABLE stock", "DROP TABLE line",
 		"RENAME TABLE stock TO swap, swap TO stock", "CREATE OR REPLACE VIEW in_stock AS SELECT id, qty FROM stock",
@@ -83,14 +127,21 @@ func Random(seed uint64) Scene {
 		first := random.IntN(2)
 		key, missing := []string{"1", "1", "2", "5"}[random.IntN(4)], []string{"3", "4", "7"}[random.IntN(3)]
 		return strings.NewReplacer(" T ", " "+tables[first]+" ", " U ", " "+tables[1-first]+" ",
-			"= K", "= "+key, " K)", " "+key+")", "jobK", "job"+key, "(N", "("+missing, "= N", "= "+missing, "cN", "c"+missing,
+			"`T`", "`"+tables[first]+"`", "(K", "("+key, "'K'", "'"+key+"'", "= K", "= "+key, " K)", " "+key+")", "jobK", "job"+key, "(N", "("+missing, "= N", "= "+missing, "cN", "c"+missing,
 		).Replace(templates[random.IntN(len(templates))] + " ")
 	}
 	scripts, hasXA := make([][]string, 3+random.IntN(4)), false
 	for i := range scripts {
-		switch roll := random.IntN(20); {
+		switch roll := random.IntN(28); {
+		case roll >= 26:
+			scripts[i] = []string{fill(ormWork[:5])}
+		case roll >= 20:
+			scripts[i] = []string{fill(openings)}
+			for range 2 + random.IntN(4) {
+				scripts[i] = append(scripts[i], fill([][]string{ormWork, ormWork, rowWork}[random.IntN(3)]))
+			}
 		case roll < 7:
-			scripts[i] = []string{"BEGIN", fill(rowWork), fill(rowWork)}[:2+random.IntN(2)]
+			scripts[i] = []string{fill(openings), fill(rowWork), fill(rowWork)}[:2+random.IntN(2)]
 		case roll < 8 && !hasXA:
 			hasXA = true
 			scripts[i] = []string{"XA START " + xid, fill(rowWork[:5]), "XA END " + xid, "XA PREPARE " + xid, disconnect}[:4+random.IntN(2)]

@@ -45,8 +45,12 @@ type Thread struct {
 	User, Host, DB, Command, State string `json:",omitempty"`
 	Seconds                        float64
 	Statement                      string `json:",omitempty"`
+	// Cut is set when there may be more of the statement than this.
+	Cut bool `json:",omitempty"`
 	// QueryID numbers the running statement, or else the last. Only MariaDB's processlist has it.
 	QueryID string `json:",omitempty"`
+	// Memory is the bytes that the connection has taken, on MariaDB.
+	Memory int64 `json:",omitempty"`
 }
 
 // Program is what a client said of itself when it connected.
@@ -61,14 +65,18 @@ type Event struct {
 	ID, EndID int64
 	// Name is the instrument without its prefix: "begin", "lock_tables", "Execute".
 	Name, SQL, Schema string
+	Cut               bool `json:",omitempty"`
 	// QueryID is the id by which InnoDB's status knows it, from 8.0.14.
 	QueryID string `json:",omitempty"`
 	Errno   int64  `json:",omitempty"`
 	// Rows counts rows matched, changed or returned.
 	Examined, Rows int64 `json:",omitempty"`
+	Changed        int64 `json:",omitempty"`
 	// StartedAgo and EndedAgo are in seconds. They mean nothing unless it was Timed.
 	StartedAgo, EndedAgo float64
 	Timed                bool
+	// Recent is set when it ended after the reading had begun.
+	Recent bool `json:",omitempty"`
 	// Start is the server's own timer, in seconds, by which statements that were read at different moments compare.
 	Start float64 `json:",omitempty"`
 	// InTransaction is set where the server says that one was open before it.
@@ -80,6 +88,7 @@ type Event struct {
 // Trx is a row of innodb_trx.
 type Trx struct {
 	ID, Connection, Statement, Isolation string
+	Cut                                  bool `json:",omitempty"`
 	// Started is in Unix seconds.
 	Started         int64
 	Age             float64

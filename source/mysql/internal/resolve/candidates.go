@@ -15,9 +15,10 @@ import (
 // contended is each object that a waiter may want, with the longest wait for it.
 func (m *metadataWaits) contended(waiters []*session) (objects []object, waited map[object]float64) {
 	waited = map[object]float64{}
-	seen := map[statementKey]bool{}
+	type likeness struct{ statement, state string }
+	seen := map[likeness]bool{}
 	for _, s := range waiters {
-		if key := (statementKey{s.Statement, s.State}); !seen[key] {
+		if key := (likeness{s.Statement, s.State}); !seen[key] {
 			seen[key] = true
 			locks, possible := m.alternatives(s)
 			for _, i := range possible {
@@ -35,13 +36,13 @@ func (m *metadataWaits) contended(waiters []*session) (objects []object, waited 
 func (m *metadataWaits) conjectureGrants(waiters []*session) {
 	objects, waited := m.contended(waiters)
 	// Before MySQL 8, a prepared transaction loses its metadata locks with its connection.
-	doubtful := m.where(func(s *session) bool { return !s.pastKnown() && (m.server.DataLocks || !s.isDetachedXA()) })
+	doubtful := m.where(func(s *session) bool { return !s.historyComplete() && (m.server.DataLocks || !s.isDetachedXA()) })
 	for _, o := range first(objects, mostHistories) {
 		if o.namespace == tableSpace || o.namespace == functionSpace {
 			m.conjectureTransactions(o, doubtful, waited[o])
 		}
 		if m.mayBeUnderLockTables(o) {
-			for _, l := range m.silentLockers(o, waited[o]) {
+			for _, l := range m.possibleLockTablesHolders(o, waited[o]) {
 				m.locks.add(l)
 			}
 		}
@@ -52,14 +53,14 @@ func (m *metadataWaits) conjectureTransactions(o object, doubtful []*session, wa
 	l := metadataLock{object: o, mode: lockmode.SharedWrite, granted: true}
 	holdsRows := m.knownToHoldRowsOf(o.name)
 	for _, l.owner = range doubtful {
-		l.conjectured = !holdsRows[l.owner.ID]
+		l.conjectured, l.remoteness = !holdsRows[l.owner.ID], 0
 		switch {
 		case !l.conjectured:
 			l.evidence = "it holds row locks of " + o.name
 		case m.Purpose == Holders:
 			l.evidence = "it has a transaction open, and not all the tables that it has used are known"
 		case l.owner.age()+1 >= waited && (o.name == "" || l.owner.worksIn(o.name)):
-			l.evidence = "it has had a transaction open since before the wait began"
+			l.evidence, l.remoteness = "it has had a transaction open since before the wait began", l.owner.transactionRemoteness(waited)
 		default:
 			continue
 		}
@@ -93,14 +94,14 @@ func (m *metadataWaits) mayBeUnderLockTables(o object) bool {
 func (m *metadataWaits) statementsUsing(table string) int {
 	return m.count(func(s *session) bool {
 		// An ALTER waits with its table open, unless it is LOCK TABLES that it waits for.
-		altering := m.running(s).kind == sqltext.DDL && !m.next.settings.lockTablesUsed
+		altering := m.running(s).Kind == sqltext.DDL && !m.next.settings.lockTablesUsed
 		return s.isRunning() && (!s.waitsForMetadata() || altering) && m.running(s).names(table)
 	})
 }
 
-// silentLockers are the clients that could hold LOCK TABLES or a global read
+// possibleLockTablesHolders are the clients that could hold LOCK TABLES or a global read
 // lock unseen, because their history does not show otherwise. The likeliest is first.
-func (r *resolver) silentLockers(o object, waited float64) (locks []metadataLock) {
+func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []metadataLock) {
 	l := metadataLock{
 		object: o, mode: lockmode.NoReadWrite, granted: true, conjectured: true,
 		evidence: "this server does not list who holds such a lock, so connections are ranked by how shortly before the wait they last ran something",
@@ -111,17 +112,44 @@ func (r *resolver) silentLockers(o object, waited float64) (locks []metadataLock
 	case o.namespace == globalSpace:
 		l.mode = lockmode.IntentionExclusive
 	}
-	for _, l.owner = range r.where(r.mayLockUnseen) {
-		l.remoteness = remoteness(l.owner, waited)
-		locks = append(locks, l)
+	idleMemory := r.idleMemory()
+	for _, s := range r.where(r.mayLockUnseen) {
+		lock := l
+		lock.owner, lock.remoteness = s, remoteness(s, waited)
+		if s.Idle && hasLockTablesMemory(s.memory, idleMemory) {
+			lock.remoteness = -1 / lock.remoteness
+			lock.evidence = "this server does not list who holds such a lock, but the first candidate has taken the 8 KB of memory that LOCK TABLES needs"
+		}
+		locks = append(locks, lock)
 	}
 	slices.SortStableFunc(locks, likeliestFirst)
 	return locks
 }
 
+// idleMemory is what each idle connection has taken, in order.
+func (r *resolver) idleMemory() (sizes []int64) {
+	for _, s := range r.all {
+		if s.Idle && s.memory > 0 {
+			sizes = append(sizes, s.memory)
+		}
+	}
+	slices.Sort(sizes)
+	return sizes
+}
+
+// hasLockTablesMemory goes by MariaDB keeping the list of locked tables in one block of just under 8 KB.
+// Idle connections are otherwise much alike.
+func hasLockTablesMemory(size int64, others []int64) bool {
+	const least, most = 8100, 8191
+	at, _ := slices.BinarySearch(others, size-most)
+	return at < len(others) && others[at] <= size-least
+}
+
+// mayLockUnseen is false of one that waits for a table, since under LOCK TABLES it could use no other.
 func (r *resolver) mayLockUnseen(s *session) bool {
 	noHistory := s.past == nil && (s.thread == "" || !r.readInstruments(false).History)
-	return s.Role == model.Client && (noHistory || len(s.past.events()) >= historyLength) && (s.Idle || s.Statement != "")
+	waitsForTable := s.waitKind != "" && s.waitKind != model.KindNamed
+	return s.Role == model.Client && !waitsForTable && (noHistory || len(s.past.events()) >= historyLength) && (s.Idle || s.Statement != "")
 }
 
 // remoteness is how long before the wait a session last began or ended a statement: waits
@@ -138,7 +166,15 @@ func remoteness(s *session, waited float64) float64 {
 	case s.Seconds+rounding < waited:
 		return 2*year + waited - s.Seconds
 	}
-	return min(math.Abs(s.Seconds-waited), year)
+	return min(1+math.Abs(s.Seconds-waited), year)
+}
+
+// transactionRemoteness is 0 for a transaction that surely began before the wait. Its age is in whole seconds.
+func (s *session) transactionRemoteness(waited float64) float64 {
+	if s.Seconds >= waited || s.age() > waited+1 {
+		return 0
+	}
+	return remoteness(s, waited)
 }
 
 // lastResort lists anyone who could hold a lock that nothing else explains.
@@ -150,11 +186,12 @@ func (m *metadataWaits) lastResort(request metadataLock) []metadataLock {
 			waited = max(waited, other.Seconds)
 		}
 	}
-	candidates := m.silentLockers(request.object, waited)
+	candidates := m.possibleLockTablesHolders(request.object, waited)
 	if request.mode.WaitsFor(lockmode.SharedWrite) {
 		for _, other := range m.where(func(other *session) bool { return other.Trx != nil && other.age()+1 >= waited }) {
 			candidates = append(candidates, metadataLock{
 				owner: other, granted: true, conjectured: true, evidence: "it has had a transaction open since before the wait began",
+				remoteness: other.transactionRemoteness(waited),
 			})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"locktop/internal/innodb"
+	"locktop/internal/locking"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
 )
@@ -39,7 +40,7 @@ func (r *resolver) withBaseTables(tables []string) []string {
 	for i := 0; i < len(all); i++ {
 		schema, _, _ := strings.Cut(all[i], ".")
 		for _, definition := range askCatalog(r, &r.next.views, r.Facts.Views, all[i]) {
-			bases := slices.DeleteFunc(r.tablesOf(definition, schema), func(base string) bool { return slices.Contains(all, base) })
+			bases := slices.DeleteFunc(slices.Clone(r.parse(statementKey{sql: definition, schema: schema}).tables), func(base string) bool { return slices.Contains(all, base) })
 			all = slices.Insert(all, i+1, bases...)
 		}
 	}
@@ -62,4 +63,44 @@ func (r *resolver) relatives(table string) (parents, children []string) {
 		}
 	}
 	return parents, children
+}
+
+// link says how the use of a table can lock the rows of another.
+func (r *resolver) link(used, locked string) locking.Link {
+	_, children := r.relatives(locked)
+	switch {
+	case slices.Contains(children, used), used == locked && r.refersToItself(locked):
+		return locking.Child
+	case used == locked:
+		return locking.Unrelated
+	case slices.Contains(r.ancestors(locked), used):
+		return locking.Ancestor
+	case len(r.withBaseTables([]string{used})) > 1:
+		for _, base := range r.withBaseTables([]string{used})[1:] {
+			if base == locked || slices.Contains(children, base) || slices.Contains(r.ancestors(locked), base) {
+				return locking.View
+			}
+		}
+	case r.threadsRead && r.mayBeHiddenView(used):
+		return locking.MaybeView
+	}
+	return locking.Unrelated
+}
+
+func (r *resolver) refersToItself(table string) bool {
+	return slices.ContainsFunc(r.foreignKeys(), func(key facts.ForeignKey) bool { return key.Child == table && key.Parent == table })
+}
+
+// ancestors are the tables from which a change can cascade to a table.
+func (r *resolver) ancestors(table string) []string {
+	found := []string{table}
+	for i := 0; i < len(found); i++ {
+		parents, _ := r.relatives(found[i])
+		for _, parent := range parents {
+			if !slices.Contains(found, parent) {
+				found = append(found, parent)
+			}
+		}
+	}
+	return found[1:]
 }

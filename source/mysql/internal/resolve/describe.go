@@ -36,10 +36,9 @@ func (r *resolver) describeSessions() {
 		return r.Purpose == Poll && (s.wait != nil || s.Trx != nil) && s.age() >= 1
 	}), mostPrograms)))
 	for _, s := range described {
-		r.fillPreparedStatements(s)
 		s.Earlier = s.earlier().statements()
 		_, open := s.inTransaction()
-		s.Autocommit = s.isRunning() && s.past != nil && !open && s.pastKnown()
+		s.Autocommit = s.isRunning() && s.past != nil && !open && s.historyComplete()
 	}
 	if !r.mustAsk() {
 		r.findLockingStatements()
@@ -80,29 +79,4 @@ func (r *resolver) readPrograms(wanted []*session) {
 		r.sessions[id].Program, r.sessions[id].PID = program.Name, program.PID
 	}
 	r.next.programs = programs
-}
-
-// fillPreparedStatements stands in for the text that the history omits. The server
-// does not say which of a connection's prepared statements ran when, so only
-// one that alone could have taken a lock is filled in.
-func (r *resolver) fillPreparedStatements(s *session) {
-	statements, _ := s.inTransaction()
-	at := slices.IndexFunc(statements, func(e facts.Event) bool { return e.Name == executed && e.SQL == "" })
-	if at < 0 {
-		return
-	}
-	prepared := slices.Clone(ask(r, r.Facts.PreparedStatements, s.thread).Rows) // a failure leaves it out
-	if len(prepared) > 1 {
-		prepared = slices.DeleteFunc(prepared, func(e facts.Event) bool { return !r.couldBlock(s, r.parse(e.SQL, s.DB)) })
-	}
-	if len(prepared) == 1 {
-		statements[at].SQL, statements[at].Schema = prepared[0].SQL, s.DB
-	}
-}
-
-// couldBlock reports whether the statement locks rows of a table on which someone waits for the session.
-func (r *resolver) couldBlock(s *session, st *statement) bool {
-	return st.kind.LocksRows() && slices.ContainsFunc(r.all, func(waiter *session) bool {
-		return waiter.wait != nil && st.names(waiter.wait.Lock.Object) && slices.Contains(waiter.wait.Blockers, s.ID)
-	})
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
 )
@@ -69,7 +68,7 @@ func (r *resolver) findGaveUp() {
 		if s == nil || before.listed[id] || e.EndedAgo > now.since.Sub(before.since).Seconds()+0.1 {
 			continue
 		}
-		gaveUp := model.GaveUp{Statement: model.SQL(e.SQL), User: s.User, NoWait: e.Errno == errNoWait || sqltext.Has(e.SQL, "NOWAIT")}
+		gaveUp := model.GaveUp{Statement: model.SQL(e.SQL), User: s.User, NoWait: e.Errno == errNoWait || r.ran(e).NoWait}
 		if last := before.waits[s.ID]; last.statement == e.SQL {
 			gaveUp.Behind, gaveUp.LockedBy = last.blocker, last.lockedBy
 		}

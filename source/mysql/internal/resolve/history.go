@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -108,64 +107,11 @@ func (r *resolver) lockers() (sessions []*session) {
 	return sessions
 }
 
-func begins(e facts.Event) bool {
-	return e.Errno == 0 && (e.Name == "begin" || e.Name == "xa_start" || e.Name == inStoredProgram && sqltext.Has(e.SQL, "START", "TRANSACTION"))
-}
-
-// ends reports whether the statement leaves no transaction open.
-func ends(e facts.Event) bool {
-	const errInXA = 1399
-	if e.Errno == errInXA {
-		return false
-	}
-	switch e.Name {
-	case "commit", "rollback", "xa_commit", "xa_rollback", "Change user", "Reset Connection", "lock_tables", "flush":
-		return true
-	case inStoredProgram:
-		if verb := sqltext.Verb(e.SQL); verb == "COMMIT" || verb == "ROLLBACK" && !sqltext.Has(e.SQL, "TO") {
-			return true
-		}
-	case "set_option":
-		return sqltext.Has(e.SQL, "AUTOCOMMIT") || sqltext.Has(e.SQL, "@@AUTOCOMMIT")
-	}
-	return e.Errno == errDeadlock || sqltext.IsDDL(e.SQL) && !sqltext.Has(e.SQL, "TEMPORARY")
-}
-
 func (h *history) events() history {
 	if h == nil {
 		return nil
 	}
 	return *h
-}
-
-// transaction returns the statements since the last transaction boundary, and
-// the boundary, which is nil when the history does not reach back to it.
-func (h *history) transaction() (history, *facts.Event) {
-	past := h.events()
-	for i, e := range slices.Backward(past) {
-		if begins(e) || ends(e) {
-			return past[i+1:], &past[i]
-		}
-	}
-	return past, nil
-}
-
-// inTransaction is the finished statements of the open transaction, if there is one.
-func (s *session) inTransaction() (statements history, open bool) {
-	past := s.past.events()
-	since, boundary := s.past.transaction()
-	switch {
-	case len(past) == 0:
-		return nil, false
-	case sqltext.IsDDL(s.Statement) && s.Statement != "": // which began by committing
-		return nil, false
-	case boundary != nil && begins(*boundary):
-		return since, true
-	// Under autocommit, a statement is a transaction that began with it.
-	case s.Trx != nil && (s.Idle || s.Trx.Age > s.Seconds+1 || past[len(past)-1].InTransaction):
-		return since, true
-	}
-	return nil, false
 }
 
 // earlier is the finished statements of the open transaction. Without one, it
@@ -181,32 +127,13 @@ func (s *session) earlier() history {
 	return past[max(len(past)-1, 0):]
 }
 
-// opaque reports whether a statement's text does not say which tables it has used.
-func opaque(e facts.Event) bool {
-	cut := strings.HasSuffix(e.SQL, "...")
-	return e.Name == executed && e.SQL == "" || e.Name == "call_procedure" || e.Name == "execute_sql" || cut || sqltext.Unclosed(e.SQL)
-}
-
-// pastKnown reports whether every statement of its open transaction is known.
-func (s *session) pastKnown() bool {
-	if s.Trx == nil {
-		return true
-	}
-	if s.past == nil { // it began with the statement that waits, as far as whole seconds tell
-		return s.request != nil && s.Trx.Age <= s.Seconds+1 && s.grantedLocks() <= 0 && s.Trx.Changed == 0
-	}
-	since, boundary := s.past.transaction()
-	_, open := s.inTransaction()
-	alone := s.isRunning() && !open
-	return alone || (boundary != nil || len(*s.past) < historyLength) && len(*s.past) > 0 && !slices.ContainsFunc(since, opaque)
-}
-
 // explicitLocks are the LOCK, FLUSH and BACKUP statements whose locks are still held.
 func (h history) explicitLocks() history {
 	var tables, global, backup history
 	for i, e := range h {
 		this := h[i : i+1]
-		switch kind := sqltext.KindOf(e.SQL); {
+		st := sqltext.Parse(e.SQL, e.Cut)
+		switch kind := st.Kind; {
 		case e.Name == "Change user", e.Name == "Reset Connection":
 			tables, global, backup = nil, nil, nil
 		case kind == sqltext.LockTables && e.Errno == errDeadlock:
@@ -216,7 +143,7 @@ func (h history) explicitLocks() history {
 			tables, global = nil, nil
 		case e.Name == "begin":
 			tables = nil
-		case e.Name == "unlock_instance", kind == sqltext.BackupStage && sqltext.Has(e.SQL, "END"):
+		case e.Name == "unlock_instance", kind == sqltext.BackupStage && st.Stage == "END":
 			backup = nil
 		case kind == sqltext.LockTables, kind == sqltext.FlushAndLock:
 			tables = this
@@ -231,9 +158,23 @@ func (h history) explicitLocks() history {
 
 func (h history) statements() (list []model.Statement) {
 	for _, e := range h {
-		if e.SQL != "" {
-			list = append(list, model.Statement{SQL: e.SQL, Examined: e.Examined, Rows: e.Rows})
+		if e.SQL != "" && runsSQL(e) {
+			list = append(list, model.Statement{SQL: e.SQL, Cut: e.Cut, Examined: e.Examined, Rows: e.Rows})
 		}
 	}
 	return list
 }
+
+// runsSQL is false for a command such as a ping, and for one that only prepares a statement.
+func runsSQL(e facts.Event) bool {
+	switch e.Name {
+	case executed, "execute_sql":
+		return true
+	case "Prepare", "prepare_sql", "Close stmt", "Reset stmt", "error":
+		return false
+	}
+	return e.SQL != ""
+}
+
+// isOpaque reports whether a statement's text does not say all that it has done.
+func isOpaque(e facts.Event) bool { return runsSQL(e) && !sqltext.Parse(e.SQL, e.Cut).Understood }

@@ -9,7 +9,6 @@ import (
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
-	"locktop/source/mysql/internal/facts"
 )
 
 // findHolders lists those whom an ALTER of the tables would wait for. It only reads lists of locks.
@@ -18,7 +17,8 @@ func (r *resolver) findHolders() {
 	var wanted []metadataLock
 	for _, table := range r.Tables {
 		schema, name, _ := strings.Cut(table, ".")
-		wanted = append(wanted, r.locksTakenBy(r.parse("ALTER TABLE "+sqltext.QuoteName(schema)+"."+sqltext.QuoteName(name)+" FORCE", ""))...)
+		alter := "ALTER TABLE " + sqltext.QuoteName(schema) + "." + sqltext.QuoteName(name) + " FORCE"
+		wanted = append(wanted, r.locksTakenBy(r.parse(statementKey{sql: alter}))...)
 		// A write to a child locks rows of its parent, and before MySQL 8 only InnoDB knows of that.
 		if _, children := r.relatives(table); !r.server.DataLocks {
 			wanted = append(wanted, onTables(children, lockmode.ReadOnly)...)
@@ -43,7 +43,7 @@ func (r *resolver) findHolders() {
 		at, listed := position[s]
 		if !listed {
 			at, position[s] = len(r.holders.Holders), len(r.holders.Holders)
-			hold := r.holdOf(s, l.describe(l.mode), l.origin)
+			hold := r.holdOf(s, l.describe(l.mode), l.pointer)
 			holder := model.Holder{Session: s.Session, Hold: hold, Evidence: l.evidence, Seconds: max(s.age(), hold.Seconds)}
 			r.holders.Holders = append(r.holders.Holders, holder)
 		}
@@ -69,13 +69,12 @@ func (r *resolver) mayUseMoreTables(s *session) bool {
 	if s.isRunning() && s.past != nil {
 		statements = append(slices.Clone(statements), s.runningEvent())
 	}
-	doubtful := !s.pastKnown()
+	doubtful := !s.historyComplete()
 	for _, e := range statements {
-		st := r.parse(e.SQL, e.Schema)
+		st := r.ran(e)
 		// A trigger's tables are opened even when no row sets it off.
-		unfired := st.kind == sqltext.Write && e.Rows == 0 && e.EndID > 0
-		cut := len(e.SQL) >= facts.PollText-4
-		doubtful = doubtful || e.Nested || unfired || cut || opaque(e)
+		unfired := st.Kind == sqltext.Write && e.Rows == 0 && e.EndID > 0
+		doubtful = doubtful || e.Nested || unfired || isOpaque(e)
 		for _, table := range st.tables {
 			doubtful = r.mayBeHiddenView(table) || doubtful
 		}
@@ -89,7 +88,7 @@ func (r *resolver) mayBeHiddenView(name string) bool {
 	if schema == "information_schema" || schema == "performance_schema" {
 		return false
 	}
-	return len(ask(r, r.Facts.BaseTables, name).Rows) == 0 && len(r.withBaseTables([]string{name})) == 1
+	return len(askCatalog(r, &r.next.baseTables, r.Facts.BaseTables, name)) == 0 && len(r.withBaseTables([]string{name})) == 1
 }
 
 // inferHoldersOf adds the locks that the server does not list.
@@ -117,12 +116,12 @@ func (m *metadataWaits) inferHoldersOf(wanted []metadataLock) {
 		}
 		m.conjectureTransactions(l.object, doubtful, 0)
 		if m.mayBeUnderLockTables(l.object) {
-			for _, locker := range m.silentLockers(l.object, 0) {
+			for _, locker := range m.possibleLockTablesHolders(l.object, 0) {
 				m.locks.add(locker)
 			}
 		}
 		for _, s := range m.where(func(s *session) bool {
-			return s.waitsForMetadata() && m.running(s).kind == sqltext.DDL && m.running(s).names(l.name)
+			return s.waitsForMetadata() && m.running(s).Kind == sqltext.DDL && m.running(s).names(l.name)
 		}) {
 			m.locks.add(metadataLock{object: l.object, mode: lockmode.Upgradable, owner: s, granted: true, evidence: "its DDL is already waiting for " + l.name})
 		}

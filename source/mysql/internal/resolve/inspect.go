@@ -33,9 +33,8 @@ func (r *resolver) inspect() {
 	}
 	r.readHistory([]*session{s})
 	r.readPrograms([]*session{s})
-	r.fillPreparedStatements(s)
 	found := &r.inspected
-	found.earlier = slices.DeleteFunc(slices.Clone(s.earlier()), func(e facts.Event) bool { return e.SQL == "" })
+	found.earlier = slices.DeleteFunc(slices.Clone(s.earlier()), func(e facts.Event) bool { return e.SQL == "" || !runsSQL(e) })
 	found.MayWait = s.waitKind != "" || s.request != nil || !r.trxRead
 	found.Opening = s.waitKind == model.KindMetadata || s.waitKind == model.KindFlush
 	found.Details = model.Details{Earlier: found.earlier.statements(), Program: describeProgram(r.next.programs[s.ID])}
@@ -44,20 +43,20 @@ func (r *resolver) inspect() {
 		found.running = r.wholeStatement(s)
 		found.Details.Statement = found.running.SQL
 	}
-	if len(found.Details.Statement) >= facts.WholeText {
+	if len(found.Details.Statement) > facts.PollText && found.running.Cut {
 		found.Details.Notes = append(found.Details.Notes, "The statement is cut at 64 KB.")
 	}
-	if s.past != nil && !s.pastKnown() {
+	if s.past != nil && !s.historyComplete() {
 		found.Details.Notes = append(found.Details.Notes, "The server keeps only a connection's last few statements, so there may have been more.")
 	}
 }
 
 func (r *resolver) wholeStatement(s *session) *Explainable {
-	whole := &Explainable{SQL: s.Statement, Schema: s.DB, Running: true, Cut: len(s.Statement) >= facts.PollText-4}
+	whole := &Explainable{SQL: s.Statement, Schema: s.DB, Running: true, Cut: s.Cut}
 	if whole.Cut {
 		for _, t := range ask(r, r.Facts.Processlist, s.ID).Rows { // a failure leaves it cut
 			if strings.HasPrefix(t.Statement, s.Statement[:facts.PollText/2]) {
-				whole.SQL, whole.Cut = t.Statement, len(t.Statement) >= facts.WholeText
+				whole.SQL, whole.Cut = t.Statement, t.Cut
 			}
 		}
 	}

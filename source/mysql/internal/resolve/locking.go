@@ -3,19 +3,26 @@ package resolve
 import (
 	"math"
 	"slices"
-	"strings"
 
+	"locktop/internal/locking"
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
 
-// origin points at the statement by which a session took a lock.
-type origin struct {
+// pointer says during which of a session's statements a lock was made.
+type pointer struct {
 	// event is a little above that statement's id, or 0 where it is not known.
 	event    int64
 	inferred bool
+}
+
+func earlierOf(a, b pointer) pointer {
+	if a.event == 0 || b.event != 0 && b.event < a.event {
+		return b
+	}
+	return a
 }
 
 // mostHolds bounds the contended locks that one blocker's statements are found for.
@@ -23,10 +30,7 @@ const mostHolds = 32
 
 // findLockingStatements says by which statement each blocker took each lock that is waited for.
 func (r *resolver) findLockingStatements() {
-	for _, waiter := range r.all {
-		if waiter.wait == nil || waiter.wait.Queued {
-			continue
-		}
+	for _, waiter := range r.where(func(s *session) bool { return s.wait != nil && !s.wait.Queued }) {
 		lock := waiter.wait.Lock
 		for _, id := range waiter.wait.Blockers {
 			s := r.sessions[id]
@@ -41,10 +45,10 @@ func (r *resolver) findLockingStatements() {
 
 // foreignKeyBehind names the constraint whose check has locked a parent row, or returns "".
 func (r *resolver) foreignKeyBehind(s *session, hold model.Hold, w *model.Wait) string {
-	st := r.parse(string(hold.Statement), s.DB)
+	st := r.parse(statementKey{string(hold.Statement), s.DB, hold.Cut})
 	// With no statement to go by, a shared lock in a transaction that has written may be one.
-	unseen := st.sql == "" && lockmode.InnoDB(w.Held).Shared() && s.Trx != nil && s.Trx.Changed > 0
-	if w.Lock.Kind != model.KindRow || !unseen && (st.kind != sqltext.Write || st.names(w.Lock.Object)) {
+	unseen := st.Text == "" && lockmode.InnoDB(w.Held).Shared() && s.Trx.RowsChanged() > 0
+	if w.Lock.Kind != model.KindRow || !unseen && (st.Kind != sqltext.Write || st.names(w.Lock.Object)) {
 		return ""
 	}
 	for _, key := range r.foreignKeys() {
@@ -67,92 +71,165 @@ func (s *session) runningEvent() facts.Event {
 	if s.current != nil {
 		e = *s.current
 	}
-	e.SQL, e.Schema = s.Statement, s.DB
+	e.SQL, e.Cut, e.Schema = s.Statement, s.Cut, s.DB
 	return e
 }
 
-func (r *resolver) holdOf(s *session, lock model.Lock, from origin) model.Hold {
-	events := s.past.events()
-	if lock.Kind == model.KindRow {
+func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold {
+	hold := model.Hold{Lock: model.Lock{Kind: lock.Kind, Object: lock.Object, Place: lock.Place}}
+	// A row's lock lasts as long as its transaction, which has an id.
+	if lock.Kind != model.KindRow && made.event != unnumbered+1 {
+		hold.Grant = made.event
+	}
+	events, gap := r.couldHaveLocked(s, lock, made)
+	choice := r.pick(s.transactionOf(events, gap, made), lock)
+	if choice.Doubt == "" && made.inferred {
+		choice.Doubt = locking.Unconfirmed
+	}
+	hold.Doubt = string(choice.Doubt)
+	if choice.At < 0 {
+		guess := r.guessPrepared(s, events, lock)
+		hold.Statement, hold.Cut, hold.Inferred = model.SQL(guess.SQL), guess.Cut, guess.SQL != ""
+		return hold
+	}
+	e := events[choice.At]
+	hold.Statement, hold.Cut, hold.Inferred = model.SQL(e.SQL), e.Cut, choice.Doubt != ""
+	if lock.Kind == model.KindNamed && hold.Grant == 0 && e.EndID > 0 {
+		hold.Grant = e.ID + 1
+	}
+	hold.Seconds, hold.IdleSeconds = events[choice.At:].timeHold()
+	return hold
+}
+
+// timeHold is how long ago the first statement got its lock, and for how much of that time nothing ran.
+func (h history) timeHold() (seconds, idle float64) {
+	e := h[0]
+	if !e.Timed {
+		return 0, 0
+	}
+	// A statement that touched few rows got its lock as it ended, perhaps after a wait of its own.
+	seconds, idle = e.EndedAgo, e.EndedAgo
+	if e.EndID == 0 || e.Examined >= 100 {
+		seconds = e.StartedAgo
+	}
+	for _, later := range h[1:] {
+		idle = max(idle-(later.StartedAgo-later.EndedAgo), 0)
+	}
+	return seconds, idle
+}
+
+// couldHaveLocked lists the statements whose locks the session may still hold, and why there may be more.
+func (r *resolver) couldHaveLocked(s *session, lock model.Lock, made pointer) (events history, gap locking.Doubt) {
+	past := s.past.events()
+	ended := slices.IndexFunc(past, func(e facts.Event) bool { return e.Recent && ends(e, sqltext.Parse(e.SQL, e.Cut)) })
+	switch {
+	case s.past == nil:
+		gap = locking.NoHistory
+	case lock.Kind != model.KindRow && (made.event > 0 || lock.Kind == model.KindNamed):
+		events = past
+	case lock.Kind != model.KindRow:
 		events, _ = s.inTransaction()
+		events = slices.Concat(past.explicitLocks(), events)
+	case ended >= 0 && made.event <= past[ended].EndID+1:
+		return past[:ended].lastTransaction().statements.thatRanSQL(), locking.Ended
+	default:
+		events, gap = r.rowStatements(s)
+	}
+	if gap == "" && lock.Kind != model.KindRow && len(past) >= historyLength {
+		gap = locking.Forgotten
 	}
 	if s.isRunning() {
 		events = append(slices.Clone(events), s.runningEvent())
 	}
-	at, certain := r.lockingEvent(s, events, lock, from)
-	hold := model.Hold{Lock: model.Lock{Kind: lock.Kind, Object: lock.Object, Place: lock.Place}}
-	// A row's lock lasts as long as its transaction, which has an id.
-	if lock.Kind != model.KindRow && from.event != unnumbered+1 {
-		hold.Grant = from.event
-	}
-	if at < 0 {
-		return hold
-	}
-	e := events[at]
-	if lock.Kind == model.KindNamed && hold.Grant == 0 && e.EndID > 0 {
-		hold.Grant = e.ID + 1
-	}
-	hold.Statement, hold.Inferred = model.SQL(e.SQL), !certain
-	if !e.Timed {
-		return hold
-	}
-	// A statement that touched few rows got its lock as it ended, perhaps after a wait of its own.
-	hold.Seconds = e.EndedAgo
-	if e.EndID == 0 || e.Examined >= 100 {
-		hold.Seconds = e.StartedAgo
-	}
-	hold.IdleSeconds = e.EndedAgo
-	for _, later := range events[at+1:] {
-		hold.IdleSeconds = max(hold.IdleSeconds-(later.StartedAgo-later.EndedAgo), 0)
-	}
-	return hold
+	return events.thatRanSQL(), gap
 }
 
-// lockingEvent is the position of the statement that took a lock, or -1.
-func (r *resolver) lockingEvent(s *session, events history, lock model.Lock, from origin) (at int, certain bool) {
-	pointed := -1
+// rowStatements are the finished ones whose row locks may last.
+func (r *resolver) rowStatements(s *session) (history, locking.Doubt) {
+	trx := s.past.lastTransaction()
+	statements, open := s.inTransaction()
+	// Before MySQL 8 nothing shows that autocommit was turned off long ago.
+	modeKnown := r.server.DataLocks && s.current != nil || trx.autocommit != sqltext.Untouched || len(*s.past) < historyLength
+	switch {
+	case open && s.past.reachesBack(trx):
+		return statements, ""
+	case open, !s.isRunning():
+		return statements, locking.Forgotten
+	case modeKnown, len(trx.statements) == 0, s.Trx != nil && trx.statements[len(trx.statements)-1].EndedAgo > s.Trx.Age+2:
+		return nil, ""
+	case trx.boundary != nil:
+		return trx.statements, locking.Unconfirmed
+	}
+	return nil, locking.Forgotten
+}
+
+func (h history) thatRanSQL() history {
+	return slices.DeleteFunc(slices.Clone(h), func(e facts.Event) bool { return !runsSQL(e) })
+}
+
+func (h history) steps() []locking.Step {
+	steps := make([]locking.Step, len(h))
+	for i, e := range h {
+		steps[i] = locking.Step{
+			Statement: sqltext.Parse(e.SQL, e.Cut), Schema: e.Schema, Succeeded: e.EndID > 0 && e.Errno == 0, Rows: e.Rows, Examined: e.Examined,
+		}
+	}
+	return steps
+}
+
+func (s *session) transactionOf(events history, gap locking.Doubt, made pointer) locking.Transaction {
+	trx := locking.Transaction{Steps: events.steps(), Gap: gap, WroteInGap: true}
+	if s.Trx != nil {
+		trx.Isolation, trx.WroteInGap = s.Trx.Isolation, s.Trx.Changed > events.rowsChanged()
+	}
+	if made.event == 0 {
+		return trx
+	}
+	// The innermost statement that was under way, for a stored program's are listed too.
+	maker := -1
 	for i, e := range events {
-		if e.ID < from.event && e.SQL != "" {
-			pointed = i
+		underWay := e.ID < made.event && (e.EndID == 0 || made.event <= e.EndID+1)
+		if underWay && (maker < 0 || e.ID > events[maker].ID) {
+			maker = i
 		}
 	}
-	if from.inferred {
-		return slices.IndexFunc(events, func(e facts.Event) bool { return e.ID+1 == from.event }), false
+	if trx.MadeInGap = maker < 0; !trx.MadeInGap {
+		trx.Steps[maker].MadeLock = true
 	}
-	if lock.Kind != model.KindRow {
-		if pointed >= 0 {
-			return pointed, true
-		}
-		return r.lastExplicit(events, lock), false
-	}
-	// Rows of one page that are locked in one mode share a lock, which the first of them made.
-	texts := make([]string, len(events))
-	for i := max(pointed, 0); i < len(events); i++ {
-		texts[i] = events[i].SQL
-	}
-	candidates, namesKey := sqltext.LockingCandidates(texts, s.DB, lock.Object, lock.Key)
-	switch forgotten := from.event > 0 && pointed < 0; {
-	case namesKey:
-		return candidates[0], candidates[0] == pointed || len(candidates) == 1 && s.pastKnown()
-	case pointed >= 0:
-		return pointed, len(candidates) <= 1
-	case forgotten, len(candidates) == 0:
-		return -1, false
-	}
-	return candidates[0], len(candidates) == 1 && s.pastKnown()
+	return trx
 }
 
-// lastExplicit is the latest statement that could have taken a lock above InnoDB.
-func (r *resolver) lastExplicit(events history, lock model.Lock) int {
-	for i, e := range slices.Backward(events) {
-		st := r.parse(e.SQL, e.Schema)
-		name, _ := sqltext.LockName(e.SQL)
-		switch {
-		case lock.Kind == model.KindNamed && strings.EqualFold(name, lock.Object), st.names(lock.Object):
-			return i
-		case lock.Object == "" && (e.EndID == 0 || len(events[i:i+1].explicitLocks()) > 0):
-			return i
+// rowsChanged is a lower bound.
+func (h history) rowsChanged() (rows int64) {
+	for _, e := range h {
+		if e.Errno == 0 && sqltext.Parse(e.SQL, e.Cut).Kind == sqltext.Write {
+			rows += e.Changed
 		}
 	}
-	return -1
+	return rows
+}
+
+func (r *resolver) pick(trx locking.Transaction, lock model.Lock) locking.Choice {
+	wanted := locking.Lock{
+		Object: lock.Object, Row: lock.Kind == model.KindRow, Named: lock.Kind == model.KindNamed,
+		Index: lock.Index, Key: lock.Key, Wanted: lockmode.InnoDB(lock.Mode),
+	}
+	return locking.Pick(trx, wanted, func(table string) locking.Link { return r.link(r.asStored(table), lock.Object) })
+}
+
+// guessPrepared stands in for the text that some releases omit from the history. They list
+// a connection's prepared statements until they are closed, but not which of them ran when.
+func (r *resolver) guessPrepared(s *session, events history, lock model.Lock) facts.Event {
+	if !slices.ContainsFunc(events, func(e facts.Event) bool { return e.Name == executed && e.SQL == "" }) {
+		return facts.Event{}
+	}
+	prepared := slices.Clone(history(ask(r, r.Facts.PreparedStatements, s.thread).Rows)) // a failure leaves it out
+	for i := range prepared {
+		prepared[i].Schema = s.DB
+	}
+	trx := s.transactionOf(prepared, locking.Prepared, pointer{})
+	if choice := r.pick(trx, lock); choice.At >= 0 {
+		return prepared[choice.At]
+	}
+	return facts.Event{}
 }

@@ -29,33 +29,33 @@ func lockOn(space namespace, name string, mode lockmode.Metadata) metadataLock {
 }
 
 func (r *resolver) writes(st *statement) bool {
-	lockedForWrite := st.kind == sqltext.LockTables && sqltext.Has(st.sql, "WRITE")
-	return lockedForWrite || st.kind == sqltext.Write || st.kind == sqltext.ExclusiveRead || st.kind == sqltext.DDL
+	lockedForWrite := st.Kind == sqltext.LockTables && len(r.tablesOf(st, sqltext.Writes)) > 0
+	return lockedForWrite || st.Kind == sqltext.Write || st.Kind == sqltext.ExclusiveRead || st.Kind == sqltext.DDL
 }
 
 // scopeLocks are MySQL's locks on the whole server, before a statement's work and at its commit.
 func (r *resolver) scopeLocks(st *statement) (before, after []metadataLock) {
 	commit := lockOn(commitSpace, "", lockmode.IntentionExclusive)
 	switch {
-	case st.kind == sqltext.GlobalReadLock, st.kind == sqltext.SetReadOnly:
+	case st.Kind == sqltext.GlobalReadLock, st.Kind == sqltext.SetReadOnly:
 		return []metadataLock{lockOn(globalSpace, "", lockmode.Shared)}, []metadataLock{lockOn(commitSpace, "", lockmode.Shared)}
-	case st.kind == sqltext.BackupLock:
+	case st.Kind == sqltext.BackupLock:
 		return []metadataLock{lockOn(backupSpace, "", lockmode.Shared)}, nil
 	case !r.writes(st):
 		return nil, []metadataLock{commit}
 	}
 	before = []metadataLock{lockOn(globalSpace, "", lockmode.IntentionExclusive)}
-	if st.kind == sqltext.DDL {
+	if st.Kind == sqltext.DDL {
 		before = append(before, lockOn(backupSpace, "", lockmode.IntentionExclusive))
 	}
 	return append(before, r.schemaLocks(st)...), []metadataLock{commit}
 }
 
 func (r *resolver) schemaLocks(st *statement) (locks []metadataLock) {
-	if schema := sqltext.Schema(st.sql); schema != "" {
-		return []metadataLock{lockOn(schemaSpace, r.asStored([]string{schema})[0], lockmode.Exclusive)}
+	if st.Database != "" {
+		return []metadataLock{lockOn(schemaSpace, r.asStored(st.Database), lockmode.Exclusive)}
 	}
-	if st.kind == sqltext.DDL || st.kind == sqltext.LockTables && r.writes(st) {
+	if st.Kind == sqltext.DDL || st.Kind == sqltext.LockTables && r.writes(st) {
 		for _, table := range st.tables {
 			schema, _, _ := strings.Cut(table, ".")
 			locks = append(locks, lockOn(schemaSpace, schema, lockmode.IntentionExclusive))
@@ -72,15 +72,13 @@ var backupStageModes = map[string]lockmode.Metadata{
 func (r *resolver) backupLocks(st *statement) (locks []metadataLock) {
 	var modes []lockmode.Metadata
 	switch {
-	case st.kind == sqltext.GlobalReadLock, st.kind == sqltext.SetReadOnly:
+	case st.Kind == sqltext.GlobalReadLock, st.Kind == sqltext.SetReadOnly:
 		modes = []lockmode.Metadata{lockmode.BackupFTWRL1, lockmode.BackupFTWRL2}
-	case st.kind == sqltext.BackupStage:
-		for stage, mode := range backupStageModes {
-			if sqltext.Has(st.sql, "STAGE", stage) {
-				modes = append(modes, mode)
-			}
+	case st.Kind == sqltext.BackupStage:
+		if mode, known := backupStageModes[st.Stage]; known {
+			modes = []lockmode.Metadata{mode}
 		}
-	case st.kind == sqltext.DDL, st.kind == sqltext.LockTables && r.writes(st):
+	case st.Kind == sqltext.DDL, st.Kind == sqltext.LockTables && r.writes(st):
 		modes = []lockmode.Metadata{lockmode.BackupDDL}
 	case r.writes(st):
 		modes = []lockmode.Metadata{lockmode.BackupTransDML}
@@ -93,7 +91,7 @@ func (r *resolver) backupLocks(st *statement) (locks []metadataLock) {
 
 // objectLocks are a statement's locks on tables, views and stored programs.
 func (r *resolver) objectLocks(st *statement) []metadataLock {
-	switch st.kind {
+	switch st.Kind {
 	case sqltext.DDL:
 		return r.ddlLocks(st)
 	case sqltext.LockTables:
@@ -106,17 +104,11 @@ func (r *resolver) objectLocks(st *statement) []metadataLock {
 		}
 		return nil
 	}
-	tables := r.withBaseTables(st.tables)
-	written := 0
-	switch {
-	case st.kind == sqltext.ExclusiveRead, st.kind == sqltext.Write && !sqltext.IsInsert(st.sql):
-		written = len(tables)
-	case st.kind == sqltext.Write:
-		written = len(r.withBaseTables(first(st.tables, 1)))
-	}
-	locks := slices.Concat(onTables(tables[:written], lockmode.SharedWrite), onTables(tables[written:], lockmode.SharedRead))
-	if st.kind == sqltext.Write {
-		locks = append(locks, r.foreignKeyLocks(tables[:written])...)
+	written := r.withBaseTables(r.tablesOf(st, sqltext.Locks))
+	read := slices.DeleteFunc(r.withBaseTables(st.tables), func(table string) bool { return slices.Contains(written, table) })
+	locks := slices.Concat(onTables(written, lockmode.SharedWrite), onTables(read, lockmode.SharedRead))
+	if st.Kind == sqltext.Write {
+		locks = append(locks, r.foreignKeyLocks(written)...)
 	}
 	return append(locks, r.onRoutines(st, lockmode.Shared)...)
 }
@@ -137,7 +129,7 @@ func (r *resolver) foreignKeyLocks(written []string) (locks []metadataLock) {
 }
 
 func (r *resolver) lockTablesLocks(st *statement) []metadataLock {
-	written := r.withBaseTables(r.asStored(sqltext.WriteLocked(st.sql, st.schema)))
+	written := r.withBaseTables(r.tablesOf(st, sqltext.Writes))
 	slices.Sort(written) // as the server does, against deadlocks
 	read := slices.DeleteFunc(r.withBaseTables(st.tables), func(table string) bool { return slices.Contains(written, table) })
 	locks := slices.Concat(onTables(written, lockmode.NoReadWrite), onTables(read, lockmode.ReadOnly))
@@ -152,20 +144,19 @@ func (r *resolver) lockTablesLocks(st *statement) []metadataLock {
 }
 
 func (r *resolver) ddlLocks(st *statement) []metadataLock {
-	has := func(keywords ...string) bool { return sqltext.Has(st.sql, keywords...) }
-	switch verb := sqltext.Verb(st.sql); {
-	case has(verb, "FUNCTION"), has(verb, "PROCEDURE"), verb == "CREATE" && (has("RETURNS") || has("PROCEDURE")):
-		return first(r.onRoutines(st, lockmode.Exclusive), 2)
-	case sqltext.Schema(st.sql) != "": // any table in it
+	switch {
+	case st.Object == "FUNCTION", st.Object == "PROCEDURE":
+		return r.onRoutines(st, lockmode.Exclusive)
+	case st.Database != "": // any table in it
 		return []metadataLock{lockOn(tableSpace, "", lockmode.Exclusive)}
-	case verb == "CREATE" && !has("INDEX") || has("VIEW"):
-		made := first(st.tables, 1)
+	case st.Verb == "CREATE" && st.Object != "INDEX", st.Object == "VIEW":
+		made := r.tablesOf(st, sqltext.Writes)
 		return slices.Concat(onTables(made, lockmode.Exclusive), onTables(r.withBaseTables(st.tables[len(made):]), lockmode.SharedRead))
-	case verb == "DROP" && !has("INDEX"), verb == "RENAME", verb == "TRUNCATE":
+	case st.Verb == "DROP" && st.Object != "INDEX", st.Verb == "RENAME", st.Verb == "TRUNCATE":
 		return append(onTables(slices.Sorted(slices.Values(st.tables)), lockmode.Exclusive), r.relativesLocks(st.tables, true)...)
 	}
 	altered := first(st.tables, 1)
-	return slices.Concat(onTables(altered, lockmode.Upgradable), onTables(altered, lockmode.Exclusive), r.relativesLocks(altered, has("FOREIGN") || has("RENAME")))
+	return slices.Concat(onTables(altered, lockmode.Upgradable), onTables(altered, lockmode.Exclusive), r.relativesLocks(altered, st.Relinks))
 }
 
 // relativesLocks are those by which MySQL 8 keeps the other end of a foreign key still during DDL.
@@ -193,11 +184,8 @@ func onTables(tables []string, mode lockmode.Metadata) []metadataLock {
 
 // onRoutines has each name as a function and as a procedure. The waiter's state says which it is.
 func (r *resolver) onRoutines(st *statement, mode lockmode.Metadata) (locks []metadataLock) {
-	if !strings.Contains(st.sql, "(") && st.kind != sqltext.DDL && st.kind != sqltext.Other {
-		return nil
-	}
-	for _, name := range sqltext.Routines(st.sql, st.schema) {
-		name = strings.ToLower(name)
+	for _, routine := range st.Routines {
+		name := strings.ToLower(routine.In(st.schema))
 		locks = append(locks, lockOn(functionSpace, name, mode), lockOn(procedureSpace, name, mode))
 	}
 	return locks

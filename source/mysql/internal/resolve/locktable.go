@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"locktop/internal/lockmode"
-	"locktop/internal/sqltext"
 	"locktop/model"
 )
 
@@ -21,12 +20,12 @@ type metadataLock struct {
 	mode    lockmode.Metadata
 	owner   *session
 	granted bool
-	origin  origin
+	pointer pointer
 	// evidence is set when the lock is inferred.
 	evidence string
 	// conjectured is set when nothing ties its owner to this object in particular.
 	conjectured bool
-	// remoteness ranks conjectures of an explicit lock, the likeliest lowest.
+	// remoteness ranks conjectures, the likeliest lowest.
 	remoteness float64
 }
 
@@ -92,7 +91,7 @@ func (t lockTable) ahead(request metadataLock) []metadataLock {
 // metadata_locks goes on showing the mode in which a lock was first taken.
 func (t lockTable) upgraded(request metadataLock) []metadataLock {
 	found := t.find(request, true, []lockmode.Metadata{lockmode.NoWrite, lockmode.Upgradable})
-	return slices.DeleteFunc(found, func(l metadataLock) bool { return !sqltext.IsDDL(l.owner.Statement) })
+	return slices.DeleteFunc(found, func(l metadataLock) bool { return !l.owner.runsDDL() })
 }
 
 func (t lockTable) blocks(request metadataLock) bool {

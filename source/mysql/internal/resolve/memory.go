@@ -30,6 +30,7 @@ type Memory struct {
 
 	columns     map[string]dated[[]facts.IndexColumn]
 	views       map[string]dated[[]string]
+	baseTables  map[string]dated[[]string]
 	foreignKeys map[string]dated[[]facts.ForeignKey]
 
 	deadlock latestDeadlock

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"locktop/internal/lockmode"
-	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -40,7 +39,7 @@ func (r *resolver) findMetadataWaits() {
 		m.infer(unexplained)
 	}
 	for _, s := range waiters {
-		if s.wait != nil && r.Purpose != Sample && sqltext.IsDDL(s.Statement) {
+		if s.wait != nil && r.Purpose != Sample && s.runsDDL() {
 			m.foreseeExclusiveLocks(s)
 		}
 	}
@@ -78,7 +77,7 @@ func (r *resolver) listMetadataLocks() *metadataWaits {
 	for _, row := range reply.Rows {
 		l := metadataLock{
 			object: object{namespace(row.Namespace), strings.Trim(row.Schema+"."+row.Name, ".")},
-			mode:   row.Mode, owner: byOwner[row.Owner], granted: row.Granted, origin: origin{event: row.Event},
+			mode:   row.Mode, owner: byOwner[row.Owner], granted: row.Granted, pointer: pointer{event: row.Event},
 		}
 		if l.mode.IsBackup() {
 			l.object = object{namespace: backupSpace}
@@ -139,15 +138,22 @@ func (m *metadataWaits) blockBy(request metadataLock, inWay []metadataLock) {
 	s := request.owner
 	wait := model.Wait{Lock: request.describe(""), Seconds: s.Seconds}
 	if len(inWay) > 1 {
+		// The server would have broken a cycle of metadata locks.
+		closesCycle := func(l metadataLock) bool {
+			return l.conjectured && l.owner.waitsForMetadata() && l.owner.wait != nil && slices.Contains(l.owner.wait.Blockers, s.ID)
+		}
+		if others := slices.DeleteFunc(slices.Clone(inWay), closesCycle); len(others) > 0 {
+			inWay = others
+		}
 		slices.SortStableFunc(inWay, likeliestFirst)
 	}
 	for _, l := range inWay {
 		wait.Evidence = cmp.Or(wait.Evidence, l.evidence)
 		if l.granted && len(s.inWay) < mostBlockers {
 			if s.inWay == nil {
-				s.inWay = map[*session]origin{}
+				s.inWay = map[*session]pointer{}
 			}
-			s.inWay[l.owner] = cmp.Or(s.inWay[l.owner], l.origin)
+			s.inWay[l.owner] = earlierOf(s.inWay[l.owner], l.pointer)
 		}
 	}
 	if len(inWay) > 0 {
@@ -165,7 +171,7 @@ func (m *metadataWaits) blockBy(request metadataLock, inWay []metadataLock) {
 
 func likeliestFirst(a, b metadataLock) int {
 	doubt := func(l metadataLock) (n int) {
-		for _, doubtful := range []bool{l.evidence != "", l.conjectured, l.conjectured && l.owner.Trx == nil} {
+		for _, doubtful := range []bool{l.evidence != "", l.conjectured} {
 			if doubtful {
 				n++
 			}

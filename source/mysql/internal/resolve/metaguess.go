@@ -41,8 +41,7 @@ func (m *metadataWaits) blockOnNamedLock(s *session) bool {
 	}
 	request, listed := m.requests[s]
 	if !listed {
-		name, _ := sqltext.LockName(s.Statement)
-		request = metadataLock{object: object{userLockSpace, name}, mode: lockmode.Exclusive, owner: s}
+		request = metadataLock{object: object{userLockSpace, m.running(s).LockName}, mode: lockmode.Exclusive, owner: s}
 	}
 	var holders []metadataLock
 	if request.name != "" {
@@ -69,9 +68,9 @@ func (m *metadataWaits) mayHoldLocks() []*session {
 func (m *metadataWaits) inferGrants() {
 	for _, s := range m.all {
 		grant := func(e facts.Event, keep func(metadataLock) bool, evidence func(metadataLock) string) {
-			for _, l := range m.locksTakenBy(m.parse(e.SQL, e.Schema)) {
+			for _, l := range m.locksTakenBy(m.ran(e)) {
 				if keep(l) && !l.onlyAtCommit() {
-					l.owner, l.granted, l.origin, l.evidence = s, true, origin{event: e.ID + 1, inferred: true}, evidence(l)
+					l.owner, l.granted, l.pointer, l.evidence = s, true, pointer{event: e.ID + 1, inferred: true}, evidence(l)
 					m.locks.add(l)
 				}
 			}
@@ -79,7 +78,7 @@ func (m *metadataWaits) inferGrants() {
 		all := func(metadataLock) bool { return true }
 		for _, e := range s.past.events().explicitLocks() {
 			grant(e, all, func(metadataLock) string {
-				return "it ran " + sqltext.Shape(e.SQL) + ", and has not been seen to unlock"
+				return "it ran " + m.ran(e).Shape + ", and has not been seen to unlock"
 			})
 		}
 		statements, _ := s.inTransaction()
@@ -111,13 +110,13 @@ func (m *metadataWaits) alternatives(s *session) (locks []metadataLock, possible
 	}
 	space, st := s.namespaceOfState(), m.running(s)
 	for _, l := range m.locksTakenBy(st) {
-		locks = append(locks, m.onEachObject(l, sqltext.Schema(st.sql))...)
+		locks = append(locks, m.onEachObject(l, st.Database)...)
 	}
 	fallbacks := []lockmode.Metadata{lockmode.IntentionExclusive}
 	switch {
 	case space == backupSpace && m.isMariaDB():
 		fallbacks = []lockmode.Metadata{lockmode.BackupTransDML, lockmode.BackupDML, lockmode.BackupCommit}
-		if st.kind != sqltext.Write && st.kind != sqltext.ExclusiveRead && st.sql != "" { // the commit that it begins with
+		if st.Kind != sqltext.Write && st.Kind != sqltext.ExclusiveRead && st.Text != "" { // the commit that it begins with
 			fallbacks = fallbacks[2:]
 		}
 	case slices.ContainsFunc(locks, func(l metadataLock) bool { return l.namespace == space }):
@@ -190,7 +189,7 @@ func (m *metadataWaits) place(s *session, anyway bool) bool {
 	holdsNothing := m.grantsListed || locks[chosen].mode == lockmode.BackupDDL
 	for _, l := range locks[:chosen] {
 		if !holdsNothing && !l.onlyAtCommit() {
-			l.granted, l.origin, l.evidence = true, origin{event: s.runningEvent().ID + 1, inferred: true}, runningEvidence(l)
+			l.granted, l.pointer, l.evidence = true, pointer{event: s.runningEvent().ID + 1, inferred: true}, runningEvidence(l)
 			m.locks.add(l)
 		}
 	}
@@ -207,7 +206,7 @@ func (m *metadataWaits) blockBehindFlush(s *session) bool {
 	}
 	var ahead []metadataLock
 	for _, other := range m.where(func(other *session) bool { return other.State != s.State && other.isRunning() }) {
-		if m.running(other).kind == sqltext.GlobalReadLock {
+		if m.running(other).Kind == sqltext.GlobalReadLock {
 			ahead = append(ahead, metadataLock{owner: other, mode: lockmode.BackupFTWRL1})
 		}
 	}

@@ -44,7 +44,7 @@ func (r *resolver) findOpenTableWaits() {
 		writer, writes := waitingWriter[table], r.writes(r.running(s))
 		switch {
 		case len(holders) == 0:
-			locks := slices.DeleteFunc(r.silentLockers(object{}, s.Seconds), func(l metadataLock) bool { return l.owner.State == s.State })
+			locks := slices.DeleteFunc(r.possibleLockTablesHolders(object{}, s.Seconds), func(l metadataLock) bool { return l.owner.State == s.State })
 			if blockers = owners(locks); len(locks) > 0 {
 				wait.Evidence = locks[0].evidence
 			}
@@ -66,7 +66,7 @@ func (r *resolver) openTableInWay(s *session, users map[string][]tableUser) (str
 		})
 	}
 	st := r.running(s)
-	flushes := st.kind == sqltext.Flush || st.kind == sqltext.FlushAndLock || st.kind == sqltext.GlobalReadLock || st.kind == sqltext.SetReadOnly
+	flushes := st.Kind == sqltext.Flush || st.Kind == sqltext.FlushAndLock || st.Kind == sqltext.GlobalReadLock || st.Kind == sqltext.SetReadOnly
 	if flushes {
 		return r.flushedInUse(s, st, users)
 	}
@@ -83,7 +83,7 @@ func (r *resolver) openTableInWay(s *session, users map[string][]tableUser) (str
 			return table, holders
 		}
 	}
-	_, holders := r.flushedInUse(s, &statement{}, users)
+	_, holders := r.flushedInUse(s, r.parse(statementKey{}), users)
 	return strings.Join(first(wanted, 1), ""), holders
 }
 
@@ -133,12 +133,12 @@ func (r *resolver) tableUsers() map[string][]tableUser {
 	}) {
 		u, st := tableUser{session: s, since: s.Seconds}, r.running(s)
 		locks := s.past.events().explicitLocks()
-		if n := len(locks); n > 0 && len(r.parse(locks[n-1].SQL, locks[n-1].Schema).tables) > 0 {
-			u.since, st = locks[n-1].EndedAgo, r.parse(locks[n-1].SQL, locks[n-1].Schema)
+		if n := len(locks); n > 0 && len(r.ran(locks[n-1]).tables) > 0 {
+			u.since, st = locks[n-1].EndedAgo, r.ran(locks[n-1])
 		} else if s.Idle {
 			u.since = math.Inf(1)
 		}
-		if u.writes = r.writes(st); !listed && st.kind != sqltext.Flush {
+		if u.writes = r.writes(st); !listed && st.Kind != sqltext.Flush {
 			opened[s] = r.withBaseTables(st.tables)
 		}
 		for _, table := range opened[s] {

@@ -119,7 +119,7 @@ func (r *resolver) probeUnlisted() bool {
 	}
 	for _, s := range r.newestUnlistedFirst() {
 		allFound := r.queues.waiters >= r.gauge()
-		if s.request != nil || asked[s] || allFound && (s.Seconds < settledSeconds || !r.running(s).kind.LocksRows()) {
+		if s.request != nil || asked[s] || allFound && (s.Seconds < settledSeconds || !r.running(s).Kind.LocksRows()) {
 			continue
 		}
 		if len(asked) >= mostThreadProbes {

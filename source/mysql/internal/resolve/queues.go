@@ -109,7 +109,7 @@ func (r *resolver) groupWaiters() {
 		}
 		request.described = true
 		if r.status.Truncated {
-			q.printed[queueKey{request.resource, sqltext.Verb(s.Statement)}] = request
+			q.printed[queueKey{request.resource, r.running(s).Verb}] = request
 		}
 	}
 	for _, s := range waiters {
@@ -124,13 +124,13 @@ func (r *resolver) enqueue(s *session) {
 	if like := q.printed[queueKey{resource: request.resource}]; like != nil && !request.described {
 		request.lock = like.lock
 		request.lock.Mode = ""
-		if like = q.printed[queueKey{request.resource, sqltext.Verb(s.Statement)}]; like != nil && sqltext.IsWrite(s.Statement) {
+		if like = q.printed[queueKey{request.resource, r.running(s).Verb}]; like != nil && r.running(s).Kind == sqltext.Write {
 			request.lock.Mode = like.lock.Mode
 		}
 	}
 	key := queueKey{request.resource, request.lock.Mode}
 	if key.mode == "" {
-		key.mode = r.running(s).shapeOf()
+		key.mode = r.running(s).Shape
 	}
 	if q.byKey[key] == nil {
 		q.byKey[key] = &queue{key: key}

@@ -35,7 +35,8 @@ func (s *session) nameApplier(t facts.Thread) {
 	}
 	// The server shows the account that started replication, and the age of the source's transaction.
 	s.User, s.Host, s.Seconds, s.Idle, s.State = "", "", 0, idle, t.State
-	if s.Statement = t.Statement; idle || sqltext.Verb(s.Statement) == "BEGIN" {
+	s.Statement, s.Cut = t.Statement, t.Cut
+	if idle || sqltext.Parse(t.Statement, t.Cut).Kind == sqltext.Begin {
 		s.Statement = ""
 	}
 }
@@ -98,7 +99,7 @@ func (r *resolver) findReplicationWaits() {
 // findClusterOrderWaits joins stalled commits to what stands before them in Galera's one order: a DDL, or an applier that waits.
 func (r *resolver) findClusterOrderWaits() {
 	ahead := r.where(func(s *session) bool {
-		isolated := s.isRunning() && s.Seconds >= 1 && sqltext.IsDDL(s.Statement)
+		isolated := s.isRunning() && s.Seconds >= 1 && s.runsDDL()
 		return r.server.Galera && (isolated || s.Applier != "" && s.wait != nil)
 	})
 	if len(ahead) == 0 {
@@ -225,7 +226,7 @@ func (r *resolver) findStalledCommits() {
 		switch {
 		case s.Seconds < 1 && s.Role == model.Client: // every commit passes through these states
 			s.Awaits = ""
-		case s.Awaits == model.TotalOrder && !sqltext.IsDDL(s.Statement):
+		case s.Awaits == model.TotalOrder && !s.runsDDL():
 			s.Awaits = model.FlowControl
 		}
 		stalled = cmp.Or(stalled, s.Awaits)
@@ -238,11 +239,11 @@ func (r *resolver) findStalledCommits() {
 	}
 	for _, s := range r.all {
 		committing := s.isRunning() && s.wait == nil && s.Seconds >= 1 && s.Role == model.Client &&
-			(r.running(s).kind == sqltext.Commit || containsAny(strings.ToLower(s.State), "query end", "commit"))
+			(r.running(s).Kind == sqltext.Commit || containsAny(strings.ToLower(s.State), "query end", "commit"))
 		switch {
 		case committing:
 			s.Awaits = cmp.Or(s.Awaits, stalled)
-		case r.server.Galera && s.isRunning() && sqltext.IsDDL(s.Statement) && s.wait == nil:
+		case r.server.Galera && s.isRunning() && s.runsDDL() && s.wait == nil:
 			s.Awaits = model.TotalOrder
 		}
 		if s.Awaits != "" && s.Trx != nil { // the binary log prepares a transaction too

@@ -63,10 +63,10 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence st
 }
 
 func (r *resolver) lockedRowsOf(s *session, table string) bool {
-	since, boundary := s.past.transaction()
-	return boundary != nil && slices.ContainsFunc(since, func(e facts.Event) bool {
-		st := r.parse(e.SQL, e.Schema)
-		return st.kind.LocksRows() && st.names(table)
+	trx := s.past.events().lastTransaction()
+	return trx.boundary != nil && slices.ContainsFunc(trx.statements, func(e facts.Event) bool {
+		st := r.ran(e)
+		return st.Kind.LocksRows() && st.names(table)
 	})
 }
 
@@ -74,10 +74,10 @@ func (r *resolver) lockedRowsOf(s *session, table string) bool {
 func (r *resolver) hasUsed(s *session, table string) bool {
 	parents, children := r.relatives(table)
 	uses := func(st *statement) bool {
-		return st.names(table) || st.kind == sqltext.Write && slices.ContainsFunc(slices.Concat(parents, children), st.names) ||
-			st.kind.LocksRows() && slices.Contains(r.withBaseTables(st.tables), table)
+		return st.names(table) || st.Kind == sqltext.Write && slices.ContainsFunc(slices.Concat(parents, children), st.names) ||
+			st.Kind.LocksRows() && slices.Contains(r.withBaseTables(st.tables), table)
 	}
-	return uses(r.running(s)) || slices.ContainsFunc(s.earlier(), func(e facts.Event) bool { return uses(r.parse(e.SQL, e.Schema)) })
+	return uses(r.running(s)) || slices.ContainsFunc(s.earlier(), func(e facts.Event) bool { return uses(r.ran(e)) })
 }
 
 // narrow keeps the candidates whose statements name the table, and those whose
@@ -92,7 +92,7 @@ func (r *resolver) narrow(table string, candidates []*session, evidence string) 
 		switch {
 		case holdsRows[s.ID], r.hasUsed(s, table):
 			naming = append(naming, s)
-		case s.pastKnown():
+		case s.historyComplete():
 		case s.worksIn(table):
 			unknown = append(unknown, s)
 		default:
@@ -167,14 +167,14 @@ func (s *session) grantedLocks() int64 {
 func (r *resolver) inferUnlisted() {
 	known := map[statementKey]*request{}
 	for _, s := range r.all {
-		if s.request != nil && len(s.Statement) < facts.PollText && r.running(s).kind.LocksRows() {
-			known[statementKey{s.Statement, s.DB}] = s.request
+		if s.request != nil && !s.Cut && r.running(s).Kind.LocksRows() {
+			known[s.statementKey()] = s.request
 		}
 	}
 	truncated := r.status != nil && r.status.Truncated
 	added, left := 0, 0
 	for _, s := range r.where((*session).unlisted) {
-		like := known[statementKey{s.Statement, s.DB}]
+		like := known[s.statementKey()]
 		if like == nil || !truncated {
 			left++
 			continue

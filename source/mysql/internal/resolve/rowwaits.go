@@ -129,7 +129,7 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 	}
 	resource := waiters[0].request.resource
 	var holders, ahead []*session
-	queued, origins, blockingLock, readers := map[*session]bool{}, map[*session]origin{}, "", 0
+	queued, pointers, blockingLock, readers := map[*session]bool{}, map[*session]pointer{}, "", 0
 	for _, e := range edges {
 		s := r.blockerOf(e, resource)
 		switch {
@@ -142,7 +142,7 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 		default:
 			holders, blockingLock = append(holders, s), cmp.Or(blockingLock, e.Lock)
 			if e.Thread == s.thread {
-				origins[s] = origin{event: e.Event}
+				pointers[s] = earlierOf(pointers[s], pointer{event: e.Event})
 			}
 		}
 	}
@@ -160,7 +160,7 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 		if s.request.blocked = true; s.request.granted {
 			continue
 		}
-		s.request.blockingLock, s.inWay = blockingLock, origins
+		s.request.blockingLock, s.inWay = blockingLock, pointers
 		if s.waitFor(wait, holders); len(s.wait.Blockers) == 0 {
 			s.wait = nil
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -15,6 +16,8 @@ type session struct {
 	model.Session
 	// thread is its performance_schema id, if that could be read.
 	thread string
+	// memory is in bytes, where the server says.
+	memory int64
 	// waitKind is what its state says that it waits for, above InnoDB.
 	waitKind model.Kind
 	// dumpsLog is set on a source's thread that sends a replica its log, and receivesLog on the replica's.
@@ -24,7 +27,7 @@ type session struct {
 	request *request
 	wait    *model.Wait
 	// inWay says how each of the wait's blockers came by its lock, as far as is known.
-	inWay map[*session]origin
+	inWay map[*session]pointer
 	// past is nil until its history has been read.
 	past *history
 	// current is the running statement's event, where that was read.
@@ -99,7 +102,8 @@ func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thr
 		case !listed:
 			merged = append(merged, t)
 		case lacksStatement(merged[at]):
-			merged[at].Statement, merged[at].State, merged[at].DB = t.Statement, t.State, cmp.Or(merged[at].DB, t.DB)
+			merged[at].Statement, merged[at].Cut = t.Statement, t.Cut
+			merged[at].State, merged[at].DB = t.State, cmp.Or(merged[at].DB, t.DB)
 		}
 	}
 	if r.next.settings.threadsLost && len(merged) > len(threads) {
@@ -110,11 +114,11 @@ func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thr
 }
 
 func sessionOf(t facts.Thread) session {
-	s := session{thread: t.Thread, waitKind: kindOfState(t.State), Session: model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds}}
+	s := session{thread: t.Thread, memory: t.Memory, waitKind: kindOfState(t.State), Session: model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds}}
 	s.StatementID = t.QueryID
 	// A Galera applier's command reads Sleep even while it waits.
 	if s.Idle = t.Command == "Sleep" && s.waitKind == ""; !s.Idle {
-		s.State, s.Statement = t.State, t.Statement
+		s.State, s.Statement, s.Cut = t.State, t.Statement, t.Cut
 	}
 	if s.Awaits = awaitedInState(t.State); isSystem(t) {
 		s.Role = model.System
@@ -137,6 +141,8 @@ func isSystem(t facts.Thread) bool {
 		slices.ContainsFunc(systemCommands, func(command string) bool { return strings.HasPrefix(t.Command, command) }) ||
 		slices.ContainsFunc(systemThreads, func(name string) bool { return strings.Contains(t.Name, name) })
 }
+
+func (s *session) runsDDL() bool { return sqltext.Parse(s.Statement, s.Cut).Kind == sqltext.DDL }
 
 func (s *session) isRunning() bool { return !s.Idle && s.Statement != "" }
 

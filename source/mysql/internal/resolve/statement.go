@@ -5,50 +5,56 @@ import (
 	"strings"
 
 	"locktop/internal/sqltext"
+	"locktop/source/mysql/internal/facts"
 )
 
-type statementKey struct{ sql, schema string }
-
-// statement is SQL text with what has been worked out from it.
-type statement struct {
-	statementKey
-	kind sqltext.Kind
-	// tables are spelled as the server stores them, the target first.
-	tables []string
-	shape  string
+type statementKey struct {
+	sql, schema string
+	cut         bool
 }
 
-func (r *resolver) parse(sql, schema string) *statement {
-	key := statementKey{sql, schema}
+// statement is a parsed statement in its session's schema.
+type statement struct {
+	*sqltext.Statement
+	schema string
+	// tables are spelled as the server stores them, the target first.
+	tables []string
+}
+
+func (r *resolver) parse(key statementKey) *statement {
 	if r.parsed[key] == nil {
-		r.parsed[key] = &statement{statementKey: key, kind: sqltext.KindOf(sql), tables: r.tablesOf(sql, schema)}
+		st := &statement{Statement: sqltext.Parse(key.sql, key.cut), schema: key.schema}
+		st.tables = r.tablesOf(st, sqltext.Reads)
+		r.parsed[key] = st
 	}
 	return r.parsed[key]
 }
 
 // running is the statement that the session is in, which is empty if it is in none.
-func (r *resolver) running(s *session) *statement { return r.parse(s.Statement, s.DB) }
+func (r *resolver) running(s *session) *statement { return r.parse(s.statementKey()) }
 
-func (r *resolver) tablesOf(sql, schema string) []string {
-	return r.asStored(sqltext.Tables(sql, schema))
+func (s *session) statementKey() statementKey { return statementKey{s.Statement, s.DB, s.Cut} }
+
+func (r *resolver) ran(e facts.Event) *statement {
+	return r.parse(statementKey{e.SQL, e.Schema, e.Cut})
 }
 
-func (r *resolver) asStored(names []string) []string {
-	if r.server.LowerCaseNames {
-		for i, name := range names {
-			names[i] = strings.ToLower(name)
-		}
+// tablesOf lists those that get at least so much use.
+func (r *resolver) tablesOf(st *statement, least sqltext.Use) []string {
+	names := st.TableNames(st.schema, least)
+	for i, name := range names {
+		names[i] = r.asStored(name)
 	}
 	return names
 }
 
-func (st *statement) names(table string) bool {
-	return slices.ContainsFunc(st.tables, func(named string) bool { return sqltext.SameTable(named, table) })
+func (r *resolver) asStored(name string) string {
+	if r.server.LowerCaseNames {
+		return strings.ToLower(name)
+	}
+	return name
 }
 
-func (st *statement) shapeOf() string {
-	if st.shape == "" {
-		st.shape = sqltext.Shape(st.sql)
-	}
-	return st.shape
+func (st *statement) names(table string) bool {
+	return slices.ContainsFunc(st.tables, func(named string) bool { return sqltext.SameTable(named, table) })
 }

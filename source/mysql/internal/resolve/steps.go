@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"locktop/internal/locking"
+	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
@@ -36,7 +38,7 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 				p.Earlier = append(p.Earlier, e.SQL)
 			}
 		}
-		markLocks(d.Steps[len(d.Steps)-len(own):], own, p.Holds)
+		r.markLocks(d.Steps[len(d.Steps)-len(own):], own, p.Holds)
 		events = append(events, own...)
 	}
 	switch {
@@ -55,17 +57,16 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 	slices.SortStableFunc(d.Steps, func(a, b model.Step) int { return cmp.Compare(a.Seconds, b.Seconds) })
 }
 
-func markLocks(steps []model.Step, events history, holds []model.Held) {
-	texts := make([]string, len(events))
-	for i, e := range events {
-		texts[i] = e.SQL
-	}
+func (r *resolver) markLocks(steps []model.Step, events history, holds []model.Held) {
 	for _, h := range holds {
-		if len(events) == 0 || h.Queued {
+		if h.Queued {
 			continue
 		}
-		if candidates, _ := sqltext.LockingCandidates(texts, events[0].Schema, h.Object, h.Key); len(candidates) > 0 {
-			steps[candidates[0]].Took = append(steps[candidates[0]].Took, h.Lock)
+		// What it holds is in the way of this request, and of no weaker one.
+		wanted := h.Lock
+		wanted.Mode = string(lockmode.InnoDB(h.Mode).WeakestRival())
+		if choice := r.pick(locking.Transaction{Steps: events.steps()}, wanted); choice.At >= 0 {
+			steps[choice.At].Took = append(steps[choice.At].Took, h.Lock)
 		}
 	}
 }
@@ -123,10 +124,12 @@ func (s *session) deadlocked(p *model.Party, end *facts.Event) (statements histo
 	if at < 0 {
 		return nil, false
 	}
-	since, boundary := new(all[:at]).transaction()
-	if boundary != nil && begins(*boundary) || len(since) > 0 && since[len(since)-1].InTransaction {
-		return append(since, all[at]), boundary != nil
+	trx := all[:at].lastTransaction()
+	reachesBack := trx.boundary != nil || len(s.past.events()) < historyLength
+	if trx.isOpen() || all[at].InTransaction {
+		return append(trx.statements.thatRanSQL(), all[at]), reachesBack
 	}
-	// It was a transaction by itself, unless the history has lost its BEGIN.
-	return all[at : at+1], boundary != nil || len(s.past.events()) < historyLength
+	// It was a transaction by itself, unless the history has lost its BEGIN or its SET autocommit = 0.
+	modeKnown := all[at].QueryID != "" || trx.autocommit != sqltext.Untouched || len(s.past.events()) < historyLength
+	return all[at : at+1], modeKnown || trx.boundary != nil && len(trx.statements) == 0
 }

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -142,7 +141,9 @@ func (r *resolver) addTrxRow(row facts.Trx) {
 	if s.Idle { // it began the statement after the threads were read
 		s.Idle, s.Seconds = false, s.request.seconds
 	}
-	s.Statement = cmp.Or(s.Statement, row.Statement)
+	if s.Statement == "" {
+		s.Statement, s.Cut = row.Statement, row.Cut
+	}
 }
 
 // nearestHour corrects an age that the repeated hour may have put an hour out.

@@ -35,7 +35,7 @@ func (r *resolver) passedToXA(row facts.MetadataLock, owner *session, anyPrepare
 	past := owner.past.events()
 	preparedSince := slices.ContainsFunc(past, func(e facts.Event) bool { return e.Name == "xa_prepare" && e.Errno == 0 && e.EndID+1 >= row.Event })
 	beforeHistory := len(past) > 0 && row.Event < past[0].ID
-	return preparedSince || anyPrepared && beforeHistory && (owner.Trx == nil || owner.pastKnown())
+	return preparedSince || anyPrepared && beforeHistory && (owner.Trx == nil || owner.historyComplete())
 }
 
 // addForXA gives the lock to the prepared transaction that its thread began.
@@ -57,7 +57,7 @@ func (m *metadataWaits) addForXA(l metadataLock, thread string, prepared []*sess
 	if len(prepared) > 1 {
 		l.evidence = "the lock belongs to a prepared transaction, and the server does not say to which"
 	}
-	l.origin = origin{}
+	l.pointer = pointer{}
 	for _, l.owner = range prepared {
 		m.locks.add(l)
 	}

@@ -1,0 +1,128 @@
+package apps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"locktop/internal/connect"
+	"locktop/internal/lab"
+	"locktop/internal/link"
+	"locktop/internal/monitor"
+	"locktop/internal/recording"
+	"locktop/internal/server"
+	"locktop/internal/sqltext"
+	"locktop/model"
+	"locktop/source"
+)
+
+// Judge compares a hold with what the application says. The hold may have only the shape of its statement, or its start.
+func (c Checkout) Judge(hold model.Hold) lab.Outcome {
+	said, truth := sqltext.Parse(string(hold.Statement), hold.Cut), sqltext.Parse(c.Statement, false)
+	isTrue := said.Shape == truth.Shape
+	if hold.Cut {
+		const compared = 500
+		isTrue = len(said.Shape) > compared && strings.HasPrefix(truth.Shape, said.Shape[:compared])
+	}
+	hasValues := !strings.Contains(said.Text, "?") && !strings.Contains(truth.Text, "?")
+	if isTrue && !hold.Cut && hasValues {
+		isTrue = reflect.DeepEqual(said.Tables, truth.Tables)
+	}
+	return lab.OutcomeOf(hold, isTrue)
+}
+
+// watched runs an application, and gives look a locktop that has only the README's grants and has seen nothing yet.
+func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time.Duration, look func(*Running, server.Source) error) error {
+	settings, err := on.Watcher()
+	if err != nil {
+		return err
+	}
+	connector, err := connect.New(settings)
+	if err != nil {
+		return err
+	}
+	l, err := link.Open(ctx, connector, false)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	running, err := a.Start(on, workers, hold)
+	if err != nil {
+		return err
+	}
+	return errors.Join(look(running, server.SourceOf(l)), running.Stop())
+}
+
+// Hung lets one checkout stop before its commit, and judges the first reading.
+func (a App) Hung(ctx context.Context, on *lab.Server) (hold model.Hold, outcome lab.Outcome, err error) {
+	err = a.watched(ctx, on, 2, time.Hour, func(running *Running, live server.Source) error {
+		snapshot, err := live.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		g := model.Analyze(snapshot, model.DefaultLimits())
+		if len(g.Roots) != 1 || g.Roots[0].Inferred() || !g.Session(g.Roots[0].ID).Idle {
+			return fmt.Errorf("%s on %s: the roots are %+v", a.Name, on.Version, g.Roots)
+		}
+		hold = g.Locking(g.Roots[0].ID)
+		outcome = running.Checkouts()[0].Judge(hold)
+		return nil
+	})
+	return hold, outcome, err
+}
+
+// Profile is how locktop shared out the waiting of a busy application.
+type Profile struct {
+	// Shares has each outcome's part of the waiting that locktop saw.
+	Shares map[lab.Outcome]float64
+	// Wrong has the statements that were wrongly named as certain.
+	Wrong []model.SQL
+	// Seen is that waiting, in seconds.
+	Seen  float64
+	Truth Timed
+}
+
+// Busy samples four workers that each hold the lock for 150 ms, as profile does.
+func (a App) Busy(ctx context.Context, on *lab.Server, length time.Duration) (p Profile, err error) {
+	const workers, hold = 4, 150 * time.Millisecond
+	err = a.watched(ctx, on, workers, hold, func(running *Running, live server.Source) error {
+		ctx, stop := context.WithTimeout(ctx, length)
+		defer stop()
+		memory := &recording.Memory{}
+		monitor.New(live, monitor.Options{Interval: time.Second, Memory: memory, AlwaysSample: true}).Run(ctx, func(source.Status) {})
+		marks := memory.Marks()
+		if len(marks) < 2 {
+			return fmt.Errorf("%s on %s: only %d readings", a.Name, on.Version, len(marks))
+		}
+		time.Sleep(workers * hold) // for the last waits to end
+		p = Profile{Shares: map[lab.Outcome]float64{}, Truth: running.Between(marks[0].At, marks[len(marks)-1].At)}
+		for _, mark := range marks {
+			reading, err := memory.Reading(mark.Seq)
+			if err != nil {
+				return err
+			}
+			p.add(reading.Samples, running.Checkouts()[0])
+		}
+		return nil
+	})
+	for outcome := range p.Shares {
+		p.Shares[outcome] /= p.Seen
+	}
+	return p, err
+}
+
+func (p *Profile) add(samples []model.Sample, truth Checkout) {
+	for _, sample := range samples {
+		for _, charge := range sample.Charges {
+			outcome, waited := truth.Judge(charge.Hold), charge.Waiters*sample.Seconds
+			p.Shares[outcome] += waited
+			p.Seen += waited
+			if outcome == lab.Wrong {
+				p.Wrong = append(p.Wrong, charge.Hold.Statement)
+			}
+		}
+	}
+}

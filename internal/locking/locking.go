@@ -1,0 +1,149 @@
+// Package locking picks the statement by which a transaction took a lock: the
+// first after which it was in the waiter's way. What is not understood excludes
+// nobody, and makes nothing certain.
+package locking
+
+import (
+	"slices"
+	"strings"
+
+	"locktop/internal/lockmode"
+	"locktop/internal/sqltext"
+)
+
+// Step is one statement of a transaction. Its text is empty where the server has not kept that.
+type Step struct {
+	*sqltext.Statement
+	Schema string
+	// Succeeded is set once it has ended without an error. Only then do the counts mean anything.
+	Succeeded      bool
+	Rows, Examined int64
+	// MadeLock is set where the server says that the lock was made while this statement ran.
+	MadeLock bool
+}
+
+// Transaction is what a holder is known to have run, oldest first.
+type Transaction struct {
+	Steps []Step
+	// Gap says why there may have been statements before those. It is empty if there were none.
+	Gap Doubt
+	// MadeInGap is set where the server says that one of those made the lock, and WroteInGap unless they changed no row.
+	MadeInGap, WroteInGap bool
+	// Isolation is empty where it is not known.
+	Isolation string
+}
+
+// Lock is what somebody waits for.
+type Lock struct {
+	// Object is a table, or a named lock's name. It is empty for a lock on the whole server.
+	Object     string
+	Row, Named bool
+	// Index, Key and Wanted describe a row's lock, as far as they are known.
+	Index, Key string
+	Wanted     lockmode.InnoDB
+}
+
+// Link is how the use of another table can lock a row.
+type Link int
+
+// The links.
+const (
+	Unrelated Link = iota
+	// MaybeView is a name of which it is not known whether it is a table.
+	MaybeView
+	View
+	// Child has a foreign key to the row's table, and Ancestor is where that table's foreign keys lead.
+	Child
+	Ancestor
+)
+
+// Doubt says why a choice is a guess, or why there is none. The values are those of the JSON.
+type Doubt string
+
+// The doubts.
+const (
+	NoHistory Doubt = "no-history"
+	Forgotten Doubt = "forgotten"
+	// Ended means that the transaction ended while it was being read.
+	Ended    Doubt = "ended"
+	Prepared Doubt = "prepared"
+	Cut      Doubt = "cut"
+	// NotUnderstood is a statement such as a CALL, whose text does not say what it locks.
+	NotUnderstood Doubt = "not-understood"
+	Several       Doubt = "several"
+	// Unconfirmed fits the lock, though the server does not say so. Unexplained means that nothing fits.
+	Unconfirmed Doubt = "unconfirmed"
+	Unexplained Doubt = "unexplained"
+)
+
+// Choice is certain when it has no doubt.
+type Choice struct {
+	// At is the position of the step, or -1.
+	At    int
+	Doubt Doubt
+}
+
+// Pick chooses the step that took the lock. It asks links only about the tables that matter, and links may be nil.
+func Pick(trx Transaction, lock Lock, links func(table string) Link) Choice {
+	var choice Choice
+	if lock.Row {
+		choice = rowLock{lock, sqltext.ParseKey(lock.Key), trx.Isolation, links}.pick(trx)
+	} else {
+		choice = pickAboveRows(trx, lock)
+	}
+	if choice.At >= 0 && trx.Steps[choice.At].Text == "" {
+		return Choice{-1, Prepared}
+	}
+	return choice
+}
+
+func pickAboveRows(trx Transaction, lock Lock) Choice {
+	if at := trx.maker(); at >= 0 {
+		return Choice{At: at}
+	}
+	if trx.MadeInGap {
+		return Choice{-1, trx.whyNone()}
+	}
+	at := slices.IndexFunc(trx.Steps, func(step Step) bool { return !lock.Named && step.Names(step.Schema, lock.Object) })
+	for i, step := range trx.Steps {
+		// These can be released without the transaction, so the latest counts.
+		takesName := lock.Named && strings.EqualFold(step.LockName, lock.Object)
+		takesServer := !lock.Named && lock.Object == "" && (step.Kind.KeepsLocks() || !step.Succeeded && i == len(trx.Steps)-1)
+		if takesName || takesServer {
+			at = i
+		}
+	}
+	if at < 0 {
+		return Choice{-1, trx.whyNone()}
+	}
+	return Choice{at, Unconfirmed}
+}
+
+func (trx Transaction) maker() int {
+	return slices.IndexFunc(trx.Steps, func(step Step) bool { return step.MadeLock })
+}
+
+func (trx Transaction) whyNone() Doubt {
+	if trx.Gap != "" {
+		return trx.Gap
+	}
+	for _, step := range trx.Steps {
+		if !step.Understood {
+			return step.doubt()
+		}
+	}
+	return Unexplained
+}
+
+// doubt is what keeps a step from being ruled in or out.
+func (step Step) doubt() Doubt {
+	switch {
+	case step.Text == "":
+		return Prepared
+	case step.Cut:
+		return Cut
+	case !step.Understood:
+		return NotUnderstood
+	}
+	return Several
+}

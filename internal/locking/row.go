@@ -1,0 +1,205 @@
+package locking
+
+import (
+	"slices"
+
+	"locktop/internal/sqltext"
+)
+
+// odds is how well a statement fits a lock.
+type odds int
+
+const (
+	never odds = iota
+	unlikely
+	possible
+	likely
+	// sure means that the transaction held the lock after it, though an earlier statement may have taken it.
+	sure
+)
+
+type rowLock struct {
+	Lock
+	key       []sqltext.Column
+	isolation string
+	links     func(table string) Link
+}
+
+type candidate struct {
+	at   int
+	odds odds
+}
+
+func (l rowLock) pick(trx Transaction) Choice {
+	if trx.MadeInGap {
+		return Choice{-1, trx.whyNone()}
+	}
+	// The rows of one page that are locked in one mode share a lock, which the first such statement made. So
+	// earlier ones are ruled out, except for writes, which lock without one. A write can also split the page, and so make a new one.
+	maker := trx.maker()
+	rulesOutEarlier := maker >= 0 && l.movesNoRows(trx.Steps[maker])
+	var candidates []candidate
+	for i, step := range trx.Steps {
+		odds := l.oddsOf(step, maker >= 0)
+		if rulesOutEarlier && i < maker && odds < sure && step.Understood && step.Kind != sqltext.Write {
+			continue
+		}
+		if odds > never {
+			candidates = append(candidates, candidate{i, odds})
+		}
+		if odds == sure {
+			break
+		}
+	}
+	gap := trx.Gap
+	if rulesOutEarlier && !trx.WroteInGap {
+		gap = ""
+	}
+	return choose(trx, candidates, gap)
+}
+
+func (l rowLock) movesNoRows(step Step) bool {
+	return step.Verb == "SELECT" && len(step.Routines) == 0 || step.Verb == "DELETE"
+}
+
+func choose(trx Transaction, candidates []candidate, gap Doubt) Choice {
+	best := likeliest(trx, candidates)
+	if best.odds == never || best.odds == unlikely && gap != "" {
+		return Choice{-1, trx.whyNone()}
+	}
+	step := trx.Steps[best.at]
+	for _, rival := range candidates {
+		if rival != best {
+			return Choice{best.at, trx.Steps[rival.at].doubt()}
+		}
+	}
+	switch {
+	case gap != "":
+		return Choice{best.at, gap}
+	case step.MadeLock:
+	case !step.Understood:
+		return Choice{best.at, step.doubt()}
+	case best.odds == unlikely:
+		return Choice{best.at, Unconfirmed}
+	}
+	return Choice{At: best.at}
+}
+
+// likeliest is the first that fits well, or else the first that fits best.
+func likeliest(trx Transaction, candidates []candidate) (best candidate) {
+	for _, c := range candidates {
+		if c.odds >= likely || c.odds == possible && trx.Steps[c.at].MadeLock {
+			return c
+		}
+		if c.odds > best.odds {
+			best = c
+		}
+	}
+	return best
+}
+
+// oddsOf judges one statement by itself. With pointed, the server has said which statement made the lock.
+func (l rowLock) oddsOf(step Step, pointed bool) odds {
+	best := never
+	switch {
+	case step.Kind == sqltext.DDL:
+		best = unlikely
+	case !step.Understood && step.Inserts() && !step.Copies && len(step.Tables) == 1 && step.Tables[0].Fixed != nil:
+		// Its rows are cut short, but it has named its only table.
+		best = unlikely
+	case !step.Understood, l.Object == "" && step.Kind.LocksRows():
+		best = possible
+	case len(step.Routines) > 0:
+		best = unlikely
+	}
+	for _, table := range step.Tables {
+		ceiling := sure
+		if table.Use == sqltext.Reads {
+			table.Use, ceiling = sqltext.Shares, l.oddsThatAReadLocks(step, pointed)
+		}
+		if ceiling > never && (table.Use > sqltext.Shares || !l.Wanted.Shared()) {
+			best = max(best, min(l.oddsThrough(step, table), ceiling))
+		}
+	}
+	if !step.Understood {
+		return min(best, likely)
+	}
+	return best
+}
+
+func (l rowLock) oddsThatAReadLocks(step Step, pointed bool) odds {
+	switch {
+	case l.isolation == "SERIALIZABLE", step.MadeLock && step.Kind == sqltext.Read:
+		return likely
+	case step.Cut:
+		return possible
+	case step.Kind.LocksRows(), l.isolation == "" && !pointed: // a subquery may be merged into the locking query
+		return unlikely
+	}
+	return never
+}
+
+func (l rowLock) oddsThrough(step Step, table sqltext.Table) odds {
+	name := table.In(step.Schema)
+	link := Unrelated
+	if l.links != nil {
+		link = l.links(name)
+	}
+	linked := never
+	switch writes := table.Use == sqltext.Writes; {
+	case link == View, link == Child && writes && !l.Wanted.Shared() && step.Verb != "DELETE":
+		linked = l.oddsByValues(table)
+	case link == Ancestor && writes && step.Verb != "INSERT", link == Ancestor && step.Upsert:
+		linked = possible
+	case link == MaybeView, l.links == nil && writes && !sqltext.SameTable(name, l.Object):
+		linked = unlikely
+	}
+	if !sqltext.SameTable(name, l.Object) {
+		return linked
+	}
+	return max(l.oddsOnTable(step, table), min(linked, unlikely)) // its foreign key may point to itself
+}
+
+func (l rowLock) oddsOnTable(step Step, table sqltext.Table) odds {
+	fit := l.compare(table)
+	alone := len(step.Tables) == 1
+	isPrimary := l.Index == "PRIMARY"
+	foundEach := step.Succeeded && alone && fit.whole && step.Rows >= fit.rows && !step.Aggregates
+	// With several values, the optimizer may prefer to read them all.
+	readNoOther := fit.whole && !step.Steered && (fit.rows == 1 || step.Succeeded && alone && step.Examined <= step.Rows)
+	plainInsert := step.Verb == "INSERT" && !step.Upsert
+	if step.Inserts() && table.Use == sqltext.Writes {
+		// A duplicate of another unique key leads to another row.
+		readNoOther = fit.whole && plainInsert && isPrimary
+		foundEach = foundEach && (fit.rows == 1 || plainInsert && len(l.key) == 1)
+	}
+	if l.Wanted.InsertIntention() {
+		return l.oddsOnGap(step, table, isPrimary && (readNoOther && foundEach || plainInsert && step.Succeeded && alone))
+	}
+	movesKey := slices.ContainsFunc(l.key, func(c sqltext.Column) bool { return containsFold(step.Assigned, c.Name) })
+	onlyByKey := len(table.Fixed) == len(l.key) && !step.Filtered || step.Inserts()
+	usesThisIndex := (isPrimary || onlyByKey) && (fit.rows == 1 || table.Use > sqltext.Shares) && !step.Steered
+	switch {
+	case fit.differs && readNoOther && !movesKey:
+		return never
+	case fit.differs:
+		return unlikely
+	case fit.equal && foundEach && usesThisIndex:
+		return sure
+	case fit.equal && step.Succeeded && step.Rows == 0 && fit.whole && !step.Filtered && len(table.Fixed) == len(l.key):
+		return unlikely // the row was not there yet
+	}
+	return l.oddsByValues(table)
+}
+
+// oddsOnGap is for a waiting insert. A lookup that finds no row locks the gap before the next.
+func (l rowLock) oddsOnGap(step Step, table sqltext.Table, lockedOnlyRecords bool) odds {
+	missed := step.Succeeded && step.Rows == 0 && len(table.Fixed) > 0
+	switch {
+	case lockedOnlyRecords:
+		return never
+	case step.Inserts() && table.Use == sqltext.Writes, missed && l.liesBeyondKey(table):
+		return unlikely
+	}
+	return possible
+}

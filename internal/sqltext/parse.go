@@ -1,0 +1,263 @@
+package sqltext
+
+import (
+	"slices"
+	"strings"
+)
+
+// parser fills in a Statement. Whatever surprises it leaves the statement not understood.
+type parser struct {
+	*Statement
+	// commonTables are the names that a WITH has given to queries.
+	commonTables []string
+	// nestedUse is what a subquery does to its tables: outside a SELECT, it locks what it reads.
+	nestedUse Use
+}
+
+func parse(text string, cut bool) *Statement {
+	tokens, followed := lex(text)
+	p := parser{Statement: &Statement{Text: text, Cut: cut, Shape: shapeOf(tokens)}}
+	p.Steered = slices.ContainsFunc(tokens, func(t token) bool { return t.class == comment && strings.HasPrefix(t.text, "/*+") })
+	endsInDots := len(tokens) > 0 && tokens[len(tokens)-1].class != comment && strings.HasSuffix(text, "...")
+	if cut || endsInDots {
+		tokens = withoutLastWord(tokens)
+	}
+	tree, balanced := nest(tokens)
+	first := tree.until(semicolon)
+	alone := len(tree) <= len(first)+1
+	p.Understood = followed && balanced && alone && !cut && !endsInDots
+	p.statement(first)
+	return p.Statement
+}
+
+var semicolon = wordSet(";")
+
+// withoutLastWord drops the server's three dots, and what may be only the start of a name or a value.
+func withoutLastWord(tokens []token) []token {
+	end := len(tokens)
+	for end > 0 && tokens[end-1].is(".") {
+		end--
+	}
+	if end > 1 && tokens[end-1].class != symbol {
+		end--
+	}
+	return tokens[:end]
+}
+
+// lockFreeVerbs begin statements that keep no lock.
+var lockFreeVerbs = wordSet("SHOW USE SAVEPOINT RELEASE UNLOCK PREPARE DEALLOCATE KILL HELP GET SIGNAL")
+
+func (p *parser) statement(ns nodes) {
+	if ns.startsWith("SET", "STATEMENT") {
+		ns = ns.after("FOR")
+	}
+	with, ns := p.cutWith(ns)
+	p.Verb, p.nestedUse = ns.at(0).keyword, Shares
+	switch rest := ns.from(1); {
+	case isQuery(ns):
+		p.Verb, p.Kind, p.nestedUse = "SELECT", Read, Reads
+		p.query(ns, true)
+	case p.Verb == "INSERT", p.Verb == "REPLACE":
+		p.insert(rest)
+	case p.Verb == "UPDATE":
+		p.update(rest)
+	case p.Verb == "DELETE":
+		p.delete(rest)
+	case p.Verb == "LOAD":
+		p.Kind = Write
+		p.addTable(rest.after("INTO", "TABLE").at(0), Writes)
+	case p.Verb == "DO":
+		p.Kind = Read
+		p.expressions(rest)
+	case p.Verb == "SET":
+		p.set(rest)
+	case p.Verb == "CALL":
+		p.addRoutine(rest.at(0))
+		p.Understood = false
+	case ddlVerbs[p.Verb]:
+		p.ddl(rest)
+	case !p.lockStatement(rest) && !p.transactionStatement(rest) && !lockFreeVerbs[p.Verb]:
+		p.unknown(rest)
+	}
+	p.expressions(with)
+}
+
+// unknown makes out the tables of such statements as ANALYZE TABLE and EXPLAIN.
+func (p *parser) unknown(ns nodes) {
+	p.Understood = false
+	p.tableList(ns.after("TABLE"), Reads)
+	if at := ns.index("SELECT"); at >= 0 {
+		p.query(ns[at:], false)
+	}
+}
+
+func (p *parser) transactionStatement(ns nodes) bool {
+	step := ns.at(0).keyword
+	switch p.Verb {
+	case "BEGIN", "START":
+		if step == "NOT" || p.Verb == "START" && step != "TRANSACTION" { // BEGIN NOT ATOMIC, START REPLICA
+			return false
+		}
+		p.Kind, p.AsOf = Begin, ns.has("AS", "OF")
+	case "COMMIT":
+		p.Kind = Commit
+	case "ROLLBACK":
+		if !ns.has("TO") {
+			p.Kind = Rollback
+		}
+	case "XA":
+		switch step {
+		case "START", "BEGIN":
+			p.Kind = Begin
+		case "COMMIT", "PREPARE", "ROLLBACK":
+			p.Kind = Commit
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+var tableWords = wordSet("TABLE TABLES")
+
+func (p *parser) lockStatement(ns nodes) bool {
+	tables := ns.from(len(ns.until(tableWords)) + 1)
+	switch {
+	case p.Verb == "LOCK" && ns.has("FOR", "BACKUP"):
+		p.Kind = BackupLock
+	case p.Verb == "LOCK":
+		p.Kind = LockTables
+		for _, part := range tables.split(comma) {
+			use := Reads
+			if part.has("WRITE") {
+				use = Writes
+			}
+			p.addTable(part.at(0), use)
+		}
+	case p.Verb == "BACKUP":
+		p.Kind, p.Stage = BackupStage, ns.after("STAGE").at(0).keyword
+	case p.Verb == "FLUSH" && tables.startsWith("WITH"):
+		p.Kind = GlobalReadLock
+	case p.Verb == "FLUSH":
+		p.Kind = Flush
+		if tables.has("READ", "LOCK") || tables.has("FOR", "EXPORT") {
+			p.Kind = FlushAndLock
+		}
+		p.tableList(tables, Reads)
+	default:
+		return false
+	}
+	return true
+}
+
+var (
+	assignmentWords = wordSet("= :")
+	globalScopes    = wordSet("GLOBAL PERSIST")
+	offValues       = wordSet("0 OFF FALSE 'OFF'")
+)
+
+func (p *parser) set(ns nodes) {
+	for _, assignment := range ns.split(comma) {
+		target := assignment.until(assignmentWords)
+		variable, _ := target.at(len(target) - 1).objectName()
+		global := globalScopes[target.at(0).keyword] || globalScopes[strings.ToUpper(variable.Schema)]
+		userVariable := len(target) == 2 && target[0].keyword == "@"
+		switch name := strings.ToUpper(variable.Name); {
+		case userVariable:
+		case global && (name == "READ_ONLY" || name == "SUPER_READ_ONLY"):
+			p.Kind = SetReadOnly
+		case !global && name == "AUTOCOMMIT":
+			p.Autocommit = On
+			if offValues[strings.ToUpper(assignment.at(len(assignment)-1).text)] {
+				p.Autocommit = Off
+			}
+		}
+	}
+	p.expressions(ns)
+}
+
+var (
+	ddlVerbs   = wordSet("ALTER CREATE DROP RENAME TRUNCATE OPTIMIZE REPAIR")
+	ddlObjects = wordSet("TABLE TABLES VIEW INDEX TRIGGER FUNCTION PROCEDURE EVENT DATABASE SCHEMA SEQUENCE USER ROLE")
+	ifExists   = wordSet("IF NOT EXISTS")
+	renameList = wordSet(", TO")
+)
+
+func (p *parser) ddl(ns nodes) {
+	before := ns.until(ddlObjects)
+	rest := ns.from(len(before) + 1).skip(ifExists)
+	p.Kind, p.Object, p.Temporary = DDL, strings.TrimSuffix(ns.at(len(before)).keyword, "S"), before.has("TEMPORARY")
+	if p.Verb == "TRUNCATE" && p.Object == "" {
+		p.Object, rest = "TABLE", ns
+	}
+	switch p.Object {
+	case "DATABASE", "SCHEMA":
+		name, _ := rest.at(0).objectName()
+		p.Object, p.Database = "DATABASE", name.Name
+	case "FUNCTION", "PROCEDURE", "EVENT":
+		p.addRoutine(rest.at(0))
+	case "TRIGGER", "INDEX":
+		if p.Object == "TRIGGER" {
+			p.addRoutine(rest.at(0))
+		}
+		if rest.has("ON") {
+			p.addTable(rest.after("ON").at(0), Writes)
+		}
+	case "TABLE", "VIEW", "SEQUENCE":
+		p.tableDDL(rest)
+	}
+}
+
+func (p *parser) tableDDL(ns nodes) {
+	if p.Verb != "ALTER" && p.Verb != "CREATE" {
+		for _, part := range ns.split(renameList) {
+			p.addTable(part.at(0), Writes)
+		}
+		return
+	}
+	p.addTable(ns.at(0), Writes)
+	ns = ns.from(1)
+	p.Relinks = p.Verb == "ALTER" && (ns.has("FOREIGN") || ns.has("RENAME"))
+	if p.Object == "VIEW" {
+		p.nestedUse = Reads
+	}
+	for i, n := range ns {
+		switch {
+		case ns[i:].startsWith("WITH", "TABLE"):
+			p.addTable(ns.at(i+2), Writes)
+		case i == 0 && n.keyword == "LIKE":
+			p.addTable(ns.at(1), Reads)
+		case isQuery(ns[i:]) && n.keyword != "TABLE" && n.keyword != "VALUES":
+			p.Copies = p.Object == "TABLE"
+			p.query(ns[i:], false)
+			return
+		}
+	}
+}
+
+// tableList reads names between commas.
+func (p *parser) tableList(ns nodes, use Use) {
+	for _, part := range ns.split(comma) {
+		p.addTable(part.at(0), use)
+	}
+}
+
+// addTable reports false for the name of a query, and for what is no name.
+func (p *parser) addTable(n node, use Use) bool {
+	name, isName := n.objectName()
+	isCommon := name.Schema == "" && slices.ContainsFunc(p.commonTables, func(common string) bool { return strings.EqualFold(common, name.Name) })
+	switch {
+	case !isName, endsTables[n.keyword]:
+		p.Understood = false
+	case n.keyword != "DUAL" && !isCommon:
+		p.Tables = append(p.Tables, Table{Name: name, Use: use})
+		return true
+	}
+	return false
+}
+
+func (p *parser) addRoutine(n node) {
+	if name, isName := n.objectName(); isName {
+		p.Routines = append(p.Routines, name)
+	}
+}
