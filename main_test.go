@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 		fmt.Println(err)
 		os.Exit(1)
 	}
-	code := m.Run()
+	code := labtest.Share(m)
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
 }

@@ -26,7 +26,7 @@ func recovers(t *testing.T, live source.Source) *model.Graph {
 func TestFaults(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
 		proxy, settings := labtest.Proxy(t, server)
-		live := open(t, settings)
+		live := openWithTimeLimits(t, settings)
 		run := look(t, live).Snapshot.Server.Run
 		t.Run("dropped link", func(t *testing.T) {
 			_, truth := labtest.Play(t, server, "hot-row")
@@ -92,7 +92,7 @@ func TestFaults(t *testing.T) {
 			other := labtest.Start(t, server.Version)
 			stage := labtest.Stage(t, other)
 			stranger := stage.Connect("app", "BEGIN", lab.Sell)
-			target := seen(t, open(t, other.Settings()), stranger)
+			target := seen(t, openWithTimeLimits(t, other.Settings()), stranger)
 			target.Server.Run = run
 			server.Crash()
 			labtest.Check(t, server.Resume())
@@ -110,7 +110,7 @@ func TestFaults(t *testing.T) {
 func TestRefreshAndKillAtMaxConnections(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4", lab.MariaDB}, []string{"--max-connections=20"}, func(t *testing.T, server *lab.Server) {
 		proxy, settings := labtest.Proxy(t, server)
-		stage, live := labtest.Stage(t, server), open(t, settings)
+		stage, live := labtest.Stage(t, server), openWithTimeLimits(t, settings)
 		truth := stage.HotRow(3)
 		awaitTruth(t, live, truth)
 		look(t, live)
@@ -155,7 +155,7 @@ func TestSpareConnectionsBackOff(t *testing.T) {
 		stage.Do("CREATE USER single WITH MAX_USER_CONNECTIONS 1", "GRANT PROCESS ON *.* TO single")
 		settings := server.Settings()
 		settings.User = "single"
-		live, before := open(t, settings), stage.Count("SHOW GLOBAL STATUS LIKE 'Connections'")
+		live, before := openWithTimeLimits(t, settings), stage.Count("SHOW GLOBAL STATUS LIKE 'Connections'")
 		const polls = 20
 		for range polls {
 			look(t, live)
@@ -178,7 +178,7 @@ func TestTheSitesSettingsChangeNothing(t *testing.T) {
 			" init_connect = 'SET NAMES latin1', sql_mode = 'ANSI', sql_safe_updates = 1, long_query_time = 0, log_output = 'TABLE', slow_query_log = ON")
 		settings := server.Settings()
 		settings.User = "dba"
-		live := open(t, settings)
+		live := openWithTimeLimits(t, settings)
 		g := awaitTruth(t, live, truth)
 		if plan := live.Explain(t.Context(), g.Target(truth.Roots[0])); len(plan.Steps) == 0 && server.Version != lab.MariaDB {
 			t.Errorf("no plan: %s", plan.Refusal)

@@ -16,10 +16,6 @@ import (
 	"locktop/source"
 )
 
-var withHistory = []string{
-	"--performance-schema=ON", "--performance-schema-consumer-events-statements-current=ON", "--performance-schema-consumer-events-statements-history=ON",
-}
-
 // seen polls until the session is in a reading, and freezes it.
 func seen(t *testing.T, live source.Source, s *lab.Session) model.Target {
 	t.Helper()
@@ -40,7 +36,7 @@ func texts(statements []model.Statement) []string {
 }
 
 func TestDetails(t *testing.T) {
-	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())
 		const other = "UPDATE stock SET qty = 7 WHERE id = 2"
 		long := "UPDATE stock SET qty = 0 WHERE id = 1 AND qty NOT IN (" + strings.Repeat("123456, ", 400) + "7)"
@@ -81,7 +77,7 @@ func TestDetails(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
-	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
 		explain := func(s *lab.Session) model.Plan { return live.Explain(t.Context(), seen(t, live, s)) }
 		scans := func(p model.Plan) bool {
@@ -146,7 +142,7 @@ func TestExplain(t *testing.T) {
 }
 
 func TestLiveDeadlocks(t *testing.T) {
-	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
 		counted := func() int64 { return *look(t, live).Snapshot.Counters.Deadlocks }
 		for _, staged := range lab.Deadlocks {

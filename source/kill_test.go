@@ -128,7 +128,7 @@ func TestKillThroughAManagedServersProcedures(t *testing.T) {
 }
 
 func TestAHolderThatLetsGoIsSpared(t *testing.T) {
-	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
 		for _, c := range []struct{ take, want, release string }{
 			{"SELECT GET_LOCK('job', 1)", "SELECT GET_LOCK('job', 3600)", "SELECT RELEASE_LOCK('job')"},
@@ -215,7 +215,7 @@ func TestAProxyWarnsAndRefuses(t *testing.T) {
 
 // The grants that a notice prints must be enough to watch, and those that a refusal prints enough to kill.
 func TestPrivileges(t *testing.T) {
-	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		stage, truth := labtest.Play(t, server, "chain")
 		stage.Do("CREATE USER 'locktop'@'%'")
 		settings := server.Settings()

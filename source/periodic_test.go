@@ -15,7 +15,7 @@ import (
 
 // The clients' own clocks judge what the readings add up to.
 func TestPeriodicLocksAreSeen(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.EachAlone(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
 		settings, err := server.Watcher()
 		labtest.Check(t, err)
 		random := rand.New(rand.NewPCG(uint64(server.Version[len(server.Version)-1]), 0))

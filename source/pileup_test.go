@@ -34,45 +34,66 @@ func dangerous(statement, version, incident string) string {
 	return ""
 }
 
-// The first reading must be right and harmless, and so must details, EXPLAIN and the recheck before a kill.
+// pileUpsOn spreads the dearest pile-ups over the servers whose ways of reading them differ. The full matrix has each on all.
+var pileUpsOn = map[string][]string{
+	"2m-locks": lab.Versions, "200-roots": {"8.0", lab.MariaDB}, "2000-behind-alter": {"5.7", "9"}, "5000-idle": {"8.4"},
+}
+
 func TestPileUps(t *testing.T) {
 	labtest.Each(t, lab.Versions, lab.Roomy, func(t *testing.T, server *lab.Server) {
 		for _, incident := range lab.PileUps {
-			t.Run(incident.Name, func(t *testing.T) {
-				_, truth := labtest.Play(t, server, incident.Name)
-				proxy, settings := labtest.Proxy(t, server)
-				live := open(t, settings)
-				g := lookInTime(t, live)
-				if err := truth.Compare(g, incident.Name == "both"); err != nil {
-					t.Fatalf("%.500v\n%s", err, dump(g))
-				}
-				if modern := server.Version != "5.7" && server.Version != lab.MariaDB; modern && (inferred(g) || g.Snapshot.Incomplete) {
-					t.Errorf("this server can be asked, so nothing should be guessed:\n%s", dump(g))
-				}
-				if len(g.Roots) > len(truth.Roots)+1 {
-					t.Errorf("%d roots, want %d", len(g.Roots), len(truth.Roots))
-				}
-				root := g.Target(truth.Roots[0])
-				if details := live.Details(t.Context(), root); len(details.Notes) > 0 {
-					t.Errorf("details: %v", details.Notes)
-				}
-				live.Explain(t.Context(), g.Target(g.Waiters(truth.Roots[0])[0].Waiter))
-				last := g.Waiters(truth.Roots[0])
-				if outcome, detail := live.Kill(t.Context(), g.Target(last[len(last)-1].Waiter), model.KillConnection); outcome != model.Gone {
-					t.Errorf("kill: %s: %s", outcome, detail)
-				}
-				for _, statement := range proxy.Statements() {
-					// From 8.4, one small transaction's locks are found by its id.
-					small := server.Version == "8.4" && slices.ContainsFunc(g.Snapshot.Sessions, func(s model.Session) bool {
-						return s.Trx != nil && s.Trx.RowsLocked() < 10 && strings.Contains(statement, "WHERE engine_transaction_id = "+s.Trx.ID+" ")
-					})
-					if why := dangerous(statement, server.Version, incident.Name); why != "" && !small {
-						t.Errorf("%s: %s", why, statement)
-					}
-				}
-			})
+			versions, isListed := pileUpsOn[incident.Name]
+			if isListed && (labtest.Full() || slices.Contains(versions, server.Version)) {
+				t.Run(incident.Name, func(t *testing.T) {
+					_, truth := labtest.Play(t, server, incident.Name)
+					testPileUp(t, server, incident.Name, truth)
+				})
+			}
 		}
+		// The others are one queue as it grows. Each test kills one of its waiters.
+		stage, truth := labtest.Play(t, server, "1000-waiters")
+		t.Run("1000-waiters", func(t *testing.T) { testPileUp(t, server, "1000-waiters", truth) })
+		stage.Crowd(1001, "app", lab.Same(lab.Sell))
+		truth.Blocked = 2000
+		t.Run("2000-waiters", func(t *testing.T) { testPileUp(t, server, "2000-waiters", truth) })
+		stage.Waiter("app", lab.Sell)
+		stage.ManyLocks()
+		t.Run("both", func(t *testing.T) { testPileUp(t, server, "both", truth) })
 	})
+}
+
+// A fresh source's first reading must be right and harmless, and so must details, EXPLAIN and the recheck before a kill.
+func testPileUp(t *testing.T, server *lab.Server, name string, truth lab.Truth) {
+	proxy, settings := labtest.Proxy(t, server)
+	live := open(t, settings)
+	g := look(t, live)
+	if err := truth.Compare(g, name == "both"); err != nil {
+		t.Fatalf("%.500v\n%s", err, dump(g))
+	}
+	if modern := server.Version != "5.7" && server.Version != lab.MariaDB; modern && (inferred(g) || g.Snapshot.Incomplete) {
+		t.Errorf("this server can be asked, so nothing should be guessed:\n%s", dump(g))
+	}
+	if len(g.Roots) > len(truth.Roots)+1 {
+		t.Errorf("%d roots, want %d", len(g.Roots), len(truth.Roots))
+	}
+	root := g.Target(truth.Roots[0])
+	if details := live.Details(t.Context(), root); len(details.Notes) > 0 {
+		t.Errorf("details: %v", details.Notes)
+	}
+	live.Explain(t.Context(), g.Target(g.Waiters(truth.Roots[0])[0].Waiter))
+	last := g.Waiters(truth.Roots[0])
+	if outcome, detail := live.Kill(t.Context(), g.Target(last[len(last)-1].Waiter), model.KillConnection); outcome != model.Gone {
+		t.Errorf("kill: %s: %s", outcome, detail)
+	}
+	for _, statement := range proxy.Statements() {
+		// From 8.4, one small transaction's locks are found by its id.
+		small := server.Version == "8.4" && slices.ContainsFunc(g.Snapshot.Sessions, func(s model.Session) bool {
+			return s.Trx != nil && s.Trx.RowsLocked() < 10 && strings.Contains(statement, "WHERE engine_transaction_id = "+s.Trx.ID+" ")
+		})
+		if why := dangerous(statement, server.Version, name); why != "" && !small {
+			t.Errorf("%s: %s", why, statement)
+		}
+	}
 }
 
 // Past the size at which they can be asked, 5.7 and MariaDB keep what they knew and infer the rest.

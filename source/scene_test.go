@@ -46,6 +46,9 @@ func TestScenes(t *testing.T) {
 				t.Errorf("%s: %s %s, with %d waiters: %v", known.Name, verdict.Fault, verdict.Detail, verdict.Waiters, err)
 			}
 		}
+		if court.Version != lab.MariaDB {
+			testLockingStatements(t, court)
+		}
 		if court.Version == "8.4" {
 			testTheJudgeCatchesWrongReadings(t, court)
 		}
@@ -128,7 +131,7 @@ func TestAFullThreadsTableHidesNobody(t *testing.T) {
 }
 
 func TestNamesInAnotherLetterCase(t *testing.T) {
-	labtest.Each(t, []string{"5.7", lab.MariaDB}, append(withHistory, "--lower-case-table-names=1"), func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, []string{"5.7", lab.MariaDB}, append(slices.Clone(lab.WithHistory), "--lower-case-table-names=1"), func(t *testing.T, server *lab.Server) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())
 		holder := stage.Connect("batch", "LOCK TABLES orders WRITE")
 		stage.Connect("app").Block("SELECT * FROM Shop.Orders")
@@ -137,7 +140,7 @@ func TestNamesInAnotherLetterCase(t *testing.T) {
 }
 
 func TestBinaryPreparedStatements(t *testing.T) {
-	labtest.Each(t, lab.Versions, withHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())
 		holder, waiter := stage.Connect("app", "BEGIN"), stage.Connect("app")
 		holder.Prepared = true
@@ -195,7 +198,7 @@ func TestASlowLinkStillGivesAReading(t *testing.T) {
 	labtest.Each(t, []string{"8.4"}, lab.Roomy, func(t *testing.T, server *lab.Server) {
 		_, truth := labtest.Play(t, server, "200-roots")
 		proxy, settings := labtest.Proxy(t, server)
-		live := open(t, settings)
+		live := openWithTimeLimits(t, settings)
 		delay := func(each time.Duration) {
 			proxy.Rewrite(func(statement string) string {
 				if time.Sleep(30 * time.Millisecond); strings.Contains(statement, "data_lock_waits") {
@@ -205,7 +208,7 @@ func TestASlowLinkStillGivesAReading(t *testing.T) {
 			})
 		}
 		delay(0)
-		if g := lookInTime(t, live); truth.Compare(g, false) != nil || g.Snapshot.Incomplete {
+		if g := look(t, open(t, settings)); truth.Compare(g, false) != nil || g.Snapshot.Incomplete {
 			t.Errorf("over a 30 ms link: %.300v\n%s", truth.Compare(g, false), dump(g))
 		}
 		for _, each := range []time.Duration{time.Second, 7 * time.Second} { // past the budget, and past the time limit

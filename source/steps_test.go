@@ -36,6 +36,7 @@ func TestOverTime(t *testing.T) {
 		t.Run("blame", func(t *testing.T) { testBlame(t, server) })
 		if server.Version != lab.MariaDB {
 			t.Run("steps", func(t *testing.T) { testSteps(t, server) })
+			t.Run("steps with autocommit off", func(t *testing.T) { testStepsWithAutocommitOff(t, server, open(t, server.Settings())) })
 			t.Run("steps in a busy pool", func(t *testing.T) { testStepsInABusyPool(t, server) })
 		}
 		for name, steps := range lab.MendedDeadlocks {

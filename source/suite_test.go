@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +17,18 @@ import (
 	"locktop/source"
 )
 
+func TestMain(m *testing.M) { os.Exit(labtest.Share(m)) }
+
+// open gives readings all the time that they need, since other tests share the machine.
 func open(t *testing.T, settings connect.Settings) servers.Source {
+	t.Helper()
+	l := labtest.Link(t, settings)
+	l.Slack = time.Minute
+	return servers.SourceOf(l)
+}
+
+// openWithTimeLimits is for the tests of those limits.
+func openWithTimeLimits(t *testing.T, settings connect.Settings) servers.Source {
 	t.Helper()
 	return servers.SourceOf(labtest.Link(t, settings))
 }
@@ -28,18 +38,6 @@ func look(t *testing.T, live source.Source) *model.Graph {
 	snapshot, err := live.Snapshot(t.Context())
 	labtest.Check(t, err)
 	return model.Analyze(snapshot, model.DefaultLimits())
-}
-
-// lookInTime looks again when the poll ran out of time, as it can on a machine that is busy with other tests.
-func lookInTime(t *testing.T, live source.Source) *model.Graph {
-	t.Helper()
-	for try := 0; ; try++ {
-		g := look(t, live)
-		late := slices.ContainsFunc(g.Snapshot.Notices, func(n model.Notice) bool { return strings.HasPrefix(n.Problem, "time ran out") })
-		if !late || try == 4 {
-			return g
-		}
-	}
 }
 
 func dump(g *model.Graph) string {

@@ -15,7 +15,7 @@ import (
 func testTiDBSick(t *testing.T, server *lab.Server) {
 	c := faketidb.New(t, server, "8.5", faketidb.Behaviour{FarHangs: true, NoStatus: true})
 	hotKey(c, faketidb.Near)
-	live := open(t, c.Settings)
+	live := openWithTimeLimits(t, c.Settings)
 	g := look(t, live)
 	if len(g.Roots) != 1 || g.Roots[0].ID != holderID || g.Roots[0].Blocked != 6 || g.Snapshot.Blind(model.SectionTransactions) == nil {
 		t.Fatalf("with a dead node:\n%s", dump(g))
@@ -27,7 +27,7 @@ func testTiDBSick(t *testing.T, server *lab.Server) {
 
 	c = faketidb.New(t, server, "8.5", faketidb.Behaviour{StoreHangs: true})
 	hotKey(c, faketidb.Far)
-	if g = look(t, open(t, c.Settings)); len(g.Snapshot.Waits) != 6 || g.Snapshot.Session(holderID) == nil || g.Snapshot.Blind(model.SectionWaits) == nil {
+	if g = look(t, openWithTimeLimits(t, c.Settings)); len(g.Snapshot.Waits) != 6 || g.Snapshot.Session(holderID) == nil || g.Snapshot.Blind(model.SectionWaits) == nil {
 		t.Errorf("with a hung store:\n%s", dump(g))
 	}
 }

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	} {
 		_ = os.Setenv(name, value)
 	}
-	os.Exit(m.Run())
+	os.Exit(labtest.Share(m))
 }
 
 // expect runs a command line, and returns all that it printed.

@@ -34,6 +34,11 @@ type Server struct {
 	hasAccounts bool
 }
 
+// WithHistory are the options by which MariaDB keeps a history of statements.
+var WithHistory = []string{
+	"--performance-schema=ON", "--performance-schema-consumer-events-statements-current=ON", "--performance-schema-consumer-events-statements-history=ON",
+}
+
 // TiDB is the Version of a cluster that Attach reached.
 const TiDB = "tidb"
 

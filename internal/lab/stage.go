@@ -259,12 +259,17 @@ func (st *Stage) Status() (text string) {
 	return text
 }
 
-// Until waits for a condition.
+// Until waits for a condition. Asking can be dear among thousands of connections, so it rests for longer than that takes.
 func (st *Stage) Until(what string, holds func() bool) {
-	for deadline := time.Now().Add(patience); st.Err == nil && !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for deadline := time.Now().Add(patience); st.Err == nil; {
+		asked := time.Now()
+		if holds() {
+			return
+		}
+		if asked.After(deadline) {
 			st.Err = errors.New("timed out waiting for " + what)
 		}
+		time.Sleep(min(max(10*time.Millisecond, 2*time.Since(asked)), time.Second))
 	}
 }
 

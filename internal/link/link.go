@@ -43,6 +43,8 @@ const pingLimit = 2 * time.Second
 // Link is the set of connections to one address.
 type Link struct {
 	Address string
+	// Slack is added to the time that a job may take. It is for tests on a busy machine.
+	Slack time.Duration
 
 	db          *sql.DB
 	initCommand string
@@ -123,7 +125,7 @@ func (l *Link) Use(ctx context.Context, job Job, work func(context.Context, *Con
 		return err
 	}
 	defer l.release(c)
-	ctx, stop := context.WithTimeout(ctx, job.timeLimit(c.Flavor))
+	ctx, stop := context.WithTimeout(ctx, job.timeLimit(c.Flavor)+l.Slack)
 	defer stop()
 	err = work(ctx, c)
 	if c.lost != nil && !errors.Is(c.lost, errDiscarded) {

@@ -52,8 +52,9 @@ func nest(tokens []token) (tree nodes, balanced bool) {
 	var open []nodes
 	closeGroup := func() {
 		last := len(open) - 1
-		tree = append(open[last], node{token: token{class: symbol}, isGroup: true, inner: tree})
-		open = open[:last]
+		group := node{token: token{class: symbol}, isGroup: true, inner: tree}
+		tree, open = open[last], open[:last]
+		tree = append(tree, group)
 	}
 	balanced = true
 	for _, t := range tokens {

@@ -36,8 +36,7 @@ func TestCapture(t *testing.T) {
 	if !*capture {
 		t.Skip("only with -capture")
 	}
-	history := []string{"--performance-schema=ON", "--performance-schema-consumer-events-statements-current=ON", "--performance-schema-consumer-events-statements-history=ON"}
-	labtest.Each(t, lab.Versions, history, func(t *testing.T, labServer *lab.Server) {
+	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, labServer *lab.Server) {
 		var all []captured
 		s := New(labtest.Link(t, labServer.Settings())).(*server)
 		for _, incident := range lab.Incidents {

@@ -22,7 +22,7 @@ import (
 
 // New returns the source for a link to MySQL or MariaDB.
 func New(l *link.Link) source.Live {
-	s := &server{budget: 3 * time.Second}
+	s := &server{budget: 3*time.Second + l.Slack}
 	s.Actions = live.Actions{Link: l, Read: s.recheck, Patience: 2 * time.Second}
 	s.memory.Store(&resolve.Memory{})
 	return s

@@ -4,8 +4,10 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -102,4 +104,28 @@ func stageApp(app apps.App, server *lab.Server, hung bool) (stop func() error, e
 		return nil, err
 	}
 	return running.Stop, nil
+}
+
+func saveStatements() error {
+	server, err := lab.Start("8.4")
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	var logs []apps.Log
+	for _, app := range apps.All {
+		if err := app.Install(); err != nil {
+			return err
+		}
+		log, err := app.Sent(server)
+		if err != nil {
+			return err
+		}
+		logs = append(logs, log)
+	}
+	text, err := json.MarshalIndent(logs, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile("internal/locking/testdata/applications.json", append(text, '\n'), 0o644)
 }

@@ -32,6 +32,7 @@ const usage = `Usage: go run ./internal/cmd/lab COMMAND
   serve INCIDENT [SERVER]   the same, but print how to connect and wait for Ctrl+C
   demo                      record internal/cli/demo.jsonl.gz again
   fixtures                  make the deadlock reports in internal/innodb/testdata again
+  statements                save what the applications send in internal/locking/testdata again
   picture                   draw docs/screen.svg again
 `
 
@@ -65,6 +66,8 @@ func run(ctx context.Context, args []string) error {
 		return recordDemo(ctx)
 	case command == "fixtures":
 		return makeFixtures()
+	case command == "statements":
+		return saveStatements()
 	case command == "picture":
 		return drawPicture()
 	}

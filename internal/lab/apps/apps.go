@@ -55,6 +55,13 @@ var All = []App{
 	},
 }
 
+// Tested are those that the tests run: Django and GORM, or all of them in the full matrix.
+func Tested() []App {
+	return slices.DeleteFunc(slices.Clone(All), func(a App) bool {
+		return a.folder != "django" && a.folder != "gorm" && os.Getenv(lab.FullMatrix) == ""
+	})
+}
+
 // Find returns the application with a name.
 func Find(name string) (App, bool) {
 	at := slices.IndexFunc(All, func(a App) bool { return a.Name == name })

@@ -23,20 +23,16 @@ func Require(t testing.TB, version string) {
 	}
 }
 
-// Start runs a server until the test ends.
-func Start(t testing.TB, version string, options ...string) *lab.Server {
-	t.Helper()
-	Require(t, version)
-	server, err := lab.Start(version, options...)
-	Check(t, err)
-	t.Cleanup(server.Stop)
-	return server
-}
-
-// Each runs a parallel subtest on a new server of each version.
+// Each runs a parallel subtest on a server of each version.
 func Each(t *testing.T, versions []string, options []string, test func(*testing.T, *lab.Server)) {
 	t.Helper()
 	t.Parallel()
+	EachAlone(t, versions, options, test)
+}
+
+// EachAlone is for a test that goes by the clock. No other test of its package runs meanwhile.
+func EachAlone(t *testing.T, versions []string, options []string, test func(*testing.T, *lab.Server)) {
+	t.Helper()
 	for _, version := range versions {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()

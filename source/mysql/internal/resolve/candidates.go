@@ -117,7 +117,11 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 		lock := l
 		lock.owner, lock.remoteness = s, remoteness(s, waited)
 		if s.Idle && hasLockTablesMemory(s.memory, idleMemory) {
-			lock.remoteness = -1 / lock.remoteness
+			// A DDL can leave such a block behind. So it goes before an old transaction only if InnoDB sees a locked table.
+			lock.remoteness = 1 - 1/(1+lock.remoteness)
+			if r.status != nil && r.status.TablesLockedIdle > 0 {
+				lock.remoteness--
+			}
 			lock.evidence = "this server does not list who holds such a lock, but the first candidate has taken the 8 KB of memory that LOCK TABLES needs"
 		}
 		locks = append(locks, lock)
