@@ -18,7 +18,7 @@ import (
 func dangerous(statement, version, incident string) string {
 	sql := strings.ToLower(statement)
 	has := func(part string) bool { return strings.Contains(sql, part) }
-	longQueue, manyLocks := strings.HasSuffix(incident, "0-waiters") || incident == "both", incident == "2m-locks" || incident == "both"
+	longQueue, manyLocks := strings.HasSuffix(incident, "0-waiters") || incident == "both", strings.HasSuffix(incident, "-locks") || incident == "both"
 	switch {
 	case has(" sys."), has("set global"), has("analyze"):
 		return "it is never to be sent"
@@ -34,32 +34,43 @@ func dangerous(statement, version, incident string) string {
 	return ""
 }
 
-// pileUpsOn spreads the dearest pile-ups over the servers whose ways of reading them differ. The full matrix has each on all.
-var pileUpsOn = map[string][]string{
-	"2m-locks": lab.Versions, "200-roots": {"8.0", lab.MariaDB}, "2000-behind-alter": {"5.7", "9"}, "5000-idle": {"8.4"},
-}
-
 func TestPileUps(t *testing.T) {
 	labtest.Each(t, lab.Versions, lab.Roomy, func(t *testing.T, server *lab.Server) {
-		for _, incident := range lab.PileUps {
-			versions, isListed := pileUpsOn[incident.Name]
-			if isListed && (labtest.Full() || slices.Contains(versions, server.Version)) {
-				t.Run(incident.Name, func(t *testing.T) {
-					_, truth := labtest.Play(t, server, incident.Name)
-					testPileUp(t, server, incident.Name, truth)
-				})
-			}
+		if !labtest.Full() {
+			testSmallestPileUps(t, server)
+			return
 		}
-		// The others are one queue as it grows. Each test kills one of its waiters.
-		stage, truth := labtest.Play(t, server, "1000-waiters")
-		t.Run("1000-waiters", func(t *testing.T) { testPileUp(t, server, "1000-waiters", truth) })
-		stage.Crowd(1001, "app", lab.Same(lab.Sell))
-		truth.Blocked = 2000
-		t.Run("2000-waiters", func(t *testing.T) { testPileUp(t, server, "2000-waiters", truth) })
-		stage.Waiter("app", lab.Sell)
-		stage.ManyLocks()
-		t.Run("both", func(t *testing.T) { testPileUp(t, server, "both", truth) })
+		for _, incident := range lab.PileUps {
+			t.Run(incident.Name, func(t *testing.T) {
+				_, truth := labtest.Play(t, server, incident.Name)
+				testPileUp(t, server, incident.Name, truth)
+			})
+		}
 	})
+}
+
+// testSmallestPileUps has each kind just past the size at which locktop must read it in another way.
+func testSmallestPileUps(t *testing.T, server *lab.Server) {
+	for name, play := range map[string]func(*lab.Stage) lab.Truth{
+		"many-locks":   func(st *lab.Stage) lab.Truth { return st.ManyLocks(1) },
+		"many-roots":   func(st *lab.Stage) lab.Truth { return st.ManyRoots(40) },
+		"behind-alter": func(st *lab.Stage) lab.Truth { return st.DDLQueue(410) },
+	} {
+		t.Run(name, func(t *testing.T) { testPileUp(t, server, name, play(labtest.Stage(t, server))) })
+	}
+	if server.Version == "8.4" || server.Version == "9" { // the others start from the status text however many are connected
+		t.Run("idle", func(t *testing.T) { testPileUp(t, server, "idle", labtest.Stage(t, server).AmongIdle(1010)) })
+	}
+	// The rest are one queue, which grows until the status text is cut. Each test kills one of its waiters.
+	stage := labtest.Stage(t, server)
+	truth := stage.HotRow(400)
+	t.Run("400-waiters", func(t *testing.T) { testPileUp(t, server, "400-waiters", truth) })
+	stage.Crowd(1201, "app", lab.Same(lab.Sell))
+	truth.Blocked = 1600
+	t.Run("1600-waiters", func(t *testing.T) { testPileUp(t, server, "1600-waiters", truth) })
+	stage.Waiter("app", lab.Sell)
+	stage.ManyLocks(1)
+	t.Run("both", func(t *testing.T) { testPileUp(t, server, "both", truth) })
 }
 
 // A fresh source's first reading must be right and harmless, and so must details, EXPLAIN and the recheck before a kill.

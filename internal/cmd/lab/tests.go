@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -55,32 +56,46 @@ func installForTests() error {
 	return errors.Join(fromConda, fromDebian)
 }
 
-// sequential packages start no goroutine, so the race detector would only make them ten times slower.
-var sequential = []string{
-	"locktop/internal/innodb", "locktop/internal/locking", "locktop/internal/optfile", "locktop/internal/present", "locktop/internal/recording",
-	"locktop/internal/redact", "locktop/internal/report", "locktop/internal/sqltext", "locktop/internal/study", "locktop/model",
-}
+// The race detector makes parsing ten times slower, so it is for the code that runs goroutines.
+var (
+	concurrentPackages = []string{"./internal/cli", "./internal/monitor", "./tui"}
+	concurrentSources  = "TestFaults|TestRefreshAndKillAtMaxConnections|TestOverTime"
+)
+
+// clockedSources are judged by the clients' clocks, so nothing else may run beside them.
+const clockedSources = "TestPeriodicLocksAreSeen"
 
 func testPackages(flags []string) error {
-	list, err := exec.Command("go", "list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}", "./...").Output()
-	if err != nil {
-		return fmt.Errorf("listing the packages: %w", err)
-	}
-	// It has tests that go by the clock, so it runs by itself.
-	const sources = "locktop/source"
-	others := slices.DeleteFunc(strings.Fields(string(list)), func(path string) bool { return path == sources || slices.Contains(sequential, path) })
-	var race []string
-	cgo, _ := exec.Command("go", "env", "CGO_ENABLED").Output()
-	if strings.TrimSpace(string(cgo)) == "1" {
-		race = []string{"-race"}
-	} else {
-		defer fmt.Println("The race detector was off, because it needs a C compiler.")
-	}
-	goTest := func(packages ...string) error {
+	goTest := func(args ...string) error {
 		// Most tests only wait for their servers.
-		cmd := exec.Command("go", slices.Concat([]string{"test", "-timeout=14m", "-parallel=6"}, flags, packages)...)
+		cmd := exec.Command("go", slices.Concat([]string{"test", "-timeout=14m", "-parallel=6"}, flags, args)...)
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 		return cmd.Run()
 	}
-	return errors.Join(goTest(sequential...), goTest(append(race, others...)...), goTest(append(race, sources)...))
+	cgo, _ := exec.Command("go", "env", "CGO_ENABLED").Output()
+	hasCompiler := strings.TrimSpace(string(cgo)) == "1"
+	if !hasCompiler {
+		defer fmt.Println("The race detector was off, because it needs a C compiler.")
+	}
+	if slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "-run") }) {
+		return goTest("./...")
+	}
+	all, err := exec.Command("go", "list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}", "./source", "./...").Output()
+	if err != nil {
+		return fmt.Errorf("listing the packages: %w", err)
+	}
+	// The longest package is first, so that the others run beside it.
+	plain := slices.DeleteFunc(strings.Fields(string(all)), func(path string) bool {
+		return slices.Contains(concurrentPackages, strings.Replace(path, "locktop", ".", 1))
+	})
+	clocked := goTest("-run="+clockedSources, "./source")
+	var wg sync.WaitGroup
+	var raced error
+	wg.Go(func() {
+		race := "-race=" + strconv.FormatBool(hasCompiler)
+		raced = errors.Join(goTest(append([]string{race}, concurrentPackages...)...), goTest(race, "-run="+concurrentSources, "./source"))
+	})
+	rest := goTest(append([]string{"-skip=" + clockedSources + "|" + concurrentSources}, plain...)...)
+	wg.Wait()
+	return errors.Join(clocked, rest, raced)
 }

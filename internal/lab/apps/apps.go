@@ -38,11 +38,11 @@ var All = []App{
 		folder: "activerecord", command: []string{"ruby", "main.rb"}, packages: []string{"ruby-activerecord", "ruby-mysql2", "ruby-marginalia", "ruby-railties"},
 	},
 	{
-		Name: "laravel", About: "a plain read and then an UPDATE among 23 statements, each prepared and closed, trailing tags",
+		Name: "laravel", About: "a plain read and then an UPDATE among 22 statements, each prepared and closed, trailing tags",
 		folder: "laravel", command: []string{"php", "main.php"}, packages: []string{"php-cli", "php-mysql", "php-illuminate-database", "php-illuminate-events"},
 	},
 	{
-		Name: "gorm", About: "a locking read late among 23 statements, each prepared and closed, trailing tags",
+		Name: "gorm", About: "a locking read late among 22 statements, each prepared and closed, trailing tags",
 		folder: "gorm", command: []string{gormProgram()},
 	},
 	{
