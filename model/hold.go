@@ -12,7 +12,7 @@ type SQL string
 
 // Hold is how a blocker came by a lock that others wait for.
 type Hold struct {
-	// Lock has only its kind, its object and its place.
+	// Lock has only its kind, its object, its place and, for a row, the mode that is waited for.
 	Lock Lock `json:"lock"`
 	// Statement took the lock. It is empty where that is not known.
 	Statement SQL  `json:"statement,omitempty"`
@@ -33,7 +33,9 @@ func (h Hold) parsed() *sqltext.Statement { return sqltext.Parse(string(h.Statem
 
 // Covers reports whether this is the hold that a request for the lock waits for.
 func (h Hold) Covers(l Lock) bool {
-	return h.Lock.Kind == l.Kind && h.Lock.Object == l.Object && h.Lock.Place == l.Place
+	// Another statement may have locked the record's gap, or the record in another mode.
+	sameMode := h.Lock.Mode == "" || h.Lock.shared() == l.shared() && h.Lock.insertIntention() == l.insertIntention()
+	return sameMode && h.Lock.Kind == l.Kind && h.Lock.Object == l.Object && h.Lock.Place == l.Place
 }
 
 // HoldOf is how a blocker took the lock of a wait. Where the reading does not

@@ -30,16 +30,27 @@ func testLockingStatements(t *testing.T, court *scene.Court) {
 		"BEGIN; SELECT * FROM stock WHERE id = 5 LIMIT 1 FOR UPDATE; SELECT * FROM stock WHERE id = 1 LIMIT 1 FOR UPDATE" + wantsStock: lab.Right,
 		"BEGIN; UPDATE slot SET qty = 1 WHERE tenant = 1 AND id = 1; UPDATE slot SET qty = 1 WHERE tenant = 1 AND id = 2;" +
 			"B: DELETE FROM slot WHERE tenant = 1 AND id = 2": lab.Right,
-		"BEGIN; SELECT (wide) FROM stock WHERE id = 1 FOR UPDATE" + audit + wantsStock:                            pointed,
-		`BEGIN; SELECT * FROM stock WHERE id = 1 AND NOT note <=> 'O\'Brien' FOR UPDATE` + audit + wantsStock:     lab.Right,
-		"SET autocommit = 0; /*!50000 DELETE FROM stock WHERE id = 1 */; SET autocommit = 0" + audit + wantsStock: lab.Right,
-		"BEGIN; SELECT * FROM stock WHERE id = 1; (prepared) UPDATE stock SET qty = 1 WHERE id = 1" + wantsStock:  textless,
-		"BEGIN; UPDATE stock SET qty = 1 WHERE id = 1; (chatters)" + audit + wantsStock:                           lab.NotKnown,
+		"BEGIN; SELECT (wide) FROM stock WHERE id = 1 FOR UPDATE" + audit + wantsStock:                                                                        pointed,
+		`BEGIN; SELECT * FROM stock WHERE id = 1 AND NOT note <=> 'O\'Brien' FOR UPDATE` + audit + wantsStock:                                                 lab.Right,
+		"SET autocommit = 0; /*!50000 DELETE FROM stock WHERE id = 1 */; SET autocommit = 0" + audit + wantsStock:                                             lab.Right,
+		"BEGIN; SELECT * FROM stock WHERE id = 1; (prepared) UPDATE stock SET qty = 1 WHERE id = 1" + wantsStock:                                              textless,
+		"BEGIN; UPDATE stock SET qty = 1 WHERE id = 1; (chatters)" + audit + wantsStock:                                                                       lab.NotKnown,
+		"SET autocommit = 0; LOCK TABLES stock WRITE; DELETE FROM stock WHERE id = 1 AND qty = 7; UNLOCK TABLES; DELETE FROM stock WHERE id = 1" + wantsStock: lab.Right,
+		"BEGIN; DELETE FROM stock WHERE id = 1; PREPARE p FROM 'DO 1'; DROP PREPARE p; UPDATE stock SET qty = 1" + wantsStock:                                 lab.Right,
 	} {
 		verdict, err := court.Try(t.Context(), scene.Parse(script), court.Roots(t.Context()))
 		if err != nil || len(verdict.Statements) != 1 || verdict.Statements[0] != want {
 			t.Errorf("%s: %v, want %v; %s %v", script, verdict.Statements, want, verdict.Detail, err)
 		}
+	}
+}
+
+func testEachModeHasItsOwnStatement(t *testing.T, court *scene.Court) {
+	const script = "BEGIN; SELECT * FROM stock WHERE id = 4 FOR UPDATE; UPDATE stock SET qty = 1 WHERE id = 5;" +
+		"B: INSERT INTO stock (id) VALUES (4); C: DELETE FROM stock WHERE id = 5"
+	verdict, err := court.Try(t.Context(), scene.Parse(script), court.Roots(t.Context()))
+	if err != nil || fmt.Sprint(verdict.Statements) != "[right right]" {
+		t.Errorf("%v: %s %v", verdict.Statements, verdict.Detail, err)
 	}
 }
 

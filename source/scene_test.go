@@ -48,6 +48,7 @@ func TestScenes(t *testing.T) {
 		}
 		if court.Version != lab.MariaDB {
 			testLockingStatements(t, court)
+			testEachModeHasItsOwnStatement(t, court)
 		}
 		if court.Version == "8.4" {
 			testTheJudgeCatchesWrongReadings(t, court)

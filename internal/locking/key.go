@@ -47,6 +47,13 @@ func valuesOf(table sqltext.Table, column string) []sqltext.Value {
 	return nil
 }
 
+// mayGenerateKey reports whether an insert gives a zero, for which AUTO_INCREMENT puts another value.
+func (l rowLock) mayGenerateKey(table sqltext.Table) bool {
+	return slices.ContainsFunc(l.key, func(part sqltext.Column) bool {
+		return slices.ContainsFunc(valuesOf(table, part.Name), func(v sqltext.Value) bool { return v.Text == "0" })
+	})
+}
+
 // oddsByValues is for where the columns' names do not settle it: an account may not be allowed to read those of the key.
 func (l rowLock) oddsByValues(table sqltext.Table) odds {
 	var values []sqltext.Value

@@ -1,5 +1,5 @@
 // Package locking picks the statement by which a transaction took a lock: the
-// first after which it was in the waiter's way. What is not understood excludes
+// first after which it held what the waiter waits for. What is not understood excludes
 // nobody, and makes nothing certain.
 package locking
 
@@ -18,6 +18,8 @@ type Step struct {
 	// Succeeded is set once it has ended without an error. Only then do the counts mean anything.
 	Succeeded      bool
 	Rows, Examined int64
+	// RanProgram is set when it set off a trigger or a function, some of whose steps have no text.
+	RanProgram bool
 	// MadeLock is set where the server says that the lock was made while this statement ran.
 	MadeLock bool
 }
@@ -121,6 +123,20 @@ func pickAboveRows(trx Transaction, lock Lock) Choice {
 
 func (trx Transaction) maker() int {
 	return slices.IndexFunc(trx.Steps, func(step Step) bool { return step.MadeLock })
+}
+
+// undone marks the steps that a ROLLBACK TO SAVEPOINT has taken back. Some of their locks go with them, and some stay.
+func (trx Transaction) undone() []bool {
+	undone := make([]bool, len(trx.Steps))
+	for i, step := range trx.Steps {
+		if step.Verb != "ROLLBACK" || step.Savepoint == "" {
+			continue
+		}
+		for back := i - 1; back >= 0 && (trx.Steps[back].Verb != "SAVEPOINT" || trx.Steps[back].Savepoint != step.Savepoint); back-- {
+			undone[back] = true
+		}
+	}
+	return undone
 }
 
 func (trx Transaction) whyNone() Doubt {

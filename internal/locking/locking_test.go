@@ -85,6 +85,13 @@ func TestPick(t *testing.T) {
 		{"DELETE FROM depot WHERE id = 4; " + write1, "id=1", "X", "1 several"},
 		{"UPDATE in_stock SET qty = 0 WHERE id = 1; " + write1, "id=1", "X", "0 several"},
 		{"UPDATE hidden SET qty = 0 WHERE id = 1; " + write1, "id=1", "X", "1 several"},
+		{"SAVEPOINT a; " + take1 + "; ROLLBACK TO a; " + write1, "id=1", "X", "1 several"},
+		{"SAVEPOINT a; INSERT INTO stock (id) VALUES (1); ROLLBACK TO a; INSERT INTO stock (id) VALUES (1)", "id=1", "X", "3 several"},
+		{take1 + "; SAVEPOINT a; " + write1 + "; ROLLBACK TO a", "id=1", "X", "0"},
+		{take1 + "; *" + write1, "id=1", "X", "0 several"},
+		{"*" + audit + "; " + write1, "id=1", "X", "0 several"},
+		{"INSERT INTO stock (id) VALUES (0); " + write1, "id=1", "X", "1 several"},
+		{"INSERT INTO stock (id) VALUES (1) ON DUPLICATE KEY UPDATE qty = 1; " + write1, "id=1", "X", "0 several"},
 		{audit, "id=1", "X", "-1 unexplained"},
 	} {
 		choice := Pick(script(c.script), Lock{Object: "shop.stock", Row: true, Index: "PRIMARY", Key: c.key, Wanted: c.wanted}, links)
@@ -115,5 +122,15 @@ func TestPickAboveRows(t *testing.T) {
 		if got := Pick(script(text), c.lock, nil); got != c.want {
 			t.Errorf("%s: %+v, want %+v", text, got, c.want)
 		}
+	}
+}
+
+func TestWhatAStatementSetsOffIsNotRuledOut(t *testing.T) {
+	lock := Lock{Object: "shop.stock", Row: true, Index: "PRIMARY", Key: "id=1", Wanted: "X"}
+	cascade := script("DELETE FROM stock WHERE id = 7; UPDATE stock SET qty = 0 WHERE id = 1")
+	trigger := script("INSERT INTO audit (id) VALUES (1); UPDATE stock SET qty = 0 WHERE id = 1")
+	trigger.Steps[0].RanProgram = true
+	if Pick(cascade, lock, func(string) Link { return Child }).Doubt == "" || Pick(trigger, lock, links).Doubt == "" {
+		t.Error("the later statement is certain")
 	}
 }

@@ -38,9 +38,18 @@ func (l rowLock) pick(trx Transaction) Choice {
 	// earlier ones are ruled out, except for writes, which lock without one. A write can also split the page, and so make a new one.
 	maker := trx.maker()
 	rulesOutEarlier := maker >= 0 && l.movesNoRows(trx.Steps[maker])
+	undone := trx.undone()
 	var candidates []candidate
 	for i, step := range trx.Steps {
 		odds := l.oddsOf(step, maker >= 0)
+		switch {
+		case undone[i] && step.Inserts():
+			odds = min(odds, unlikely)
+		case undone[i]:
+			odds = min(odds, likely)
+		case odds == sure && i < maker && l.oddsOf(trx.Steps[maker], true) > never:
+			odds = likely // the server says that the lock is newer
+		}
 		if rulesOutEarlier && i < maker && odds < sure && step.Understood && step.Kind != sqltext.Write {
 			continue
 		}
@@ -107,9 +116,9 @@ func (l rowLock) oddsOf(step Step, pointed bool) odds {
 	case !step.Understood && step.Inserts() && !step.Copies && len(step.Tables) == 1 && step.Tables[0].Fixed != nil:
 		// Its rows are cut short, but it has named its only table.
 		best = unlikely
-	case !step.Understood, l.Object == "" && step.Kind.LocksRows():
+	case !step.Understood, l.Object == "" && step.Kind.LocksRows(), step.MadeLock && !step.Names(step.Schema, l.Object):
 		best = possible
-	case len(step.Routines) > 0:
+	case len(step.Routines) > 0, step.RanProgram:
 		best = unlikely
 	}
 	for _, table := range step.Tables {
@@ -157,7 +166,10 @@ func (l rowLock) oddsThrough(step Step, table sqltext.Table) odds {
 	if !sqltext.SameTable(name, l.Object) {
 		return linked
 	}
-	return max(l.oddsOnTable(step, table), min(linked, unlikely)) // its foreign key may point to itself
+	if link == Child && table.Use == sqltext.Writes { // its foreign key points to itself
+		return max(l.oddsOnTable(step, table), unlikely)
+	}
+	return l.oddsOnTable(step, table)
 }
 
 func (l rowLock) oddsOnTable(step Step, table sqltext.Table) odds {
@@ -170,8 +182,8 @@ func (l rowLock) oddsOnTable(step Step, table sqltext.Table) odds {
 	plainInsert := step.Verb == "INSERT" && !step.Upsert
 	if step.Inserts() && table.Use == sqltext.Writes {
 		// A duplicate of another unique key leads to another row.
-		readNoOther = fit.whole && plainInsert && isPrimary
-		foundEach = foundEach && (fit.rows == 1 || plainInsert && len(l.key) == 1)
+		readNoOther = fit.whole && plainInsert && isPrimary && !l.mayGenerateKey(table)
+		foundEach = foundEach && plainInsert && (fit.rows == 1 || len(l.key) == 1)
 	}
 	if l.Wanted.InsertIntention() {
 		return l.oddsOnGap(step, table, isPrimary && (readNoOther && foundEach || plainInsert && step.Succeeded && alone))

@@ -15,7 +15,7 @@ type parser struct {
 }
 
 func parse(text string, cut bool) *Statement {
-	tokens, followed := lex(text)
+	tokens, followed := lex(text, cut)
 	p := parser{Statement: &Statement{Text: text, Cut: cut, Shape: shapeOf(tokens)}}
 	p.Steered = slices.ContainsFunc(tokens, func(t token) bool { return t.class == comment && strings.HasPrefix(t.text, "/*+") })
 	endsInDots := len(tokens) > 0 && tokens[len(tokens)-1].class != comment && strings.HasSuffix(text, "...")
@@ -45,7 +45,7 @@ func withoutLastWord(tokens []token) []token {
 }
 
 // lockFreeVerbs begin statements that keep no lock.
-var lockFreeVerbs = wordSet("SHOW USE SAVEPOINT RELEASE UNLOCK PREPARE DEALLOCATE KILL HELP GET SIGNAL")
+var lockFreeVerbs = wordSet("SHOW USE RELEASE UNLOCK PREPARE DEALLOCATE KILL HELP GET SIGNAL")
 
 func (p *parser) statement(ns nodes) {
 	if ns.startsWith("SET", "STATEMENT") {
@@ -74,17 +74,20 @@ func (p *parser) statement(ns nodes) {
 	case p.Verb == "CALL":
 		p.addRoutine(rest.at(0))
 		p.Understood = false
+	case ns.startsWith("DROP", "PREPARE"):
 	case ddlVerbs[p.Verb]:
 		p.ddl(rest)
 	case !p.lockStatement(rest) && !p.transactionStatement(rest) && !lockFreeVerbs[p.Verb]:
 		p.unknown(rest)
 	}
-	p.expressions(with)
+	p.definitions(with)
 }
+
+var committingVerbs = wordSet("ANALYZE CHECK CACHE GRANT REVOKE INSTALL UNINSTALL RESET CHANGE START STOP")
 
 // unknown makes out the tables of such statements as ANALYZE TABLE and EXPLAIN.
 func (p *parser) unknown(ns nodes) {
-	p.Understood = false
+	p.Understood, p.Commits = false, committingVerbs[p.Verb] && (p.Verb != "ANALYZE" || ns.has("TABLE"))
 	p.tableList(ns.after("TABLE"), Reads)
 	if at := ns.index("SELECT"); at >= 0 {
 		p.query(ns[at:], false)
@@ -102,9 +105,12 @@ func (p *parser) transactionStatement(ns nodes) bool {
 	case "COMMIT":
 		p.Kind = Commit
 	case "ROLLBACK":
-		if !ns.has("TO") {
-			p.Kind = Rollback
+		p.Kind = Rollback
+		if ns.has("TO") {
+			p.Kind, p.Savepoint = Other, strings.ToLower(ns[len(ns)-1].name())
 		}
+	case "SAVEPOINT":
+		p.Savepoint = strings.ToLower(ns.at(0).name())
 	case "XA":
 		switch step {
 		case "START", "BEGIN":
@@ -153,7 +159,7 @@ func (p *parser) lockStatement(ns nodes) bool {
 var (
 	assignmentWords = wordSet("= :")
 	globalScopes    = wordSet("GLOBAL PERSIST")
-	offValues       = wordSet("0 OFF FALSE 'OFF'")
+	switches        = map[string]Switch{"0": Off, "OFF": Off, "'OFF'": Off, "FALSE": Off, "1": On, "ON": On, "'ON'": On, "TRUE": On}
 )
 
 func (p *parser) set(ns nodes) {
@@ -167,12 +173,11 @@ func (p *parser) set(ns nodes) {
 		case global && (name == "READ_ONLY" || name == "SUPER_READ_ONLY"):
 			p.Kind = SetReadOnly
 		case !global && name == "AUTOCOMMIT":
-			p.Autocommit = On
-			if offValues[strings.ToUpper(assignment.at(len(assignment)-1).text)] {
-				p.Autocommit = Off
-			}
+			p.Autocommit = switches[strings.ToUpper(assignment.at(len(assignment)-1).text)]
+			p.Understood = p.Understood && p.Autocommit != Untouched
 		}
 	}
+	p.Commits = ns.startsWith("PASSWORD")
 	p.expressions(ns)
 }
 
@@ -186,7 +191,7 @@ var (
 func (p *parser) ddl(ns nodes) {
 	before := ns.until(ddlObjects)
 	rest := ns.from(len(before) + 1).skip(ifExists)
-	p.Kind, p.Object, p.Temporary = DDL, strings.TrimSuffix(ns.at(len(before)).keyword, "S"), before.has("TEMPORARY")
+	p.Kind, p.Object, p.Commits = DDL, strings.TrimSuffix(ns.at(len(before)).keyword, "S"), !before.has("TEMPORARY")
 	if p.Verb == "TRUNCATE" && p.Object == "" {
 		p.Object, rest = "TABLE", ns
 	}

@@ -25,25 +25,42 @@ func isQuery(ns nodes) bool {
 	return first.keyword == "SELECT" || first.keyword == "TABLE" || isWith || ns.startsWith("VALUES", "ROW")
 }
 
+// commonTable is one query of a WITH.
+type commonTable struct {
+	query node
+	// known counts the names of queries that it can use.
+	known int
+}
+
 // cutWith takes the common table expressions off the start, and notes their names.
-func (p *parser) cutWith(ns nodes) (with, rest nodes) {
+func (p *parser) cutWith(ns nodes) (with []commonTable, rest nodes) {
 	if !ns.startsWith("WITH") {
 		return nil, ns
 	}
-	rest = ns[1:]
+	rest, own := ns[1:], 0
 	if rest.startsWith("RECURSIVE") {
-		rest = rest[1:]
+		rest, own = rest[1:], 1
 	}
 	for {
+		definition := rest.after("AS")
+		with = append(with, commonTable{definition.at(0), len(p.commonTables) + own})
 		name, _ := rest.at(0).objectName()
 		p.commonTables = append(p.commonTables, name.Name)
-		definition := rest.after("AS")
-		with, rest = append(with, definition.at(0)), definition.from(1)
-		if !rest.startsWith(",") {
-			return with, rest
+		if definition.at(1).keyword != "," {
+			return with, definition.from(1)
 		}
-		rest = rest[1:]
+		rest = definition[2:]
 	}
+}
+
+// definitions come after the statement that uses them, so that its target stays the first table.
+func (p *parser) definitions(with []commonTable) {
+	names := p.commonTables
+	for _, common := range with {
+		p.commonTables = slices.Clip(names[:common.known])
+		p.expressions(nodes{common.query})
+	}
+	p.commonTables = names
 }
 
 // query reads a SELECT with its unions. Only the outermost says how the statement sorts and limits.
@@ -60,7 +77,7 @@ func (p *parser) query(ns nodes, outermost bool) {
 			p.selectBlock(block, outermost && len(blocks) == 1)
 		}
 	}
-	p.expressions(with)
+	p.definitions(with)
 }
 
 // positions counts from one up to another.
@@ -89,6 +106,9 @@ func (p *parser) selectBlock(ns nodes, outermost bool) {
 func (p *parser) tableReferences(ns nodes, use Use) (own []int, rest nodes) {
 	ns = p.withoutIndexHints(ns)
 	list := ns.until(endsTables)
+	if ns[len(list):].startsWith("FOR", "SYSTEM_TIME") {
+		p.Understood = false
+	}
 	var nested nodes
 	for _, reference := range list.split(joins) {
 		if reference.startsWith("LATERAL") {

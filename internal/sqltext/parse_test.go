@@ -37,6 +37,8 @@ func TestParse(t *testing.T) {
 		{"select `s`.`a`.`id` AS `id` from (`s`.`a` join `s`.`b` on((`s`.`a`.`id` = 1)))", Read, "R s.a|R s.b"},
 		{"SELECT * FROM JSON_TABLE('[]', '$' COLUMNS (a INT PATH '$')) j, t.`order`, d.`1v`", Read, "R t.order|R d.1v"},
 		{`SELECT * FROM "s"."t" WHERE "t"."id" = 1 AND "b" = 'x' FOR UPDATE`, ExclusiveRead, "X s.t id=1 b='x'"},
+		{"WITH t AS (SELECT * FROM t), u AS (SELECT * FROM t) SELECT .5 FROM u, shop.2fa", Read, "R shop.2fa|R t"},
+		{`UPDATE t SET a = 'say \'hi\'', b = '5\' tall' WHERE id = 1`, Write, "W t id=1"},
 		{"SELECT 1 FROM DUAL", Read, ""},
 		{"SELECT * FROM t WHERE id = 7 LIMIT 1 FOR UPDATE", ExclusiveRead, "X t id=7"},
 		{"SELECT * FROM t WHERE (t.a = -1 AND (2 = b)) && c IS NULL AND d > 4 LOCK IN SHARE MODE", SharedRead, "S t a=-1 b=2 c=NULL"},
@@ -96,7 +98,10 @@ func TestParseReadsTheDetails(t *testing.T) {
 		"set autocommit=1":                               func(st *Statement) bool { return st.Autocommit == On },
 		"SET GLOBAL autocommit = 0, @autocommit = 0":     func(st *Statement) bool { return st.Autocommit == Untouched },
 		"DROP SCHEMA IF EXISTS shop":                     func(st *Statement) bool { return st.Database == "shop" },
-		"DROP TEMPORARY TABLE t":                         func(st *Statement) bool { return st.Temporary },
+		"DROP TEMPORARY TABLE t":                         func(st *Statement) bool { return !st.Commits },
+		"ANALYZE TABLE t":                                func(st *Statement) bool { return st.Commits },
+		"DROP PREPARE p":                                 func(st *Statement) bool { return !st.Commits && st.Kind == Other },
+		"ROLLBACK TO SAVEPOINT `A`":                      func(st *Statement) bool { return st.Savepoint == "a" },
 		"BACKUP STAGE BLOCK_DDL":                         func(st *Statement) bool { return st.Stage == "BLOCK_DDL" },
 	} {
 		if st := Parse(sql, false); !holds(st) {
@@ -109,6 +114,7 @@ func TestWhatIsNotUnderstoodSaysSo(t *testing.T) {
 	for _, sql := range []string{
 		"", "CALL p(1)", "EXECUTE s", "HANDLER t OPEN", "SELECT 1; DELETE FROM t", "SELECT a, b...", "UPDATE t", "DELETE FROM", "SELECT (1",
 		`SELECT * FROM t WHERE a = 'C:\' FOR UPDATE`, "BEGIN NOT ATOMIC DELETE FROM t; END",
+		"SET autocommit = @was", "SELECT * FROM t FOR SYSTEM_TIME ALL JOIN u",
 	} {
 		if Parse(sql, false).Understood {
 			t.Errorf("%q is understood", sql)
@@ -126,13 +132,14 @@ func TestWhatIsNotUnderstoodSaysSo(t *testing.T) {
 func TestShape(t *testing.T) {
 	for want, statements := range map[string][]string{
 		"INSERT INTO t VALUES (?, ...)":     {"/* a */ INSERT  INTO t VALUES (1,'a'), (2,'b')", "INSERT INTO t\nVALUES (NULL, TRUE, -3)"},
-		"DELETE FROM t WHERE a IN (?, ...)": {"DELETE FROM t WHERE a IN (1)", "DELETE FROM t WHERE a IN (1,2)", "DELETE FROM t WHERE a IN (?, ?, ?)"},
+		"DELETE FROM t WHERE a IN (?, ...)": {"DELETE FROM t WHERE a IN ( 1 )", "DELETE FROM t WHERE a IN (1,2)", "DELETE FROM t WHERE a IN (?, ?, ?)"},
 		"UPDATE t SET a = a - ?, b = ? WHERE c IS NULL": {
 			"UPDATE t SET a = a - 1, b = NULL WHERE c IS NULL", "UPDATE t SET a = a - -1, b = x'ab' WHERE c IS NULL /*file='a'*/",
 			`UPDATE t SET a = a - ?1, b = _utf8mb4 'O\'Brien' WHERE c IS NULL`,
 		},
-		"RELEASE SAVEPOINT ?": {"RELEASE SAVEPOINT `s1402_x3`", "RELEASE SAVEPOINT trans2"},
-		"SELECT ?":            {`SELECT 'C:\'secret, 'secret'`},
+		"RELEASE SAVEPOINT ?":            {"RELEASE SAVEPOINT `s1402_x3`", "RELEASE SAVEPOINT trans2"},
+		"SELECT ?":                       {`SELECT 'C:\'OR'secret\'x'`, `SELECT 'C:\', 'secret'`},
+		"INSERT INTO t VALUES (?,NOW())": {"INSERT INTO t VALUES ( 1,NOW() ), (DEFAULT,NOW()),(3,NOW())"},
 	} {
 		for _, sql := range append(statements, want) {
 			if got := Shape(sql); got != want {

@@ -131,7 +131,7 @@ func valueOf(ns nodes, onlyString bool) Value {
 
 // ParseKey reads a lock's key as locktop writes it: id=1, (tenant=7, code='A1'), or the values alone.
 func ParseKey(key string) (columns []Column) {
-	tokens, _ := lex(key)
+	tokens, _ := lex(key, false)
 	tree, _ := nest(tokens)
 	if len(tree) == 1 && tree[0].isGroup {
 		tree = tree[0].inner

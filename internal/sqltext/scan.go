@@ -80,8 +80,8 @@ type quoting int
 const (
 	// eitherMode gives up there. Masking must.
 	eitherMode quoting = iota
-	// apostrophesEscaped goes on where a word follows at once, as in 'O\'Brien'.
-	apostrophesEscaped
+	backslashEscapes
+	noBackslashEscapes
 )
 
 func next(s string, how quoting) (class, int) {
@@ -118,10 +118,9 @@ func quoted(s string, c class, how quoting) (class, int) {
 			backslashes++
 			continue
 		case s[i] != quote:
-		case backslashes%2 == 1:
-			if how == eitherMode || i+1 == len(s) || !isWordByte(s[i+1]) {
-				return unsure, len(s)
-			}
+		case backslashes%2 == 1 && how == eitherMode:
+			return unsure, len(s)
+		case backslashes%2 == 1 && how == backslashEscapes:
 		case i+1 < len(s) && s[i+1] == quote:
 			i++
 		default:

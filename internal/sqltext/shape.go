@@ -7,8 +7,7 @@ import (
 
 var (
 	valueList = regexp.MustCompile(`\?(?: ?, ?(?:\?|\.\.\.))+`)
-	rowList   = regexp.MustCompile(`(\(\?(?:, \.\.\.)?\))(?: ?, ?\(\?(?:, \.\.\.)?\))+`)
-	oneChoice = regexp.MustCompile(`(?i)\b(IN ?\() ?\? ?\)`)
+	oneChoice = regexp.MustCompile(`(?i)\b(IN ?\()\?\)`)
 	// beforeValue are the words after which a sign belongs to the value.
 	beforeValue = wordSet("SELECT WHERE AND OR NOT BETWEEN WHEN THEN ELSE LIMIT OFFSET INTERVAL DIV MOD")
 )
@@ -28,7 +27,7 @@ func shapeOf(tokens []token) string {
 		switch {
 		case prefixed:
 			shape = shape[:lastAt]
-		case spaced:
+		case spaced && !last.is("(") && !t.is(")"):
 			shape = append(shape, ' ')
 		}
 		lastAt, spaced = len(shape), false
@@ -48,7 +47,8 @@ func standsForValue(t, last token) bool {
 		return true
 	case word, quotedName:
 		isTest := last.is("IS") || last.is("NOT") || last.is(".")
-		return last.is("SAVEPOINT") || !isTest && (t.is("NULL") || t.is("TRUE") || t.is("FALSE"))
+		isDefault := t.is("DEFAULT") && (last.is("(") || last.is(",") || last.is("="))
+		return last.is("SAVEPOINT") || isDefault || !isTest && (t.is("NULL") || t.is("TRUE") || t.is("FALSE"))
 	}
 	return t.is("?")
 }
@@ -59,11 +59,35 @@ func isSign(t, before token) bool {
 }
 
 func foldLists(shape string) string {
-	if strings.Contains(shape, "?,") || strings.Contains(shape, "? ,") || strings.Contains(shape, "?),") {
-		shape = rowList.ReplaceAllString(valueList.ReplaceAllString(shape, "?, ..."), "$1")
+	if strings.Contains(shape, "?,") || strings.Contains(shape, "? ,") {
+		shape = valueList.ReplaceAllString(shape, "?, ...")
 	}
-	if strings.Contains(shape, "?)") || strings.Contains(shape, "? )") {
+	if strings.Contains(shape, "?)") {
 		shape = oneChoice.ReplaceAllString(shape, "$1?, ...)")
 	}
-	return shape
+	return foldRows(shape)
+}
+
+// foldRows keeps one of each run of equal rows of values.
+func foldRows(shape string) string {
+	var folded []byte
+	var opened []int
+	for shape != "" {
+		folded, shape = append(folded, shape[0]), shape[1:]
+		switch last := len(opened) - 1; {
+		case folded[len(folded)-1] == '(':
+			opened = append(opened, len(folded)-1)
+		case folded[len(folded)-1] == ')' && last >= 0:
+			row := folded[opened[last]:]
+			opened = opened[:last]
+			for {
+				next := strings.TrimLeft(shape, ", ")
+				if len(next) == len(shape) || len(next) < len(row) || next[:len(row)] != string(row) {
+					break
+				}
+				shape = next[len(row):]
+			}
+		}
+	}
+	return string(folded)
 }

@@ -42,10 +42,13 @@ type Statement struct {
 	LockName string
 	// Autocommit is what a SET does to that variable.
 	Autocommit Switch
+	// Commits is set when it ends the transaction without saying so, as a DDL does.
+	Commits bool
+	// Savepoint is the one that a SAVEPOINT makes or a ROLLBACK returns to, in lower case.
+	Savepoint string
 
 	// Object is what a DDL is about, such as TABLE or INDEX. Database is the name, where that is a database.
 	Object, Database string
-	Temporary        bool
 	// Relinks is set for an ALTER that renames its table or changes a foreign key.
 	Relinks bool
 	// Stage is that of MariaDB's BACKUP STAGE.

@@ -21,30 +21,38 @@ type nodes []node
 // maxDepth is more nesting than the servers allow of queries.
 const maxDepth = 128
 
-// lex is the tokens of a statement as the server would run it: with the code inside version comments.
-// It reports false where the quoting cannot be followed to the end.
-func lex(sql string) (tokens []token, followed bool) {
-	for _, quoting := range []quoting{apostrophesEscaped, eitherMode} {
-		tokens = tokens[:0]
-		inVersionComment := false
-		for rest := sql; rest != ""; {
-			class, length := next(rest, quoting)
-			switch {
-			case isExecutable(rest):
-				opening := strings.IndexByte(rest, '!') + 1
-				class, length, inVersionComment = space, opening+span(rest[opening:], isDigit), true
-			case inVersionComment && strings.HasPrefix(rest, "*/"):
-				class, length, inVersionComment = space, 2, false
-			}
-			tokens = append(tokens, token{class, rest[:length]})
-			rest = rest[length:]
-		}
-		followed = len(tokens) == 0 || tokens[len(tokens)-1].class != unsure
-		if followed || !strings.Contains(sql, `\`) {
-			break
+// lex is the tokens of a statement as the server ran it. It reports false where the quoting cannot be followed to the end.
+func lex(sql string, cut bool) (tokens []token, followed bool) {
+	tokens = lexAs(sql, eitherMode)
+	// The server has accepted it. So if only one sql_mode makes it valid, that was the session's.
+	if !cut && !isValid(tokens) && strings.Contains(sql, `\`) {
+		if escaped := lexAs(sql, backslashEscapes); isValid(escaped) && !isValid(lexAs(sql, noBackslashEscapes)) {
+			tokens = escaped
 		}
 	}
-	return tokens, followed
+	return tokens, isValid(tokens)
+}
+
+func isValid(tokens []token) bool {
+	return !slices.ContainsFunc(tokens, func(t token) bool { return t.class == unsure || t.is(`\`) })
+}
+
+// lexAs takes what is inside a version comment for code.
+func lexAs(sql string, how quoting) (tokens []token) {
+	inVersionComment := false
+	for sql != "" {
+		class, length := next(sql, how)
+		switch {
+		case isExecutable(sql):
+			opening := strings.IndexByte(sql, '!') + 1
+			class, length, inVersionComment = space, opening+span(sql[opening:], isDigit), true
+		case inVersionComment && strings.HasPrefix(sql, "*/"):
+			class, length, inVersionComment = space, 2, false
+		}
+		tokens = append(tokens, token{class, sql[:length]})
+		sql = sql[length:]
+	}
+	return tokens
 }
 
 // nest reports false if the parentheses do not match.
@@ -80,7 +88,8 @@ func nest(tokens []token) (tree nodes, balanced bool) {
 // appendToken joins the parts of a dotted name. Double quotes there can only be ANSI_QUOTES.
 func appendToken(tree nodes, t token) nodes {
 	last := len(tree) - 1
-	if t.class == number && t.text[0] == '.' && tree.at(last).class == quotedName { // a name that starts with a digit
+	startsWithDigit := t.class == number && t.text[0] == '.' && strings.Trim(t.text, "0123456789.eE+-") != ""
+	if startsWithDigit && tree.at(last).isName() {
 		return appendToken(appendToken(tree, token{symbol, "."}), token{word, t.text[1:]})
 	}
 	if before := tree.at(last - 1); tree.at(last).keyword == "." && before.asName().isName() && t.asName().isName() {

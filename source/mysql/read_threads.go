@@ -1,9 +1,9 @@
 package mysql
 
 import (
+	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -150,17 +150,16 @@ func (r reader) ownThread() string {
 
 func scanEvent(row link.Row) facts.Event {
 	// An UPDATE that leaves a row as it was does not count it as affected.
-	var matched int64
-	if count, found := strings.CutPrefix(row.Text("message_text"), "Rows matched: "); found {
-		count, _, _ = strings.Cut(count, " ")
-		matched, _ = strconv.ParseInt(count, 10, 64)
+	matched, changed := int64(0), row.Int("rows_affected")
+	if message := row.Text("message_text"); strings.HasPrefix(message, "Rows matched: ") {
+		_, _ = fmt.Sscanf(message, "Rows matched: %d Changed: %d", &matched, &changed) // what it cannot read stays
 	}
 	name := row.Text("event_name")
 	return facts.Event{
 		Thread: row.Text("thread_id"), ID: row.Int("event_id"), EndID: row.Int("end_event_id"), Name: name[strings.LastIndexByte(name, '/')+1:],
 		SQL: row.Text("sql_text"), Schema: row.Text("current_schema"), QueryID: row.Text("query_id"), Errno: row.Int("mysql_errno"),
 		Cut:      strings.HasSuffix(row.Text("sql_text"), "..."), // as the server marks it
-		Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"), matched), Changed: row.Int("rows_affected"),
+		Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"), matched), Changed: changed,
 		InTransaction: row.Text("nesting_event_type") == "TRANSACTION", Nested: strings.HasPrefix(name, "statement/sp/"),
 	}
 }

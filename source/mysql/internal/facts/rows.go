@@ -83,6 +83,8 @@ type Event struct {
 	InTransaction bool `json:",omitempty"`
 	// Nested is set on a step of a procedure, a function or a trigger.
 	Nested bool `json:",omitempty"`
+	// RanProgram is worked out from those, and is not read.
+	RanProgram bool `json:"-"`
 }
 
 // Trx is a row of innodb_trx.

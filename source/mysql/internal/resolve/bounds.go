@@ -32,7 +32,7 @@ func (h history) lastTransaction() bounded {
 			b.begun = true
 		case e.Name == "Change user", e.Name == "Reset Connection":
 			b.begun, b.autocommit = false, sqltext.Untouched
-		case ends(e, st):
+		case ends(e, st), e.Name == "unlock_tables" && b.boundary != nil && b.boundary.Name == "lock_tables":
 			b.begun = false
 		case st.Autocommit != sqltext.Untouched && e.Errno == 0:
 			// Only turning it from off to on commits.
@@ -69,7 +69,7 @@ func ends(e facts.Event, st *sqltext.Statement) bool {
 			return true
 		}
 	}
-	return e.Errno == errDeadlock || st.Kind == sqltext.DDL && !st.Temporary
+	return e.Errno == errDeadlock || st.Commits
 }
 
 // inTransaction is the finished statements of the open transaction, if there is one.

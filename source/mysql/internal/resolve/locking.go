@@ -77,6 +77,9 @@ func (s *session) runningEvent() facts.Event {
 
 func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold {
 	hold := model.Hold{Lock: model.Lock{Kind: lock.Kind, Object: lock.Object, Place: lock.Place}}
+	if lock.Kind == model.KindRow {
+		hold.Lock.Mode = lock.Mode
+	}
 	// A row's lock lasts as long as its transaction, which has an id.
 	if lock.Kind != model.KindRow && made.event != unnumbered+1 {
 		hold.Grant = made.event
@@ -150,7 +153,10 @@ func (r *resolver) rowStatements(s *session) (history, locking.Doubt) {
 	statements, open := s.inTransaction()
 	// Before MySQL 8 nothing shows that autocommit was turned off long ago.
 	modeKnown := r.server.DataLocks && s.current != nil || trx.autocommit != sqltext.Untouched || len(*s.past) < historyLength
+	mayHaveCommitted := func(e facts.Event) bool { return e.Name == "set_option" && isOpaque(e) }
 	switch {
+	case open && slices.ContainsFunc(statements, mayHaveCommitted):
+		return statements, locking.NotUnderstood
 	case open && s.past.reachesBack(trx):
 		return statements, ""
 	case open, !s.isRunning():
@@ -163,15 +169,28 @@ func (r *resolver) rowStatements(s *session) (history, locking.Doubt) {
 	return nil, locking.Forgotten
 }
 
-func (h history) thatRanSQL() history {
-	return slices.DeleteFunc(slices.Clone(h), func(e facts.Event) bool { return !runsSQL(e) })
+// thatRanSQL leaves out a stored program's steps that have no text, and marks the statement that ran them.
+func (h history) thatRanSQL() (statements history) {
+	hidden := false
+	for _, e := range h {
+		if !runsSQL(e) {
+			hidden = hidden || e.Nested
+			continue
+		}
+		if e.RanProgram = hidden && !e.Nested; e.RanProgram {
+			hidden = false
+		}
+		statements = append(statements, e)
+	}
+	return statements
 }
 
 func (h history) steps() []locking.Step {
 	steps := make([]locking.Step, len(h))
 	for i, e := range h {
 		steps[i] = locking.Step{
-			Statement: sqltext.Parse(e.SQL, e.Cut), Schema: e.Schema, Succeeded: e.EndID > 0 && e.Errno == 0, Rows: e.Rows, Examined: e.Examined,
+			Statement: sqltext.Parse(e.SQL, e.Cut), Schema: e.Schema, RanProgram: e.RanProgram,
+			Succeeded: e.EndID > 0 && e.Errno == 0, Rows: e.Rows, Examined: e.Examined,
 		}
 	}
 	return steps
@@ -199,10 +218,13 @@ func (s *session) transactionOf(events history, gap locking.Doubt, made pointer)
 	return trx
 }
 
-// rowsChanged is a lower bound.
+// rowsChanged is a lower bound. The server counts a row that an upsert or a REPLACE changes twice.
 func (h history) rowsChanged() (rows int64) {
 	for _, e := range h {
-		if e.Errno == 0 && sqltext.Parse(e.SQL, e.Cut).Kind == sqltext.Write {
+		switch st := sqltext.Parse(e.SQL, e.Cut); {
+		case st.Verb == "ROLLBACK":
+			rows = 0
+		case e.Errno == 0 && st.Understood && st.Kind == sqltext.Write && !st.Upsert && st.Verb != "REPLACE":
 			rows += e.Changed
 		}
 	}
