@@ -28,8 +28,11 @@ func judgeScenes(ctx context.Context, args []string, trial func(*scene.Court, co
 		}
 	}()
 	var score scene.Score
-	for ; score.Judged < count && ctx.Err() == nil; seed++ {
+	for ; score.Judged < count; seed++ {
 		verdict, err := court.TrySeed(ctx, seed, trial(court, ctx))
+		if ctx.Err() != nil { // Ctrl+C prints the score so far
+			break
+		}
 		if err != nil { // some scenes crash the server
 			fmt.Printf("seed %d could not be staged, and the server is started again: %v\n", seed, err)
 			court.Close()
