@@ -86,7 +86,7 @@ func TestPick(t *testing.T) {
 		{"UPDATE in_stock SET qty = 0 WHERE id = 1; " + write1, "id=1", "X", "0 several"},
 		{"UPDATE hidden SET qty = 0 WHERE id = 1; " + write1, "id=1", "X", "1 several"},
 		{"SAVEPOINT a; " + take1 + "; ROLLBACK TO a; " + write1, "id=1", "X", "1 several"},
-		{"SAVEPOINT a; INSERT INTO stock (id) VALUES (1); ROLLBACK TO a; INSERT INTO stock (id) VALUES (1)", "id=1", "X", "3 several"},
+		{"SAVEPOINT a; INSERT INTO stock (id) VALUES (1); *ROLLBACK TO a; INSERT INTO stock (id) VALUES (1)", "id=1", "X", "3 several"},
 		{take1 + "; SAVEPOINT a; " + write1 + "; ROLLBACK TO a", "id=1", "X", "0"},
 		{take1 + "; *" + write1, "id=1", "X", "0 several"},
 		{"*" + audit + "; " + write1, "id=1", "X", "0 several"},

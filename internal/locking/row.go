@@ -116,7 +116,7 @@ func (l rowLock) oddsOf(step Step, pointed bool) odds {
 	case !step.Understood && step.Inserts() && !step.Copies && len(step.Tables) == 1 && step.Tables[0].Fixed != nil:
 		// Its rows are cut short, but it has named its only table.
 		best = unlikely
-	case !step.Understood, l.Object == "" && step.Kind.LocksRows(), step.MadeLock && !step.Names(step.Schema, l.Object):
+	case !step.Understood, l.Object == "" && step.Kind.LocksRows(), step.MadeLock && step.Verb != "ROLLBACK" && !step.Names(step.Schema, l.Object):
 		best = possible
 	case len(step.Routines) > 0, step.RanProgram:
 		best = unlikely

@@ -36,6 +36,7 @@ var Scenes = []Known{
 	{"a join's second table", "A: LOCK TABLES orders WRITE; B: SELECT * FROM stock JOIN orders USING (id)", "B>A", nil},
 	{"through a view", "A: LOCK TABLES stock WRITE; B: SELECT * FROM in_stock; C: BEGIN; SELECT * FROM line", "B>A", nil},
 	{"two kinds of holder", "A: LOCK TABLES stock READ; B: BEGIN; SELECT * FROM stock; C: ALTER TABLE stock ADD c INT", "C>A,B", nil},
+	{"an ALTER beside a bystander", "A: LOCK TABLES line READ; UNLOCK TABLES; B: BEGIN; SELECT * FROM stock; A: DO 1; C: ALTER TABLE stock ADD c INT", "C>B", nil},
 	{"a function", "A: BEGIN; SELECT fee() FROM line; B: DROP FUNCTION fee; C: SELECT fee()", "B>A C>B", nil},
 	{"a view's DDL", "A: BEGIN; SELECT * FROM in_stock; B: DROP VIEW in_stock", "B>A", nil},
 	{"read_only", "A: BEGIN; UPDATE stock SET qty = 1; B: UPDATE stock SET qty = 2; C: SET GLOBAL read_only = ON; D: UPDATE orders SET qty = 1", "B>A C>B D>C", nil},

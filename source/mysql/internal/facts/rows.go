@@ -75,7 +75,7 @@ type Event struct {
 	// StartedAgo and EndedAgo are in seconds. They mean nothing unless it was Timed.
 	StartedAgo, EndedAgo float64
 	Timed                bool
-	// Recent is set when it ended after the reading had begun.
+	// Recent is set when it began or ended after the reading had begun.
 	Recent bool `json:",omitempty"`
 	// Start is the server's own timer, in seconds, by which statements that were read at different moments compare.
 	Start float64 `json:",omitempty"`

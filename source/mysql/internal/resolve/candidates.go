@@ -92,9 +92,10 @@ func (m *metadataWaits) mayBeUnderLockTables(o object) bool {
 }
 
 func (m *metadataWaits) statementsUsing(table string) int {
+	mayBeLocked := m.next.settings.lockTablesUsed && (m.status == nil || m.status.TablesLockedIdle > 0)
 	return m.count(func(s *session) bool {
 		// An ALTER waits with its table open, unless it is LOCK TABLES that it waits for.
-		altering := m.running(s).Kind == sqltext.DDL && !m.next.settings.lockTablesUsed
+		altering := m.running(s).Kind == sqltext.DDL && !mayBeLocked
 		return s.isRunning() && (!s.waitsForMetadata() || altering) && m.running(s).names(table)
 	})
 }
@@ -112,11 +113,11 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 	case o.namespace == globalSpace:
 		l.mode = lockmode.IntentionExclusive
 	}
-	idleMemory := r.idleMemory()
+	usualMemory := r.usualMemory()
 	for _, s := range r.where(r.mayLockUnseen) {
 		lock := l
 		lock.owner, lock.remoteness = s, remoteness(s, waited)
-		if s.Idle && hasLockTablesMemory(s.memory, idleMemory) {
+		if s.hasLockTablesMemory(usualMemory) {
 			// A DDL can leave such a block behind. So it goes before an old transaction only if InnoDB sees a locked table.
 			lock.remoteness = 1 - 1/(1+lock.remoteness)
 			if r.status != nil && r.status.TablesLockedIdle > 0 {
@@ -130,23 +131,26 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 	return locks
 }
 
-// idleMemory is what each idle connection has taken, in order.
-func (r *resolver) idleMemory() (sizes []int64) {
+// usualMemory is the median of what the idle connections have taken.
+func (r *resolver) usualMemory() int64 {
+	var sizes []int64
 	for _, s := range r.all {
-		if s.Idle && s.memory > 0 {
+		if s.Idle {
 			sizes = append(sizes, s.memory)
 		}
 	}
+	if len(sizes) == 0 {
+		return 0
+	}
 	slices.Sort(sizes)
-	return sizes
+	return sizes[(len(sizes)-1)/2]
 }
 
-// hasLockTablesMemory goes by MariaDB keeping the list of locked tables in one block of just under 8 KB.
+// hasLockTablesMemory goes by MariaDB keeping the list of locked tables in a block of 8 KB.
 // Idle connections are otherwise much alike.
-func hasLockTablesMemory(size int64, others []int64) bool {
-	const least, most = 8100, 8191
-	at, _ := slices.BinarySearch(others, size-most)
-	return at < len(others) && others[at] <= size-least
+func (s *session) hasLockTablesMemory(usual int64) bool {
+	const least, most = 7500, 11000
+	return s.Idle && s.Trx == nil && s.memory-usual >= least && s.memory-usual <= most
 }
 
 // mayLockUnseen is false of one that waits for a table, since under LOCK TABLES it could use no other.

@@ -40,7 +40,8 @@ func (r *resolver) withBaseTables(tables []string) []string {
 	for i := 0; i < len(all); i++ {
 		schema, _, _ := strings.Cut(all[i], ".")
 		for _, definition := range askCatalog(r, &r.next.views, r.Facts.Views, all[i]) {
-			bases := slices.DeleteFunc(slices.Clone(r.parse(statementKey{sql: definition, schema: schema}).tables), func(base string) bool { return slices.Contains(all, base) })
+			view := r.parse(statementKey{sql: definition, schema: schema})
+			bases := slices.DeleteFunc(slices.Clone(view.tables), func(base string) bool { return slices.Contains(all, base) })
 			all = slices.Insert(all, i+1, bases...)
 		}
 	}

@@ -71,7 +71,9 @@ func (s *session) runningEvent() facts.Event {
 	if s.current != nil {
 		e = *s.current
 	}
-	e.SQL, e.Cut, e.Schema = s.Statement, s.Cut, s.DB
+	if !e.Recent { // or else the threads showed the statement before it
+		e.SQL, e.Cut, e.Schema = s.Statement, s.Cut, s.DB
+	}
 	return e
 }
 

@@ -114,8 +114,8 @@ func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thr
 }
 
 func sessionOf(t facts.Thread) session {
-	s := session{thread: t.Thread, memory: t.Memory, waitKind: kindOfState(t.State), Session: model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds}}
-	s.StatementID = t.QueryID
+	s := session{thread: t.Thread, memory: t.Memory, waitKind: kindOfState(t.State)}
+	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds, StatementID: t.QueryID}
 	// A Galera applier's command reads Sleep even while it waits.
 	if s.Idle = t.Command == "Sleep" && s.waitKind == ""; !s.Idle {
 		s.State, s.Statement, s.Cut = t.State, t.Statement, t.Cut
