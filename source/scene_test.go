@@ -37,7 +37,7 @@ func TestScenes(t *testing.T) {
 				continue
 			}
 			verdict, err := court.Try(t.Context(), scene.Parse(known.Script), func(p *scene.Playing, live source.Live) scene.Verdict {
-				if g, _ := p.Read(t.Context(), live); g != nil && !known.Fits(p.Describe(g), court.Version == lab.MariaDB) {
+				if g, _ := p.Read(t.Context(), live); g != nil && !known.Fits(p.Describe(g), !court.IsMySQL8()) {
 					t.Errorf("%s: %s, want %s\n%s", known.Name, p.Describe(g), known.Waits, dump(g))
 				}
 				return court.Roots(t.Context())(p, live)

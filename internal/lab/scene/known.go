@@ -37,6 +37,7 @@ var Scenes = []Known{
 	{"through a view", "A: LOCK TABLES stock WRITE; B: SELECT * FROM in_stock; C: BEGIN; SELECT * FROM line", "B>A", nil},
 	{"two kinds of holder", "A: LOCK TABLES stock READ; B: BEGIN; SELECT * FROM stock; C: ALTER TABLE stock ADD c INT", "C>A,B", nil},
 	{"an ALTER beside a bystander", "A: LOCK TABLES line READ; UNLOCK TABLES; B: BEGIN; SELECT * FROM stock; A: DO 1; C: ALTER TABLE stock ADD c INT", "C>B", nil},
+	{"a view beside a long history", "A: BEGIN; DELETE FROM stock; B: BEGIN; DELETE FROM slot; (chatters); C: LOCK TABLES in_stock READ", "C>A", allMySQL},
 	{"a function", "A: BEGIN; SELECT fee() FROM line; B: DROP FUNCTION fee; C: SELECT fee()", "B>A C>B", nil},
 	{"a view's DDL", "A: BEGIN; SELECT * FROM in_stock; B: DROP VIEW in_stock", "B>A", nil},
 	{"read_only", "A: BEGIN; UPDATE stock SET qty = 1; B: UPDATE stock SET qty = 2; C: SET GLOBAL read_only = ON; D: UPDATE orders SET qty = 1", "B>A C>B D>C", nil},

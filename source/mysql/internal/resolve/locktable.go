@@ -98,6 +98,10 @@ func (t lockTable) blocks(request metadataLock) bool {
 	return len(t.holders(request)) > 0 || len(t.ahead(request)) > 0
 }
 
+func (t lockTable) blocksByEvidence(request metadataLock) bool {
+	return len(t.ahead(request)) > 0 || slices.ContainsFunc(t.holders(request), func(l metadataLock) bool { return !l.conjectured })
+}
+
 // namesIn lists a namespace's objects that have a lock.
 func (t lockTable) namesIn(space namespace) []string {
 	var names []string

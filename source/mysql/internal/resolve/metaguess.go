@@ -174,7 +174,11 @@ func (m *metadataWaits) place(s *session, anyway bool) bool {
 		return true
 	}
 	locks, possible := m.alternatives(s)
-	at := slices.IndexFunc(possible, func(i int) bool { return m.locks.blocks(locks[i]) })
+	// A conjecture about its first table must not hide who is known to hold its second.
+	at := slices.IndexFunc(possible, func(i int) bool { return m.locks.blocksByEvidence(locks[i]) })
+	if at < 0 {
+		at = slices.IndexFunc(possible, func(i int) bool { return m.locks.blocks(locks[i]) })
+	}
 	if at < 0 && !anyway {
 		return false
 	}
