@@ -82,7 +82,7 @@ func through(server *lab.Server, port int) []string {
 }
 
 func TestFromKeysToARealKill(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		stage, truth := labtest.Play(t, server, "hot-row")
 		root := truth.Roots[0]
 		u := locktop(t, append(server.Flags(), "--record", "night.gz")...)

@@ -168,7 +168,7 @@ func TestSpareConnectionsBackOff(t *testing.T) {
 }
 
 func TestTheSitesSettingsChangeNothing(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		stage := labtest.Stage(t, server)
 		truth := stage.HotRow(20)
 		const tea = "UPDATE stock SET qty = 0 WHERE id = 1 /* 茶 */"

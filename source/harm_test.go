@@ -66,7 +66,7 @@ func killAll(t *testing.T, live servers.Source, g *model.Graph, ids []string) (k
 }
 
 func TestNoKillReachesAnInnocent(t *testing.T) {
-	labtest.Each(t, lab.Versions, lab.Roomy, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), lab.Roomy, func(t *testing.T, server *lab.Server) {
 		settings, err := server.Watcher()
 		labtest.Check(t, err)
 		for name, test := range map[string]func(*testing.T, *lab.Stage, servers.Source){

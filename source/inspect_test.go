@@ -36,7 +36,7 @@ func texts(statements []model.Statement) []string {
 }
 
 func TestDetails(t *testing.T) {
-	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())
 		const other = "UPDATE stock SET qty = 7 WHERE id = 2"
 		long := "UPDATE stock SET qty = 0 WHERE id = 1 AND qty NOT IN (" + strings.Repeat("123456, ", 400) + "7)"
@@ -183,7 +183,7 @@ func TestKeysOfEveryType(t *testing.T) {
 		{"CHAR(8) CHARSET latin1", "'ab'", ""}, {"VARBINARY(4)", "0x00ff", ""},
 		{"TIMESTAMP", "FROM_UNIXTIME(86400)", "'1970-01-02 00:00:00' UTC"},
 	}
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())
 		for _, lock := range []string{"FOR UPDATE", "LOCK IN SHARE MODE"} {
 			for batch := range slices.Chunk(keys, 6) {
@@ -210,7 +210,7 @@ func TestKeysOfEveryType(t *testing.T) {
 }
 
 func TestConnectionsStuckAtLoginAreWaiters(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		pool := server.Pool("root", "", "shop")
 		defer pool.Close()
 		stage, truth := labtest.Play(t, server, "drop-database")

@@ -27,7 +27,7 @@ func alive(t *testing.T, stage *lab.Stage, s *lab.Session) {
 }
 
 func TestKill(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
 		t.Run("connection frees the waiter", func(t *testing.T) {
 			stage := labtest.Stage(t, server)
@@ -128,7 +128,7 @@ func TestKillThroughAManagedServersProcedures(t *testing.T) {
 }
 
 func TestAHolderThatLetsGoIsSpared(t *testing.T) {
-	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
 		for _, c := range []struct{ take, want, release string }{
 			{"SELECT GET_LOCK('job', 1)", "SELECT GET_LOCK('job', 3600)", "SELECT RELEASE_LOCK('job')"},
@@ -153,7 +153,7 @@ func TestAHolderThatLetsGoIsSpared(t *testing.T) {
 }
 
 func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
-	labtest.Each(t, []string{"5.7", "8.4", lab.MariaDB}, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Usually(lab.MariaDB), nil, func(t *testing.T, server *lab.Server) {
 		stage, truth := labtest.Play(t, server, "million-rows")
 		live := open(t, server.Settings())
 		target := look(t, live).Target(truth.Roots[0])
@@ -215,7 +215,7 @@ func TestAProxyWarnsAndRefuses(t *testing.T) {
 
 // The grants that a notice prints must be enough to watch, and those that a refusal prints enough to kill.
 func TestPrivileges(t *testing.T) {
-	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		stage, truth := labtest.Play(t, server, "chain")
 		stage.Do("CREATE USER 'locktop'@'%'")
 		settings := server.Settings()
@@ -252,7 +252,7 @@ func TestPrivileges(t *testing.T) {
 }
 
 func TestPreparedXARemedyWorks(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())
 		const xid = "X'6f27001b', 'b', 7"
 		stage.Connect("app", "XA START "+xid, lab.Sell, "XA END "+xid, "XA PREPARE "+xid).Leave()
@@ -266,7 +266,7 @@ func TestPreparedXARemedyWorks(t *testing.T) {
 }
 
 func TestLongTransaction(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		// trx_started is in the system zone, whatever the server's default is.
 		labtest.Check(t, server.Exec("SET GLOBAL time_zone = '+08:00'"))
 		_, truth := labtest.Play(t, server, "one-waiter")

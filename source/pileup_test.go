@@ -35,7 +35,7 @@ func dangerous(statement, version, incident string) string {
 }
 
 func TestPileUps(t *testing.T) {
-	labtest.Each(t, lab.Versions, lab.Roomy, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Usually("5.7", "8.0", "8.4"), lab.Roomy, func(t *testing.T, server *lab.Server) {
 		if !labtest.Full() {
 			testSmallestPileUps(t, server)
 			return
@@ -217,7 +217,7 @@ func TestStaleTransactionTable(t *testing.T) {
 }
 
 func TestBusyServerNeverShowsAPhantom(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		labtest.Play(t, server, "busy")
 		live, waits := open(t, server.Settings()), 0
 		for polls := 0; polls < 25 || waits == 0 && polls < 500; polls++ {
@@ -236,7 +236,7 @@ func TestBusyServerNeverShowsAPhantom(t *testing.T) {
 }
 
 func TestAMovingQueueIsStillAQueue(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		for _, clients := range []int{20, 150} {
 			stage, live := labtest.Stage(t, server), open(t, server.Settings())
 			stage.FlashSale(clients)

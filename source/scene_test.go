@@ -223,7 +223,7 @@ func TestASlowLinkStillGivesAReading(t *testing.T) {
 
 // InnoDB prints a statement as it is, whatever its literals hold.
 func TestAStatementCannotForgeAReport(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
 		for _, literal := range []string{
 			"\n*** CARD 4111222\n",

@@ -67,8 +67,8 @@ const clockedSources = "TestPeriodicLocksAreSeen"
 
 func testPackages(flags []string) error {
 	goTest := func(args ...string) error {
-		// Most tests only wait for their servers.
-		cmd := exec.Command("go", slices.Concat([]string{"test", "-timeout=14m", "-parallel=6"}, flags, args)...)
+		// Most tests only wait for their servers. CI runs go vet by itself.
+		cmd := exec.Command("go", slices.Concat([]string{"test", "-timeout=14m", "-parallel=6", "-vet=off"}, flags, args)...)
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 		return cmd.Run()
 	}

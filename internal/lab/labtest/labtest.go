@@ -119,3 +119,14 @@ func Lacks(t testing.TB, text string, parts ...string) {
 
 // Full reports whether to run the whole matrix, which "lab matrix" does and which takes too long for every run.
 func Full() bool { return os.Getenv(lab.FullMatrix) != "" }
+
+// Families is one server of each family, for a test of what the releases of a family have in common. The matrix has them all.
+func Families() []string { return Usually("5.7", "8.4", lab.MariaDB) }
+
+// Usually is the servers that stand for the others outside the matrix.
+func Usually(versions ...string) []string {
+	if Full() {
+		return lab.Versions
+	}
+	return versions
+}
