@@ -31,9 +31,13 @@ type Share[T comparable] struct {
 	Share float64
 }
 
-// Blocker is one shape of locking statement, from one user and program.
+// Blocker is one shape of locking statement, from one place in the code, user and program.
 type Blocker struct {
-	Statement     SQL
+	Statement SQL
+	Cut       bool
+	// Origin is a comment with the tags that its statement always had.
+	Origin        SQL
+	Via           *Via
 	User, Program string
 	// Lock is what it was waited for most. Keys counts all the keys.
 	Lock Lock
@@ -45,8 +49,11 @@ type Blocker struct {
 	Doubt string
 	// Typical and Worst are how long it held its lock, or 0 where that is not known. Idle is the part in which it ran nothing.
 	Typical, Worst, Idle float64
-	Remedy               Remedy
-	// Transaction is the longest that was seen.
+	// Pause is where it was idle for longest, and typically for how long. Its statement has its tags before it.
+	Pause  Pause
+	Remedy Remedy
+	// Transcript is the fullest that was seen, and Transaction has the shapes of its statements.
+	Transcript  Transcript
 	Transaction []SQL
 }
 
@@ -75,7 +82,10 @@ type Tally struct {
 	waiters  map[SQL]float64
 	gaveUp   map[GaveUp]float64
 	// lockedBy is how each connection was last seen to take each lock.
-	lockedBy map[heldLock]SQL
+	lockedBy map[heldLock]Hold
+	// rowWaits is InnoDB's count, and contended the seconds for which somebody waited, added up over the rows.
+	rowWaits  int64
+	contended float64
 }
 
 type heldLock struct {
@@ -83,34 +93,19 @@ type heldLock struct {
 	lock Lock
 }
 
-// recall fills in the statement of a holder that committed before its history was read.
+// recall guesses at the statement of a holder that does not show it, from the same connection's last hold of the same lock.
 func (t *Tally) recall(c *Charge) {
 	if t.lockedBy == nil || len(t.lockedBy) >= mostTallied {
-		t.lockedBy = map[heldLock]SQL{}
+		t.lockedBy = map[heldLock]Hold{}
 	}
-	if held := (heldLock{c.Root, c.Hold.Lock}); c.Hold.Statement != "" {
-		t.lockedBy[held] = c.Hold.Statement
-	} else if t.lockedBy[held] != "" {
-		c.Hold.Statement, c.Hold.Inferred = t.lockedBy[held], true
+	held := heldLock{c.Root, c.Hold.Lock}
+	last := t.lockedBy[held]
+	switch {
+	case c.Hold.Statement != "":
+		t.lockedBy[held] = c.Hold
+	case last.Statement != "":
+		c.Hold.Statement, c.Hold.Cut, c.Hold.Via, c.Hold.Inferred = last.Statement, last.Cut, last.Via, true
 	}
-}
-
-type blockerKey struct {
-	statement     SQL
-	user, program string
-	// object tells apart those whose statement is not known.
-	object    string
-	uncharged bool
-}
-
-type tallied struct {
-	Blocker
-	locks                   map[Lock]float64
-	doubts                  map[string]float64
-	waited, inferred, scans float64
-	// held and idle add up the ages at which its holds were seen, so many times.
-	held, idle float64
-	seen       int
 }
 
 // mostTallied bounds each list, so that any recording is read in fixed memory.
@@ -133,9 +128,19 @@ func (t *Tally) Add(samples []Sample, gaveUp []GaveUp) {
 		if len(sample.Charges) > 0 {
 			t.sum.Busy++
 		}
+		t.rowWaits += sample.RowWaits
+		counted := map[heldLock]bool{}
 		for _, c := range sample.Charges {
 			t.recall(&c)
-			t.charge(c, c.Waiters*sample.Seconds)
+			b, held := t.charge(c, c.Waiters*sample.Seconds), heldLock{c.Root, c.Hold.Lock}
+			if c.Row && !counted[held] {
+				t.contended += sample.Seconds
+				b.contended += sample.Seconds
+			}
+			if !counted[held] {
+				b.addHold(c)
+			}
+			counted[held] = true
 		}
 	}
 	for _, g := range gaveUp {
@@ -147,43 +152,25 @@ func (t *Tally) Add(samples []Sample, gaveUp []GaveUp) {
 	}
 }
 
-func (t *Tally) charge(c Charge, waited float64) {
-	key := blockerKey{statement: c.Hold.Statement, user: c.User, program: c.Program, uncharged: c.Root == ""}
-	if key.statement == "" && !key.uncharged {
-		key.object = c.Hold.Lock.Object
-	}
+func (t *Tally) charge(c Charge, waited float64) *tallied {
+	key := blockerKeyOf(c)
 	if t.blockers == nil {
 		t.blockers = map[blockerKey]*tallied{}
 	}
 	if t.blockers[key] == nil && len(t.blockers) >= mostTallied {
-		key = blockerKey{uncharged: true}
+		key, c = blockerKey{uncharged: true}, Charge{}
 	}
 	if t.blockers[key] == nil {
-		t.blockers[key] = &tallied{Blocker: Blocker{Statement: key.statement, User: key.user, Program: key.program, Uncharged: key.uncharged}}
+		t.blockers[key] = newTallied(key, c)
 	}
 	b := t.blockers[key]
 	t.sum.Waited += waited
-	b.waited += waited
+	b.addWaiting(c, waited)
 	if c.Hold.Lock != (Lock{}) {
-		count(&b.locks, c.Hold.Lock, waited)
 		count(&t.objects, c.Hold.Lock, waited)
 		count(&t.waiters, c.Waiter, waited)
 	}
-	if c.Hold.Inferred {
-		b.inferred += waited
-	}
-	if c.Hold.Doubt != "" {
-		count(&b.doubts, c.Hold.Doubt, waited)
-	}
-	if c.Scan {
-		b.scans += waited
-	}
-	if c.Hold.Seconds > 0 {
-		b.held, b.idle, b.seen, b.Worst = b.held+c.Hold.Seconds, b.idle+c.Hold.IdleSeconds, b.seen+1, max(b.Worst, c.Hold.Seconds)
-	}
-	if len(c.Transaction) > len(b.Transaction) {
-		b.Transaction = c.Transaction
-	}
+	return b
 }
 
 // Blame ranks what has been added. The seconds that only a counter showed are charged to nobody.
@@ -194,11 +181,11 @@ func (t *Tally) Blame(unsampled float64) Blame {
 	blame := t.sum
 	for _, b := range t.blockers {
 		if b.waited > 0 {
-			blame.Blockers = append(blame.Blockers, b.summary(blame.Waited))
+			blame.Blockers = append(blame.Blockers, b.summary(t))
 		}
 	}
 	slices.SortFunc(blame.Blockers, func(a, b Blocker) int {
-		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.Statement, b.Statement), cmp.Compare(a.User, b.User))
+		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.Statement, b.Statement), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.User, b.User))
 	})
 	blame.Objects, blame.Waiters, blame.GaveUp = ranked(t.objects, blame.Waited), ranked(t.waiters, blame.Waited), ranked(t.gaveUp, 1)
 	return blame
@@ -217,40 +204,6 @@ func ranked[K comparable](counts map[K]float64, total float64) (shares []Share[K
 		return cmp.Compare(fmt.Sprint(a.Of), fmt.Sprint(b.Of))
 	})
 	return shares
-}
-
-func (b *tallied) summary(total float64) Blocker {
-	s := b.Blocker
-	s.Share, s.Inferred, s.Keys = b.waited/total, b.inferred > b.waited/2, len(b.locks)
-	if doubts := ranked(b.doubts, 1); len(doubts) > 0 && (s.Inferred || s.Statement == "") {
-		s.Doubt = doubts[0].Of
-	}
-	for i, lock := range ranked(b.locks, 1) {
-		if i == 0 {
-			s.Lock = lock.Of
-		} else if lock.Of.Key == "" && lock.Of.Object == s.Lock.Object { // a key that was not read is not another key
-			s.Keys--
-		}
-	}
-	if b.seen > 0 {
-		// A sample catches a hold halfway through, on average.
-		s.Typical, s.Idle = min(2*b.held/float64(b.seen), s.Worst), b.idle/b.held
-	}
-	const quickHold = 0.01
-	switch holdsOn := len(s.Transaction) > 0 && s.Transaction[len(s.Transaction)-1] != s.Statement; {
-	case s.Uncharged, s.Statement == "":
-	case b.scans > b.waited/2:
-		s.Remedy = AddIndex
-	case s.Lock.Kind != KindRow && (s.Lock.Kind == KindNamed || sqltext.Parse(string(s.Statement), false).Kind.KeepsLocks()):
-		s.Remedy = ReleaseSooner
-	case b.seen > 0 && s.Typical < quickHold && s.Lock.Kind == KindRow:
-		s.Remedy = SplitHotRow
-	case s.Idle >= 0.5, holdsOn, b.seen == 0:
-		s.Remedy = MoveWorkOut
-	default:
-		s.Remedy = ShortenStatement
-	}
-	return s
 }
 
 // SamplesSince is the reading's samples. Without any, the reading itself stands for the time since the mark before it.

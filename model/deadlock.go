@@ -37,10 +37,13 @@ type Deadlock struct {
 type Step struct {
 	Connection string `json:"connection"`
 	Statement  SQL    `json:"statement"`
+	Cut        bool   `json:"cut,omitempty"`
 	// Seconds is the time from the first step's start to its own.
 	Seconds float64 `json:"seconds"`
 	// Took lists the report's locks that this statement is inferred to have taken.
 	Took []Lock `json:"took,omitempty"`
+	// AfterGap is set when its party may have run other statements just before it.
+	AfterGap bool `json:"after_gap,omitempty"`
 	// Waits is set on the statement in which its party began to wait.
 	Waits bool `json:"waits,omitempty"`
 }

@@ -123,7 +123,7 @@ func scanEvidence(s *Session) string {
 	}
 	// Without a statement to blame, the locks may be a SELECT's that returned them all.
 	verb := s.running().Verb
-	writing := verb == "UPDATE" || verb == "DELETE" || len(s.Earlier) == 0 && s.Trx.Changed > 0
+	writing := verb == "UPDATE" || verb == "DELETE" || (len(s.Earlier) == 0 || s.Unseen) && s.Trx.Changed > 0
 	if locked := s.Trx.RowsLocked(); writing && locked >= scanRows && locked > scanRatio*used {
 		return fmt.Sprintf("locked %s to change %d", words.Count(locked, "row"), s.Trx.Changed)
 	}

@@ -3,9 +3,11 @@ package model
 import (
 	"cmp"
 	"slices"
+
+	"locktop/internal/sqltext"
 )
 
-// Group is roots with the same user, program and locking statement, as a leaking pool leaves them.
+// Group is roots with the same user, program, locking statement and origin, as a leaking pool leaves them.
 type Group struct {
 	Roots []string
 	// Blocked counts the distinct sessions that wait on any of them.
@@ -20,14 +22,16 @@ type Group struct {
 }
 
 func (g *Graph) findGroups() {
-	type likeness struct{ user, program, shape, object string }
+	type likeness struct{ user, program, shape, place, object string }
 	position := map[likeness]int{}
 	for _, root := range g.Roots {
 		s := g.Session(root.ID)
 		if root.Cycle != nil || root.Inferred() || (Target{Session: *s}).Protected() != "" {
 			continue
 		}
-		like := likeness{user: s.User, program: s.Program, shape: g.Locking(s.ID).parsed().Shape}
+		hold := g.Locking(s.ID)
+		st := sqltext.Parse(string(hold.Statement), hold.Cut)
+		like := likeness{user: s.User, program: s.Program, shape: st.Shape, place: st.Tags.Lasting().Place().Comment()}
 		if like.shape == "" {
 			like.object = g.Waiters(s.ID)[0].Lock.Object
 		}

@@ -14,22 +14,50 @@ type SQL string
 type Hold struct {
 	// Lock has only its kind, its object, its place and, for a row, the mode that is waited for.
 	Lock Lock `json:"lock"`
-	// Statement took the lock. It is empty where that is not known.
+	// Statement is the client's own, by which it took the lock. It is empty where that is not known.
 	Statement SQL  `json:"statement,omitempty"`
 	Cut       bool `json:"cut,omitempty"`
 	Inferred  bool `json:"inferred,omitempty"`
+	// Step is its place in the session's transcript, counted from 1, or 0.
+	Step int `json:"step,omitempty"`
+	// Via is set when stored code took the lock for it.
+	Via *Via `json:"via,omitempty"`
 	// Doubt is a code for why the statement is only inferred, or is not known.
 	Doubt string `json:"doubt,omitempty"`
 	// Grant is the server's number for this taking of the lock, or 0. It changes if the lock is released and taken again.
 	Grant int64 `json:"grant,omitempty"`
 	// ForeignKey names the constraint whose check took the lock, and its table.
 	ForeignKey string `json:"foreign_key,omitempty"`
-	// Seconds is how long it has held the lock, or 0 where that is not known. For IdleSeconds of them it ran nothing.
+	// Seconds is the time since the lock was granted, or 0 where that is not known. For IdleSeconds of them it ran nothing.
 	Seconds     float64 `json:"seconds,omitempty"`
 	IdleSeconds float64 `json:"idle_seconds,omitempty"`
+	// AtLeast is set when the grant was not seen, and may have been a little earlier.
+	AtLeast bool `json:"at_least,omitempty"`
+	// Pause is the longest time for which it ran nothing, while it held the lock.
+	Pause Pause `json:"pause,omitzero"`
 }
 
-func (h Hold) parsed() *sqltext.Statement { return sqltext.Parse(string(h.Statement), h.Cut) }
+// Via is the stored code between a client's statement and its lock.
+type Via struct {
+	// Routines run from the outside in.
+	Routines []Routine `json:"routines"`
+	// Statement is the innermost, where that is known.
+	Statement SQL `json:"statement,omitempty"`
+}
+
+// Routine is a procedure, a function, a trigger, an event, or the foreign key of a cascade.
+type Routine struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// parsed is the innermost statement.
+func (h Hold) parsed() *sqltext.Statement {
+	if h.Via != nil && h.Via.Statement != "" {
+		return sqltext.Parse(string(h.Via.Statement), false)
+	}
+	return sqltext.Parse(string(h.Statement), h.Cut)
+}
 
 // Covers reports whether this is the hold that a request for the lock waits for.
 func (h Hold) Covers(l Lock) bool {
@@ -43,16 +71,14 @@ func (h Hold) Covers(l Lock) bool {
 func (g *Graph) HoldOf(id string, w *Wait) Hold {
 	s := g.Session(id)
 	if w.Queued {
-		return Hold{Statement: SQL(s.Statement), Cut: s.Cut}
+		return Hold{Statement: SQL(s.running().Text), Cut: s.running().Cut}
 	}
 	if at := slices.IndexFunc(s.Holds, func(h Hold) bool { return h.Covers(w.Lock) }); at >= 0 {
 		return s.Holds[at]
 	}
 	trx := locking.Transaction{Gap: locking.Unconfirmed}
-	for _, st := range append(slices.Clone(s.Earlier), Statement{SQL: s.Statement, Cut: s.Cut}) {
-		if st.SQL != "" {
-			trx.Steps = append(trx.Steps, locking.Step{Statement: st.parsed(), Schema: s.DB})
-		}
+	for _, st := range s.Transcript(Hold{}).Statements {
+		trx.Steps = append(trx.Steps, locking.Step{Statement: st.parsed(), Schema: s.DB})
 	}
 	l := w.Lock
 	wanted := locking.Lock{Object: l.Object, Row: l.Kind == KindRow, Named: l.Kind == KindNamed, Index: l.Index, Key: l.Key, Wanted: l.innoDB()}
@@ -61,7 +87,7 @@ func (g *Graph) HoldOf(id string, w *Wait) Hold {
 		return Hold{}
 	}
 	step := trx.Steps[choice.At]
-	return Hold{Statement: SQL(step.Text), Cut: step.Cut, Inferred: true, Doubt: string(choice.Doubt)}
+	return Hold{Statement: SQL(step.Text), Cut: step.Cut, Step: choice.At + 1, Inferred: true, Doubt: string(choice.Doubt)}
 }
 
 // Locking is the hold that the most of a session's waiters wait for. It is zero if it has none.

@@ -2,6 +2,8 @@ package model
 
 import (
 	"slices"
+
+	"locktop/internal/sqltext"
 )
 
 // Sample is who waited for whom at one instant.
@@ -11,6 +13,8 @@ type Sample struct {
 	Charges []Charge `json:"charges,omitempty"`
 	// Began counts the waits above InnoDB that the sample before did not have. No counter shows those.
 	Began int `json:"began,omitempty"`
+	// RowWaits is InnoDB's count of waits since the reading before. Only a reading's last sample has it.
+	RowWaits int64 `json:"row_waits,omitempty"`
 	// Partial is set when there may have been more waiters.
 	Partial bool `json:"partial,omitempty"`
 }
@@ -26,12 +30,13 @@ type Charge struct {
 	Root    string `json:"root,omitempty"`
 	User    string `json:"user,omitempty"`
 	Program string `json:"program,omitempty"`
-	// Hold has the root's lock, with its key, and the shape of its statement.
+	// Hold has the root's lock, with its key. Its statements are shapes, each after the tags that do not differ from request to request.
 	Hold Hold `json:"hold"`
 	// Scan is set when that statement locked far more rows than it used.
 	Scan bool `json:"scan,omitempty"`
-	// Transaction is what the root's had run so far.
-	Transaction []SQL `json:"transaction,omitempty"`
+	// Transaction is what the root's had run so far. Transcript has the same against time, and is what newer recordings keep.
+	Transaction []SQL       `json:"transaction,omitempty"`
+	Transcript  *Transcript `json:"transcript,omitempty"`
 }
 
 // GaveUp is a statement that timed out, or met a lock with NOWAIT.
@@ -58,6 +63,7 @@ func (s *Snapshot) Sample(seconds float64) Sample {
 		row    bool
 	}
 	position := map[chargeKey]int{}
+	c.roots = map[heldLock]Charge{}
 	for i := range s.Waits {
 		w := &s.Waits[i]
 		if w.Lock.Kind == KindCommitOrder {
@@ -69,7 +75,11 @@ func (s *Snapshot) Sample(seconds float64) Sample {
 			at, known := position[key]
 			if !known {
 				at, position[key] = len(sample.Charges), len(sample.Charges)
-				charge := c.chargeTo(top)
+				charge, known := c.roots[heldLock{top.root, lock}]
+				if !known {
+					charge = c.chargeTo(top)
+					c.roots[heldLock{top.root, lock}] = charge
+				}
 				charge.Waiter, charge.Row, charge.Hold.Lock = key.waiter, key.row, lock
 				sample.Charges = append(sample.Charges, charge)
 			}
@@ -89,6 +99,7 @@ type top struct {
 type charging struct {
 	graph *Graph
 	tops  map[*Wait][]top
+	roots map[heldLock]Charge
 }
 
 // mostTops bounds the roots that one waiter's time is shared among.
@@ -135,15 +146,20 @@ func (c charging) chargeTo(t top) Charge {
 	if s.Applier != "" {
 		charge.User = s.Account()
 	}
-	charge.Hold.Statement, charge.Hold.Inferred = SQL(hold.parsed().Shape), hold.Inferred || t.wait.Inferred()
-	statements := slices.Clone(s.Earlier)
-	if n := len(statements); n == 0 || statements[n-1].SQL != s.Statement { // it can end between the two reads
-		statements = append(statements, Statement{SQL: s.Statement, Cut: s.Cut})
+	charge.Hold.Inferred = hold.Inferred || t.wait.Inferred()
+	charge.Hold.Statement, charge.Hold.Pause.After = taggedShape(hold.Statement, hold.Cut), taggedShape(hold.Pause.After, hold.Pause.Cut)
+	if hold.Via != nil {
+		charge.Hold.Via = &Via{hold.Via.Routines, taggedShape(hold.Via.Statement, false)}
 	}
-	for _, st := range statements {
-		if charge.Scan = charge.Scan || st.SQL == string(hold.Statement) && st.LockingScan(); st.SQL != "" {
-			charge.Transaction = append(charge.Transaction, SQL(st.parsed().Shape))
-		}
+	charge.Transcript = new(s.Transcript(hold))
+	for i, st := range charge.Transcript.Statements {
+		charge.Scan = charge.Scan || st.SQL == hold.parsed().Text && st.LockingScan()
+		charge.Transaction = append(charge.Transaction, SQL(st.parsed().Shape))
+		charge.Transcript.Statements[i].SQL = st.parsed().TaggedShape()
 	}
 	return charge
+}
+
+func taggedShape(statement SQL, cut bool) SQL {
+	return SQL(sqltext.Parse(string(statement), cut).TaggedShape())
 }

@@ -141,11 +141,15 @@ type Session struct {
 	Statement string  `json:"statement,omitempty" mask:"sql"`
 	// Cut is set when the server has shown only the start of the statement.
 	Cut bool `json:"cut,omitempty"`
+	// Whole is all of a cut statement, where that was read.
+	Whole SQL `json:"whole,omitempty"`
 	// StatementID is the server's number for the running statement, or else the last, where that was read.
 	StatementID string `json:"statement_id,omitempty"`
-	// Earlier holds finished statements of the open transaction, oldest first.
-	Earlier []Statement  `json:"earlier,omitempty"`
-	Trx     *Transaction `json:"trx,omitempty"`
+	// Earlier holds the statements of the open transaction before the running one, oldest first.
+	Earlier []Statement `json:"earlier,omitempty"`
+	// Unseen is set when it may have run others since the last of those.
+	Unseen bool         `json:"unseen,omitempty"`
+	Trx    *Transaction `json:"trx,omitempty"`
 	// Holds says how it took the locks that others wait for.
 	Holds []Hold `json:"holds,omitempty"`
 }
@@ -161,15 +165,31 @@ func (s *Session) Account() string {
 	return s.User + "@" + s.Host
 }
 
-// Latest is the running statement, or else the last one.
-func (s *Session) Latest() string {
-	if s.Statement == "" && len(s.Earlier) > 0 {
-		return s.Earlier[len(s.Earlier)-1].SQL
+// Latest is the running statement, or else the client's last one, where that is known.
+func (s *Session) Latest() string { return s.LatestStatement().SQL }
+
+// LatestStatement is Latest, with whether it is cut.
+func (s *Session) LatestStatement() Statement {
+	switch {
+	case s.Whole != "":
+		return Statement{SQL: string(s.Whole)}
+	case s.Statement != "" || s.Unseen:
+		return Statement{SQL: s.Statement, Cut: s.Cut}
 	}
-	return s.Statement
+	for _, st := range slices.Backward(s.Earlier) {
+		if st.Depth == 0 {
+			return st
+		}
+	}
+	return Statement{}
 }
 
-func (s *Session) running() *sqltext.Statement { return sqltext.Parse(s.Statement, s.Cut) }
+func (s *Session) running() *sqltext.Statement {
+	if s.Whole != "" {
+		return sqltext.Parse(string(s.Whole), false)
+	}
+	return sqltext.Parse(s.Statement, s.Cut)
+}
 
 // Statement is a finished statement and the rows it touched.
 type Statement struct {
@@ -178,6 +198,13 @@ type Statement struct {
 	Examined int64  `json:"examined,omitempty"`
 	// Rows counts rows matched, changed or returned.
 	Rows int64 `json:"rows,omitempty"`
+	// Ago is how long before the reading it began, or 0 where that is not known. Seconds is how long it ran, or 0 likewise.
+	Ago     float64 `json:"ago,omitempty"`
+	Seconds float64 `json:"seconds,omitempty"`
+	// AfterGap is set when the statements just before it were not seen.
+	AfterGap bool `json:"after_gap,omitempty"`
+	// Depth counts the stored programs in which it ran.
+	Depth int `json:"depth,omitempty"`
 }
 
 func (st Statement) parsed() *sqltext.Statement { return sqltext.Parse(st.SQL, st.Cut) }

@@ -34,8 +34,8 @@ func TestApplications(t *testing.T) {
 				}
 				busy, err := app.Busy(t.Context(), server, 4*time.Second)
 				labtest.Check(t, err)
-				if len(busy.Wrong) > 0 || busy.Seen == 0 {
-					t.Errorf("of %.1f s of waiting, these were wrongly blamed as certain: %q", busy.Seen, busy.Wrong)
+				if len(busy.Wrong) > 0 || busy.Blame.Waited == 0 {
+					t.Errorf("of %.1f s of waiting, these were wrongly blamed as certain: %q", busy.Blame.Waited, busy.Wrong)
 				}
 			})
 		}

@@ -32,7 +32,7 @@ func detailsOf(s *scene, item present.Item, more model.Details, width int) []pre
 	if s.RootOf(id) != nil && len(s.Fixes) > 0 {
 		lines = slices.Concat(lines, []present.Line{nil, present.Faint.Say("Fixes, the best first")}, present.Fixes(s.Graph, s.Fixes, width))
 	}
-	return lines
+	return append(lines, present.DetailsInFull(s.Graph, id, more, width)...)
 }
 
 // links let a page go on to other requests for the same row.

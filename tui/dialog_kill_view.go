@@ -99,17 +99,21 @@ func (k *killDialog) aboutOne() (lines []present.Line) {
 	}
 	add("Connection", present.Strong.Span(present.Connection(s)), 3)
 	add("Program", present.Plain.Span(present.Program(s)), 1)
-	if hold := g.Locking(s.ID); hold.Statement != "" && string(hold.Statement) != s.Statement {
+	hold, latest := g.Locking(s.ID), s.LatestStatement()
+	if hold.Statement != "" && (s.Idle || string(hold.Statement) != latest.SQL) {
 		add("Locked by", present.Plain.Span(present.LockedBy(hold)), 4)
+	}
+	for _, field := range present.Source(hold, present.AllTags(hold)) {
+		add(field[0], present.Plain.Span(field[1]), 2)
 	}
 	add("Transaction", present.Plain.Span(present.Transaction(s.Trx, g.Snapshot.Server.Flavor)), 2)
 	if guessed := g.Guessed(s.ID); guessed > 0 && g.Evidence(s.ID) == "" {
 		add("Inferred", present.Warn.Span(fmt.Sprintf("%d of those counted below wait on it only by inference.", guessed)), 2)
 	}
 	if s.Statement != "" {
-		add("Running", present.Plain.Span(s.Statement), 4)
+		add("Running", present.Plain.Span(present.Brief(latest.SQL, latest.Cut)), 4)
 	} else {
-		add("Last ran", present.Plain.Span(cmp.Or(s.Latest(), "not known")), 4)
+		add("Last ran", present.Plain.Span(cmp.Or(present.Brief(latest.SQL, latest.Cut), "not known, because the server does not show it")), 4)
 	}
 	return lines
 }
@@ -119,6 +123,7 @@ func (k *killDialog) aboutGroup() (lines []present.Line) {
 	if leak := present.Leak(g, k.targets[0].Session.ID); leak != nil {
 		lines = present.Warn.Paragraph(present.LeakAdvice(leak), k.width)
 	}
+	lines = append(lines, present.Field("From", present.Plain.Span(k.sharedOrigin()), k.width)...)
 	for i, target := range k.targets {
 		s := &target.Session
 		if i < len(k.results) {
@@ -130,9 +135,22 @@ func (k *killDialog) aboutGroup() (lines []present.Line) {
 			line = append(line, present.Warn.Span(" gone"))
 		}
 		statement := cmp.Or(string(g.Locking(s.ID).Statement), s.Latest())
-		lines = append(lines, append(line, present.Plain.Span(fmt.Sprintf("  blocks %d  %s", g.Blocked(s.ID), present.OneLine(statement)))))
+		line = append(line, present.Plain.Span(fmt.Sprintf("  blocks %d  ", g.Blocked(s.ID))), present.Plain.SQL(statement, false))
+		lines = append(lines, line)
 	}
 	return lines
+}
+
+// sharedOrigin is "" unless all the targets took their locks at one place.
+func (k *killDialog) sharedOrigin() (origin string) {
+	for i, target := range k.targets {
+		own := present.Origin(present.TagsOf(k.scene.Locking(target.Session.ID).Statement).Place())
+		if i > 0 && own != origin {
+			return ""
+		}
+		origin = own
+	}
+	return origin
 }
 
 // question is the choice, the statement that will be sent, and the prompt or the outcome.

@@ -59,7 +59,7 @@ func (b *board) followCursor() content {
 	lines := b.panes[b.focus].details(b.width - gutter)
 	lines = slices.DeleteFunc(lines, func(l present.Line) bool { return l == nil })
 	if len(lines) == 0 {
-		return content{title: "Details", notes: fixed(present.Faint.Say("Nothing is selected."))}
+		return content{title: "Details", empty: "Nothing is selected."}
 	}
 	return content{title: "Details", notes: fixed(lines...), least: b.height / 4}
 }

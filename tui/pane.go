@@ -21,6 +21,8 @@ type content struct {
 	details func(row, width int) []present.Line
 	// orders names the ways in which the rows can be sorted.
 	orders []string
+	// empty is all that a pane with no rows has to say. It goes on the title's line.
+	empty string
 	// least is the fewest lines worth having, where there are that many.
 	least int
 }
@@ -47,9 +49,9 @@ func (c content) orEmpty(s *scene, v present.View, none string, sections ...mode
 		c.notes = fixed(present.Notices(s.Snapshot, v.Width, blind.Section)...)
 	case len(c.Items) > 0:
 	case v.Filter != "":
-		c.notes = fixed(present.Faint.Say("Nothing matches the filter."))
+		c.empty = "Nothing matches the filter."
 	default:
-		c.notes = fixed(present.Faint.Say(none))
+		c.empty = none
 	}
 	return c
 }
@@ -111,6 +113,12 @@ func (p *pane) press(action keymap.Action) tea.Msg {
 			return nil
 		}
 		p.cursor = moved(action, p.cursor, page, len(p.content.Items)-1)
+		if p.content.Items[p.cursor].Continues {
+			p.cursor--
+			if action == keymap.Down && p.cursor+2 < len(p.content.Items) {
+				p.cursor += 2
+			}
+		}
 		p.chosen, p.lost = new(p.content.Items[p.cursor]), false
 	case keymap.Back:
 		p.chosen, p.cursor, p.lost = nil, 0, false
@@ -183,6 +191,9 @@ func (p *pane) draw() []present.Line {
 	if hidden := total - p.offset - room; hidden > 0 {
 		title += ", " + words.Count(hidden, "more line")
 	}
+	if c.empty != "" {
+		title += ": " + c.empty
+	}
 	if p.focused {
 		tone = present.Strong
 	}
@@ -192,13 +203,13 @@ func (p *pane) draw() []present.Line {
 
 func (p *pane) row(i int) present.Line {
 	sign := " "
-	if slices.ContainsFunc(p.content.Items[i].Sessions, func(id string) bool { return p.marked[id] }) {
+	if item := p.content.Items[i]; !item.Continues && slices.ContainsFunc(item.Sessions, func(id string) bool { return p.marked[id] }) {
 		sign = "*"
 	}
 	if !p.focused || i != p.cursor {
 		return slices.Concat(present.Bad.Say(" "+sign), p.content.Line(i))
 	}
-	line := present.Chosen.Say(">" + sign + p.content.Line(i).Text()).Pad(p.width)
+	line := present.Chosen.Say(">" + sign + p.content.Line(i).Fit(p.width-gutter).Text()).Pad(p.width)
 	line[len(line)-1].Tone = present.Chosen
 	return line
 }

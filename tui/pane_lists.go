@@ -55,9 +55,6 @@ func metadata(s *scene, v present.View, full bool) content {
 	if len(notices) == 0 || s.Snapshot.Blind(model.SectionMetadata) != nil {
 		return c
 	}
-	if waiting == 0 {
-		c.title += " (nobody waits)"
-	}
 	// Half of a statement to copy is worse than none.
 	c.notes = func(_, room int) []present.Line {
 		const pointer = " Fix: key 3"
@@ -70,14 +67,14 @@ func metadata(s *scene, v present.View, full bool) content {
 }
 
 func blame(s *scene, v present.View, full bool) content {
-	c := content{title: "Blame, last minute", List: present.Blame(s.Blame, v), least: 4}
+	c := content{title: "Blame, last minute", List: present.Blame(s.Blame, v), least: 2}
 	if s.Blame.Seconds > 0 && s.Blame.Seconds < 0.9*blameWindow.Seconds() {
 		c.title = "Blame, last " + words.Span(s.Blame.Seconds)
 	}
-	items := c.Items
+	blockers := present.Blockers(s.Blame, v)
 	c.details = func(row, width int) []present.Line {
-		at := slices.IndexFunc(s.Blame.Blockers, func(b model.Blocker) bool { return present.BlockerKey(b) == items[row].Key })
-		return present.Blocker(s.Blame.Blockers[at], width)
+		b := blockers[row]
+		return append(present.Blocker(b, width), present.InFull(b.Transcript, width)...)
 	}
 	if full {
 		c.notes = fixed(append(present.Rankings(s.Blame, 5), nil, present.Faint.Say(present.Sureness(s.Blame)))...)

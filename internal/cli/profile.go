@@ -67,7 +67,7 @@ func (o *options) profile(cmd *cobra.Command, duration time.Duration) (*study.St
 	start := time.Now()
 	monitor.New(live, monitor.Options{Interval: time.Second, Redact: o.level(), File: studying{s}, AlwaysSample: true}).Run(ctx, func(news source.Status) {
 		elapsed := time.Since(start)
-		status.say(fmt.Sprintf("sampling: %.0f of %.0f s, %s of waiting a second", elapsed.Seconds(), duration.Seconds(), words.Seconds(s.Contention.Rate())))
+		status.say(fmt.Sprintf("sampling: %.0f of %.0f s, %s", elapsed.Seconds(), duration.Seconds(), words.Waiters(s.Contention.Rate())))
 		if err = news.Err; elapsed > duration-news.Next/2 {
 			stop()
 		}

@@ -89,7 +89,7 @@ func (o *options) command() *cobra.Command {
 		return usage("%s; see locktop --help", text)
 	})
 	o.define(root)
-	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(),
+	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(), o.doctorCommand(),
 		o.recordCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand(), o.demoCommand())
 	return root
 }

@@ -35,6 +35,9 @@ type Transaction struct {
 	Prepared    bool
 	RollingBack bool
 	Waited      float64
+	// Statement is the one that it runs, if any. Cut is set when it is long enough to have been cut.
+	Statement string `json:",omitempty"`
+	Cut       bool   `json:",omitempty"`
 	// Wants is nil unless it waits.
 	Wants *Lock
 }
@@ -107,10 +110,13 @@ func parseTransaction(entry string) (Transaction, bool) {
 	}
 	t := Transaction{ID: strings.Trim(id, "()"), Age: float64(numberBefore(state, " sec")), Prepared: strings.HasPrefix(state, "(PREPARED)")}
 	rest, wait, waits := strings.Cut(rest, waitHeading)
-	for line := range strings.SplitSeq(rest, "\n") {
-		if isThreadLine(line) {
-			t.Thread = parseThread(line)
-			break // the statement follows, and could look like anything
+	for rest != "" {
+		var line string
+		line, rest, _ = strings.Cut(rest, "\n")
+		if isThreadLine(line) { // the statement follows, and could look like anything
+			t.Thread, t.Statement = parseThread(line), statementIn(rest)
+			t.Cut = len(t.Statement) >= shortestCut
+			break
 		}
 		if strings.Contains(line, " lock struct(s)") {
 			t.Locked, t.Changed = numberBefore(line, " row lock(s)"), numberAfter(line, "undo log entries ")
@@ -121,6 +127,15 @@ func parseTransaction(entry string) (Transaction, bool) {
 		t.readWait(wait)
 	}
 	return t, true
+}
+
+// statementIn drops the lines that can follow a statement, or stand in its place.
+func statementIn(text string) string {
+	text = "\n" + text
+	for _, next := range []string{"\nTrx read view ", "\nTABLE LOCK table ", "\nRECORD LOCKS space id "} {
+		text, _, _ = strings.Cut(text, next)
+	}
+	return strings.TrimSpace(text)
 }
 
 func (t *Transaction) readWait(text string) {

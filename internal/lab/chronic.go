@@ -13,9 +13,9 @@ const (
 	Annotate = "UPDATE orders SET status = 'seen' WHERE id = 10"
 )
 
-// Losses are what Chronic's clients have timed for themselves, in nanoseconds, and how many statements they have run.
+// Losses are what Chronic's clients have timed for themselves, in nanoseconds.
 type Losses struct {
-	BehindCheckout, BehindAnnotate, Statements atomic.Int64
+	BehindCheckout, BehindAnnotate atomic.Int64
 }
 
 // Chronic starts two culprits that each run an innocent statement after the locking one, with clients behind them.
@@ -45,7 +45,6 @@ func (st *Stage) chronic(hold time.Duration) *Losses {
 				start := time.Now()
 				run(statement)
 				lost.Add(int64(time.Since(start)))
-				losses.Statements.Add(1)
 			})
 		}
 	}
@@ -65,16 +64,6 @@ func (s *Session) repeat(meanRest time.Duration, transaction func(run func(strin
 		})
 		time.Sleep(rand.N(2 * meanRest))
 	}
-}
-
-// TightLoop starts one connection that updates a row of its own as fast as it can, and counts that.
-func (st *Stage) TightLoop() *atomic.Int64 {
-	done := &atomic.Int64{}
-	go st.Connect("app").repeat(1, func(run func(string)) {
-		run(take(500))
-		done.Add(1)
-	})
-	return done
 }
 
 // TakeTurns starts n connections that each hold a named lock for a while, over and over.

@@ -109,7 +109,7 @@ func (st *Stage) Retrying(n int, statement string) {
 		go func() {
 			const errTimeout = 1205
 			for s.conn != nil {
-				if err := s.send(statement); err != nil && link.Number(err) != errTimeout {
+				if err := s.Send(statement); err != nil && link.Number(err) != errTimeout {
 					return
 				}
 			}

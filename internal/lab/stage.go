@@ -119,11 +119,12 @@ func (s *Session) Start(statement string) *Session {
 		done <- s.stage.Err
 		return s
 	}
-	go func() { done <- s.send(statement) }()
+	go func() { done <- s.Send(statement) }()
 	return s
 }
 
-func (s *Session) send(statement string) error {
+// Send runs a statement, however long that takes.
+func (s *Session) Send(statement string) error {
 	if !s.Prepared {
 		_, err := s.conn.ExecContext(context.Background(), statement)
 		return err

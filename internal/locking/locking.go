@@ -22,6 +22,10 @@ type Step struct {
 	RanProgram bool
 	// MadeLock is set where the server says that the lock was made while this statement ran.
 	MadeLock bool
+	// Awaited is set when it was seen to wait for this very lock, and did not fail. Unsettled means that it may have timed out.
+	Awaited, Unsettled bool
+	// AfterGap is set when statements between the one before and this one may be missing.
+	AfterGap bool
 }
 
 // Transaction is what a holder is known to have run, oldest first.
@@ -29,7 +33,7 @@ type Transaction struct {
 	Steps []Step
 	// Gap says why there may have been statements before those. It is empty if there were none.
 	Gap Doubt
-	// MadeInGap is set where the server says that one of those made the lock, and WroteInGap unless they changed no row.
+	// MadeInGap is set where the server says that a missing one made the lock, and WroteInGap unless those changed no row.
 	MadeInGap, WroteInGap bool
 	// Isolation is empty where it is not known.
 	Isolation string
@@ -66,6 +70,8 @@ type Doubt string
 const (
 	NoHistory Doubt = "no-history"
 	Forgotten Doubt = "forgotten"
+	// Costly means that the history was not read, for the server's sake.
+	Costly Doubt = "costly"
 	// Ended means that the transaction ended while it was being read.
 	Ended    Doubt = "ended"
 	Prepared Doubt = "prepared"
@@ -142,6 +148,9 @@ func (trx Transaction) undone() []bool {
 func (trx Transaction) whyNone() Doubt {
 	if trx.Gap != "" {
 		return trx.Gap
+	}
+	if slices.ContainsFunc(trx.Steps, func(step Step) bool { return step.AfterGap }) {
+		return Forgotten
 	}
 	for _, step := range trx.Steps {
 		if !step.Understood {

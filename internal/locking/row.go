@@ -1,6 +1,7 @@
 package locking
 
 import (
+	"cmp"
 	"slices"
 
 	"locktop/internal/sqltext"
@@ -31,6 +32,9 @@ type candidate struct {
 }
 
 func (l rowLock) pick(trx Transaction) Choice {
+	if at := slices.IndexFunc(trx.Steps, func(step Step) bool { return step.Awaited }); at >= 0 {
+		return l.pickAwaited(trx, at)
+	}
 	if trx.MadeInGap {
 		return Choice{-1, trx.whyNone()}
 	}
@@ -40,7 +44,14 @@ func (l rowLock) pick(trx Transaction) Choice {
 	rulesOutEarlier := maker >= 0 && l.movesNoRows(trx.Steps[maker])
 	undone := trx.undone()
 	var candidates []candidate
+	gap := trx.Gap
 	for i, step := range trx.Steps {
+		if step.AfterGap && i > maker && maker >= 0 {
+			rulesOutEarlier = false // a later read of the same page may be missing
+		}
+		if step.AfterGap {
+			gap = cmp.Or(gap, Forgotten)
+		}
 		odds := l.oddsOf(step, maker >= 0)
 		switch {
 		case undone[i] && step.Inserts():
@@ -60,11 +71,22 @@ func (l rowLock) pick(trx Transaction) Choice {
 			break
 		}
 	}
-	gap := trx.Gap
 	if rulesOutEarlier && !trx.WroteInGap {
 		gap = ""
 	}
 	return choose(trx, candidates, gap)
+}
+
+// pickAwaited needs no earlier statement: a transaction does not wait for a lock that it has. It may have had a weaker one.
+func (l rowLock) pickAwaited(trx Transaction, at int) Choice {
+	heldWeaker := slices.ContainsFunc(trx.Steps[:at], func(step Step) bool { return l.oddsOf(step, true) >= likely })
+	switch {
+	case heldWeaker:
+		return Choice{at, Several}
+	case trx.Steps[at].Unsettled:
+		return Choice{at, Unconfirmed}
+	}
+	return Choice{At: at}
 }
 
 func (l rowLock) movesNoRows(step Step) bool {
@@ -188,7 +210,7 @@ func (l rowLock) oddsOnTable(step Step, table sqltext.Table) odds {
 	if l.Wanted.InsertIntention() {
 		return l.oddsOnGap(step, table, isPrimary && (readNoOther && foundEach || plainInsert && step.Succeeded && alone))
 	}
-	movesKey := slices.ContainsFunc(l.key, func(c sqltext.Column) bool { return containsFold(step.Assigned, c.Name) })
+	movesKey := slices.ContainsFunc(l.key, func(c sqltext.Column) bool { return sqltext.ContainsFold(step.Assigned, c.Name) })
 	onlyByKey := len(table.Fixed) == len(l.key) && !step.Filtered || step.Inserts()
 	usesThisIndex := (isPrimary || onlyByKey) && (fit.rows == 1 || table.Use > sqltext.Shares) && !step.Steered
 	switch {

@@ -41,3 +41,14 @@ func (m InnoDB) WeakestRival() InnoDB {
 	}
 	return "X"
 }
+
+// Blocks reports whether a request for the same record must wait for this lock.
+func (m InnoDB) Blocks(request InnoDB) bool {
+	switch {
+	case m.InsertIntention():
+		return false
+	case request.InsertIntention():
+		return !m.RecordOnly()
+	}
+	return !m.GapOnly() && !(m.Shared() && request.Shared())
+}

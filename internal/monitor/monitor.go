@@ -3,6 +3,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -62,6 +63,8 @@ type Monitor struct {
 	sampler  sampler
 	queues   queues
 	stagger  stagger
+	// sampleCost is a moving average.
+	sampleCost time.Duration
 	// seenUntil is the time of the last reading, or of the start.
 	seenUntil time.Time
 
@@ -93,18 +96,23 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 		if !m.options.AlwaysSample { // samples come at uneven times already
 			m.stagger.advance()
 		}
+		sampling := err == nil && (m.options.AlwaysSample || m.sampler.samplePollsLeft > 0)
+		stretches := sampling && m.sampler.seesOnlyShortWaits()
 		due := func() time.Time {
 			if failures > 0 {
 				return start.Add(2*cost + backOff(failures))
 			}
 			interval := max(time.Duration(m.interval.Load()), cost+restFactor*cost)
+			if stretches { // samples then say more than polls do, so they get most of the time
+				interval = max(interval, min(3*(1+restFactor)*cost, maxStretchedInterval))
+			}
 			return start.Add(m.stagger.next(interval))
 		}
 		m.mu.Lock()
 		status := source.Status{Err: err, Next: due().Sub(start), Warning: m.warning}
 		m.mu.Unlock()
 		tell(status)
-		if err == nil && (m.options.AlwaysSample || m.sampler.samplePollsLeft > 0) {
+		if sampling {
 			m.sampleUntil(ctx, due, cost)
 		}
 		for waiting := true; waiting; {
@@ -122,20 +130,27 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 // restFactor keeps locktop's statements to a tenth of the time.
 const restFactor = 9
 
+const maxStretchedInterval = 2 * time.Second
+
 // backOff tries a server that fails less and less often.
 func backOff(failures int) time.Duration {
 	return min(time.Second/2<<min(failures-1, 5), 10*time.Second)
 }
 
-// sampleUntil samples at uneven intervals, so as not to keep step with a job. It rests
-// as after a poll, but by the average cost. A sample with waiters costs more, and a longer
-// rest after just those would give the quiet moments too much weight.
-func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, cost time.Duration) {
-	const meanInterval = 100 * time.Millisecond
-	for {
-		least := max(restFactor*cost, m.live.SampleGap())
-		rest := max(least, meanInterval/2) + rand.N(max(2*(meanInterval-max(least, meanInterval/2)), meanInterval/2))
-		if time.Until(due()) < rest+least+cost || !link.Pause(ctx, rest) {
+// sampleUntil samples at uneven intervals, so as not to keep step with a job. The samples share what the
+// poll has left of the server's tenth, by their average cost. A sample with waiters costs more, and a
+// longer rest after just those would give the quiet moments too much weight.
+func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, pollCost time.Duration) {
+	const shortestPeriod = 100 * time.Millisecond
+	span := time.Until(due()) + pollCost
+	share := span/(1+restFactor) - pollCost
+	m.sampleCost -= m.sampleCost / 8 // or else one dear sample could be the last
+	for share > 0 {
+		period := max(time.Duration(float64(span)*float64(m.sampleCost)/float64(share)), shortestPeriod)
+		mean := period - m.sampleCost
+		least := max(mean/2, m.live.SampleGap())
+		rest := least + rand.N(max(2*(mean-least), shortestPeriod/2))
+		if time.Until(due()) < rest+m.sampleCost+max(mean/4, m.live.SampleGap()) || !link.Pause(ctx, rest) {
 			return
 		}
 		if m.killing.Load() > 0 { // a recheck needs innodb_trx to have been left alone
@@ -145,14 +160,14 @@ func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, cost ti
 		start := time.Now()
 		snapshot, err := m.live.Sample(ctx)
 		latest := time.Since(start)
-		cost = (3*cost + latest) / 4
+		m.sampleCost = (3*cmp.Or(m.sampleCost, latest) + latest) / 4
 		m.working.RUnlock()
 		if err != nil { // the next poll reports it
 			return
 		}
 		m.followQueues(snapshot)
 		m.sampler.take(snapshot)
-		if time.Until(due()) < restFactor*latest { // the next poll must not follow at once
+		if time.Until(due()) < restFactor*latest && latest > 2*m.sampleCost { // a pile-up has begun, and the next poll must not follow at once
 			link.Pause(ctx, restFactor*latest)
 		}
 	}

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -64,12 +63,13 @@ func (s *sampler) uncountedWaitEnded(snapshot *model.Snapshot) bool {
 // finish gives a reading the samples since the one before. A pile-up that does not move needs none.
 func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, always bool) {
 	s.samplePollsLeft = max(s.samplePollsLeft-1, 0)
-	if s.last != nil && (always || len(s.samples) > 0 || s.uncountedWaitEnded(snapshot)) {
-		s.take(snapshot)
-		snapshot.Samples = withoutRepeats(s.samples)
-	}
 	mark := snapshot.Mark()
 	growth := model.Grow([]model.Mark{s.polled, mark})
+	if s.last != nil && (always || len(s.samples) > 0 || s.uncountedWaitEnded(snapshot)) {
+		s.take(snapshot)
+		s.samples[len(s.samples)-1].RowWaits = growth.RowWaits.Amount
+		snapshot.Samples = withoutRepeats(s.samples)
+	}
 	young := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Seconds < min(interval.Seconds(), 1) })
 	// Whoever has just opened locktop on a busy server should not have to wait for a lucky poll.
 	firstLook := s.last == nil && snapshot.Server.AtWork
@@ -82,18 +82,30 @@ func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, alway
 	s.samples, s.last, s.polled = nil, snapshot, mark
 }
 
-// withoutRepeats keeps only the longest transaction of each locking statement.
+// withoutRepeats keeps only the fullest transcript of each locking statement.
 func withoutRepeats(samples []model.Sample) []model.Sample {
-	longest := map[model.SQL]*model.Charge{}
+	fullest := map[model.SQL]*model.Charge{}
 	for _, sample := range samples {
 		for i := range sample.Charges {
 			c := &sample.Charges[i]
-			kept := cmp.Or(longest[c.Hold.Statement], &model.Charge{})
-			if len(c.Transaction) > len(kept.Transaction) {
-				longest[c.Hold.Statement], c = c, kept
-			}
 			c.Transaction = nil
+			switch kept := fullest[c.Hold.Statement]; {
+			case c.Transcript == nil:
+			case kept == nil:
+				fullest[c.Hold.Statement] = c
+			case c.Transcript.Fuller(*kept.Transcript):
+				fullest[c.Hold.Statement], kept.Transcript = c, nil
+			default:
+				c.Transcript = nil
+			}
 		}
 	}
 	return samples
+}
+
+// seesOnlyShortWaits reports whether the latest look had no sign of a pile-up.
+func (s *sampler) seesOnlyShortWaits() bool {
+	const fewWaiters = 100
+	isLong := func(w model.Wait) bool { return w.Seconds >= 2 }
+	return s.last != nil && len(s.last.Waits) <= fewWaiters && !slices.ContainsFunc(s.last.Waits, isLong)
 }

@@ -74,7 +74,7 @@ func (a *Answer) Headline() Span {
 	case a.Condition == model.Brief && len(s.Waits) > 0:
 		return Strong.Span(words.Count(len(s.Waits), "brief wait") + ", under 2s so far; " + Blocked(a.Graph))
 	case a.Condition == model.Brief:
-		return Strong.Span("Only brief waits: " + words.Seconds(a.Recent.Rate()) + " of waiting a second")
+		return Strong.Span("Only brief waits: " + words.Waiters(a.Recent.Rate()))
 	case blind != nil:
 		return Warn.Span("Could not look: " + blind.Problem)
 	case a.Condition == model.Unseen:
@@ -120,7 +120,7 @@ func (a *Answer) Advice(killKey string) string {
 	case a.Condition == model.Draining:
 		return drainingAdvice(a.Snapshot)
 	case a.Condition == model.Chronic && len(a.Blame.Blockers) > 0:
-		return Remedy(a.Blame.Blockers[0])
+		return Holding(a.Blame)
 	case blind != nil:
 		return blind.Fix
 	}
@@ -137,7 +137,7 @@ func Blocked(g *model.Graph) string {
 	root := LeadingRoot(g)
 	blocked, by := root.Blocked, byRoot(g, root)
 	if len(g.Groups) > 0 && g.Groups[0].Roots[0] == root.ID && g.Groups[0].Blocked > blocked {
-		blocked, by = g.Groups[0].Blocked, byGroup(g.Groups[0])
+		blocked, by = g.Groups[0].Blocked, byGroup(g, g.Groups[0])
 	}
 	count, everyone := strconv.Itoa(blocked), len(g.Snapshot.Waits)
 	if root.Cycle != nil {
@@ -149,10 +149,12 @@ func Blocked(g *model.Graph) string {
 	if g.Snapshot.Incomplete {
 		count = "at least " + count
 	}
-	return count + " blocked by " + by
+	return count + " blocked by " + by + lockedAt(g.Locking(root.ID))
 }
 
-func byGroup(group model.Group) string {
+func byGroup(g *model.Graph, group model.Group) string {
+	const room = 60
+	statement := abridge(sqltext.Parse(string(group.Statement), g.Locking(group.Roots[0]).Cut), room)
 	by := words.Count(len(group.Roots), "connection") + " of " + strings.TrimSpace(group.User+" "+group.Program)
 	switch {
 	case group.Statement == "" && group.Idle:
@@ -160,9 +162,9 @@ func byGroup(group model.Group) string {
 	case group.Statement == "":
 		return by
 	case group.Idle:
-		return by + ", all idle after " + string(group.Statement)
+		return by + ", all idle after " + statement
 	}
-	return by + ", each locked by " + string(group.Statement)
+	return by + ", each locked by " + statement
 }
 
 func byRoot(g *model.Graph, root *model.Root) string {

@@ -14,29 +14,58 @@ import (
 
 // Chronic says how much time is lost to short waits, and behind what.
 func Chronic(rate float64, blame model.Blame) string {
-	return words.Seconds(rate) + " of waiting a second; " + Culprit(blame)
+	return words.Waiters(rate) + "; " + Culprit(blame)
 }
 
-// Culprit names the statement that costs the others the most.
-func Culprit(blame model.Blame) string {
+// LeadingBlocker is the one that costs the others the most, of those that were caught.
+func LeadingBlocker(blame model.Blame) (model.Blocker, bool) {
 	at := slices.IndexFunc(blame.Blockers, func(b model.Blocker) bool { return !b.Uncharged })
 	if at < 0 {
-		return "the holders were not caught"
+		return model.Blocker{Uncharged: true}, false
 	}
-	b := blame.Blockers[at]
-	what := "locks on " + tableOf(b.Lock)
-	if b.Statement != "" {
-		what = sqltext.Parse(string(b.Statement), false).Gist()
-	}
-	text := fmt.Sprintf("%s is behind %s from %s", words.Percent(b.Share), what, cmp.Or(b.Program, b.User, "nobody connected"))
-	if b.Inferred {
-		text += ", inferred"
-	}
-	return text
+	return blame.Blockers[at], true
 }
 
+// Culprit names the line of code, or else the statement, that costs the others the most.
+func Culprit(blame model.Blame) string {
+	b, caught := LeadingBlocker(blame)
+	if !caught {
+		return "the holders were not caught"
+	}
+	what := "locks on " + tableOf(b.Lock)
+	if b.Statement != "" {
+		what = sqltext.Parse(string(b.Statement), b.Cut).Gist()
+	}
+	what = cmp.Or(place(TagsOf(b.Origin)), what+" from "+cmp.Or(b.Program, b.User, "nobody connected"))
+	if b.Via != nil {
+		what += ", via " + Via(b.Via)
+	}
+	if b.Inferred {
+		what += ", inferred"
+	}
+	return words.Percent(b.Share) + " of that is behind " + what
+}
+
+// Holding says how long the leading blocker keeps its lock, where that time goes, and what to do.
+func Holding(blame model.Blame) string {
+	b, _ := LeadingBlocker(blame)
+	if b.Typical == 0 {
+		return Remedy(b)
+	}
+	text := "It holds " + blockerLock(b) + " for " + heldFor(b.Typical)
+	if b.Keys > 1 && b.Lock.Kind == model.KindRow {
+		text = "It holds a row of " + tableOf(b.Lock) + " for " + heldFor(b.Typical)
+	}
+	if b.Pause.Seconds > 0 {
+		text += ", and idles " + Pause(b.Pause)
+	}
+	return text + ". " + Remedy(b)
+}
+
+func heldFor(seconds float64) string { return strings.Replace(held(seconds), "<", "under ", 1) }
+
 var remedies = map[model.Remedy]string{
-	model.MoveWorkOut:      "Move the work between that statement and its COMMIT out of the transaction.",
+	model.MoveWorkOut:      "Move the work between the lock and its COMMIT out of the transaction.",
 	model.AddIndex:         "Add an index for that statement: it locks far more rows than it uses.",
 	model.SplitHotRow:      "Each hold is short, but too many want that row: split it, or batch the changes.",
 	model.ShortenStatement: "The statement itself holds the lock: make it faster, or work in smaller batches.",
@@ -49,7 +78,7 @@ func Remedy(b model.Blocker) string {
 		return "These waits ended too soon to read, or the server did not name their holders."
 	}
 	if b.Remedy == model.FindOut {
-		return "The locking statement is " + Statement(holdOf(b)) + "."
+		return "The locking statement is " + Statement(HoldOf(b)) + "."
 	}
 	return remedies[b.Remedy]
 }
@@ -63,11 +92,15 @@ func held(seconds float64) string {
 	if seconds == 0 {
 		return "?"
 	}
+	if seconds < 0.001 {
+		return "<1ms"
+	}
 	return words.Seconds(seconds)
 }
 
-func holdOf(b model.Blocker) model.Hold {
-	return model.Hold{Statement: b.Statement, Inferred: b.Inferred, Doubt: b.Doubt}
+// HoldOf is a blocker's statement, with its doubt and its stored code.
+func HoldOf(b model.Blocker) model.Hold {
+	return model.Hold{Statement: b.Statement, Cut: b.Cut, Via: b.Via, Inferred: b.Inferred, Doubt: b.Doubt}
 }
 
 func blockerWho(b model.Blocker) string { return strings.TrimSpace(b.User + " " + b.Program) }
@@ -81,36 +114,53 @@ func blockerLock(b model.Blocker) string {
 
 // BlockerKey stays the same from one reading to the next.
 func BlockerKey(b model.Blocker) string {
-	return fmt.Sprint(b.Statement, b.User, b.Program, b.Uncharged, cmp.Or(string(b.Statement), b.Lock.Object))
+	return fmt.Sprint(b.Statement, TagsOf(b.Origin).Place(), Via(b.Via), b.User, b.Program, b.Uncharged, cmp.Or(string(b.Statement), b.Lock.Object))
+}
+
+// blockerFrom is the place in the code, or else the account.
+func blockerFrom(b model.Blocker, isWide bool) string {
+	if isWide {
+		return cmp.Or(place(TagsOf(b.Origin)), blockerWho(b))
+	}
+	return cmp.Or(briefPlace(TagsOf(b.Origin)), b.User)
+}
+
+// Blockers are those that the view's filter keeps.
+func Blockers(blame model.Blame, v View) []model.Blocker {
+	return slices.DeleteFunc(slices.Clone(blame.Blockers), func(b model.Blocker) bool {
+		return !v.mentioned(string(b.Statement), b.User, b.Program, b.Lock.Object, Origin(TagsOf(b.Origin)), Via(b.Via))
+	})
 }
 
 // Blame ranks the locking statements by the time that they cost the others.
 func Blame(blame model.Blame, v View) List {
-	blockers := slices.DeleteFunc(slices.Clone(blame.Blockers), func(b model.Blocker) bool {
-		return !v.mentioned(string(b.Statement), b.User, b.Program, b.Lock.Object)
-	})
-	who, on, barWidth := len("WHO"), len("ON"), max(v.Width/13, 6)
+	blockers, isWide := Blockers(blame, v), v.Width >= wide
+	from, on, barWidth := len("FROM"), len("ON"), max(v.Width/16, 5)
 	var list List
 	for _, b := range blockers {
-		who, on = max(who, Width(blockerWho(b))), max(on, Width(blockerLock(b)))
+		from, on = max(from, Width(Clean(blockerFrom(b, isWide)))), max(on, Width(blockerLock(b)))
 		list.Items = append(list.Items, Item{Key: BlockerKey(b)})
 	}
 	columns := []column{
-		{"SHARE", barWidth, false}, {"", 4, true}, {"HELD", 5, true}, {"WORST", onlyIf(v.Width >= wide, 6), true}, {"IDLE", onlyIf(v.Width >= wide, 4), true},
-		{"WHO", min(who, v.Width/5), false}, {"ON", min(on, v.Width/4), false}, {"LOCKED BY", 0, false},
+		{"SHARE", barWidth + len(" 100%"), false}, {"HELD", 5, true}, {"WORST", onlyIf(isWide, 6), true}, {"IDLE", onlyIf(isWide, 4), true},
+		{"FROM", min(from, v.Width/4), false}, {"ON", onlyIf(isWide, min(on, v.Width/5)), false}, {"LOCKED BY", 0, false},
 	}
 	list.Heading = heading(columns)
 	list.Line = func(i int) Line {
 		b, idle := blockers[i], ""
-		share := []Line{Plain.Say(bar(b.Share, barWidth)), Plain.Say(words.Percent(b.Share))}
+		share := append(Plain.Say(bar(b.Share, barWidth)).Pad(barWidth), Plain.Span(fmt.Sprintf(" %4s", words.Percent(b.Share))))
 		if b.Uncharged {
-			return row(columns, share[0], share[1], nil, nil, nil, nil, nil, Faint.Say("not charged to anyone"))
+			return row(columns, share, nil, nil, nil, nil, nil, Faint.Say("not charged to anyone"))
 		}
 		if b.Typical > 0 {
 			idle = words.Percent(b.Idle)
 		}
-		return row(columns, share[0], share[1], Plain.Say(held(b.Typical)), Plain.Say(held(b.Worst)), Plain.Say(idle),
-			Plain.Say(blockerWho(b)), Plain.Say(blockerLock(b)), lockedBy(holdOf(b)))
+		statement := lockedBy(HoldOf(b))
+		if b.Statement == "" && !isWide {
+			statement = append(Plain.Say(blockerLock(b)+"  "), statement...)
+		}
+		return row(columns, share, Plain.Say(held(b.Typical)), Plain.Say(held(b.Worst)), Plain.Say(idle),
+			Plain.Say(blockerFrom(b, isWide)), Plain.Say(blockerLock(b)), statement)
 	}
 	return list
 }
@@ -120,25 +170,33 @@ func Blocker(b model.Blocker, width int) (lines []Line) {
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("Share", words.Percent(b.Share)+" of all waiting")
 	if !b.Uncharged {
-		add("Locked by", Statement(holdOf(b)))
+		add("Locked by", Statement(HoldOf(b)))
+		for _, field := range Source(HoldOf(b), TagsOf(b.Origin)) {
+			add(field[0], field[1])
+		}
 		add("Who", blockerWho(b))
 		add("On", blockerLock(b))
-	}
-	if b.Typical > 0 {
-		add("Held", fmt.Sprintf("typically %s, at worst %s; idle for %s of that", held(b.Typical), held(b.Worst), words.Percent(b.Idle)))
+		add("Held", holdTimes(b))
 	}
 	add("Remedy", Remedy(b))
-	for i, sql := range b.Transaction {
-		label, tone := fmt.Sprintf("%11d", i+1), Plain
-		if i == 0 {
-			label = "Sample    1"
-		}
-		if sql == b.Statement {
-			sql, tone = sql+"   <- takes the lock", Strong
-		}
-		lines = append(lines, Field(label, tone.Span(string(sql)), width)...)
+	if len(b.Transcript.Statements) > 0 {
+		lines = slices.Concat(lines, []Line{Faint.Say("A sample transaction")}, Transcript(b.Transcript, b.Inferred, width))
 	}
 	return lines
+}
+
+func holdTimes(b model.Blocker) string {
+	if b.Typical == 0 {
+		return "not known, because the server did not show when the lock was granted"
+	}
+	text := "typically " + heldFor(b.Typical)
+	if b.Worst > b.Typical {
+		text += ", at worst " + heldFor(b.Worst)
+	}
+	if b.Pause.Seconds > 0 {
+		text += "; idle " + Pause(b.Pause)
+	}
+	return text
 }
 
 // Sureness says how far the shares can be trusted.
@@ -153,32 +211,43 @@ func Sureness(b model.Blame) string {
 	return text + "."
 }
 
+// UnseenWaiter stands for a waiter's statement.
+const UnseenWaiter = "not known, because the wait was too short to read its statement"
+
 // Rankings lists what was waited for, who waited, and who gave up.
 func Rankings(b model.Blame, most int) (lines []Line) {
-	section := func(title string, rows int, row func(i int) (figure, text string)) {
+	section := func(title string, rows int, row func(i int) (figure string, text Span)) {
 		for i := range min(rows, most) {
 			if i == 0 {
 				lines = append(lines, nil, Strong.Say(title))
 			}
 			figure, text := row(i)
-			lines = append(lines, Plain.Say(fmt.Sprintf("%5s  %s", figure, text)))
+			lines = append(lines, Line{Plain.Span(fmt.Sprintf("%5s  ", figure)), text})
 		}
 	}
-	section("Waited for", len(b.Objects), func(i int) (string, string) { return words.Percent(b.Objects[i].Share), b.Objects[i].Of.Brief() })
-	section("Who waited", len(b.Waiters), func(i int) (string, string) {
-		return words.Percent(b.Waiters[i].Share), cmp.Or(string(b.Waiters[i].Of), "not known")
+	section("Waited for", len(b.Objects), func(i int) (string, Span) {
+		return words.Percent(b.Objects[i].Share), Plain.Span(b.Objects[i].Of.Brief())
 	})
-	section("Who gave up", len(b.GaveUp), func(i int) (string, string) { return fmt.Sprintf("×%.0f", b.GaveUp[i].Share), GaveUp(b.GaveUp[i].Of) })
+	section("Who waited", len(b.Waiters), func(i int) (string, Span) {
+		statement := Plain.SQL(string(b.Waiters[i].Of), false)
+		if statement.Text == "" {
+			statement = Faint.Span(UnseenWaiter)
+		}
+		return words.Percent(b.Waiters[i].Share), statement
+	})
+	section("Who gave up", len(b.GaveUp), func(i int) (string, Span) {
+		return fmt.Sprintf("×%.0f", b.GaveUp[i].Share), Plain.Span(GaveUp(b.GaveUp[i].Of))
+	})
 	return lines
 }
 
 // GaveUp says how a statement failed, and behind whom.
 func GaveUp(g model.GaveUp) string {
-	text := "timed out: " + string(g.Statement)
+	text := "timed out: " + Brief(g.Statement, false)
 	if g.NoWait {
-		text = "NOWAIT: " + string(g.Statement)
+		text = "NOWAIT: " + Brief(g.Statement, false)
 	}
-	if behind := cmp.Or(string(g.LockedBy), g.Behind); behind != "" {
+	if behind := cmp.Or(Brief(g.LockedBy, false), g.Behind); behind != "" {
 		text += ", behind " + behind
 	}
 	return text
@@ -187,7 +256,7 @@ func GaveUp(g model.GaveUp) string {
 // Retries lists the statements that TiDB has run again after waiting for a lock.
 func Retries(retries []model.Retry) (lines []Line) {
 	for _, r := range retries {
-		lines = append(lines, Line{Faint.Span(fmt.Sprintf("retried ×%d, %s: ", r.Count, words.Seconds(r.Seconds))), Plain.Span(OneLine(string(r.Statement)))})
+		lines = append(lines, Line{Faint.Span(fmt.Sprintf("retried ×%d, %s: ", r.Count, words.Seconds(r.Seconds))), Plain.SQL(string(r.Statement), false)})
 	}
 	return lines
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -61,6 +62,7 @@ func Deadlock(d *model.Deadlock, width int) []Line {
 			}
 		}
 		add("  ran", cmp.Or(p.Statement, "(the report shows no statement)"))
+		add("  from", Origin(TagsOf(p.Statement)))
 		for _, h := range p.Holds {
 			add("  held", heldInDeadlock(h))
 		}
@@ -88,9 +90,17 @@ func steps(d *model.Deadlock, width int) (lines []Line) {
 	lines = []Line{nil, names}
 	for _, step := range d.Steps {
 		at := slices.IndexFunc(d.Parties, func(p model.Party) bool { return p.Name() == step.Connection })
-		cell := Plain.Paragraph(OneLine(string(step.Statement)), column-2)
+		if step.AfterGap {
+			lines = append(lines, append(Line{}.Pad(clock+max(at, 0)*column), Faint.Span("⋯ statements not seen")))
+		}
+		const mostLines = 3
+		st := sqltext.Parse(string(step.Statement), step.Cut)
+		cell := Plain.Paragraph(abridge(st, mostLines*(column-2)), column-2)
 		note := func(tone Tone, text string) {
 			cell = append(cell, Wrap(Plain.Span("  "), tone.Span(text), column-2)...)
+		}
+		if origin := place(st.Tags); origin != "" {
+			note(Strong, "at "+origin)
 		}
 		for _, lock := range step.Took {
 			note(Faint, "takes "+lock.Brief()+" (inferred)")
@@ -131,7 +141,7 @@ func DeadlockSides(d *model.Deadlock) []Line {
 		if p.Wants != nil {
 			line = append(line, Faint.Span("wanted "+p.Wants.Brief()+"  "))
 		}
-		lines = append(lines, append(line, Plain.Span(OneLine(p.Statement))))
+		lines = append(lines, append(line, Plain.SQL(p.Statement, false)))
 	}
 	return lines
 }

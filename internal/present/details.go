@@ -20,32 +20,37 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("Connection", Connection(s))
 	add("Program", cmp.Or(more.Program, Program(s)))
+	hold := g.Locking(id)
 	if len(g.Waiters(id)) > 0 && id != model.Unknown && s.Applier == "" {
-		add("Locked by", LockedBy(g.Locking(id)))
+		add("Locked by", LockedBy(hold))
+		for _, field := range Source(hold, AllTags(hold)) {
+			add(field[0], field[1])
+		}
 	}
 	add("Transaction", Transaction(s.Trx, g.Snapshot.Server.Flavor))
-	add("Running", cmp.Or(more.Statement, markCut(s.Statement, s.Cut)))
-	earlier, label := s.Earlier, "Earlier"
-	if len(more.Earlier) > 0 {
-		earlier = more.Earlier
-	}
-	for _, st := range earlier {
-		add(label, markCut(st.SQL, st.Cut))
-		label = ""
+	seen := transcriptOf(g, id, more)
+	if len(seen.Statements) == 1 && seen.Running {
+		running := seen.Statements[0]
+		add("Running", Brief(running.SQL, running.Cut))
+		if hold.Statement == "" {
+			add("From", Origin(TagsOf(running.SQL)))
+		}
+	} else {
+		lines = append(lines, Transcript(seen, hold.Inferred, width)...)
 	}
 	if w := g.Wait(id); w != nil {
 		holder := "held by "
 		if w.Queued {
 			holder = "queued behind "
 		}
-		holder += cmp.Or(words.List(w.Blockers), "a holder that is not known")
+		holder += cmp.Or(words.List(w.Blockers), "a holder that the server does not name")
 		if w.Held != "" {
 			holder += " [" + w.Held + "]"
 		}
 		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), words.Span(w.Seconds), holder))
 		lines = append(lines, Field("  inferred", Warn.Span(Sentence(w.Evidence)), width)...)
 	}
-	label = "Blocks"
+	label := "Blocks"
 	for _, text := range wantedFrom(g, id) {
 		add(label, text)
 		label = ""
@@ -70,6 +75,23 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 	return lines
 }
 
+// transcriptOf prefers the reading's own statements, among which its locking one is marked.
+func transcriptOf(g *model.Graph, id string, more model.Details) model.Transcript {
+	s, hold := *g.Session(id), g.Locking(id)
+	if len(s.Earlier) == 0 && len(more.Earlier) > 0 {
+		s.Earlier, hold.Step = more.Earlier, 0
+	}
+	if len(more.Statement) > len(s.LatestStatement().SQL) && s.Statement != "" {
+		s.Whole = model.SQL(more.Statement)
+	}
+	return s.Transcript(hold)
+}
+
+// DetailsInFull lists a session's statements whole, where Details has abridged them.
+func DetailsInFull(g *model.Graph, id string, more model.Details, width int) []Line {
+	return InFull(transcriptOf(g, id, more), width)
+}
+
 // Program is the client's name and process, where the server has them.
 func Program(s *model.Session) string {
 	if s.PID == "" {
@@ -83,7 +105,11 @@ func LockedBy(h model.Hold) string {
 	if h.Seconds == 0 {
 		return Statement(h)
 	}
-	return fmt.Sprintf("%s; held for %s, %s of it idle", Statement(h), words.Span(h.Seconds), words.Span(h.IdleSeconds))
+	held := words.Span(h.Seconds)
+	if h.AtLeast {
+		held = "at least " + held
+	}
+	return fmt.Sprintf("%s; held for %s, %s of it idle", Statement(h), held, words.Span(h.IdleSeconds))
 }
 
 func lockCount(c model.LockCount) string {
@@ -135,7 +161,7 @@ func Changes(t *model.Transaction, flavor model.Flavor) string {
 		return words.Count(t.Changed, "key") + " locked or written"
 	}
 	if t.Locked == nil {
-		return "the rows it has changed are not known"
+		return "the rows it has changed are not known, because InnoDB did not list it"
 	}
 	return words.Count(t.Changed, "row") + " changed"
 }

@@ -1,7 +1,10 @@
 package present
 
 import (
+	"strings"
+
 	"locktop/internal/locking"
+	"locktop/internal/sqltext"
 	"locktop/model"
 )
 
@@ -9,6 +12,7 @@ import (
 var doubtWords = map[locking.Doubt]struct{ brief, because string }{
 	locking.NoHistory: {"no history", "this server shows no statement history"},
 	locking.Forgotten: {"history too short", "the server has forgotten the transaction's earlier statements"},
+	locking.Costly:    {"too costly", "with this many connections, reading the statement history for each sample would slow the server"},
 	locking.Ended:     {"already ended", "the transaction ended while it was being read"},
 	locking.Prepared:  {"prepared", "the server does not show the text of the prepared statements that it ran"},
 	locking.Cut:       {"text cut", "the server has cut the text of a statement that may have taken the lock"},
@@ -27,16 +31,19 @@ func lockedBy(h model.Hold) Line {
 	case h.Statement == "" && hasDoubt:
 		return Faint.Say("not known: " + doubt.brief)
 	case h.Statement == "":
-		return Faint.Say("not known")
+		return Faint.Say("not known: none seen")
 	case h.Inferred:
-		return Line{inferredMark, Plain.Span(" " + OneLine(string(h.Statement)))}
+		return Line{inferredMark, Plain.Span(" "), Plain.SQL(string(h.Statement), h.Cut)}
 	}
-	return Plain.Say(OneLine(string(h.Statement)))
+	return Line{Plain.SQL(string(h.Statement), h.Cut)}
 }
 
 // Statement is a hold's, with the reason where it is inferred or not known.
 func Statement(h model.Hold) string {
 	because := ""
+	if h.Statement == "" {
+		because = ", because the server showed none of its statements"
+	}
 	if doubt, hasDoubt := doubtWords[locking.Doubt(h.Doubt)]; hasDoubt {
 		because = ", because " + doubt.because
 	}
@@ -44,7 +51,50 @@ func Statement(h model.Hold) string {
 	case h.Statement == "":
 		return "not known" + because
 	case h.Inferred:
-		return markCut(string(h.Statement), h.Cut) + "  (inferred" + because + ")"
+		return Brief(h.Statement, h.Cut) + "  (inferred" + because + ")"
 	}
-	return markCut(string(h.Statement), h.Cut)
+	return Brief(h.Statement, h.Cut)
+}
+
+// Via names the stored code between a client's statement and its lock, or is "".
+func Via(via *model.Via) string {
+	if via == nil {
+		return ""
+	}
+	var names []string
+	for _, routine := range via.Routines {
+		names = append(names, routine.Kind+" "+routine.Name)
+	}
+	return strings.Join(names, " → ")
+}
+
+// Source is the labelled lines that lead from a locking statement to the code, each as a label and its text.
+func Source(h model.Hold, tags sqltext.Tags) [][2]string {
+	via := Via(h.Via)
+	if via != "" && h.Via.Statement != "" {
+		via += ", by " + Brief(h.Via.Statement, false)
+	}
+	return [][2]string{{"Via", via}, {"From", Origin(tags.Lasting())}, {"Trace", tags.Trace()}}
+}
+
+// AllTags are those of a hold's statement, with the ones of its own request.
+func AllTags(h model.Hold) sqltext.Tags { return sqltext.Parse(string(h.Statement), h.Cut).Tags }
+
+// lockedAt ends a sentence about a holder with the code that took its lock, or is "".
+func lockedAt(h model.Hold) string {
+	var text string
+	if at := place(AllTags(h)); at != "" {
+		text = " at " + at
+	}
+	if h.Via != nil && len(h.Via.Routines) > 0 {
+		innermost := h.Via.Routines[len(h.Via.Routines)-1]
+		text += " via " + innermost.Kind + " " + innermost.Name
+	}
+	switch {
+	case text == "":
+		return ""
+	case h.Inferred:
+		return "; probably locked" + text
+	}
+	return "; locked" + text
 }

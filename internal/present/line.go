@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"locktop/internal/sqltext"
 )
 
 // Tone is a meaning that the screen may show as a colour.
@@ -30,16 +32,18 @@ const (
 type Span struct {
 	Text string
 	Tone Tone
+	// statement is set when the text is SQL, which is abridged and not just cut.
+	statement *sqltext.Statement
 }
 
 // Line is one row of output.
 type Line []Span
 
 // Say makes a line of one span.
-func (t Tone) Say(text string) Line { return Line{{text, t}} }
+func (t Tone) Say(text string) Line { return Line{t.Span(text)} }
 
 // Span pairs the tone with text.
-func (t Tone) Span(text string) Span { return Span{text, t} }
+func (t Tone) Span(text string) Span { return Span{Text: text, Tone: t} }
 
 // Clean makes text safe for a terminal: white space becomes spaces, and what
 // could move the cursor or reorder the line becomes a replacement character.
@@ -105,6 +109,13 @@ func (l Line) Fit(width int) Line {
 		s.Text = Clean(s.Text)
 		fitted, total = append(fitted, s), total+Width(s.Text)
 	}
+	for i, s := range fitted {
+		if total > width && s.statement != nil {
+			total -= Width(s.Text)
+			fitted[i].Text = abridge(s.statement, width-total)
+			total += Width(fitted[i].Text)
+		}
+	}
 	if total <= width {
 		return fitted
 	}
@@ -113,7 +124,7 @@ func (l Line) Fit(width int) Line {
 	}
 	for i, s := range fitted {
 		if Width(s.Text) >= width {
-			return append(fitted[:i], Span{ansi.Truncate(s.Text, width-1, "") + "…", s.Tone})
+			return append(fitted[:i], s.Tone.Span(ansi.Truncate(s.Text, width-1, "")+"…"))
 		}
 		width -= Width(s.Text)
 	}
@@ -133,7 +144,7 @@ func Wrap(label Span, text Span, width int) []Line {
 	indent := Span{Text: strings.Repeat(" ", Width(label.Text))}
 	for paragraph := range strings.SplitSeq(text.Text, "\n") {
 		for part := range strings.SplitSeq(wrap(Clean(paragraph), max(width-Width(label.Text), 8)), "\n") {
-			lines, label = append(lines, Line{label, {part, text.Tone}}), indent
+			lines, label = append(lines, Line{label, text.Tone.Span(part)}), indent
 		}
 	}
 	return lines
@@ -167,7 +178,7 @@ func wrap(text string, width int) string {
 }
 
 // Paragraph wraps text that has no label.
-func (t Tone) Paragraph(text string, width int) []Line { return Wrap(Span{}, Span{text, t}, width) }
+func (t Tone) Paragraph(text string, width int) []Line { return Wrap(Span{}, t.Span(text), width) }
 
 // Sentence starts the text with a capital and ends it with a full stop.
 func Sentence(text string) string {

@@ -28,6 +28,8 @@ type Item struct {
 	Candidates bool
 	// Foldable is set when there are rows under it, shown or not.
 	Foldable, Open bool
+	// Continues is set on the second line of the row above, which the cursor passes over.
+	Continues bool
 }
 
 // Lines puts the heading and up to most rows into words.
@@ -140,25 +142,17 @@ func alarm(over bool) Tone {
 
 // doing is a session's running statement, or else its last.
 func doing(s *model.Session) Line {
-	switch {
+	switch latest := s.LatestStatement(); {
 	case s.Statement != "":
-		return Plain.Say(OneLine(markCut(s.Statement, s.Cut)))
-	case s.Latest() != "":
-		last := s.Earlier[len(s.Earlier)-1]
-		return Line{Faint.Span("last: "), Plain.Span(OneLine(markCut(last.SQL, last.Cut)))}
+		return Line{Plain.SQL(latest.SQL, latest.Cut)}
+	case latest.SQL != "":
+		return Line{Faint.Span("last: "), Plain.SQL(latest.SQL, latest.Cut)}
 	case s.Role == model.Detached:
 		return Faint.Say("no connection")
 	case s.Applier != "":
 		return Faint.Say(s.State)
 	}
 	return nil
-}
-
-func markCut(sql string, cut bool) string {
-	if cut {
-		return strings.TrimSuffix(sql, "...") + "… (cut)"
-	}
-	return sql
 }
 
 // user is who a session is, in a few columns or in many.

@@ -25,7 +25,7 @@ func FuzzLines(f *testing.F) {
 				}
 			}
 			if padded.Width() != max(width, 0) {
-				t.Fatalf("%q is %d wide, not %d", padded, padded.Width(), width)
+				t.Fatalf("%q is %d wide, not %d", padded.Text(), padded.Width(), width)
 			}
 		}
 	})

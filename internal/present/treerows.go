@@ -18,6 +18,8 @@ type treeRow struct {
 	*node
 	prefix string
 	closed bool
+	// hasSecondLine is set when its locking statement is on the row below, and isSecondLine on that row.
+	hasSecondLine, isSecondLine bool
 }
 
 // Tree lists the roots, worst first, each above those who wait on it.
@@ -28,7 +30,7 @@ func Tree(g *model.Graph, v View) List {
 	walk = func(n *node, prefix, below string, depth int) {
 		item := Item{Key: n.key, Sessions: n.ids, Group: n.group != nil, Candidates: n.candidates, Foldable: n.fold() || len(n.children) > 0}
 		item.Open = item.Foldable && n.fold() == v.Toggled[n.key]
-		list.Items, rows = append(list.Items, item), append(rows, treeRow{n, prefix, item.Foldable && !item.Open})
+		list.Items, rows = append(list.Items, item), append(rows, treeRow{node: n, prefix: prefix, closed: item.Foldable && !item.Open})
 		children := n.children
 		switch {
 		case n.members != nil && item.Open:
@@ -59,9 +61,69 @@ func Tree(g *model.Graph, v View) List {
 		walk(root, "", "", 1)
 	}
 	columns := treeColumns(g, v, rows)
+	room := v.Width - row(columns, make([]Line, len(columns))...).Width()
+	const mostSecondLines = 3
+	for i, roots := 0, 0; i < len(rows) && roots < mostSecondLines && v.Width > 0; i++ {
+		if hold, shown := rows[i].hold(g); shown && rows[i].prefix == "" {
+			roots++
+			if isCramped(hold, room, v.Width >= wide) {
+				second, item := rows[i], list.Items[i]
+				rows[i].hasSecondLine, second.isSecondLine, item.Continues = true, true, true
+				i++
+				rows, list.Items = slices.Insert(rows, i, second), slices.Insert(list.Items, i, item)
+			}
+		}
+	}
 	list.Heading = heading(columns)
-	list.Line = func(i int) Line { return row(columns, rows[i].cells(g, v)...) }
+	list.Line = func(i int) Line {
+		if hold, _ := rows[i].hold(g); rows[i].isSecondLine {
+			return append(Faint.Say("│ by "), lockedBy(hold)...)
+		}
+		return row(columns, rows[i].cells(g, v)...)
+	}
 	return list
+}
+
+// isCramped reports whether a statement would lose its table or a part of its WHERE beside its origin.
+func isCramped(hold model.Hold, room int, isWide bool) bool {
+	room -= originOf(hold, isWide).Width()
+	if hold.Inferred {
+		room -= len("? ")
+	}
+	for body, clause := range sqltext.Parse(string(hold.Statement), hold.Cut).Abridged() {
+		if Width(markCut(strings.TrimSpace(body+" "+clause), hold.Cut)) <= room {
+			return false
+		}
+	}
+	return hold.Statement != ""
+}
+
+// originOf is the code that took a lock, to stand before its statement.
+func originOf(hold model.Hold, isWide bool) (line Line) {
+	origin := briefPlace(AllTags(hold))
+	if isWide {
+		origin = place(AllTags(hold))
+	}
+	if origin != "" {
+		line = Strong.Say(origin + "  ")
+	}
+	if hold.Via != nil {
+		line = append(line, Plain.Span("via "+Via(hold.Via)+"  "))
+	}
+	return line
+}
+
+// hold is what the row's last column tells of, if that is a locking statement.
+func (r treeRow) hold(g *model.Graph) (model.Hold, bool) {
+	switch {
+	case r.group != nil:
+		return groupHold(g, r.group), true
+	case r.root == nil || r.fold() || g.Wait(r.ids[0]) != nil:
+		return model.Hold{}, false
+	}
+	hold := g.Locking(r.ids[0])
+	hold.Inferred = hold.Inferred && !r.root.Inferred()
+	return hold, hold.Statement != "" || hold.Doubt != ""
 }
 
 // treeColumns gives the user and the lock what their first rows need, and the statement the rest.
@@ -102,7 +164,7 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 	switch {
 	case r.group != nil:
 		id[1], who = Strong.Span("×"+strconv.Itoa(len(r.ids))), foldedUsers(g, r.ids, v)
-		lock, statement = Plain.Say(heldByGroup(g, r.ids)), lockedBy(groupHold(g, r.group))
+		lock = Plain.Say(heldByGroup(g, r.ids))
 		if r.group.Idle {
 			wait = Plain.Say("idle")
 		}
@@ -116,12 +178,16 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 		}
 	case r.root != nil && w == nil:
 		id[1].Tone, wait, lock = Strong, Plain.Say(activity(s)), Plain.Say(holding(g, s, len(r.children) == 0))
-		if hold := g.Locking(s.ID); hold.Statement != "" || hold.Doubt != "" {
-			hold.Inferred = hold.Inferred && !r.root.Inferred()
-			statement = lockedBy(hold)
-		}
 	case r.root != nil:
 		id[1].Tone, statement = Strong, append(Bad.Say("cycle "), statement...)
+	}
+	if hold, shown := r.hold(g); shown {
+		statement = originOf(hold, v.Width >= wide || r.hasSecondLine)
+		if !r.hasSecondLine {
+			statement = append(statement, lockedBy(hold)...)
+		} else if statement == nil {
+			statement = Plain.Say(sqltext.Parse(string(hold.Statement), hold.Cut).Gist())
+		}
 	}
 	if r.guessed(g) {
 		id = append(id, inferredMark)
@@ -134,7 +200,7 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 
 func groupHold(g *model.Graph, group *model.Group) model.Hold {
 	hold := g.Locking(group.Roots[0])
-	hold.Statement = group.Statement
+	hold.Statement = model.SQL(sqltext.Parse(string(hold.Statement), hold.Cut).TaggedShape())
 	return hold
 }
 
@@ -166,14 +232,21 @@ const foldSample = 50
 
 func foldedStatements(g *model.Graph, ids []string) Line {
 	first, sample := g.Session(ids[0]), ids[:min(len(ids), foldSample)]
-	if !slices.ContainsFunc(ids, func(id string) bool { return g.Session(id).Latest() != first.Latest() }) {
+	if !slices.ContainsFunc(ids, func(id string) bool {
+		return g.Session(id).Statement != first.Statement || first.Idle && g.Session(id).Latest() != first.Latest()
+	}) {
 		return doing(first)
 	}
-	shape := sqltext.Shape(first.Latest())
-	if slices.ContainsFunc(sample, func(id string) bool { return sqltext.Shape(g.Session(id).Latest()) != shape }) {
-		return Line{Faint.Span("e.g. "), Plain.Span(shape)}
+	shapeOf := func(id string) string {
+		latest := g.Session(id).LatestStatement()
+		return sqltext.Parse(latest.SQL, latest.Cut).Shape
 	}
-	return Plain.Say(shape)
+	shape := shapeOf(ids[0])
+	statement := Plain.SQL(shape, first.LatestStatement().Cut)
+	if slices.ContainsFunc(sample, func(id string) bool { return shapeOf(id) != shape }) {
+		return Line{Faint.Span("e.g. "), statement}
+	}
+	return Line{statement}
 }
 
 func foldedUsers(g *model.Graph, ids []string, v View) Line {

@@ -69,9 +69,9 @@ func Check(a *present.Answer) (State, string) {
 	over(m.wait > limits.Wait.Seconds(), Critical, "a wait of %s (limit %s)", words.Span(m.wait), limits.Wait)
 	over(m.metadataWait > limits.MetadataWait.Seconds(), Critical, "a metadata wait of %s (limit %s)", words.Span(m.metadataWait), limits.MetadataWait)
 	if rate := a.Recent.Rate(); a.Recent.Seconds > 0 {
-		const waiting = "%s of waiting a second (limit %g)"
-		over(rate >= limits.WaitingCritical, Critical, waiting, words.Seconds(rate), limits.WaitingCritical)
-		over(rate >= limits.WaitingWarning && rate < limits.WaitingCritical, Warning, waiting, words.Seconds(rate), limits.WaitingWarning)
+		const waiting = "%s (limit %g)"
+		over(rate >= limits.WaitingCritical, Critical, waiting, words.Waiters(rate), limits.WaitingCritical)
+		over(rate >= limits.WaitingWarning && rate < limits.WaitingCritical, Warning, waiting, words.Waiters(rate), limits.WaitingWarning)
 	}
 	over(m.oldest > limits.Transaction.Seconds(), Warning, "a transaction open for %s (limit %s)", words.Span(m.oldest), limits.Transaction)
 	over(limits.Crowded(s.Server), Warning, "%d of %d connections (limit %d%%)", s.Server.Connections, s.Server.MaxConnections, limits.Connections)

@@ -47,6 +47,8 @@ type partyJSON struct {
 type stepJSON struct {
 	Connection string     `json:"connection"`
 	Statement  model.SQL  `json:"statement"`
+	Origin     originJSON `json:"origin,omitempty"`
+	AfterGap   bool       `json:"after_gap,omitempty"`
 	Seconds    float64    `json:"seconds"`
 	Took       []heldJSON `json:"took,omitempty"`
 	Waits      bool       `json:"waits,omitempty"`
@@ -66,7 +68,7 @@ func deadlockOf(d *model.Deadlock) deadlockJSON {
 		Fix: pattern.Fix, Transactions: []partyJSON{}, Problems: d.Problems, Steps: []stepJSON{}, NoSteps: d.NoSteps,
 	}
 	for _, s := range d.Steps {
-		step := stepJSON{s.Connection, s.Statement, s.Seconds, nil, s.Waits}
+		step := stepJSON{Connection: s.Connection, Statement: s.Statement, Origin: originOf(s.Statement), AfterGap: s.AfterGap, Seconds: s.Seconds, Waits: s.Waits}
 		for _, lock := range s.Took {
 			step.Took = append(step.Took, heldJSON{Table: lock.Object, lockJSON: lockOf(lock)})
 		}

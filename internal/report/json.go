@@ -113,6 +113,8 @@ type rootJSON struct {
 	LockingInferred  bool      `json:"locking_statement_inferred,omitempty"`
 	LockingDoubt     string    `json:"locking_statement_doubt,omitempty"`
 	HeldSeconds      float64   `json:"held_seconds,omitempty"`
+	Trace            string    `json:"trace_id,omitempty"`
+	codeJSON
 	sessionJSON
 	Findings []findingJSON `json:"findings"`
 }
@@ -162,6 +164,9 @@ type transactionJSON struct {
 
 func sessionOf(s *model.Session) sessionJSON {
 	out := sessionJSON{User: s.User, Host: s.Host, Program: s.Program, PID: s.PID, Applier: s.Applier, Channel: s.Channel, Schema: s.DB, Node: s.Node, Statement: s.Statement}
+	if s.Whole != "" {
+		out.Statement = string(s.Whole)
+	}
 	if s.Idle {
 		out.IdleSeconds, out.LastStatement = &s.Seconds, s.Latest()
 	}
@@ -199,6 +204,7 @@ func SnapshotJSON(a *present.Answer) []byte {
 		return rootJSON{
 			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: r.Evidence, Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: r.Cause.Summary,
 			LockingStatement: hold.Statement, LockingInferred: hold.Inferred, LockingDoubt: hold.Doubt, HeldSeconds: hold.Seconds,
+			Trace: present.AllTags(hold).Trace(), codeJSON: codeOfRoot(g.Session(r.ID), hold),
 			sessionJSON: sessionOf(g.Session(r.ID)), Findings: mapped(r.Findings, findingOf),
 		}
 	})

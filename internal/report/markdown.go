@@ -177,7 +177,7 @@ func (p *page) blame(s, baseline *study.Study) {
 	p.ranking("Most contended tables", "Table", "Seconds of waiting, sampled", tables)
 	waiters, gaveUp := map[string]float64{}, map[string]float64{}
 	for _, w := range b.Waiters {
-		waiters[cmp.Or(string(w.Of), "not known")] = w.Share * b.Waited
+		waiters[cmp.Or(present.Brief(w.Of, false), present.UnseenWaiter)] += w.Share * b.Waited
 	}
 	for _, g := range b.GaveUp {
 		gaveUp[present.GaveUp(g.Of)] += g.Share
@@ -198,16 +198,20 @@ func (p *page) compareBlame(after, before model.Blame) {
 	var rows [][]string
 	listed := map[string]bool{}
 	for _, b := range slices.Concat(before.Blockers[:min(len(before.Blockers), mostRows)], after.Blockers[:min(len(after.Blockers), mostRows)]) {
-		key, what := present.BlockerKey(b), cmp.Or(string(b.Statement), "not known, on "+b.Lock.Object)
+		key, what := present.BlockerKey(b), present.Statement(present.HoldOf(b))
+		if b.Statement == "" {
+			what += "; on " + b.Lock.Object
+		}
+		who := cmp.Or(present.Origin(present.TagsOf(b.Origin)), strings.TrimSpace(b.User+" "+b.Program))
 		if b.Uncharged {
 			what = "not charged to anyone"
 		}
 		if was, is := cost(before, key), cost(after, key); !listed[key] {
-			listed[key], rows = true, append(rows, []string{code(what), plain(strings.TrimSpace(b.User + " " + b.Program)), was.String(), is.String(), change(was, is)})
+			listed[key], rows = true, append(rows, []string{code(what), plain(who), was.String(), is.String(), change(was, is)})
 		}
 	}
 	p.say("## Blame, before and after")
-	p.table([]string{"Locked by", "Who", "Baseline, s/s", "This recording, s/s", "Change"}, rows)
+	p.table([]string{"Locked by", "From", "Baseline, s/s", "This recording, s/s", "Change"}, rows)
 }
 
 func (p *page) ranking(title, what, measure string, amounts map[string]float64) {
@@ -251,7 +255,7 @@ func (p *page) kills(kills []model.Kill) {
 	p.table([]string{"When (UTC)", "Target", "Statement", "Outcome"}, mapped(kills, func(kill model.Kill) []string {
 		target := &kill.Target.Session
 		return []string{
-			clock(kill.At), plain(string(kill.Mode) + " " + present.Who(target)), code(cmp.Or(target.Latest(), "none known")), plain(string(kill.Outcome) + ": " + kill.Detail),
+			clock(kill.At), plain(string(kill.Mode) + " " + present.Who(target)), code(cmp.Or(present.Brief(target.Latest(), false), "none known")), plain(string(kill.Outcome) + ": " + kill.Detail),
 		}
 	}))
 }

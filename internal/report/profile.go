@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"slices"
 
 	"locktop/internal/present"
@@ -37,6 +38,7 @@ type blockerJSON struct {
 	Idle        float64     `json:"idle_share,omitempty"`
 	Remedy      string      `json:"remedy"`
 	Transaction []model.SQL `json:"transaction,omitempty"`
+	codeJSON
 }
 
 type objectJSON struct {
@@ -66,7 +68,8 @@ func ProfileJSON(s *study.Study) []byte {
 			return blockerJSON{
 				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Doubt: b.Doubt,
 				Uncharged: b.Uncharged, Object: b.Lock.Object,
-				Typical: rounded(b.Typical), Worst: rounded(b.Worst), Idle: rounded(b.Idle), Remedy: present.Remedy(b), Transaction: b.Transaction,
+				codeJSON: codeOfBlocker(b),
+				Typical:  fine(b.Typical), Worst: fine(b.Worst), Idle: rounded(b.Idle), Remedy: present.Remedy(b), Transaction: b.Transaction,
 			}
 		}),
 		Objects: mapped(b.Objects, func(o model.Share[model.Lock]) objectJSON {
@@ -76,6 +79,9 @@ func ProfileJSON(s *study.Study) []byte {
 		GaveUp:  mapped(b.GaveUp, func(g model.Share[model.GaveUp]) gaveUpJSON { return gaveUpJSON{g.Of, int(g.Share)} }),
 	})
 }
+
+// fine keeps a hold of under a millisecond from reading as none.
+func fine(seconds float64) float64 { return math.Round(seconds*1e5) / 1e5 }
 
 // Profile is a study's blame as text.
 func Profile(s *study.Study, width int) string {
@@ -87,7 +93,11 @@ func Profile(s *study.Study, width int) string {
 	case len(s.Gaps) > 0, b.Partial, b.Samples == 0:
 		headline = "No lock wait was seen, but locktop could not look all the time."
 	}
-	lines := slices.Concat(present.Plain.Paragraph(headline, width), present.Plain.Paragraph(present.Sureness(b), width))
+	lines := present.Plain.Paragraph(headline, width)
+	if b.Waited > 0 {
+		lines = append(lines, present.Plain.Paragraph(present.Holding(b), width)...)
+	}
+	lines = append(lines, present.Plain.Paragraph(present.Sureness(b), width)...)
 	for _, gap := range s.Gaps[:min(len(s.Gaps), mostRows)] {
 		lines = append(lines, present.Plain.Paragraph(gapLine(gap), width)...)
 	}

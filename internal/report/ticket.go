@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"locktop/internal/present"
@@ -23,7 +24,7 @@ func Ticket(s *study.Study, i *study.Incident) string {
 	fmt.Fprintf(&p, "**Lock incident on %s (%s)**\n", plain(s.Server.Address), plain(present.Product(s.Server)))
 	for _, line := range [][2]string{
 		{"When", fmt.Sprintf("%s %s, seen for %s", local(i.From), zone(i.From), length(i.From, i.Until))},
-		{"Impact", impact(i)}, {"Root", plain(t.root)}, {"Locked by", code(cmp.Or(t.statement, "not known"))}, {"Cause", plain(present.Sentence(t.cause))},
+		{"Impact", impact(i)}, {"Root", plain(t.root)}, {"Locked by", t.lockedBy()}, {"Cause", plain(present.Sentence(t.cause))},
 		{"Done", done(s.Kills, i)}, {"Ended", endings[i.Ending]}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(s.Gaps)},
 	} {
 		fmt.Fprintf(&p, "- %s: %s\n", line[0], line[1])
@@ -40,7 +41,19 @@ func Ticket(s *study.Study, i *study.Incident) string {
 // ticket is what differs between the kinds of incident.
 type ticket struct {
 	root, statement, cause, prevent string
-	evidence                        []present.Line
+	// source leads from the statement to the code.
+	source   [][2]string
+	evidence []present.Line
+}
+
+func (t ticket) lockedBy() string {
+	text := code(cmp.Or(t.statement, "not known, because no reading caught the holders"))
+	for _, field := range t.source {
+		if field[1] != "" {
+			text += "; " + strings.ToLower(field[0]) + " " + code(field[1])
+		}
+	}
+	return text
 }
 
 func ticketOf(s *study.Study, i *study.Incident) ticket {
@@ -48,20 +61,25 @@ func ticketOf(s *study.Study, i *study.Incident) ticket {
 	switch blame, deadlocks := i.Whole.Blame, s.DeadlocksDuring(*i); {
 	case i.Graph != nil:
 		g, root := i.Graph, present.LeadingRoot(i.Graph)
+		hold := g.Locking(root.ID)
 		return ticket{
-			root: i.Summary, statement: present.Statement(g.Locking(root.ID)), cause: root.Cause.Summary, prevent: cmp.Or(root.Cause.ForGood, root.Cause.Now),
+			source: present.Source(hold, present.AllTags(hold)),
+			root:   i.Summary, statement: present.Statement(hold), cause: root.Cause.Summary, prevent: cmp.Or(root.Cause.ForGood, root.Cause.Now),
 			evidence: slices.Concat([]present.Line{present.Plain.Say("At its worst, " + local(g.Snapshot.TakenAt) + ":")}, present.Tree(g, v).Lines(mostRows+mostRows), blank,
 				present.Details(g, root.ID, model.Details{}, pageWidth), blank, present.Fixes(g, g.Fixes(), pageWidth)),
 		}
 	case len(blame.Blockers) > 0:
-		top := blame.Blockers[0]
+		top, _ := present.LeadingBlocker(blame)
 		return ticket{
-			root: present.Culprit(blame), statement: string(top.Statement), cause: "many short waits, and no single pile-up", prevent: present.Remedy(top),
+			source: present.Source(present.HoldOf(top), present.TagsOf(top.Origin)),
+			root:   present.Culprit(blame), statement: present.Statement(present.HoldOf(top)), cause: "many short waits, and no single pile-up", prevent: present.Remedy(top),
 			evidence: slices.Concat(present.Blame(blame, v).Lines(mostRows), blank, present.Blocker(top, pageWidth), present.Rankings(blame, mostRows/2)),
 		}
 	case len(deadlocks) > 0 && len(deadlocks[0].Latest.Parties) > 0:
 		d := &deadlocks[0].Latest
-		return ticket{i.Summary, d.Parties[0].Statement, present.DeadlockSummary(d), d.Pattern().Fix, present.Deadlock(d, pageWidth)}
+		return ticket{
+			root: i.Summary, statement: d.Parties[0].Statement, cause: present.DeadlockSummary(d), prevent: d.Pattern().Fix, evidence: present.Deadlock(d, pageWidth),
+		}
 	}
 	return ticket{root: i.Summary, cause: "no reading caught the holders", prevent: "Record at a shorter interval, to catch them next time."}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"locktop/internal/connect"
+	"locktop/internal/doctor"
 	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source"
@@ -23,6 +24,8 @@ type Source interface {
 	// KillSome kills the first few of a group after one recheck of them all.
 	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
 	Holders(ctx context.Context, tables []string) (model.Holders, error)
+	// Doctor says what the server and the account hide.
+	Doctor(ctx context.Context) ([]doctor.Check, error)
 	// Replicas counts those that have reported no address as unnamed.
 	Replicas(ctx context.Context) (addresses []string, unnamed int, err error)
 }

@@ -16,7 +16,7 @@ type parser struct {
 
 func parse(text string, cut bool) *Statement {
 	tokens, followed := lex(text, cut)
-	p := parser{Statement: &Statement{Text: text, Cut: cut, Shape: shapeOf(tokens)}}
+	p := parser{Statement: &Statement{Text: text, Cut: cut, Shape: shapeOf(tokens), Tags: tagsOf(tokens)}}
 	p.Steered = slices.ContainsFunc(tokens, func(t token) bool { return t.class == comment && strings.HasPrefix(t.text, "/*+") })
 	endsInDots := len(tokens) > 0 && tokens[len(tokens)-1].class != comment && strings.HasSuffix(text, "...")
 	if cut || endsInDots {

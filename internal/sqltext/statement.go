@@ -14,6 +14,8 @@ type Statement struct {
 	Understood bool
 	// Shape is one line that is the same for statements that differ only in values, comments, spacing or the length of a list.
 	Shape string
+	// Tags say where in the application it comes from.
+	Tags Tags
 
 	Kind Kind
 	// Verb is the keyword that says what it does, in upper case: UPDATE for WITH … UPDATE.

@@ -32,6 +32,33 @@ func Seconds(seconds float64) string {
 	return Span(seconds + 0.0005)
 }
 
+// Millis is Seconds for times that may be under a millisecond.
+func Millis(seconds float64) string {
+	if seconds < 0.0005 {
+		return "0ms"
+	}
+	return Seconds(seconds)
+}
+
+// Waiters writes the seconds of waiting a second as what that is: the average number who wait.
+func Waiters(average float64) string {
+	digits := 1
+	switch {
+	case average >= 9.95:
+		digits = 0
+	case average < 0.095:
+		digits = 2
+	}
+	number := strings.TrimSuffix(strconv.FormatFloat(average, 'f', digits, 64), ".0")
+	switch number {
+	case "1":
+		return "1 connection waits on average"
+	case "0.00":
+		return "under 0.01 connections wait on average"
+	}
+	return number + " connections wait on average"
+}
+
 // Percent writes a share from 0 to 1.
 func Percent(share float64) string { return fmt.Sprintf("%.0f%%", share*100) }
 

@@ -34,7 +34,7 @@ func (r reader) read(need fact.Need) {
 	case f.Instruments.Name:
 		r.instruments()
 	case f.Threads.Name:
-		r.threads()
+		r.threads(keys)
 	case f.Processlist.Name:
 		r.processlist(keys)
 	case f.Programs.Name:
@@ -43,10 +43,12 @@ func (r reader) read(need fact.Need) {
 		r.statements(&f.History, keys)
 	case f.Current.Name:
 		r.statements(&f.Current, keys)
+	case f.StillRunning.Name:
+		r.statements(&f.StillRunning, keys)
 	case f.PreparedStatements.Name:
 		r.preparedStatements(keys)
 	case f.Failures.Name:
-		r.failures()
+		r.failures(keys)
 	case f.Lockers.Name:
 		r.lockers()
 	case f.InnoDBStatus.Name:
@@ -85,6 +87,13 @@ func (r reader) read(need fact.Need) {
 		r.replicaStatus()
 	case f.Appliers.Name:
 		r.appliers()
+	case f.Settings.Name:
+		r.settings()
+	case f.Grants.Name:
+		grants, err := readGrants(r.ctx, r.conn)
+		f.Grants.Put(fact.All, grants, err)
+	case f.LatelyRun.Name:
+		r.latelyRun()
 	default:
 		panic("no reader for " + need.Table)
 	}

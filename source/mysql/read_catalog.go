@@ -37,8 +37,12 @@ func (r reader) foreignKeys() {
 	}
 	fill(r, &r.facts.ForeignKeys, fact.All, func(row link.Row) facts.ForeignKey {
 		_, name, _ := strings.Cut(row.Text("id"), "/")
-		return facts.ForeignKey{Name: name, Child: live.TableOfPath(row.Text("for_name")), Parent: live.TableOfPath(row.Text("ref_name"))}
-	}, "SELECT id, for_name, ref_name FROM information_schema."+table+" LIMIT 50000")
+		const deleteActions, updateActions = 1 | 2, 4 | 8 // a bit for CASCADE, and one for SET NULL
+		return facts.ForeignKey{
+			Name: name, Child: live.TableOfPath(row.Text("for_name")), Parent: live.TableOfPath(row.Text("ref_name")),
+			OnDelete: row.Int("type")&deleteActions != 0, OnUpdate: row.Int("type")&updateActions != 0,
+		}
+	}, "SELECT id, for_name, ref_name, type FROM information_schema."+table+" LIMIT 50000")
 }
 
 func (r reader) view(qualified string) {

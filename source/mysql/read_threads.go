@@ -36,10 +36,16 @@ func scanThread(textLength int) func(link.Row) facts.Thread {
 }
 
 // threads takes no server-wide mutex, unlike the processlist.
-func (r reader) threads() {
-	fill(r, &r.facts.Threads, fact.All, scanThread(facts.PollText), `SELECT thread_id AS thread, name, processlist_id AS id,
+func (r reader) threads(connections []string) {
+	const statement = `SELECT thread_id AS thread, name, processlist_id AS id,
 		processlist_user AS user, processlist_host AS host, processlist_db AS db, processlist_command AS command, processlist_time AS time,
-		processlist_state AS state, processlist_info AS info FROM performance_schema.threads WHERE processlist_id > 0`)
+		processlist_state AS state, processlist_info AS info FROM performance_schema.threads WHERE processlist_id `
+	if slices.Contains(connections, fact.All) {
+		fill(r, &r.facts.Threads, fact.All, scanThread(facts.PollText), statement+"> 0")
+		return
+	}
+	rows, err := live.Rows(r.ctx, r.conn, scanThread(facts.PollText), statement+"IN ("+link.IDs(connections...)+")")
+	live.File(&r.facts.Threads, connections, func(t facts.Thread) string { return t.Connection }, rows, err)
 }
 
 func (r reader) processlist(connections []string) {
@@ -93,9 +99,13 @@ func (r reader) statements(table *fact.Table[facts.Event], threads []string) {
 	live.File(table, threads, func(e facts.Event) string { return e.Thread }, events, err)
 }
 
-func (r reader) failures() {
-	events, err := r.events("mysql_errno IN (1205, 3572)", nil)
-	r.facts.Failures.Put(fact.All, slices.DeleteFunc(events, func(e facts.Event) bool { return e.EndID == 0 }), err)
+func (r reader) failures(threads []string) {
+	condition, threadOf := "mysql_errno IN (1205, 3572)", func(facts.Event) string { return fact.All }
+	if !slices.Contains(threads, fact.All) {
+		condition, threadOf = condition+" AND thread_id IN ("+link.IDs(threads...)+")", func(e facts.Event) string { return e.Thread }
+	}
+	events, err := r.events(condition, nil)
+	live.File(&r.facts.Failures, threads, threadOf, slices.DeleteFunc(events, func(e facts.Event) bool { return e.EndID == 0 }), err)
 }
 
 // events reads the finished statements that meet a condition, if there is one,
@@ -107,7 +117,7 @@ func (r reader) events(finished string, running []string) ([]facts.Event, *fact.
 		queryID = "statement_id"
 	}
 	selectFrom := `SELECT thread_id, event_id, end_event_id, event_name, sql_text, current_schema, mysql_errno, rows_examined, rows_affected,
-		rows_sent, message_text, timer_start, timer_end, nesting_event_type, ` + queryID + " AS query_id FROM performance_schema."
+		rows_sent, message_text, timer_start, timer_end, lock_time, object_type, object_schema, object_name, nesting_event_type, ` + queryID + " AS query_id FROM performance_schema."
 	own := r.ownThread()
 	statement := selectFrom + "events_statements_current WHERE end_event_id IS NULL AND thread_id IN (" + link.IDs(append(slices.Clone(running), own)...) + ")"
 	if finished != "" {
@@ -125,7 +135,7 @@ func (r reader) events(finished string, running []string) ([]facts.Event, *fact.
 	// The timers are in picoseconds, and wrap after 213 days.
 	ago := func(timer uint64) float64 {
 		if age := now - timer; age < math.MaxUint64-1e12 {
-			return math.Round(float64(age)/1e8) / 1e4
+			return math.Round(float64(age)/1e6) / 1e6
 		}
 		return 0 // just after the present was read
 	}
@@ -145,7 +155,7 @@ func (r reader) ownThread() string {
 			return t.Thread
 		}
 	}
-	return ""
+	return r.facts.Server.Thread
 }
 
 func scanEvent(row link.Row) facts.Event {
@@ -155,13 +165,18 @@ func scanEvent(row link.Row) facts.Event {
 		_, _ = fmt.Sscanf(message, "Rows matched: %d Changed: %d", &matched, &changed) // what it cannot read stays
 	}
 	name := row.Text("event_name")
-	return facts.Event{
+	e := facts.Event{
 		Thread: row.Text("thread_id"), ID: row.Int("event_id"), EndID: row.Int("end_event_id"), Name: name[strings.LastIndexByte(name, '/')+1:],
 		SQL: row.Text("sql_text"), Schema: row.Text("current_schema"), QueryID: row.Text("query_id"), Errno: row.Int("mysql_errno"),
 		Cut:      strings.HasSuffix(row.Text("sql_text"), "..."), // as the server marks it
 		Examined: row.Int("rows_examined"), Rows: max(row.Int("rows_affected"), row.Int("rows_sent"), matched), Changed: changed,
 		InTransaction: row.Text("nesting_event_type") == "TRANSACTION", Nested: strings.HasPrefix(name, "statement/sp/"),
+		LockWait: row.Float("lock_time") / 1e12,
 	}
+	if e.Nested {
+		e.RoutineType, e.Routine = row.Text("object_type"), row.Text("object_schema")+"."+row.Text("object_name")
+	}
+	return e
 }
 
 // preparedStatements lists them in the order in which they were prepared.

@@ -3,12 +3,11 @@ package mysql
 import (
 	"context"
 	"errors"
-	"regexp"
-	"strings"
 
 	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source/internal/live"
+	"locktop/source/mysql/internal/facts"
 	"locktop/source/mysql/internal/resolve"
 )
 
@@ -71,26 +70,15 @@ func (s *session) Kill(ctx context.Context, mode model.KillMode) error {
 	return errors.New("this account may not kill it: " + s.conn.Grant(s.missingPrivilege(ctx)))
 }
 
-var killPrivilege = regexp.MustCompile(`\b(CONNECTION_ADMIN|SUPER)\b`)
-
 // missingPrivilege reads the account's own grants, because MySQL 8 gives the
 // same refusal for lack of CONNECTION_ADMIN and for lack of SYSTEM_USER.
 func (s *session) missingPrivilege(ctx context.Context) string {
-	switch {
-	case s.conn.Flavor == model.MariaDB:
-		return "CONNECTION ADMIN ON *.*"
-	case !s.conn.AtLeast(8):
-		return "SUPER ON *.*"
-	}
-	mayKill := false
-	_ = s.conn.Each(ctx, "SHOW GRANTS", func(row link.Row) { // a failure leaves the commoner cause
-		privileges, global := strings.CutSuffix(strings.SplitN(row.Cells()[0], " TO ", 2)[0], " ON *.*")
-		mayKill = mayKill || global && killPrivilege.MatchString(privileges)
-	})
-	if mayKill {
+	server := s.server.describe(s.conn)
+	grants, _ := readGrants(ctx, s.conn) // a failure leaves the commoner cause
+	if server.DataLocks && facts.Grants(grants).AllowKill() {
 		return "SYSTEM_USER ON *.*"
 	}
-	return "CONNECTION_ADMIN ON *.*"
+	return server.KillPrivilege()
 }
 
 // quickRollback is how many rows are undone in less time than it takes to ask.

@@ -47,9 +47,10 @@ func (s *server) Sample(ctx context.Context) (*model.Snapshot, error) {
 	return result.Snapshot, err
 }
 
-// SampleGap is the least time from one reading to the next. Before MySQL 8 the waits come from innodb_trx's cache.
+// SampleGap is the least time from one reading to the next. Before MySQL 8, and in a crowd, the waits come from innodb_trx's cache.
 func (s *server) SampleGap() time.Duration {
-	if known := s.Link.Server(); known.Flavor == model.MySQL && known.AtLeast(8) {
+	known := s.Link.Server()
+	if known.Flavor == model.MySQL && known.AtLeast(8) && (!known.AtLeast(8, 4) || !s.memory.Load().IsPacked()) {
 		return 0
 	}
 	return trxCacheTime
@@ -74,6 +75,7 @@ func (s *server) poll(ctx context.Context, in resolve.Input) (result resolve.Res
 // gather makes one reading.
 func (s *server) gather(ctx context.Context, conn *link.Conn, in *resolve.Input) (result resolve.Result) {
 	in.Facts = facts.New(s.describe(conn), time.Now())
+	in.Facts.Server.Thread = in.Memory.ThreadOf(conn.ID)
 	r := reader{ctx: ctx, conn: conn, facts: in.Facts, prove: in.Purpose.NeedsProof(), deadline: time.Now().Add(s.budget)}
 	live.Gather(conn, r.deadline, func(final bool) []fact.Need {
 		in.Final = final
@@ -95,7 +97,8 @@ func (s *server) describe(conn *link.Conn) facts.Server {
 			DataLocks: isMySQL && conn.AtLeast(8),
 			CheapTrx:  isMySQL && conn.AtLeast(8, 4),
 			// It is said to be cheap from 8.0.40, 8.4.3 and 9.1, and trusted only where that was measured.
-			CheapLocks: isMySQL && conn.AtLeast(9, 6),
+			CheapLocks:    isMySQL && conn.AtLeast(9, 6),
+			RowWaitsTimed: isMySQL && conn.AtLeast(8, 0, 28), KeepsPreparedText: isMySQL && conn.AtLeast(9),
 		},
 	}
 	server.NoWait = server.DataLocks || !isMySQL

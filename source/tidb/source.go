@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"locktop/internal/doctor"
 	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source"
@@ -89,4 +90,24 @@ func (c *cluster) gather(ctx context.Context, conn *link.Conn, want purpose, als
 	// A read that hung may have moved the connection to another node, on which the same table hangs.
 	r.snap.Cost, r.next.run = time.Since(f.takenAt), conn.Run
 	return r
+}
+
+// Doctor has a check for each part of a reading, which fails where a poll has something to admit.
+func (c *cluster) Doctor(ctx context.Context) (checks []doctor.Check, err error) {
+	snapshot, err := c.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, section := range []model.Section{
+		model.SectionServer, model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionCounters, model.SectionDeadlocks,
+	} {
+		check := doctor.Check{Name: string(section), OK: true}
+		for _, n := range snapshot.Notices {
+			if n.Section == section && check.OK {
+				check = doctor.Check{Name: string(section), Hides: n.Problem, Fix: n.Fix}
+			}
+		}
+		checks = append(checks, check)
+	}
+	return checks, nil
 }

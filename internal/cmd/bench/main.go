@@ -1,11 +1,12 @@
 //go:build linux
 
 // Bench measures locktop on real servers, beside the sys view and innotop, and
-// prints Markdown tables. Its arguments choose parts: a server's name, blame,
-// sampling, client, fleet, folder, log or model. With none it runs them all.
+// prints Markdown tables. Its arguments choose servers, and parts: stalls, blame, apps,
+// sysbench, cost, crowd, client, fleet, folder, log or model. With none it runs them all.
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -15,6 +16,7 @@ import (
 	"strings"
 
 	"locktop/internal/lab"
+	"locktop/internal/lab/apps"
 	"locktop/internal/lab/terminal"
 )
 
@@ -24,9 +26,25 @@ func main() {
 	}
 }
 
-func run(parts []string) error {
-	if len(parts) == 0 {
-		parts = append(slices.Clone(lab.Versions), "blame", "sampling", "client", "fleet", "folder", "log", "model")
+var allParts = []string{"stalls", "blame", "apps", "sysbench", "cost", "crowd", "client", "fleet", "folder", "log", "model"}
+
+func run(args []string) error {
+	var parts, versions []string
+	for _, arg := range args {
+		switch {
+		case slices.Contains(lab.Versions, arg):
+			versions = append(versions, arg)
+		case slices.Contains(allParts, arg):
+			parts = append(parts, arg)
+		default:
+			return fmt.Errorf("%q is none of the servers %v, and none of the parts %v", arg, lab.Versions, allParts)
+		}
+	}
+	if parts == nil {
+		parts = allParts
+	}
+	if versions == nil {
+		versions = lab.Versions
 	}
 	dir, err := os.MkdirTemp("", "locktop-bench")
 	if err != nil {
@@ -35,25 +53,39 @@ func run(parts []string) error {
 	defer os.RemoveAll(dir)
 	program, err := terminal.Build(dir)
 	for _, part := range parts {
-		switch {
-		case err != nil:
-		case part == "client":
-			err = errors.Join(measureClients(program, "5.7"), measureClients(program, "8.4"))
-		case part == "blame":
-			err = measureBlame(program)
-		case part == "sampling":
-			err = measureSampling(program)
-		case part == "fleet":
-			err = measureFleet(program)
-		case part == "folder":
-			err = measureFolder(program, dir)
-		case part == "log":
-			err = measureLog(program, dir)
-		case part == "model":
-			err = goBenchmarks()
-		default:
-			err = measureServer(part)
+		if err == nil {
+			err = measure(part, versions, program, dir)
 		}
+	}
+	return err
+}
+
+func measure(part string, versions []string, program, dir string) (err error) {
+	switch part {
+	case "blame":
+		return measureBlame(program, versions)
+	case "apps":
+		fmt.Println()
+		return apps.PrintScores(context.Background(), os.Stdout, versions, apps.All)
+	case "sysbench":
+		return measureSysbench(program, versions)
+	case "cost":
+		return measureCost(program, versions)
+	case "crowd":
+		return measureCrowd(program, versions)
+	case "client":
+		return errors.Join(measureClients(program, "5.7"), measureClients(program, "8.4"))
+	case "fleet":
+		return measureFleet(program)
+	case "folder":
+		return measureFolder(program, dir)
+	case "log":
+		return measureLog(program, dir)
+	case "model":
+		return goBenchmarks()
+	}
+	for _, version := range versions {
+		err = errors.Join(err, measureServer(version))
 	}
 	return err
 }

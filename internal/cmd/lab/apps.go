@@ -5,11 +5,9 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"locktop/internal/lab"
@@ -22,25 +20,10 @@ func scoreApps(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	for _, app := range chosen {
-		err = errors.Join(err, app.Install())
-	}
-	if err = errors.Join(err, install(versions)); err != nil {
+	if err = install(versions); err != nil {
 		return err
 	}
-	fmt.Println("| Application | Server | Hung | Busy: right | right guess | not known | wrong guess | wrong | Waiting seen |")
-	fmt.Println("|---|---|---|---|---|---|---|---|---|")
-	for _, version := range versions {
-		server, failure := lab.Start(version)
-		if failure != nil {
-			return failure
-		}
-		for _, app := range chosen {
-			err = errors.Join(err, scoreApp(ctx, app, server))
-		}
-		server.Stop()
-	}
-	return err
+	return apps.PrintScores(ctx, os.Stdout, versions, chosen)
 }
 
 func chooseApps(names []string) (versions []string, chosen []apps.App, err error) {
@@ -62,32 +45,6 @@ func chooseApps(names []string) (versions []string, chosen []apps.App, err error
 		chosen = apps.All
 	}
 	return versions, chosen, nil
-}
-
-func scoreApp(ctx context.Context, app apps.App, server *lab.Server) error {
-	hold, hung, err := app.Hung(ctx, server)
-	if err != nil {
-		return err
-	}
-	busy, err := app.Busy(ctx, server, 10*time.Second)
-	if err != nil {
-		return err
-	}
-	cells := []string{app.Name, server.Version, hung.String()}
-	if hold.Doubt != "" {
-		cells[2] += " (" + hold.Doubt + ")"
-	}
-	for _, outcome := range lab.Outcomes {
-		cells = append(cells, fmt.Sprintf("%.0f%%", 100*busy.Shares[outcome]))
-	}
-	fmt.Printf("| %s | %.0f of %.0f s |\n", strings.Join(cells, " | "), busy.Seen, busy.Truth.Waited)
-	if hung == lab.Wrong {
-		busy.Wrong = append(busy.Wrong, hold.Statement)
-	}
-	if len(busy.Wrong) > 0 {
-		return fmt.Errorf("%s on %s: wrongly named as certain: %.200s", app.Name, server.Version, busy.Wrong[0])
-	}
-	return nil
 }
 
 // stageApp runs an application until stop is called: busy, or with a checkout that has hung.
@@ -113,7 +70,7 @@ func saveStatements() error {
 	}
 	defer server.Stop()
 	var logs []apps.Log
-	for _, app := range apps.All {
+	for _, app := range apps.Libraries() {
 		if err := app.Install(); err != nil {
 			return err
 		}

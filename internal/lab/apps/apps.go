@@ -20,6 +20,8 @@ type App struct {
 	folder   string
 	command  []string
 	settings []string
+	// alone is set for one worker that never has to wait, behind which other clients do.
+	alone bool
 	// packages are Debian's.
 	packages []string
 }
@@ -28,7 +30,15 @@ type App struct {
 const python = "/usr/bin/python3"
 
 // All lists the applications.
-var All = []App{
+var All = append(libraries, libraries[0].lone(), libraries[1].lone())
+
+func (a App) lone() App {
+	a.About = "the " + a.Name + " checkout in one worker, which never waits, with restocking clients behind it"
+	a.Name, a.alone = a.Name+"-alone", true
+	return a
+}
+
+var libraries = []App{
 	{
 		Name: "django", About: "a wide SELECT … FOR UPDATE early among 22 statements, savepoints, autocommit=0, trailing tags",
 		folder: "django", command: []string{python, "main.py"}, packages: []string{"python3-django", "python3-mysqldb"},
@@ -58,9 +68,12 @@ var All = []App{
 // Tested are those that the tests run: Django and GORM, or all of them in the full matrix.
 func Tested() []App {
 	return slices.DeleteFunc(slices.Clone(All), func(a App) bool {
-		return a.folder != "django" && a.folder != "gorm" && os.Getenv(lab.FullMatrix) == ""
+		return (a.folder != "django" && a.folder != "gorm" || a.alone) && os.Getenv(lab.FullMatrix) == ""
 	})
 }
+
+// Libraries lists each program once.
+func Libraries() []App { return libraries }
 
 // Find returns the application with a name.
 func Find(name string) (App, bool) {

@@ -32,8 +32,10 @@ type Running struct {
 
 	mu        sync.Mutex
 	checkouts []Checkout
-	stopping  bool
-	failure   error
+	// restocks are the waits of the other clients.
+	restocks []Checkout
+	stopping bool
+	failure  error
 }
 
 // Start runs so many workers, each of which spends the hold outside the database.
@@ -41,7 +43,11 @@ type Running struct {
 func (a App) Start(server *lab.Server, workers int, hold time.Duration) (*Running, error) {
 	r := &Running{Stage: server.NewStageOf(schema())}
 	waitsBefore := r.Count(rowLockWaits)
-	for worker := 0; worker < workers && r.Err == nil; worker++ {
+	started := workers
+	if a.alone {
+		started = 1
+	}
+	for worker := 0; worker < started && r.Err == nil; worker++ {
 		cmd := exec.Command(a.command[0], a.command[1:]...)
 		cmd.Dir = filepath.Join(programs(), a.folder)
 		cmd.Env = slices.Concat(os.Environ(), a.settings, []string{
@@ -56,12 +62,44 @@ func (a App) Start(server *lab.Server, workers int, hold time.Duration) (*Runnin
 		if r.Err = r.failure; len(r.checkouts) == 0 {
 			return false
 		}
+		for ; started < workers; started++ {
+			r.restock()
+		}
 		return r.Count(rowLockWaits) > waitsBefore && r.Count(currentRowLockWaits) >= workers-1 || workers == 1
 	})
 	if r.Err != nil {
 		return nil, fmt.Errorf("%s on %s: %w", a.Name, server.Version, r.Stop())
 	}
 	return r, nil
+}
+
+// restock starts a client that changes the checkout's row, only ever while the checkout pauses.
+func (r *Running) restock() {
+	client, served := r.Connect("batch"), 0
+	r.ended.Go(func() {
+		for ; !r.isStopping(); time.Sleep(5 * time.Millisecond) {
+			reports := r.Checkouts()
+			if len(reports) == served || reports[len(reports)-1].Released != 0 {
+				continue
+			}
+			served = len(reports)
+			asked := time.Now()
+			if client.Send("UPDATE inventory SET qty = qty + 1 WHERE id = 1") != nil {
+				return
+			}
+			r.mu.Lock()
+			r.restocks = append(r.restocks, Checkout{Asked: unixSeconds(asked), Granted: unixSeconds(time.Now())})
+			r.mu.Unlock()
+		}
+	})
+}
+
+func unixSeconds(t time.Time) float64 { return float64(t.UnixMicro()) / 1e6 }
+
+func (r *Running) isStopping() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stopping
 }
 
 const (
@@ -132,9 +170,11 @@ type Timed struct {
 
 // Between adds up the checkouts that have finished.
 func (r *Running) Between(from, until time.Time) (t Timed) {
-	start, end := float64(from.UnixMicro())/1e6, float64(until.UnixMicro())/1e6
+	start, end := unixSeconds(from), unixSeconds(until)
 	holds := 0
-	for _, c := range r.Checkouts() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range slices.Concat(r.checkouts, r.restocks) {
 		if c.Released == 0 {
 			t.Waited += max(min(c.Granted, end)-max(c.Asked, start), 0)
 		} else if c.Granted >= start && c.Granted <= end {

@@ -13,8 +13,10 @@ import (
 	"locktop/internal/link"
 	"locktop/internal/monitor"
 	"locktop/internal/recording"
+	"locktop/internal/redact"
 	"locktop/internal/server"
 	"locktop/internal/sqltext"
+	"locktop/internal/study"
 	"locktop/model"
 	"locktop/source"
 )
@@ -31,7 +33,8 @@ func (c Checkout) Judge(hold model.Hold) lab.Outcome {
 	if isTrue && !hold.Cut && hasValues {
 		isTrue = reflect.DeepEqual(said.Tables, truth.Tables)
 	}
-	return lab.OutcomeOf(hold, isTrue)
+	line := fileOf(hold.Statement)
+	return lab.OutcomeOf(hold, isTrue && (line == "" || line == c.Line))
 }
 
 // watched runs an application, and gives look a locktop that has only the README's grants and has seen nothing yet.
@@ -76,53 +79,72 @@ func (a App) Hung(ctx context.Context, on *lab.Server) (hold model.Hold, outcome
 
 // Profile is how locktop shared out the waiting of a busy application.
 type Profile struct {
-	// Shares has each outcome's part of the waiting that locktop saw.
+	// Shares has each outcome's part of the waiting, and Line the part that went to the true statement at its true line.
 	Shares map[lab.Outcome]float64
-	// Wrong has the statements that were wrongly named as certain.
+	Line   float64
+	// Wrong has the statements that were wrongly named as certain, in any sample.
 	Wrong []model.SQL
-	// Seen is that waiting, in seconds.
-	Seen  float64
+	Blame model.Blame
 	Truth Timed
 }
 
-// Busy samples four workers that each hold the lock for 150 ms, as profile does.
+// Right is the part of the waiting that went to the true statement, marked as a guess or not.
+func (p Profile) Right() float64 { return p.Shares[lab.Right] + p.Shares[lab.RightGuess] }
+
+// Busy samples four clients, whose checkouts each hold the lock for 150 ms, as profile does.
 func (a App) Busy(ctx context.Context, on *lab.Server, length time.Duration) (p Profile, err error) {
 	const workers, hold = 4, 150 * time.Millisecond
 	err = a.watched(ctx, on, workers, hold, func(running *Running, live server.Source) error {
-		ctx, stop := context.WithTimeout(ctx, length)
+		sampling, stop := context.WithTimeout(ctx, length)
 		defer stop()
 		memory := &recording.Memory{}
-		monitor.New(live, monitor.Options{Interval: time.Second, Memory: memory, AlwaysSample: true}).Run(ctx, func(source.Status) {})
+		monitor.New(live, monitor.Options{Interval: time.Second, Memory: memory, AlwaysSample: true}).Run(sampling, func(source.Status) {})
 		marks := memory.Marks()
 		if len(marks) < 2 {
 			return fmt.Errorf("%s on %s: only %d readings", a.Name, on.Version, len(marks))
 		}
 		time.Sleep(workers * hold) // for the last waits to end
-		p = Profile{Shares: map[lab.Outcome]float64{}, Truth: running.Between(marks[0].At, marks[len(marks)-1].At)}
+		whole, err := study.Of(ctx, memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
+		if err != nil {
+			return err
+		}
+		truth := running.Checkouts()[0]
+		p = Profile{Shares: map[lab.Outcome]float64{}, Blame: whole.Blame, Truth: running.Between(marks[0].At, marks[len(marks)-1].At)}
+		p.score(truth)
 		for _, mark := range marks {
 			reading, err := memory.Reading(mark.Seq)
 			if err != nil {
 				return err
 			}
-			p.add(reading.Samples, running.Checkouts()[0])
+			p.findWrong(reading.Samples, truth)
 		}
 		return nil
 	})
-	for outcome := range p.Shares {
-		p.Shares[outcome] /= p.Seen
-	}
 	return p, err
 }
 
-func (p *Profile) add(samples []model.Sample, truth Checkout) {
+func (p *Profile) score(truth Checkout) {
+	for _, b := range p.Blame.Blockers {
+		outcome := truth.Judge(model.Hold{Statement: b.Origin + b.Statement, Cut: b.Cut, Inferred: b.Inferred})
+		p.Shares[outcome] += b.Share
+		if (outcome == lab.Right || outcome == lab.RightGuess) && fileOf(b.Origin) != "" {
+			p.Line += b.Share
+		}
+	}
+}
+
+func (p *Profile) findWrong(samples []model.Sample, truth Checkout) {
 	for _, sample := range samples {
 		for _, charge := range sample.Charges {
-			outcome, waited := truth.Judge(charge.Hold), charge.Waiters*sample.Seconds
-			p.Shares[outcome] += waited
-			p.Seen += waited
-			if outcome == lab.Wrong {
+			// A restocking client holds the row too, for an instant.
+			if charge.User == "shop" && truth.Judge(charge.Hold) == lab.Wrong {
 				p.Wrong = append(p.Wrong, charge.Hold.Statement)
 			}
 		}
 	}
+}
+
+// fileOf leaves out the slash that marginalia puts first.
+func fileOf(statement model.SQL) string {
+	return strings.TrimPrefix(sqltext.Parse(string(statement), false).Tags.File(), "/")
 }

@@ -19,6 +19,7 @@ type Facts struct {
 	Metrics      fact.Table[Metric]
 	Instruments  fact.Table[Instruments]
 
+	// Threads is whole, or by connection.
 	Threads fact.Table[Thread]
 	// Processlist is whole, or by connection. By connection it is a later look, with the whole statement.
 	Processlist fact.Table[Thread]
@@ -28,7 +29,9 @@ type Facts struct {
 	History            fact.Table[Event]
 	Current            fact.Table[Event]
 	PreparedStatements fact.Table[Event]
-	// Failures are the statements in the history that gave up on a lock.
+	// StillRunning is Current once more, after the processlist has been read by connection.
+	StillRunning fact.Table[Event]
+	// Failures are the statements in the history that gave up on a lock: all, or by thread.
 	Failures fact.Table[Event]
 	// Lockers lists the threads whose history has a lock that no transaction shows.
 	Lockers fact.Table[string]
@@ -64,6 +67,13 @@ type Facts struct {
 
 	ReplicaStatus fact.Table[Channel]
 	Appliers      fact.Table[Applier]
+
+	// Settings are the variables, counters and instruments that decide what can be seen.
+	Settings fact.Table[Variable]
+	// Grants has the account's lines of SHOW GRANTS.
+	Grants fact.Table[Grant]
+	// LatelyRun is a few hundred statements of the other connections.
+	LatelyRun fact.Table[string]
 }
 
 // New returns facts of which none has been read.
@@ -77,6 +87,7 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.Programs.Name = "session_connect_attrs"
 	f.History.Name = "events_statements_history"
 	f.Current.Name = "events_statements_current"
+	f.StillRunning.Name = "a running statement"
 	f.PreparedStatements.Name = "prepared_statements_instances"
 	f.Lockers.Name = "the history of explicit locks"
 	f.InnoDBStatus.Name = "InnoDB's status"
@@ -98,6 +109,9 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.Failures.Name = "the history of timeouts"
 	f.ReplicaStatus.Name = "the replica's status"
 	f.Appliers.Name = "the appliers' status"
+	f.Settings.Name = "the server's settings"
+	f.Grants.Name = "the account's grants"
+	f.LatelyRun.Name = "the latest statements"
 	return f
 }
 
@@ -112,8 +126,10 @@ type Server struct {
 	Features
 	Grantee string
 	// Connection is the reading's own, and Own is all of locktop's.
-	Connection               string
-	Own                      []string
+	Connection string
+	Own        []string
+	// Thread is the reading's own in performance_schema, where an earlier reading has shown that.
+	Thread                   string `json:",omitempty"`
 	Proxy                    string
 	PerformanceSchema        bool
 	LowerCaseNames           bool
@@ -128,4 +144,8 @@ type Features struct {
 	CheapTrx bool
 	// CheapLocks is set where one row of data_locks does not cost a scan of all.
 	CheapLocks bool
+	// RowWaitsTimed is set where a statement's LOCK_TIME has its waits for rows.
+	RowWaitsTimed bool
+	// KeepsPreparedText is set where the history has the text of a binary prepared statement.
+	KeepsPreparedText bool
 }

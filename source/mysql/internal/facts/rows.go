@@ -1,8 +1,11 @@
 package facts
 
 import (
+	"slices"
+
 	"locktop/internal/innodb"
 	"locktop/internal/lockmode"
+	"locktop/model"
 )
 
 // PollText is how much of a statement a poll reads, and WholeText how much is read on demand.
@@ -83,8 +86,10 @@ type Event struct {
 	InTransaction bool `json:",omitempty"`
 	// Nested is set on a step of a procedure, a function or a trigger.
 	Nested bool `json:",omitempty"`
-	// RanProgram is worked out from those, and is not read.
-	RanProgram bool `json:"-"`
+	// RoutineType and Routine name that program, as PROCEDURE and shop.sell.
+	RoutineType, Routine string `json:",omitempty"`
+	// LockWait is the seconds for which it has waited for rows, where the server has RowWaitsTimed.
+	LockWait float64 `json:",omitempty"`
 }
 
 // Trx is a row of innodb_trx.
@@ -165,6 +170,8 @@ type IndexColumn struct {
 // ForeignKey joins two tables, each written as schema.table.
 type ForeignKey struct {
 	Name, Child, Parent string
+	// OnDelete and OnUpdate are set when that change of a parent changes its children.
+	OnDelete, OnUpdate bool `json:",omitempty"`
 }
 
 // ErrCannotConvert is how MySQL 9's innodb_trx and processlist fail while any
@@ -184,3 +191,38 @@ type Channel struct {
 type Applier struct {
 	Thread, Channel string
 }
+
+// Grant is some privileges, and what they are on, such as *.* or shop.*.
+type Grant struct {
+	Privileges []string
+	On         string
+}
+
+// Grants are all of an account's.
+type Grants []Grant
+
+// AllowKill reports whether the account may end the connections of others.
+func (grants Grants) AllowKill() bool {
+	return grants.Global("ALL PRIVILEGES", "SUPER", "CONNECTION_ADMIN", "CONNECTION ADMIN")
+}
+
+// Global reports whether the account has one of the privileges on everything.
+func (grants Grants) Global(privileges ...string) bool {
+	return slices.ContainsFunc(grants, func(g Grant) bool {
+		return g.On == "*.*" && slices.ContainsFunc(g.Privileges, func(has string) bool { return slices.Contains(privileges, has) })
+	})
+}
+
+// KillPrivilege is the one to grant for that.
+func (s Server) KillPrivilege() string {
+	switch {
+	case s.Flavor == model.MariaDB:
+		return "CONNECTION ADMIN ON *.*"
+	case !s.DataLocks:
+		return "SUPER ON *.*"
+	}
+	return "CONNECTION_ADMIN ON *.*"
+}
+
+// StoredCodeInstrument makes the history list the statements of stored programs.
+const StoredCodeInstrument = "statement/sp/stmt"

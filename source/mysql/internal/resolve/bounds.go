@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"locktop/internal/sqltext"
-	"locktop/source/mysql/internal/facts"
 )
 
 // This file finds where transactions begin and end in a history.
@@ -13,7 +12,7 @@ import (
 type bounded struct {
 	statements history
 	// boundary is the statement before them. It is nil when the history does not reach back to it.
-	boundary *facts.Event
+	boundary *event
 	// begun is set after a BEGIN.
 	begun bool
 	// autocommit is what the history shows that variable to be.
@@ -51,12 +50,12 @@ func (h history) lastTransaction() bounded {
 }
 
 // A binary prepared statement may have no text, so these go by the event's name too.
-func begins(e facts.Event, st *sqltext.Statement) bool {
+func begins(e event, st *sqltext.Statement) bool {
 	return e.Errno == 0 && (e.Name == "begin" || e.Name == "xa_start" || e.Name == inStoredProgram && st.Kind == sqltext.Begin)
 }
 
 // ends reports whether the statement leaves no transaction open.
-func ends(e facts.Event, st *sqltext.Statement) bool {
+func ends(e event, st *sqltext.Statement) bool {
 	const errInXA = 1399
 	if e.Errno == errInXA || !runsSQL(e) {
 		return false

@@ -20,13 +20,15 @@ const (
 // cached, and sizes the incident, but it can cost more than innodb_trx itself.
 func (r *resolver) startsWithStatus() bool {
 	running := r.count((*session).mayWaitForRow)
-	r.edges = running*running/2 + running*len(r.all)/2
+	r.edges = running*running/2 + running*r.connections()/2
 	switch {
+	case r.fromRoster && !r.server.CheapTrx: // only that text can size the incident
+		return true
 	case !r.trxSafe():
 		return true
 	case r.next.settings.outputLocks:
 		return false
-	case r.server.CheapTrx && (running > fewStatements || len(r.all) > fewConnections):
+	case r.server.CheapTrx && (running > fewStatements || r.connections() > fewConnections):
 		return false
 	}
 	// A sample reads only one of the two, and before MySQL 8 the edges come with innodb_trx.
@@ -69,7 +71,7 @@ func (r *resolver) estimateEdges(status *innodb.Status) int {
 	// MySQL leaves out transactions that have only read, and they can hold shared locks. Most
 	// of these connections have just never used InnoDB, so each counts as half.
 	if !r.isMariaDB() {
-		holders += max(len(r.all)-len(listed)-status.NotStarted-unlisted, 0) / 2
+		holders += max(r.connections()-len(listed)-status.NotStarted-unlisted, 0) / 2
 	}
 	edges, longest := 0, 1
 	for _, n := range lengths {

@@ -45,7 +45,7 @@ func (r *resolver) readCounters() {
 		r.snap.Server.MaxConnections, r.next.settings.outputLocks = m.MaxConnections, m.StatusOutputLocks
 		switch {
 		case m.Disabled:
-			r.Notice(model.SectionCounters, "the "+m.Name+" counter is off", "SET GLOBAL innodb_monitor_enable = '"+m.Name+"';")
+			r.Notice(model.SectionCounters, "the "+m.Name+" counter is off", enableCounter(m.Name))
 		case m.Name == "lock_deadlocks":
 			c.Deadlocks = &m.Count
 		case m.Name == "lock_timeouts":

@@ -21,6 +21,10 @@ func (r *resolver) describeSessions() {
 	blocks := r.blockers()
 	blockers := r.where(func(s *session) bool { return blocks[s.ID] })
 	described := blockers
+	r.historySpared = r.sparesHistory()
+	if r.Purpose == Poll && !r.historySpared {
+		r.next.historyReadAt = r.snap.TakenAt
+	}
 	if r.Purpose == Poll {
 		idle := r.where(func(s *session) bool { return s.Trx != nil && s.Idle && s.Seconds >= 1 })
 		described = slices.Concat(blockers, first(idle, mostIdleHistories))
@@ -32,18 +36,22 @@ func (r *resolver) describeSessions() {
 		r.reportInstruments()
 	}
 	r.readHistory(described)
+	r.watchWaiters(blockers)
 	r.readPrograms(slices.Concat(blockers, first(r.where(func(s *session) bool {
 		return r.Purpose == Poll && (s.wait != nil || s.Trx != nil) && s.age() >= 1
 	}), mostPrograms)))
+	if r.mustAsk() {
+		return
+	}
 	for _, s := range described {
-		s.Earlier = s.earlier().statements()
+		r.showEarlier(s)
 		_, open := s.inTransaction()
 		s.Autocommit = s.isRunning() && s.past != nil && !open && s.historyComplete()
 	}
-	if !r.mustAsk() {
-		r.findLockingStatements()
-		r.rememberWaits()
-	}
+	r.findLockingStatements()
+	r.rememberWaits()
+	r.rememberTranscripts()
+	r.rememberRoster()
 }
 
 // timeYoungWaits replaces whole seconds, in which a short wait reads as 0 or as 1.
@@ -64,9 +72,13 @@ func (r *resolver) readPrograms(wanted []*session) {
 	}
 	programs := map[string]facts.Program{}
 	for id, program := range r.Memory.programs {
-		if r.sessions[id] != nil {
+		if r.sessions[id] != nil || r.fromRoster {
 			programs[id] = program
 		}
+	}
+	if r.scansHistory() && slices.ContainsFunc(wanted, func(s *session) bool { _, known := programs[s.ID]; return !known }) {
+		// That table is scanned too, so one statement asks for all who may be next.
+		wanted = slices.Concat(wanted, r.where(func(s *session) bool { return s.Trx != nil || s.Seconds < settledSeconds }))
 	}
 	for _, s := range first(wanted, mostHistories) {
 		if _, known := programs[s.ID]; !known && s.Role == model.Client {
@@ -76,7 +88,9 @@ func (r *resolver) readPrograms(wanted []*session) {
 		}
 	}
 	for id, program := range programs {
-		r.sessions[id].Program, r.sessions[id].PID = program.Name, program.PID
+		if s := r.sessions[id]; s != nil {
+			s.Program, s.PID = program.Name, program.PID
+		}
 	}
 	r.next.programs = programs
 }

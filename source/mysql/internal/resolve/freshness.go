@@ -126,9 +126,8 @@ func (r *resolver) fitsStatus(rows []facts.Trx, before, after *innodb.Status) bo
 		}
 	}
 	return !slices.ContainsFunc(rows, func(row facts.Trx) bool {
-		// The text lists every transaction that has a real id, and those are below 2^48.
-		id, _ := strconv.ParseUint(row.ID, 10, 64)
-		ended := !before.Truncated && id > 0 && id < 1<<48 && row.Age >= 2 && !listed[row.ID]
+		// The text lists every transaction that has a real id.
+		ended := !before.Truncated && isRealID(row.ID) && row.Age >= 2 && !listed[row.ID]
 		return ended || r.waitHasEnded(row)
 	})
 }

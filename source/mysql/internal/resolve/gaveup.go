@@ -7,8 +7,10 @@ import (
 	"strconv"
 	"time"
 
+	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
 )
 
 // lastWait is whom a connection was last seen to wait for.
@@ -61,17 +63,36 @@ func (r *resolver) findGaveUp() {
 	if before.since.IsZero() || !stirred || !r.threadsRead || !r.readInstruments(false).History {
 		return
 	}
+	// Where the history is scanned, it takes the counter or a wait above InnoDB.
+	if r.scansHistory() && now.timeouts == before.timeouts && r.snap.TakenAt.Sub(r.next.aboveInnoDBAt) > listThreadsFor {
+		return
+	}
 	now.listed = map[[2]string]bool{}
-	for _, e := range ask(r, r.Facts.Failures, fact.All).Rows { // readHistory reports a failure to read this table
+	for _, e := range r.readFailures(before) {
 		id, s := [2]string{e.Thread, strconv.FormatInt(e.ID, 10)}, r.byThread[e.Thread]
 		now.listed[id] = true
 		if s == nil || before.listed[id] || e.EndedAgo > now.since.Sub(before.since).Seconds()+0.1 {
 			continue
 		}
-		gaveUp := model.GaveUp{Statement: model.SQL(e.SQL), User: s.User, NoWait: e.Errno == errNoWait || r.ran(e).NoWait}
+		gaveUp := model.GaveUp{Statement: model.SQL(e.SQL), User: s.User, NoWait: e.Errno == errNoWait || sqltext.Parse(e.SQL, e.Cut).NoWait}
 		if last := before.waits[s.ID]; last.statement == e.SQL {
 			gaveUp.Behind, gaveUp.LockedBy = last.blocker, last.lockedBy
 		}
 		r.snap.GaveUp = append(r.snap.GaveUp, gaveUp)
 	}
+}
+
+// readFailures asks, in a crowd, only about the connections that have run something since the poll before.
+func (r *resolver) readFailures(before failures) (events []facts.Event) {
+	elapsed := r.snap.TakenAt.Sub(before.since).Seconds()
+	active := r.where(func(s *session) bool {
+		return s.thread != "" && (s.Seconds <= elapsed+1 || before.waits[s.ID] != lastWait{})
+	})
+	if !r.isCrowded() || r.scansHistory() || len(active) > mostHistories {
+		return ask(r, r.Facts.Failures, fact.All).Rows // readHistory reports a failure to read this table
+	}
+	for _, s := range active {
+		events = append(events, ask(r, r.Facts.Failures, s.thread).Rows...)
+	}
+	return events
 }

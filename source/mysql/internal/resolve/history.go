@@ -12,8 +12,26 @@ import (
 	"locktop/source/mysql/internal/facts"
 )
 
-// history is a thread's last statements, oldest first.
-type history []facts.Event
+// event is a statement, with what other readings and other tables add to it.
+type event struct {
+	facts.Event
+	// ranProgram is set when it ran stored code, some of whose steps have no text.
+	ranProgram bool
+	// afterGap is set when statements just before it may be missing, and endUnseen when it was last seen running.
+	afterGap, endUnseen bool
+	wait                seenWait
+}
+
+// history is a thread's statements, in the order in which they ended.
+type history []event
+
+func historyOf(rows []facts.Event) history {
+	h := make(history, len(rows))
+	for i, row := range rows {
+		h[i].Event = row
+	}
+	return h
+}
 
 const (
 	errDeadlock = 1213
@@ -29,13 +47,13 @@ const (
 
 func (r *resolver) readHistory(sessions []*session) {
 	for _, s := range first(sessions, mostHistories) {
-		if s.past != nil || s.thread == "" {
+		if s.past != nil || s.thread == "" || r.historySpared {
 			continue
 		}
 		reply := ask(r, r.Facts.History, s.thread)
 		r.Failed(reply.Err, model.SectionServer, "the statement history", needPerformanceSchema)
 		if reply.OK() && (len(reply.Rows) > 0 || r.readInstruments(false).History) {
-			s.setHistory(reply.Rows)
+			s.setHistory(historyOf(reply.Rows))
 		}
 	}
 }
@@ -45,17 +63,19 @@ func (r *resolver) readTargets() {
 	r.readHistory(r.where(func(s *session) bool { return slices.Contains(r.Targets, s.ID) }))
 }
 
-func (s *session) setHistory(events []facts.Event) {
+func (s *session) setHistory(events []event) {
 	past := history{}
 	for _, e := range events {
 		if e.EndID > 0 {
 			past = append(past, e)
 		} else {
 			s.setCurrent(e)
+			s.underWay = append(s.underWay, e)
 		}
 	}
+	slices.SortFunc(s.underWay, func(a, b event) int { return cmp.Compare(b.ID, a.ID) })
 	// A statement ends after those of the stored programs that it runs.
-	slices.SortFunc(past, func(a, b facts.Event) int { return cmp.Or(cmp.Compare(a.EndID, b.EndID), cmp.Compare(b.ID, a.ID)) })
+	slices.SortFunc(past, func(a, b event) int { return cmp.Or(cmp.Compare(a.EndID, b.EndID), cmp.Compare(b.ID, a.ID)) })
 	s.past = &past
 	s.StatementID = latestStatementID(events)
 	// The processlist counts whole seconds, and from the start of the last statement.
@@ -65,17 +85,17 @@ func (s *session) setHistory(events []facts.Event) {
 }
 
 // latestStatementID numbers the client's own last statement, and not one of a stored program that it runs.
-func latestStatementID(events []facts.Event) string {
+func latestStatementID(events []event) string {
 	if len(events) == 0 {
 		return ""
 	}
-	end := func(e facts.Event) int64 { return cmp.Or(e.EndID, math.MaxInt64) }
-	latest := slices.MaxFunc(events, func(a, b facts.Event) int { return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(b.ID, a.ID)) })
+	end := func(e event) int64 { return cmp.Or(e.EndID, math.MaxInt64) }
+	latest := slices.MaxFunc(events, func(a, b event) int { return cmp.Or(cmp.Compare(end(a), end(b)), cmp.Compare(b.ID, a.ID)) })
 	return strconv.FormatInt(latest.ID, 10)
 }
 
 // setCurrent takes a running statement's exact age, if it is the one that the threads showed.
-func (s *session) setCurrent(e facts.Event) {
+func (s *session) setCurrent(e event) {
 	if s.current == nil || e.ID > s.current.ID {
 		s.current = &e
 	}
@@ -86,8 +106,8 @@ func (s *session) setCurrent(e facts.Event) {
 
 func (r *resolver) readCurrent(sessions []*session) {
 	for _, s := range sessions {
-		if s.past == nil && s.thread != "" && r.readInstruments(false).History {
-			for _, e := range ask(r, r.Facts.Current, s.thread).Rows { // a failure leaves whole seconds
+		if s.past == nil && s.thread != "" && !r.historySpared && r.readInstruments(false).History {
+			for _, e := range historyOf(ask(r, r.Facts.Current, s.thread).Rows) { // a failure leaves whole seconds
 				s.setCurrent(e)
 			}
 		}
@@ -156,17 +176,8 @@ func (h history) explicitLocks() history {
 	return slices.Concat(backup, global, tables)
 }
 
-func (h history) statements() (list []model.Statement) {
-	for _, e := range h {
-		if e.SQL != "" && runsSQL(e) {
-			list = append(list, model.Statement{SQL: e.SQL, Cut: e.Cut, Examined: e.Examined, Rows: e.Rows})
-		}
-	}
-	return list
-}
-
 // runsSQL is false for a command such as a ping, and for one that only prepares a statement.
-func runsSQL(e facts.Event) bool {
+func runsSQL(e event) bool {
 	switch e.Name {
 	case executed, "execute_sql":
 		return true
@@ -177,4 +188,4 @@ func runsSQL(e facts.Event) bool {
 }
 
 // isOpaque reports whether a statement's text does not say all that it has done.
-func isOpaque(e facts.Event) bool { return runsSQL(e) && !sqltext.Parse(e.SQL, e.Cut).Understood }
+func isOpaque(e event) bool { return runsSQL(e) && !sqltext.Parse(e.SQL, e.Cut).Understood }

@@ -34,10 +34,11 @@ func (r *resolver) inspect() {
 	r.readHistory([]*session{s})
 	r.readPrograms([]*session{s})
 	found := &r.inspected
-	found.earlier = slices.DeleteFunc(slices.Clone(s.earlier()), func(e facts.Event) bool { return e.SQL == "" || !runsSQL(e) })
+	r.showEarlier(s)
+	found.earlier = s.shown
 	found.MayWait = s.waitKind != "" || s.request != nil || !r.trxRead
 	found.Opening = s.waitKind == model.KindMetadata || s.waitKind == model.KindFlush
-	found.Details = model.Details{Earlier: found.earlier.statements(), Program: describeProgram(r.next.programs[s.ID])}
+	found.Details = model.Details{Earlier: s.Earlier, Program: describeProgram(r.next.programs[s.ID])}
 	found.Details.Locks, found.Details.LocksMissing = r.listLocksOf(s)
 	if s.isRunning() {
 		found.running = r.wholeStatement(s)
@@ -46,7 +47,7 @@ func (r *resolver) inspect() {
 	if len(found.Details.Statement) > facts.PollText && found.running.Cut {
 		found.Details.Notes = append(found.Details.Notes, "The statement is cut at 64 KB.")
 	}
-	if s.past != nil && !s.historyComplete() {
+	if s.past != nil && !s.historyComplete() && r.transcriptOf(s).gap != "" {
 		found.Details.Notes = append(found.Details.Notes, "The server keeps only a connection's last few statements, so there may have been more.")
 	}
 }
@@ -77,8 +78,12 @@ func (i Inspected) ToExplain(target model.Target) (Explainable, error) {
 	waits := target.Shown != nil && target.Shown.Waits
 	at := -1
 	if len(target.Session.Holds) > 0 {
-		locking := string(target.Session.Holds[0].Statement) // which may have been masked
-		at = slices.IndexFunc(i.earlier, func(e facts.Event) bool { return e.SQL == locking || sqltext.Mask(e.SQL) == locking })
+		hold := target.Session.Holds[0]
+		locking := string(hold.Statement) // which may have been masked
+		if hold.Via != nil && hold.Via.Statement != "" {
+			locking = string(hold.Via.Statement)
+		}
+		at = slices.IndexFunc(i.earlier, func(e event) bool { return e.SQL == locking || sqltext.Mask(e.SQL) == locking })
 	}
 	if i.running != nil && (waits || at < 0) {
 		return *i.running, nil
@@ -87,10 +92,10 @@ func (i Inspected) ToExplain(target model.Target) (Explainable, error) {
 		return Explainable{}, errors.New("it is running nothing, and its last statement is not known")
 	}
 	if at < 0 {
-		at = slices.IndexFunc(i.earlier.statements(), model.Statement.LockingScan)
+		at = slices.IndexFunc(i.Details.Earlier, model.Statement.LockingScan)
 	}
 	if at < 0 {
 		at = len(i.earlier) - 1
 	}
-	return Explainable{SQL: i.earlier[at].SQL, Schema: i.earlier[at].Schema}, nil
+	return Explainable{SQL: i.earlier[at].SQL, Schema: i.earlier[at].Schema, Cut: i.earlier[at].Cut}, nil
 }

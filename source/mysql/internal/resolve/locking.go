@@ -46,6 +46,9 @@ func (r *resolver) findLockingStatements() {
 // foreignKeyBehind names the constraint whose check has locked a parent row, or returns "".
 func (r *resolver) foreignKeyBehind(s *session, hold model.Hold, w *model.Wait) string {
 	st := r.parse(statementKey{string(hold.Statement), s.DB, hold.Cut})
+	if hold.Via != nil && hold.Via.Statement != "" {
+		st = r.parse(statementKey{sql: string(hold.Via.Statement), schema: s.DB})
+	}
 	// With no statement to go by, a shared lock in a transaction that has written may be one.
 	unseen := st.Text == "" && lockmode.InnoDB(w.Held).Shared() && s.Trx.RowsChanged() > 0
 	if w.Lock.Kind != model.KindRow || !unseen && (st.Kind != sqltext.Write || st.names(w.Lock.Object)) {
@@ -66,13 +69,15 @@ func (r *resolver) foreignKeyBehind(s *session, hold model.Hold, w *model.Wait) 
 // unnumbered stands for the id of a running statement whose event was not read.
 const unnumbered = math.MaxInt64 - 1
 
-func (s *session) runningEvent() facts.Event {
-	e := facts.Event{ID: unnumbered}
+func (s *session) runningEvent() event {
+	e := event{Event: facts.Event{ID: unnumbered}}
 	if s.current != nil {
 		e = *s.current
 	}
-	if !e.Recent { // or else the threads showed the statement before it
-		e.SQL, e.Cut, e.Schema = s.Statement, s.Cut, s.DB
+	// The threads can show a CALL while its procedure runs, or the statement before this one.
+	if s.showed(e) && (!e.Nested || e.SQL == "" || sameStart(e.SQL, s.Statement)) {
+		e.takeText(s)
+		e.Schema = s.DB
 	}
 	return e
 }
@@ -86,8 +91,11 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 	if lock.Kind != model.KindRow && made.event != unnumbered+1 {
 		hold.Grant = made.event
 	}
-	events, gap := r.couldHaveLocked(s, lock, made)
-	choice := r.pick(s.transactionOf(events, gap, made), lock)
+	all, gap := r.couldHaveLocked(s, lock, made)
+	events := all.thatRanSQL().withoutSeenCalls()
+	trx := s.transactionOf(events, gap, made)
+	r.markAwaited(trx.Steps, events, lock)
+	choice := r.pick(trx, lock)
 	if choice.Doubt == "" && made.inferred {
 		choice.Doubt = locking.Unconfirmed
 	}
@@ -95,58 +103,118 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 	if choice.At < 0 {
 		guess := r.guessPrepared(s, events, lock)
 		hold.Statement, hold.Cut, hold.Inferred = model.SQL(guess.SQL), guess.Cut, guess.SQL != ""
+		_, hold.Pause = s.Transcript(hold).Pauses()
 		return hold
 	}
 	e := events[choice.At]
-	hold.Statement, hold.Cut, hold.Inferred = model.SQL(e.SQL), e.Cut, choice.Doubt != ""
+	client, via := r.via(all, e, lock)
+	hold.Statement, hold.Cut, hold.Inferred, hold.Via, hold.Step = model.SQL(client.SQL), client.Cut, choice.Doubt != "", via, s.stepOf(e)
 	if lock.Kind == model.KindNamed && hold.Grant == 0 && e.EndID > 0 {
 		hold.Grant = e.ID + 1
 	}
-	hold.Seconds, hold.IdleSeconds = events[choice.At:].timeHold()
+	if gap != locking.Ended {
+		hold.Seconds, hold.AtLeast = r.heldSince(s, events[choice.At:], lock)
+		hold.IdleSeconds, hold.Pause = s.Transcript(hold).Pauses()
+		hold.IdleSeconds = min(hold.IdleSeconds, hold.Seconds)
+	}
 	return hold
 }
 
-// timeHold is how long ago the first statement got its lock, and for how much of that time nothing ran.
-func (h history) timeHold() (seconds, idle float64) {
-	e := h[0]
-	if !e.Timed {
-		return 0, 0
+// markAwaited marks the first statement that was seen to wait for the row, in a mode that is now in the way, and to go on.
+func (r *resolver) markAwaited(steps []locking.Step, events history, lock model.Lock) {
+	if at := slices.IndexFunc(events, func(e event) bool { return e.got(lock) }); at >= 0 {
+		e := events[at]
+		steps[at].Awaited, steps[at].Unsettled = true, e.endUnseen && e.wait.timeouts != r.timeouts() || e.wait.lock.Mode == ""
 	}
-	// A statement that touched few rows got its lock as it ended, perhaps after a wait of its own.
-	seconds, idle = e.EndedAgo, e.EndedAgo
-	if e.EndID == 0 || e.Examined >= 100 {
-		seconds = e.StartedAgo
+}
+
+func (e event) got(wanted model.Lock) bool {
+	awaited := e.wait.lock
+	// A record moves when its page is split or reorganised, and another can take its place.
+	sameRow := awaited.Place == wanted.Place && awaited.Place != ""
+	if awaited.Key != "" && wanted.Key != "" {
+		sameRow = awaited.Object == wanted.Object && awaited.Index == wanted.Index && awaited.Key == wanted.Key && (sameRow || awaited.Key != model.Supremum)
 	}
-	for _, later := range h[1:] {
-		idle = max(idle-(later.StartedAgo-later.EndedAgo), 0)
+	return sameRow && !e.wait.over.IsZero() && e.Errno == 0 && lockmode.InnoDB(awaited.Mode).Blocks(lockmode.InnoDB(wanted.Mode))
+}
+
+// heldSince is how long ago the first of the statements got its lock, which may be long after it asked.
+func (r *resolver) heldSince(s *session, events history, lock model.Lock) (seconds float64, atLeast bool) {
+	const manyRows = 100
+	e, waited := events[0], events[0].got(lock)
+	timed, running := e.Timed && !e.endUnseen, e.EndID == 0
+	switch {
+	case timed && r.server.RowWaitsTimed && lock.Kind == model.KindRow && !e.Nested && s.past != nil:
+		return max(e.StartedAgo-e.LockWait, e.EndedAgo), false
+	case timed && !running && e.Examined < manyRows: // it got its lock as it ended
+		return e.EndedAgo, false
+	case timed && !waited && (!running || e.StartedAgo >= 1 || lock.Kind != model.KindRow || s.Trx.RowsLocked() >= manyRows):
+		return e.StartedAgo, false
+	case running && !waited, !e.Timed && !waited:
+		return 0, false
 	}
-	return seconds, idle
+	if waited {
+		seconds = r.snap.TakenAt.Sub(e.wait.over).Seconds()
+	}
+	if len(events) > 1 && events[1].Timed && !running {
+		seconds = max(seconds, events[1].StartedAgo)
+	}
+	if s.Idle {
+		seconds = max(seconds, s.Seconds)
+	}
+	return seconds, true
 }
 
 // couldHaveLocked lists the statements whose locks the session may still hold, and why there may be more.
 func (r *resolver) couldHaveLocked(s *session, lock model.Lock, made pointer) (events history, gap locking.Doubt) {
+	if lock.Kind == model.KindRow {
+		return r.couldHaveLockedRow(s, lock, made)
+	}
 	past := s.past.events()
-	ended := slices.IndexFunc(past, func(e facts.Event) bool { return e.Recent && ends(e, sqltext.Parse(e.SQL, e.Cut)) })
 	switch {
 	case s.past == nil:
 		gap = locking.NoHistory
-	case lock.Kind != model.KindRow && (made.event > 0 || lock.Kind == model.KindNamed):
+	case made.event > 0 || lock.Kind == model.KindNamed:
 		events = past
-	case lock.Kind != model.KindRow:
+	default:
 		events, _ = s.inTransaction()
 		events = slices.Concat(past.explicitLocks(), events)
-	case ended >= 0 && made.event <= past[ended].EndID+1:
-		return past[:ended].lastTransaction().statements.thatRanSQL(), locking.Ended
-	default:
-		events, gap = r.rowStatements(s)
 	}
-	if gap == "" && lock.Kind != model.KindRow && len(past) >= historyLength {
+	if gap == "" && len(past) >= historyLength {
 		gap = locking.Forgotten
 	}
 	if s.isRunning() {
-		events = append(slices.Clone(events), s.runningEvent())
+		events = slices.Concat(events, history{s.runningEvent()}, s.underWay[min(1, len(s.underWay)):])
 	}
-	return events.thatRanSQL(), gap
+	return events, gap
+}
+
+func (r *resolver) couldHaveLockedRow(s *session, lock model.Lock, made pointer) (history, locking.Doubt) {
+	t, past := r.transcriptOf(s), s.past.events()
+	ended := s.endedMeanwhile()
+	// Under autocommit, a statement can end and take its lock with it before its history is read.
+	alone := slices.IndexFunc(past, func(e event) bool { return e.Recent && !e.InTransaction && e.made(made) })
+	switch {
+	case slices.ContainsFunc(t.events, func(e event) bool { return e.got(lock) }):
+	case ended >= 0 && made.event <= past[ended].EndID+1:
+		return past[:ended].lastTransaction().statements, locking.Ended
+	case alone >= 0 && !slices.ContainsFunc(t.events, func(e event) bool { return e.made(made) }):
+		return past[alone : alone+1], locking.Ended
+	}
+	if s.isRunning() && !slices.ContainsFunc(t.events, event.isRunning) {
+		return append(slices.Clone(t.events), s.runningEvent()), t.gap
+	}
+	return t.events, t.gap
+}
+
+// endedMeanwhile is the place in its history of a COMMIT or the like that came after the reading had begun, or -1.
+func (s *session) endedMeanwhile() int {
+	return slices.IndexFunc(s.past.events(), func(e event) bool { return e.Recent && ends(e, sqltext.Parse(e.SQL, e.Cut)) })
+}
+
+// made reports whether the lock was made while the statement was under way.
+func (e event) made(lock pointer) bool {
+	return lock.event > 0 && e.ID < lock.event && (e.EndID == 0 || lock.event <= e.EndID+1)
 }
 
 // rowStatements are the finished ones whose row locks may last.
@@ -155,7 +223,7 @@ func (r *resolver) rowStatements(s *session) (history, locking.Doubt) {
 	statements, open := s.inTransaction()
 	// Before MySQL 8 nothing shows that autocommit was turned off long ago.
 	modeKnown := r.server.DataLocks && s.current != nil || trx.autocommit != sqltext.Untouched || len(*s.past) < historyLength
-	mayHaveCommitted := func(e facts.Event) bool { return e.Name == "set_option" && isOpaque(e) }
+	mayHaveCommitted := func(e event) bool { return e.Name == "set_option" && isOpaque(e) }
 	switch {
 	case open && slices.ContainsFunc(statements, mayHaveCommitted):
 		return statements, locking.NotUnderstood
@@ -173,26 +241,29 @@ func (r *resolver) rowStatements(s *session) (history, locking.Doubt) {
 
 // thatRanSQL leaves out a stored program's steps that have no text, and marks the statement that ran them.
 func (h history) thatRanSQL() (statements history) {
-	hidden := false
+	hidden, gap := false, false
 	for _, e := range h {
+		gap = gap || e.afterGap
 		if !runsSQL(e) {
-			hidden = hidden || e.Nested
+			hidden = hidden || e.Nested && !lockFreeSteps[e.Name]
 			continue
 		}
-		if e.RanProgram = hidden && !e.Nested; e.RanProgram {
-			hidden = false
-		}
+		e.ranProgram, e.afterGap = hidden && !e.Nested, gap
+		hidden, gap = hidden && e.Nested, false
 		statements = append(statements, e)
 	}
 	return statements
 }
 
+// lockFreeSteps of a stored program evaluate nothing, and so can hold no subquery.
+var lockFreeSteps = map[string]bool{"jump": true, "hpush_jump": true, "hpop": true, "hreturn": true, "cpush": true, "cpop": true, "cclose": true}
+
 func (h history) steps() []locking.Step {
 	steps := make([]locking.Step, len(h))
 	for i, e := range h {
 		steps[i] = locking.Step{
-			Statement: sqltext.Parse(e.SQL, e.Cut), Schema: e.Schema, RanProgram: e.RanProgram,
-			Succeeded: e.EndID > 0 && e.Errno == 0, Rows: e.Rows, Examined: e.Examined,
+			Statement: sqltext.Parse(e.SQL, e.Cut), Schema: e.Schema, RanProgram: e.ranProgram, AfterGap: e.afterGap,
+			Succeeded: e.EndID > 0 && e.Errno == 0 && !e.endUnseen, Rows: e.Rows, Examined: e.Examined,
 		}
 	}
 	return steps
@@ -209,8 +280,7 @@ func (s *session) transactionOf(events history, gap locking.Doubt, made pointer)
 	// The innermost statement that was under way, for a stored program's are listed too.
 	maker := -1
 	for i, e := range events {
-		underWay := e.ID < made.event && (e.EndID == 0 || made.event <= e.EndID+1)
-		if underWay && (maker < 0 || e.ID > events[maker].ID) {
+		if e.made(made) && (maker < 0 || e.ID > events[maker].ID) {
 			maker = i
 		}
 	}
@@ -243,11 +313,11 @@ func (r *resolver) pick(trx locking.Transaction, lock model.Lock) locking.Choice
 
 // guessPrepared stands in for the text that some releases omit from the history. They list
 // a connection's prepared statements until they are closed, but not which of them ran when.
-func (r *resolver) guessPrepared(s *session, events history, lock model.Lock) facts.Event {
-	if !slices.ContainsFunc(events, func(e facts.Event) bool { return e.Name == executed && e.SQL == "" }) {
-		return facts.Event{}
+func (r *resolver) guessPrepared(s *session, events history, lock model.Lock) event {
+	if !slices.ContainsFunc(events, func(e event) bool { return e.Name == executed && e.SQL == "" }) {
+		return event{}
 	}
-	prepared := slices.Clone(history(ask(r, r.Facts.PreparedStatements, s.thread).Rows)) // a failure leaves it out
+	prepared := historyOf(ask(r, r.Facts.PreparedStatements, s.thread).Rows) // a failure leaves it out
 	for i := range prepared {
 		prepared[i].Schema = s.DB
 	}
@@ -255,5 +325,5 @@ func (r *resolver) guessPrepared(s *session, events history, lock model.Lock) fa
 	if choice := r.pick(trx, lock); choice.At >= 0 {
 		return prepared[choice.At]
 	}
-	return facts.Event{}
+	return event{}
 }

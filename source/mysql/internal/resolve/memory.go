@@ -27,6 +27,12 @@ type Memory struct {
 	// rollbacks holds how many rows each had left when it was first seen.
 	rollbacks map[string]dated[int64]
 	programs  map[string]facts.Program
+	// transcripts are by the transaction's id.
+	transcripts map[string]*transcript
+
+	roster roster
+	// aboveInnoDBAt is the last reading with such a wait, and historyReadAt the last poll that did not spare the history.
+	aboveInnoDBAt, historyReadAt time.Time
 
 	columns     map[string]dated[[]facts.IndexColumn]
 	views       map[string]dated[[]string]

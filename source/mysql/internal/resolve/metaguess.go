@@ -8,7 +8,6 @@ import (
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/model"
-	"locktop/source/mysql/internal/facts"
 )
 
 // infer explains the waits that the server's list does not, by working out the
@@ -67,7 +66,7 @@ func (m *metadataWaits) mayHoldLocks() []*session {
 // inferGrants adds the locks of each session's explicit locks, open transaction and running statement.
 func (m *metadataWaits) inferGrants() {
 	for _, s := range m.all {
-		grant := func(e facts.Event, keep func(metadataLock) bool, evidence func(metadataLock) string) {
+		grant := func(e event, keep func(metadataLock) bool, evidence func(metadataLock) string) {
 			for _, l := range m.locksTakenBy(m.ran(e)) {
 				if keep(l) && !l.onlyAtCommit() {
 					l.owner, l.granted, l.pointer, l.evidence = s, true, pointer{event: e.ID + 1, inferred: true}, evidence(l)

@@ -148,10 +148,7 @@ func (r *resolver) describeReplication(appliers []*session) {
 }
 
 func (r *resolver) readLag(replication *model.Replication) {
-	privilege := "REPLICATION CLIENT ON *.*"
-	if r.isMariaDB() {
-		privilege = "REPLICA MONITOR ON *.*"
-	}
+	privilege := r.replicaPrivilege()
 	reply := ask(r, r.Facts.ReplicaStatus, fact.All)
 	if replication.Replica {
 		r.Failed(reply.Err, model.SectionReplication, "the replica's lag", privilege)
@@ -250,4 +247,11 @@ func (r *resolver) findStalledCommits() {
 			s.Trx.Prepared = false
 		}
 	}
+}
+
+func (r *resolver) replicaPrivilege() string {
+	if r.isMariaDB() {
+		return "REPLICA MONITOR ON *.*"
+	}
+	return "REPLICATION CLIENT ON *.*"
 }

@@ -9,6 +9,7 @@ package resolve
 import (
 	"slices"
 
+	"locktop/internal/doctor"
 	"locktop/internal/innodb"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -31,6 +32,8 @@ const (
 	// FollowConnection and FollowTransaction come after a kill.
 	FollowConnection
 	FollowTransaction
+	// Doctor finds what the server and the account hide.
+	Doctor
 )
 
 // NeedsProof reports whether a cached innodb_trx will not do.
@@ -59,6 +62,7 @@ type Result struct {
 	Memory    Memory
 	Inspected Inspected
 	Holders   model.Holders
+	Checks    []doctor.Check
 }
 
 // resolver is one pass over the facts.
@@ -74,8 +78,11 @@ type resolver struct {
 	sessions map[string]*session
 	byThread map[string]*session
 	byTrx    map[string]*session
-	// threadsRead is set when performance_schema lists the threads.
-	threadsRead bool
+	threads  []facts.Thread
+	// threadsRead is set when performance_schema lists the threads, and fromRoster when this sample goes by the last poll's list.
+	threadsRead, fromRoster bool
+	// historySpared is set when the server has a history, which would cost too much to read.
+	historySpared bool
 
 	// status is nil where the status text was not needed.
 	status *innodb.Status
@@ -87,6 +94,7 @@ type resolver struct {
 
 	inspected Inspected
 	holders   model.Holders
+	checks    []doctor.Check
 }
 
 // Each step runs only when those before it have all that they need.
@@ -101,6 +109,7 @@ var (
 		Holders:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).findHolders},
 		Recheck:           slices.Concat(findWaits, []step{(*resolver).readTargets, (*resolver).findLockingStatements}),
 		Inspect:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).inspect},
+		Doctor:            {(*resolver).findSessions, (*resolver).checkAccount, (*resolver).checkServer, (*resolver).checkApplication},
 		FollowConnection:  {(*resolver).findSessions},
 		FollowTransaction: {(*resolver).findSessions, (*resolver).findTransactions},
 	}
@@ -117,7 +126,7 @@ func Resolve(in *Input) Result {
 		}
 	}
 	r.finish()
-	return Result{Snapshot: r.snap, Needs: r.Needs, Memory: r.next, Inspected: r.inspected, Holders: r.holders}
+	return Result{Snapshot: r.snap, Needs: r.Needs, Memory: r.next, Inspected: r.inspected, Holders: r.holders, Checks: r.checks}
 }
 
 func newResolver(in *Input) *resolver {

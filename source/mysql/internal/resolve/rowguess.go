@@ -7,7 +7,6 @@ import (
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
-	"locktop/source/mysql/internal/facts"
 )
 
 // readerID is the id of every MariaDB transaction that has written nothing.
@@ -64,7 +63,7 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence st
 
 func (r *resolver) lockedRowsOf(s *session, table string) bool {
 	trx := s.past.events().lastTransaction()
-	return trx.boundary != nil && slices.ContainsFunc(trx.statements, func(e facts.Event) bool {
+	return trx.boundary != nil && slices.ContainsFunc(trx.statements, func(e event) bool {
 		st := r.ran(e)
 		return st.Kind.LocksRows() && st.names(table)
 	})
@@ -77,7 +76,7 @@ func (r *resolver) hasUsed(s *session, table string) bool {
 		return st.names(table) || st.Kind == sqltext.Write && slices.ContainsFunc(slices.Concat(parents, children), st.names) ||
 			st.Kind.LocksRows() && slices.Contains(r.withBaseTables(st.tables), table)
 	}
-	return uses(r.running(s)) || slices.ContainsFunc(s.earlier(), func(e facts.Event) bool { return uses(r.ran(e)) })
+	return uses(r.running(s)) || slices.ContainsFunc(s.earlier(), func(e event) bool { return uses(r.ran(e)) })
 }
 
 // narrow keeps the candidates whose statements name the table, and those whose

@@ -17,7 +17,7 @@ func (r *resolver) describeQueues() {
 	for _, q := range r.queues.longestFirst() {
 		// A record's place can be reused, but not while someone goes on waiting for it.
 		known, found := r.Memory.described[q.key]
-		if found && !q.head().described && q.head().seconds+1 > r.snap.TakenAt.Sub(known.at).Seconds() {
+		if found && !q.head().described && (r.Purpose == Sample || q.head().seconds+1 > r.snap.TakenAt.Sub(known.at).Seconds()) {
 			q.describe(known.value)
 		}
 		if head := q.head(); !head.described || head.lock.Hex != "" {

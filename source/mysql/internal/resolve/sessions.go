@@ -22,6 +22,8 @@ type session struct {
 	waitKind model.Kind
 	// dumpsLog is set on a source's thread that sends a replica its log, and receivesLog on the replica's.
 	dumpsLog, receivesLog bool
+	// executes is set while it runs a binary prepared statement, whose text may not be known.
+	executes bool
 	// listed is set when the status text shows its transaction.
 	listed  bool
 	request *request
@@ -31,7 +33,16 @@ type session struct {
 	// past is nil until its history has been read.
 	past *history
 	// current is the running statement's event, where that was read.
-	current *facts.Event
+	current *event
+	// underWay is that event and those that it runs in, from the inside out, where its history was read.
+	underWay history
+	// confirmed is set when InnoDB shows the same statement in its transaction. innoDBQuery is InnoDB's number for it.
+	confirmed   bool
+	innoDBQuery string
+	// transcript is nil until it has been put together.
+	transcript *transcript
+	// shown are the events of its Earlier.
+	shown history
 }
 
 const turnOnPerformanceSchema = "Set performance_schema=ON in the server's option file, and restart it."
@@ -44,7 +55,14 @@ func (r *resolver) findSessions() {
 		r.readCounters()
 	}
 	r.readInstruments(r.next.instruments == nil && r.Purpose != FollowConnection)
-	threads := r.listThreads()
+	var threads []facts.Thread
+	r.fromRoster = r.Purpose == Sample && r.Memory.roster.byConnection != nil
+	if r.fromRoster {
+		r.threadsRead = r.Memory.roster.fromThreads
+	} else {
+		threads = r.listThreads()
+	}
+	r.threads = threads
 	r.sessions, r.byThread, r.byTrx = make(map[string]*session, len(threads)), make(map[string]*session, len(threads)), map[string]*session{}
 	block := make([]session, len(threads))
 	for i, t := range threads {
@@ -77,7 +95,11 @@ func (r *resolver) listThreads() []facts.Thread {
 	}
 	// A full table leaves connections out in silence.
 	r.threadsRead = len(threads) > 0
-	if r.threadsRead && !r.next.settings.threadsLost && !slices.ContainsFunc(threads, lacksStatement) {
+	// In a crowd the processlist is dear, and InnoDB shows a statement that waits for a row.
+	matters := func(t facts.Thread) bool {
+		return lacksStatement(t) && (len(threads) < crowd || r.Purpose.NeedsProof() || t.Seconds >= settledSeconds || t.Command != "Execute" || kindOfState(t.State) != "")
+	}
+	if r.threadsRead && !r.next.settings.threadsLost && !slices.ContainsFunc(threads, matters) {
 		return threads
 	}
 	list := ask(r, r.Facts.Processlist, fact.All)
@@ -113,11 +135,14 @@ func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thr
 	return merged
 }
 
+const eventWorker = "thread/sql/event_worker"
+
 func sessionOf(t facts.Thread) session {
-	s := session{thread: t.Thread, memory: t.Memory, waitKind: kindOfState(t.State)}
+	s := session{thread: t.Thread, executes: t.Command == "Execute", memory: t.Memory, waitKind: kindOfState(t.State)}
 	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds, StatementID: t.QueryID}
-	// A Galera applier's command reads Sleep even while it waits.
-	if s.Idle = t.Command == "Sleep" && s.waitKind == ""; !s.Idle {
+	// A Galera applier's command reads Sleep even while it waits, and on 5.7 so does that of an event which runs.
+	s.Idle = t.Command == "Sleep" && s.waitKind == "" && t.Name != eventWorker
+	if !s.Idle {
 		s.State, s.Statement, s.Cut = t.State, t.Statement, t.Cut
 	}
 	if s.Awaits = awaitedInState(t.State); isSystem(t) {
@@ -148,7 +173,7 @@ func (s *session) isRunning() bool { return !s.Idle && s.Statement != "" }
 
 // mayWaitForRow reports whether the session's state leaves that open.
 func (s *session) mayWaitForRow() bool {
-	return (s.isRunning() || s.Applier != "" && !s.Idle) && s.waitKind == ""
+	return (s.isRunning() || (s.executes || s.Applier != "") && !s.Idle) && s.waitKind == ""
 }
 
 // age is how long the session can have held a lock that ends with its transaction or statement.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"locktop/internal/sqltext"
-	"locktop/source/mysql/internal/facts"
 )
 
 type statementKey struct {
@@ -35,7 +34,7 @@ func (r *resolver) running(s *session) *statement { return r.parse(s.statementKe
 
 func (s *session) statementKey() statementKey { return statementKey{s.Statement, s.DB, s.Cut} }
 
-func (r *resolver) ran(e facts.Event) *statement {
+func (r *resolver) ran(e event) *statement {
 	return r.parse(statementKey{e.SQL, e.Schema, e.Cut})
 }
 

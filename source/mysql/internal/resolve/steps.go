@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"locktop/internal/locking"
 	"locktop/internal/lockmode"
@@ -24,17 +25,23 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 	}
 	r.readHistory(sessions)
 	var gone []string
-	var events []facts.Event
+	var events []event
 	end := r.momentOf(d)
 	for i := range d.Parties {
 		p := &d.Parties[i]
 		own, whole := r.sessions[p.Connection].deadlocked(p, end)
+		// Times that were only seen do not compare with those of a history.
+		if known := r.Memory.transcripts[p.Trx]; known != nil && known.fromHistory == r.readInstruments(false).History {
+			own, whole = known.upTo(p, own, whole)
+		}
 		if !whole {
 			gone = append(gone, p.Name())
 		}
 		for n, e := range own {
 			last := n == len(own)-1
-			if d.Steps = append(d.Steps, model.Step{Connection: p.Name(), Statement: model.SQL(cmp.Or(e.SQL, "(a prepared statement)")), Waits: last}); !last && e.SQL != "" {
+			statement := model.SQL(cmp.Or(e.SQL, "(a prepared statement)"))
+			d.Steps = append(d.Steps, model.Step{Connection: p.Name(), Statement: statement, Cut: e.Cut, Waits: last, AfterGap: e.afterGap || n == 0 && !whole})
+			if !last && e.SQL != "" {
 				p.Earlier = append(p.Earlier, e.SQL)
 			}
 		}
@@ -44,17 +51,55 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 	switch {
 	case len(gone) > 0 && !slices.ContainsFunc(sessions, func(s *session) bool { return s.past != nil }) && len(sessions) > 0:
 		d.NoSteps = "the server keeps no statement history, so the steps are not known; turn on performance_schema and its events_statements_history"
+		if len(d.Steps) <= len(d.Parties) { // the report has those
+			d.Steps = nil
+		} else {
+			d.NoSteps = strings.Replace(d.NoSteps, "the steps are not known", "these are only the steps that were seen as they ran", 1)
+		}
 	case len(gone) > 0:
 		d.NoSteps = "the server's statement history no longer has all the steps of " + words.List(gone)
 	}
-	if slices.ContainsFunc(events, func(e facts.Event) bool { return !e.Timed }) {
+	if slices.ContainsFunc(events, func(e event) bool { return !e.Timed }) {
 		d.Steps, d.NoSteps = nil, "the server does not time its statements, so their order is not known"
 	}
-	for i := range d.Steps {
-		first := slices.MinFunc(events, func(a, b facts.Event) int { return cmp.Compare(a.Start, b.Start) })
-		d.Steps[i].Seconds = math.Round((events[i].Start-first.Start)*1e6) / 1e6
+	putInOrder(d.Steps, events)
+}
+
+// putInOrder times each step by its event. One that only the report shows came after all the others.
+func putInOrder(steps []model.Step, events history) {
+	first, last := math.Inf(1), 0.0
+	for _, e := range events {
+		if e.ID != unnumbered {
+			first, last = min(first, e.Start), max(last, e.Start)
+		}
 	}
-	slices.SortStableFunc(d.Steps, func(a, b model.Step) int { return cmp.Compare(a.Seconds, b.Seconds) })
+	for i := range steps {
+		start := events[i].Start
+		if events[i].ID == unnumbered {
+			start = last + 1e-6
+		}
+		steps[i].Seconds = max(math.Round((start-min(first, last))*1e6)/1e6, 0)
+	}
+	slices.SortStableFunc(steps, func(a, b model.Step) int { return cmp.Compare(a.Seconds, b.Seconds) })
+}
+
+// upTo adds to what the history still has of a party's statements, which is nothing once its connection has gone.
+func (t *transcript) upTo(p *model.Party, inHistory history, whole bool) (history, bool) {
+	if len(inHistory) > 0 {
+		later := &transcript{events: inHistory}
+		if !whole {
+			later.gap = locking.Forgotten
+		}
+		merged := t.continuedBy(later)
+		statements := merged.events.thatRanSQL()
+		return statements, merged.gap == "" && !slices.ContainsFunc(statements, func(e event) bool { return e.afterGap })
+	}
+	statements := t.events.thatRanSQL()
+	if n := len(statements); n > 0 && statements[n-1].EndID == 0 && sameText(statements[n-1].SQL, p.Statement) {
+		return statements, t.gap == ""
+	}
+	reported := event{Event: facts.Event{ID: unnumbered, SQL: p.Statement, Timed: true}, afterGap: true}
+	return append(statements, reported), false
 }
 
 func (r *resolver) markLocks(steps []model.Step, events history, holds []model.Held) {
@@ -65,21 +110,23 @@ func (r *resolver) markLocks(steps []model.Step, events history, holds []model.H
 		// What it holds is in the way of this request, and of no weaker one.
 		wanted := h.Lock
 		wanted.Mode = string(lockmode.InnoDB(h.Mode).WeakestRival())
-		if choice := r.pick(locking.Transaction{Steps: events.steps()}, wanted); choice.At >= 0 {
+		trx := locking.Transaction{Steps: events.steps()}
+		r.markAwaited(trx.Steps, events, wanted)
+		if choice := r.pick(trx, wanted); choice.At >= 0 {
 			steps[choice.At].Took = append(steps[choice.At].Took, h.Lock)
 		}
 	}
 }
 
 // momentOf is the victim's failed statement, or nil. Before 8.0.14 only that ties a history to the report.
-func (r *resolver) momentOf(d *model.Deadlock) *facts.Event {
+func (r *resolver) momentOf(d *model.Deadlock) *event {
 	at := slices.IndexFunc(d.Parties, func(p model.Party) bool { return p.Name() == d.Victim })
 	if at < 0 || r.sessions[d.Victim] == nil {
 		return nil
 	}
 	const stampSlack = 2
 	ago := r.snap.TakenAt.Sub(d.At).Seconds()
-	var matches []facts.Event
+	var matches []event
 	for _, e := range r.sessions[d.Victim].past.events() {
 		if e.Errno == errDeadlock && sameText(e.SQL, d.Parties[at].Statement) && (!e.Timed || math.Abs(e.EndedAgo-ago) <= stampSlack) {
 			matches = append(matches, e)
@@ -91,7 +138,7 @@ func (r *resolver) momentOf(d *model.Deadlock) *facts.Event {
 	return &matches[0]
 }
 
-func endOf(e facts.Event) float64 { return e.Start + e.StartedAgo - e.EndedAgo }
+func endOf(e event) float64 { return e.Start + e.StartedAgo - e.EndedAgo }
 
 // sameText allows for either having been cut.
 func sameText(a, b string) bool {
@@ -100,7 +147,7 @@ func sameText(a, b string) bool {
 }
 
 // deadlocked is the party's transaction up to the statement in the report, and whether that is all of it.
-func (s *session) deadlocked(p *model.Party, end *facts.Event) (statements history, whole bool) {
+func (s *session) deadlocked(p *model.Party, end *event) (statements history, whole bool) {
 	if s == nil {
 		return nil, false
 	}
@@ -109,7 +156,7 @@ func (s *session) deadlocked(p *model.Party, end *facts.Event) (statements histo
 		all = append(all, *s.current)
 	}
 	stillOpen := s.Trx != nil && s.Trx.ID == p.Trx
-	at := slices.IndexFunc(all, func(e facts.Event) bool {
+	at := slices.IndexFunc(all, func(e event) bool {
 		switch {
 		case e.QueryID != "" && e.QueryID != "0":
 			return e.QueryID == p.QueryID

@@ -12,7 +12,7 @@ import (
 
 // findTransactions joins the status text and innodb_trx to the sessions.
 func (r *resolver) findTransactions() {
-	if r.Purpose == Sample && r.count((*session).mayWaitForRow) == 0 && r.count((*session).waitsForMetadata) == 0 {
+	if r.Purpose == Sample && !r.fromRoster && r.count((*session).mayWaitForRow) == 0 && r.count((*session).waitsForMetadata) == 0 {
 		return
 	}
 	if (r.startsWithStatus() || r.Facts.InnoDBStatus.Replies["0"].Read) && !r.readStatus(0) {
@@ -61,7 +61,7 @@ func (r *resolver) addListed(t innodb.Transaction) {
 	if strings.HasPrefix(t.ID, "0x") { // an address, which the connection's next transaction gets too
 		t.ID = ""
 	}
-	s := r.sessions[t.Connection]
+	s := r.connection(t.Connection)
 	switch {
 	case t.Connection == "" && t.Locked == 0 && t.Changed == 0 && !t.Prepared:
 		return // InnoDB's own housekeeping
@@ -79,7 +79,8 @@ func (r *resolver) addListed(t innodb.Transaction) {
 	if s.listed && t.Wants == nil {
 		return
 	}
-	s.listed = true
+	s.listed, s.innoDBQuery = true, t.QueryID
+	s.runsInInnoDB(t.Statement, t.Cut)
 	s.Trx = &model.Transaction{ID: t.ID, Age: t.Age, Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack}
 	if t.Wants != nil {
 		s.request = &request{resource: resourceOf(t.Wants), printed: t.Wants, seconds: t.Waited}
@@ -96,7 +97,7 @@ func (r *resolver) detached(trx string) *session {
 
 // ownerOf returns nil for a transaction that is locktop's, InnoDB's own, or over.
 func (r *resolver) ownerOf(row facts.Trx) *session {
-	switch s := r.sessions[row.Connection]; {
+	switch s := r.connection(row.Connection); {
 	case row.Connection == "0" && r.status == nil && row.Changed > 0 && row.Age >= 1:
 		return r.detached(row.ID)
 	case row.Connection == "0":
@@ -130,6 +131,7 @@ func (r *resolver) addTrxRow(row facts.Trx) {
 			trx.Age = listed.Age
 		}
 	}
+	s.runsInInnoDB(row.Statement, row.Cut)
 	printed := s.request
 	if s.Trx, s.request = trx, nil; row.Request == "" {
 		return
@@ -144,6 +146,38 @@ func (r *resolver) addTrxRow(row facts.Trx) {
 	if s.Statement == "" {
 		s.Statement, s.Cut = row.Statement, row.Cut
 	}
+}
+
+// runsInInnoDB takes the statement that is listed with its transaction. The
+// threads were read a moment before, and a busy connection has moved on since.
+func (s *session) runsInInnoDB(statement string, cut bool) {
+	switch {
+	case statement == "" || s.Role != model.Client:
+	case sameStart(s.Statement, statement):
+		s.confirmed = true
+		if s.Cut && len(statement) > len(s.Statement)+mangledEnd && len(s.Statement) < facts.PollText-mangledEnd {
+			s.Statement, s.Cut = statement, cut
+		}
+	case s.executes && s.Statement == "":
+		s.Statement, s.Cut, s.confirmed = statement, cut, true
+	case s.Seconds < 1 && s.waitKind == "":
+		s.Idle, s.Seconds, s.State, s.StatementID = false, 0, "", ""
+		s.Statement, s.Cut, s.confirmed = statement, cut, true
+	}
+}
+
+// mangledEnd is how many bytes before a cut may differ between two copies of a statement.
+const mangledEnd = 8
+
+// sameStart allows for either text having been cut, with or without the server's three dots.
+func sameStart(a, b string) bool {
+	const shortestCut = 500
+	a, b = strings.TrimSpace(a), strings.TrimSpace(b)
+	n := min(len(a), len(b))
+	if n < shortestCut {
+		return a == b && n > 0
+	}
+	return a[:n-mangledEnd] == b[:n-mangledEnd]
 }
 
 // nearestHour corrects an age that the repeated hour may have put an hour out.

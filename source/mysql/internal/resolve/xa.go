@@ -33,7 +33,7 @@ func (r *resolver) passedToXA(row facts.MetadataLock, owner *session, anyPrepare
 		return anyPrepared && owner.Trx == nil && owner.Idle
 	}
 	past := owner.past.events()
-	preparedSince := slices.ContainsFunc(past, func(e facts.Event) bool { return e.Name == "xa_prepare" && e.Errno == 0 && e.EndID+1 >= row.Event })
+	preparedSince := slices.ContainsFunc(past, func(e event) bool { return e.Name == "xa_prepare" && e.Errno == 0 && e.EndID+1 >= row.Event })
 	beforeHistory := len(past) > 0 && row.Event < past[0].ID
 	return preparedSince || anyPrepared && beforeHistory && (owner.Trx == nil || owner.historyComplete())
 }

@@ -1,0 +1,226 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"locktop/internal/sqltext"
+)
+
+// This file adds up the charges of one row of the blame.
+
+type blockerKey struct {
+	statement SQL
+	// place has only the tags that name code, since any other may differ for each request.
+	place, via    string
+	user, program string
+	// object tells apart those whose statement is not known.
+	object    string
+	uncharged bool
+}
+
+func blockerKeyOf(c Charge) blockerKey {
+	st := sqltext.Parse(string(c.Hold.Statement), false)
+	key := blockerKey{statement: SQL(st.Shape), place: st.Tags.Place().Comment(), user: c.User, program: c.Program, uncharged: c.Root == ""}
+	if c.Hold.Via != nil {
+		key.via = fmt.Sprint(c.Hold.Via.Routines)
+	}
+	if key.statement == "" && !key.uncharged {
+		key.object = c.Hold.Lock.Object
+	}
+	return key
+}
+
+type tallied struct {
+	Blocker
+	tags                    sqltext.Tags
+	locks                   map[Lock]float64
+	doubts                  map[string]float64
+	waited, inferred, scans float64
+	// contended is the time for which somebody waited, added up over its rows.
+	contended float64
+
+	// holds counts the times that it was seen to hold. Of those, held has the ages that were known, and so many were exact.
+	holds, exact int
+	held         ages
+	// idle is the part of those ages in which it ran nothing.
+	idle float64
+	// pauses are by the statement before them.
+	pauses map[Pause]*ages
+}
+
+// ages are how old some spells were when samples caught them.
+type ages struct {
+	sum, worst float64
+	seen       int
+}
+
+func (a *ages) add(seconds float64) {
+	a.sum += seconds
+	a.worst = max(a.worst, seconds)
+	a.seen++
+}
+
+// typical is the length of a spell, which a sample catches halfway through on average.
+func (a *ages) typical() float64 { return min(2*a.sum/float64(max(a.seen, 1)), a.worst) }
+
+func tagsOf(statement SQL) sqltext.Tags { return sqltext.Parse(string(statement), false).Tags }
+
+func newTallied(key blockerKey, c Charge) *tallied {
+	blocker := Blocker{Statement: key.statement, Cut: c.Hold.Cut, Via: c.Hold.Via, User: key.user, Program: key.program, Uncharged: key.uncharged}
+	return &tallied{Blocker: blocker, tags: slices.Clone(tagsOf(c.Hold.Statement)), pauses: map[Pause]*ages{}}
+}
+
+func (b *tallied) addWaiting(c Charge, waited float64) {
+	tags := tagsOf(c.Hold.Statement)
+	b.tags = slices.DeleteFunc(b.tags, func(tag sqltext.Tag) bool { return !slices.Contains(tags, tag) })
+	b.waited += waited
+	if c.Hold.Lock != (Lock{}) {
+		count(&b.locks, c.Hold.Lock, waited)
+	}
+	if c.Hold.Inferred {
+		b.inferred += waited
+	}
+	if c.Hold.Doubt != "" {
+		count(&b.doubts, c.Hold.Doubt, waited)
+	}
+	if c.Scan {
+		b.scans += waited
+	}
+	if seen := c.transcript(); seen.Fuller(b.Transcript) {
+		b.Transcript = seen
+	}
+}
+
+// transcript makes do with the statements alone, which are all that older recordings have.
+func (c Charge) transcript() (t Transcript) {
+	if c.Transcript != nil {
+		return *c.Transcript
+	}
+	for _, statement := range c.Transaction {
+		t.Statements = append(t.Statements, Statement{SQL: string(statement)})
+	}
+	t.Locking = slices.Index(c.Transaction, c.Hold.Statement) + 1
+	return t
+}
+
+// Fuller reports whether it shows more of a hold than another does.
+func (t Transcript) Fuller(other Transcript) bool {
+	marked := func(t Transcript) int { return min(t.Locking, 1) }
+	return cmp.Or(
+		cmp.Compare(marked(t), marked(other)), cmp.Compare(len(t.Statements), len(other.Statements)), cmp.Compare(t.Held+t.Idle, other.Held+other.Idle),
+	) > 0
+}
+
+func (b *tallied) addHold(c Charge) {
+	b.holds++
+	if c.Hold.Seconds > 0 {
+		b.held.add(c.Hold.Seconds)
+		b.idle += c.Hold.IdleSeconds
+	}
+	if c.Hold.Seconds > 0 && !c.Hold.AtLeast {
+		b.exact++
+	}
+	const maxPauses = 20
+	after := sqltext.Parse(string(c.Hold.Pause.After), false)
+	where := Pause{After: SQL(after.Tags.Place().Comment() + after.Shape), Cut: c.Hold.Pause.Cut}
+	if b.pauses[where] == nil && len(b.pauses) < maxPauses && c.Hold.Pause.Seconds > 0 {
+		b.pauses[where] = &ages{}
+	}
+	if seen := b.pauses[where]; seen != nil && c.Hold.Pause.Seconds > 0 {
+		seen.add(c.Hold.Pause.Seconds)
+	}
+}
+
+func (b *tallied) summary(all *Tally) Blocker {
+	s := b.Blocker
+	s.Share, s.Inferred, s.Origin = b.waited/all.sum.Waited, b.inferred > b.waited/2, SQL(b.tags.Comment())
+	if doubts := ranked(b.doubts, 1); len(doubts) > 0 && (s.Inferred || s.Statement == "") {
+		s.Doubt = doubts[0].Of
+	}
+	s.Lock, s.Keys = b.commonestLock()
+	for _, st := range s.Transcript.Statements {
+		s.Transaction = append(s.Transaction, SQL(st.parsed().Shape))
+	}
+	if s.Uncharged {
+		return s
+	}
+	var measured bool
+	s.Typical, measured = b.typicalHold(all)
+	s.Worst, s.Pause = max(b.held.worst, s.Typical), b.longestPause(s.Typical)
+	if b.held.seen > b.holds/2 {
+		s.Idle = b.idle / b.held.sum
+	} else if s.Typical > 0 {
+		s.Idle = s.Pause.Seconds / s.Typical
+	}
+	s.Remedy = b.remedy(s, measured)
+	return s
+}
+
+func (b *tallied) commonestLock() (commonest Lock, keys int) {
+	keys = len(b.locks)
+	for i, lock := range ranked(b.locks, 1) {
+		if i == 0 {
+			commonest = lock.Of
+		} else if lock.Of.Key == "" && lock.Of.Object == commonest.Object { // a key that was not read is not another key
+			keys--
+		}
+	}
+	return commonest, keys
+}
+
+// typicalHold is only a lower bound unless it is measured.
+//
+// Each row wait ends with a handover. So the time for which rows were waited for, over InnoDB's count of waits, is
+// the time from one handover to the next. That needs no timers, but it says little of one blocker among several.
+func (b *tallied) typicalHold(all *Tally) (seconds float64, measured bool) {
+	if b.held.seen > b.holds/2 { // or else only the longest lasted until they could be timed
+		seconds, measured = b.held.typical(), b.exact > b.holds/2
+	}
+	const nearlyAll, fewestWaits = 0.8, 10
+	if b.contended >= nearlyAll*all.contended && all.rowWaits >= fewestWaits && !measured {
+		return max(seconds, all.contended/float64(all.rowWaits)), true
+	}
+	return seconds, measured
+}
+
+// longestPause is none unless it is a fair part of the hold.
+func (b *tallied) longestPause(hold float64) (longest Pause) {
+	var most float64
+	for where, seen := range b.pauses {
+		if seen.sum > most || seen.sum == most && where.After < longest.After {
+			longest, most = Pause{where.After, where.Cut, seen.typical()}, seen.sum
+		}
+	}
+	if hold > 0 {
+		longest.Seconds = min(longest.Seconds, hold)
+	}
+	if longest.Seconds < max(hold/4, quickHold) {
+		return Pause{}
+	}
+	return longest
+}
+
+const quickHold = 0.01
+
+func (b *tallied) remedy(s Blocker, measured bool) Remedy {
+	t := s.Transcript
+	outermost := slices.DeleteFunc(slices.Clone(t.Statements[min(max(t.Locking, 0), len(t.Statements)):]), func(st Statement) bool {
+		return st.Depth > 0 || st.parsed().Kind == sqltext.Commit
+	})
+	holdsOn := len(outermost) > 0 || s.Idle >= 0.5 || s.Pause.Seconds > 0
+	switch {
+	case measured && s.Typical < quickHold && s.Lock.Kind == KindRow && b.scans <= b.waited/2:
+		return SplitHotRow
+	case s.Statement == "":
+		return FindOut
+	case b.scans > b.waited/2:
+		return AddIndex
+	case s.Lock.Kind != KindRow && (s.Lock.Kind == KindNamed || sqltext.Parse(string(s.Statement), false).Kind.KeepsLocks()):
+		return ReleaseSooner
+	case holdsOn:
+		return MoveWorkOut
+	}
+	return ShortenStatement
+}

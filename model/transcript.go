@@ -1,0 +1,84 @@
+package model
+
+import "slices"
+
+// Transcript is a transaction against time, as far as it was seen.
+type Transcript struct {
+	Statements []Statement `json:"statements,omitempty"`
+	// Locking is the place of the one that took the lock, counted from 1, or 0.
+	Locking int `json:"locking,omitempty"`
+	// Held is the time since the lock was granted, or 0 where that is not known. With AtLeast it is a lower bound.
+	Held    float64 `json:"held,omitempty"`
+	AtLeast bool    `json:"at_least,omitempty"`
+	// Running is set while the last statement runs, and Unseen when others may have followed it.
+	Running bool `json:"running,omitempty"`
+	Unseen  bool `json:"unseen,omitempty"`
+	// Idle is how long it has now run nothing.
+	Idle float64 `json:"idle,omitempty"`
+}
+
+// Pause is time that a transaction spent outside the database.
+type Pause struct {
+	// After is the statement before it, where that is known.
+	After   SQL     `json:"after,omitempty"`
+	Cut     bool    `json:"cut,omitempty"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Transcript is what the session has run, with the statement of a hold marked.
+func (s *Session) Transcript(h Hold) Transcript {
+	t := Transcript{Statements: slices.Clone(s.Earlier), Locking: h.Step, Held: h.Seconds, AtLeast: h.AtLeast, Unseen: s.Unseen}
+	if s.Idle {
+		t.Idle = s.Seconds
+	}
+	if s.Statement != "" {
+		running := s.LatestStatement()
+		running.Ago, running.Seconds, running.AfterGap = s.Seconds, s.Seconds, s.Unseen
+		t.Statements, t.Running, t.Unseen = append(t.Statements, running), true, false
+	}
+	return t
+}
+
+// IdleAfter is how long nothing ran after a statement, or 0 where that is not known.
+func (t Transcript) IdleAfter(at int) float64 {
+	st := t.Statements[at]
+	next := slices.IndexFunc(t.Statements[at+1:], func(later Statement) bool { return later.Depth == 0 })
+	switch {
+	case st.Depth > 0, next < 0 && t.Unseen:
+		return 0
+	case next < 0:
+		return t.Idle
+	}
+	following := t.Statements[at+1+next]
+	if following.AfterGap || following.Ago == 0 || st.Seconds == 0 {
+		return 0
+	}
+	return max(st.Ago-st.Seconds-following.Ago, 0)
+}
+
+// Pauses adds up the idle time since the lock was taken, and finds the longest part of it.
+func (t Transcript) Pauses() (total float64, longest Pause) {
+	// Where the locking statement is not known, only the present pause is sure to have come after it.
+	from := t.Locking - 1
+	if t.Locking == 0 {
+		from = len(t.Statements) - 1
+	}
+	from = min(from, len(t.Statements)-1)
+	for from > 0 && t.Statements[from].Depth > 0 {
+		from--
+	}
+	for at := max(from, 0); at < len(t.Statements); at++ {
+		idle := t.IdleAfter(at)
+		total += idle
+		if idle > longest.Seconds {
+			longest = Pause{SQL(t.Statements[at].SQL), t.Statements[at].Cut, idle}
+		}
+	}
+	if t.Unseen || len(t.Statements) == 0 {
+		total += t.Idle
+		if t.Idle > longest.Seconds {
+			longest = Pause{Seconds: t.Idle}
+		}
+	}
+	return total, longest
+}

@@ -1,0 +1,139 @@
+package resolve
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"locktop/internal/doctor"
+	"locktop/internal/sqltext"
+	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
+)
+
+// This file has the checks of the doctor command, the costliest blind spot first.
+
+func (r *resolver) check(name string, ok bool, hides, fix string) {
+	r.checks = append(r.checks, doctor.Check{Name: name, OK: ok, Hides: hides, Fix: fix})
+}
+
+// checkOption is for a fix that is lines of the server's option file.
+func (r *resolver) checkOption(name string, ok bool, hides string, options ...string) {
+	r.checks = append(r.checks, doctor.Check{Name: name, OK: ok, Hides: hides, Fix: strings.Join(options, "\n"), Restart: true})
+}
+
+func isDenied[Row any](reply fact.Reply[Row]) bool { return reply.Err != nil && reply.Err.Denied }
+
+func (r *resolver) checkAccount() {
+	grants := facts.Grants(ask(r, r.Facts.Grants, fact.All).Rows)
+	r.check("direct-connection", r.server.Proxy == "",
+		"Behind a proxy, each statement may reach another server, and kills are refused.", "Connect to the server itself.")
+	r.check("process-privilege", !isDenied(ask(r, r.Facts.Metrics, fact.All)),
+		"InnoDB's transactions, row locks and deadlocks, so nearly every wait.", r.Grant(needProcess))
+	r.check("performance-schema-privilege", !isDenied(ask(r, r.Facts.LatelyRun, fact.All)),
+		"The holders of locks, which are then inferred, and the statements that they have run.", r.Grant(needPerformanceSchema))
+	r.check("replication-privilege", !isDenied(ask(r, r.Facts.ReplicaStatus, fact.All)),
+		"A replica's lag, and the error on which it has stopped.", r.Grant(r.replicaPrivilege()))
+	r.check("table-privilege", slices.ContainsFunc(grants, showsTables),
+		"The names of a key's columns, and the tables behind a view. Of two locking statements on one table, the right one is then a guess,"+
+			" unless it was seen to wait. The grant shows no rows.", r.Grant("REFERENCES ON *.*"))
+	if r.server.KillProcedure == "" {
+		r.check("kill-privilege", grants.AllowKill(), "Nothing, but a kill of another account's connection is refused.", r.Grant(r.server.KillPrivilege()))
+	}
+}
+
+// showsTables is true of a privilege on the tables of any schema but the server's own.
+func showsTables(g facts.Grant) bool {
+	schema, _, _ := strings.Cut(strings.ReplaceAll(g.On, `\`, ""), ".")
+	onColumns := func(privilege string) bool {
+		return slices.Contains([]string{"ALL PRIVILEGES", "SELECT", "INSERT", "UPDATE", "REFERENCES"}, privilege)
+	}
+	return !slices.Contains([]string{"performance_schema", "mysql", "sys", "test", "test_%"}, schema) && slices.ContainsFunc(g.Privileges, onColumns)
+}
+
+// setting is false where the server has no such thing, or the account may not read it.
+func (r *resolver) setting(name string) (value int64, found bool) {
+	settings := ask(r, r.Facts.Settings, fact.All).Rows
+	if at := slices.IndexFunc(settings, func(v facts.Variable) bool { return v.Name == name }); at >= 0 {
+		return settings[at].Value, true
+	}
+	return 0, false
+}
+
+func (r *resolver) checkServer() {
+	r.checkHistory()
+	const hidesMetadata = "Who holds a metadata lock, LOCK TABLES or the global read lock. Behind an ALTER, the holder is then one of several guesses."
+	switch on := r.readInstruments(false); {
+	case r.isMariaDB():
+		r.check("metadata-locks", on.Plugin, hidesMetadata, installLockInfo)
+	case !r.server.PerformanceSchema:
+		r.checkOption("metadata-locks", false, hidesMetadata, "performance_schema=ON", "performance_schema_instrument='"+facts.MetadataInstrument+"=ON'")
+	case r.threadsRead:
+		r.check("metadata-locks", on.Metadata, hidesMetadata, showMetadataLocks)
+	}
+	r.checkOption("thread-instances", !r.next.settings.threadsLost, "All that performance_schema would show of the connections for which it had no room.",
+		fmt.Sprint("performance_schema_max_thread_instances=", r.snap.Server.MaxConnections+200))
+	if metrics := ask(r, r.Facts.Metrics, fact.All); metrics.OK() {
+		var fixes []string
+		for _, m := range metrics.Rows {
+			if m.Disabled {
+				fixes = append(fixes, enableCounter(m.Name))
+			}
+		}
+		r.check("innodb-counters", fixes == nil, "The counts of deadlocks and timeouts, or the purge backlog.", strings.Join(fixes, "\n"))
+	}
+	all, _ := r.setting("innodb_print_all_deadlocks")
+	r.check("all-deadlocks", all == 1, "Each deadlock that the next one replaces before a reading. With the fix, the error log has them all, and locktop deadlock reads it.",
+		"SET GLOBAL innodb_print_all_deadlocks = ON;")
+}
+
+func (r *resolver) checkHistory() {
+	const (
+		hidesHistory = "What a holder has run. Its locking statement is then known only if locktop saw it wait, and where its time went is not."
+		longHistory  = 60
+		longText     = 4096
+	)
+	r.checkOption("performance-schema", r.server.PerformanceSchema, "Each client's program and process, and all that the checks of statements below need.", "performance_schema=ON")
+	switch {
+	case !r.server.PerformanceSchema:
+		r.checkOption("statement-history", false, hidesHistory, "performance_schema=ON",
+			"performance_schema_consumer_events_statements_current=ON", "performance_schema_consumer_events_statements_history=ON")
+	case r.threadsRead:
+		r.check("statement-history", r.readInstruments(false).History, hidesHistory, keepHistory)
+	}
+	if on, found := r.setting("statement/sql/update"); found {
+		r.check("statement-times", on == 1, "When each statement ran, so the timed transaction and the order of a deadlock's steps.", enableInstruments("statement/%"))
+	}
+	if on, found := r.setting(facts.StoredCodeInstrument); found {
+		r.check("stored-code", on == 1, "The procedure, function, trigger or event that took a lock.", enableInstruments(facts.StoredCodeInstrument))
+	}
+	const historySize, textLength = "performance_schema_events_statements_history_size", "performance_schema_max_sql_text_length"
+	size, _ := r.setting(historySize)
+	r.checkOption("history-length", size >= longHistory,
+		"A transaction's earlier statements. A savepoint counts as one, and a prepared statement as up to three. So an ORM's locking statement"+
+			" has often gone, unless locktop saw it wait.", fmt.Sprint(historySize, "=", longHistory))
+	length, _ := r.setting(textLength)
+	r.checkOption("statement-length", length >= longText,
+		"The end of a long statement, with its table, its locking clause and its trailing tags, unless locktop saw it run.", fmt.Sprint(textLength, "=", longText))
+}
+
+func enableInstruments(pattern string) string {
+	return "UPDATE performance_schema.setup_instruments SET enabled = 'YES', timed = 'YES' WHERE name LIKE '" + pattern + "';"
+}
+
+func (r *resolver) checkApplication() {
+	if !r.isMariaDB() {
+		executed, _ := r.setting("Com_stmt_execute")
+		r.check("prepared-statements", executed == 0 || r.server.KeepsPreparedText,
+			"The text of the binary prepared statements that clients send, unless locktop saw them wait. Before MySQL 9 the history has none.",
+			"Have the driver send plain text: interpolateParams=true in Go, PDO::ATTR_EMULATE_PREPARES in PHP, useServerPrepStmts=false in JDBC.")
+	}
+	statements := slices.Clone(ask(r, r.Facts.LatelyRun, fact.All).Rows)
+	for _, s := range r.all {
+		statements = append(statements, s.Statement)
+	}
+	namesCode := func(statement string) bool { return len(sqltext.Parse(statement, false).Tags.Place()) > 0 }
+	r.check("tags", slices.ContainsFunc(statements, namesCode),
+		"The file, route or job that a statement comes from. None of the statements that the server shows now has such tags.",
+		"Have the application add sqlcommenter's or marginalia's comments. The manual's page on origins has the lines for Rails, Django, Laravel and GORM.")
+}
