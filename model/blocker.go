@@ -163,7 +163,7 @@ func (b *tallied) commonestLock() (commonest Lock, keys int) {
 	for i, lock := range ranked(b.locks, 1) {
 		if i == 0 {
 			commonest = lock.Of
-		} else if lock.Of.Key == "" && lock.Of.Object == commonest.Object { // a key that was not read is not another key
+		} else if lock.Of.Key == "" && (lock.Of.Object == commonest.Object || lock.Of.Object == "") { // a key that was not read is not another key
 			keys--
 		}
 	}
@@ -207,7 +207,7 @@ const quickHold = 0.01
 func (b *tallied) remedy(s Blocker, measured bool) Remedy {
 	t := s.Transcript
 	outermost := slices.DeleteFunc(slices.Clone(t.Statements[min(max(t.Locking, 0), len(t.Statements)):]), func(st Statement) bool {
-		return st.Depth > 0 || st.parsed().Kind == sqltext.Commit
+		return st.Depth > 0 || st.parsed().Kind == sqltext.Commit || t.Locking == 0 && SQL(st.parsed().Shape) == s.Statement
 	})
 	holdsOn := len(outermost) > 0 || s.Idle >= 0.5 || s.Pause.Seconds > 0
 	switch {
@@ -221,6 +221,8 @@ func (b *tallied) remedy(s Blocker, measured bool) Remedy {
 		return ReleaseSooner
 	case holdsOn:
 		return MoveWorkOut
+	case !measured:
+		return FindOut
 	}
 	return ShortenStatement
 }

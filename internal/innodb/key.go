@@ -37,16 +37,24 @@ func decodeKey(index Index, r Record, source ColumnSource) (key, guessedFrom str
 	case index.Name == hiddenIndex:
 		return "row_id=" + strconv.FormatUint(unsigned(r.Fields[0].Bytes), 10), ""
 	}
+	var columns []Column
 	if source != nil {
-		if key, ok := decodeColumns(source(index), r.Fields); ok {
-			return key, ""
-		}
+		columns = source(index)
+	}
+	if key, ok := decodeColumns(columns, r.Fields); ok {
+		return key, ""
 	}
 	var values, hexes []string
 	for _, f := range keyFields(r.Fields) {
 		values = append(values, guessValue(f))
 		if !f.Null {
 			hexes = append(hexes, hex.EncodeToString(f.Bytes))
+		}
+	}
+	// 5.7 can show an account the names of an index's columns, and not their types.
+	if len(columns) == len(values) && len(columns) > 0 && columns[0].Type == "" {
+		for i, c := range columns {
+			values[i] = c.Name + "=" + values[i]
 		}
 	}
 	return Tuple(values), strings.Join(hexes, " ")

@@ -94,6 +94,9 @@ func splitEntries(list string) []string {
 }
 
 func endsInLiteral(entry string) bool {
+	if !strings.ContainsAny(entry, "'\"`/$") { // as an idle connection's has none, and there can be thousands
+		return false
+	}
 	_, thread, _ := strings.Cut(entry, " thread id ")
 	_, sql, _ := strings.Cut(thread, "\n")
 	sql, _, _ = strings.Cut(sql, waitHeading)

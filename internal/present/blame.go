@@ -77,6 +77,9 @@ func Remedy(b model.Blocker) string {
 	if b.Uncharged {
 		return "These waits ended too soon to read, or the server did not name their holders."
 	}
+	if b.Remedy == model.FindOut && b.Statement != "" {
+		return "Where its time goes is not known, because the server did not show how long it held the lock."
+	}
 	if b.Remedy == model.FindOut {
 		return "The locking statement is " + Statement(HoldOf(b)) + "."
 	}

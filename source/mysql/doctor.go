@@ -26,20 +26,12 @@ func (s *server) Doctor(ctx context.Context) (checks []doctor.Check, err error) 
 	return checks, err
 }
 
-// settings gives a switch that is on the value 1.
 func (r reader) settings() {
-	scan := func(row link.Row) facts.Variable {
-		v := facts.Variable{Name: row.Text("variable_name"), Value: row.Int("value")}
-		if row.Text("value") == "ON" || row.Text("value") == "YES" {
-			v.Value = 1
-		}
-		return v
-	}
-	variables, err := live.Rows(r.ctx, r.conn, scan, `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('innodb_print_all_deadlocks',
+	variables, err := live.Rows(r.ctx, r.conn, scanVariable, `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('innodb_print_all_deadlocks',
 		'performance_schema_events_statements_history_size', 'performance_schema_max_sql_text_length')`)
 	// Without these, their checks are left out.
-	counters, _ := live.Rows(r.ctx, r.conn, scan, "SHOW GLOBAL STATUS LIKE 'Com_stmt_execute'")
-	instruments, _ := live.Rows(r.ctx, r.conn, scan, `SELECT name AS variable_name, IF(timed = 'YES', enabled, 'NO') AS value
+	counters, _ := live.Rows(r.ctx, r.conn, scanVariable, "SHOW GLOBAL STATUS LIKE 'Com_stmt_execute'")
+	instruments, _ := live.Rows(r.ctx, r.conn, scanVariable, `SELECT name AS variable_name, IF(timed = 'YES', enabled, 'NO') AS value
 		FROM performance_schema.setup_instruments WHERE name IN (?, 'statement/sql/update')`, facts.StoredCodeInstrument)
 	r.facts.Settings.Put(fact.All, append(append(variables, counters...), instruments...), err)
 }

@@ -117,10 +117,17 @@ func column(name string) func(link.Row) string {
 
 func (r reader) isMariaDB() bool { return r.conn.Flavor == model.MariaDB }
 
+// scanVariable gives a switch that is on the value 1.
+func scanVariable(row link.Row) facts.Variable {
+	v := facts.Variable{Name: row.Text("variable_name"), Value: row.Int("value")}
+	if row.Text("value") == "ON" || row.Text("value") == "YES" {
+		v.Value = 1
+	}
+	return v
+}
+
 func (r reader) globalStatus() {
-	fill(r, &r.facts.GlobalStatus, fact.All, func(row link.Row) facts.Variable {
-		return facts.Variable{Name: row.Text("variable_name"), Value: row.Int("value")}
-	}, `SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Performance_schema_thread_instances_lost', 'Com_lock_tables',
+	fill(r, &r.facts.GlobalStatus, fact.All, scanVariable, `SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Performance_schema_thread_instances_lost', 'Com_lock_tables',
 		'Innodb_row_lock_current_waits', 'Innodb_row_lock_waits', 'Innodb_row_lock_time')`)
 }
 
@@ -132,7 +139,7 @@ func (r reader) metrics() {
 			MaxConnections: int(row.Int("max_connections")), StatusOutputLocks: row.Int("output_locks") == 1,
 		}
 	}, `SELECT m.*, @@max_connections AS max_connections, @@innodb_status_output_locks AS output_locks
-		FROM information_schema.innodb_metrics m WHERE name IN ('lock_deadlocks', 'lock_timeouts', 'trx_rseg_history_len')`)
+		FROM information_schema.innodb_metrics m WHERE name IN ('lock_deadlocks', 'lock_timeouts', 'lock_row_lock_waits', 'trx_rseg_history_len')`)
 }
 
 // instruments takes a failure for "off": the notices say how to turn them on.

@@ -22,8 +22,10 @@ func (r *resolver) startsWithStatus() bool {
 	running := r.count((*session).mayWaitForRow)
 	r.edges = running*running/2 + running*r.connections()/2
 	switch {
-	case r.fromRoster && !r.server.CheapTrx: // only that text can size the incident
+	case r.fromRoster && r.server.DataLocks && !r.server.CheapTrx:
 		return true
+	case r.fromRoster && !r.server.DataLocks:
+		return !r.fewCanWait()
 	case !r.trxSafe():
 		return true
 	case r.next.settings.outputLocks:
@@ -73,15 +75,30 @@ func (r *resolver) estimateEdges(status *innodb.Status) int {
 	if !r.isMariaDB() {
 		holders += max(r.connections()-len(listed)-status.NotStarted-unlisted, 0) / 2
 	}
-	edges, longest := 0, 1
-	for _, n := range lengths {
-		edges += n * n / 2
-		longest = max(longest, n)
-	}
+	edges, longest := edgesWithin(lengths)
 	if status.Truncated { // those cut off may all be in the longest queue
 		edges += unlisted * unlisted / 2
 	}
 	return edges + longest*(holders+unlisted)
+}
+
+func edgesWithin(queueLengths map[string]int) (edges, longest int) {
+	longest = 1
+	for _, n := range queueLengths {
+		edges += n * n / 2
+		longest = max(longest, n)
+	}
+	return edges, longest
+}
+
+// countEdges is estimateEdges from innodb_trx, which lists every waiter and holder.
+func (r *resolver) countEdges() int {
+	lengths := map[string]int{}
+	for _, q := range r.queues.all {
+		lengths[q.key.resource] += len(q.waiters)
+	}
+	edges, longest := edgesWithin(lengths)
+	return edges + longest*r.count(func(s *session) bool { return s.request == nil && s.Trx.RowsLocked() > 0 })
 }
 
 // shortQueues reports whether reading every edge is as cheap as asking queue by queue.

@@ -44,6 +44,7 @@ func (r *resolver) readCounters() {
 	for _, m := range metrics.Rows {
 		r.snap.Server.MaxConnections, r.next.settings.outputLocks = m.MaxConnections, m.StatusOutputLocks
 		switch {
+		case m.Name == rowWaitsMetric:
 		case m.Disabled:
 			r.Notice(model.SectionCounters, "the "+m.Name+" counter is off", enableCounter(m.Name))
 		case m.Name == "lock_deadlocks":

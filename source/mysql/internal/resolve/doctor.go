@@ -76,7 +76,7 @@ func (r *resolver) checkServer() {
 	if metrics := ask(r, r.Facts.Metrics, fact.All); metrics.OK() {
 		var fixes []string
 		for _, m := range metrics.Rows {
-			if m.Disabled {
+			if m.Disabled && m.Name != rowWaitsMetric {
 				fixes = append(fixes, enableCounter(m.Name))
 			}
 		}

@@ -97,7 +97,7 @@ func (r *resolver) fitsThreads(rows []facts.Trx) bool {
 
 func (r *resolver) waitHasEnded(row facts.Trx) bool {
 	s := r.sessions[row.Connection]
-	return row.Waited >= 3 && !row.AmbiguousTime && s != nil && s.Idle && s.Role == model.Client
+	return row.Waited >= 3 && !row.AmbiguousTime && !r.fromRoster && s != nil && s.Idle && s.Role == model.Client
 }
 
 // fitsStatus reports whether the rows fit the status texts from around their time.

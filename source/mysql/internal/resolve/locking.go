@@ -128,12 +128,14 @@ func (r *resolver) markAwaited(steps []locking.Step, events history, lock model.
 	}
 }
 
+// got reports whether the statement was seen to wait for a row, in a mode that is in the way of a request, and to go on.
 func (e event) got(wanted model.Lock) bool {
 	awaited := e.wait.lock
-	// A record moves when its page is split or reorganised, and another can take its place.
 	sameRow := awaited.Place == wanted.Place && awaited.Place != ""
-	if awaited.Key != "" && wanted.Key != "" {
-		sameRow = awaited.Object == wanted.Object && awaited.Index == wanted.Index && awaited.Key == wanted.Key && (sameRow || awaited.Key != model.Supremum)
+	// A record moves when its page is split or reorganised, and another can take its place.
+	if awaited.Key != "" && wanted.Key != "" && (awaited.Hex == "") == (wanted.Hex == "") {
+		sameKey := awaited.Object == wanted.Object && awaited.Index == wanted.Index && awaited.Key == wanted.Key
+		sameRow = sameKey && (sameRow || awaited.Key != model.Supremum)
 	}
 	return sameRow && !e.wait.over.IsZero() && e.Errno == 0 && lockmode.InnoDB(awaited.Mode).Blocks(lockmode.InnoDB(wanted.Mode))
 }

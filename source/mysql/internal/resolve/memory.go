@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/lockmode"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -22,6 +23,8 @@ type Memory struct {
 	holders map[string][]string
 	// described are the locks that queues were last seen to want.
 	described map[queueKey]dated[model.Lock]
+	// heldModes are those of the locks in their way, by the lock's id.
+	heldModes map[string]lockmode.InnoDB
 	// lastInQueue is the connection whose probe last listed the end of a long queue.
 	lastInQueue string
 	// rollbacks holds how many rows each had left when it was first seen.
@@ -29,6 +32,8 @@ type Memory struct {
 	programs  map[string]facts.Program
 	// transcripts are by the transaction's id.
 	transcripts map[string]*transcript
+	// watched are the transactions that waited longest in the last reading.
+	watched []string
 
 	roster roster
 	// aboveInnoDBAt is the last reading with such a wait, and historyReadAt the last poll that did not spare the history.

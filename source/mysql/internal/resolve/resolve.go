@@ -51,8 +51,9 @@ type Input struct {
 	// Final makes do with the facts that there are.
 	Final bool
 
-	// parsed only saves work from one pass to the next.
-	parsed map[statementKey]*statement
+	// These only save work from one pass to the next.
+	parsed  map[statementKey]*statement
+	listing *listing
 }
 
 // Result is complete when it needs nothing, or when the input was final.

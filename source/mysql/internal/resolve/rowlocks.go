@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"locktop/internal/innodb"
+	"locktop/internal/lockmode"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -16,7 +17,7 @@ func (r *resolver) describeQueues() {
 	var undescribed []*queue
 	for _, q := range r.queues.longestFirst() {
 		// A record's place can be reused, but not while someone goes on waiting for it.
-		known, found := r.Memory.described[q.key]
+		known, found := r.Memory.described[r.describedKey(q)]
 		if found && !q.head().described && (r.Purpose == Sample || q.head().seconds+1 > r.snap.TakenAt.Sub(known.at).Seconds()) {
 			q.describe(known.value)
 		}
@@ -33,11 +34,16 @@ func (r *resolver) describeQueues() {
 	for _, q := range r.queues.all {
 		switch head := q.head(); {
 		case head.described:
-			r.next.described[q.key] = dated[model.Lock]{head.lock, r.snap.TakenAt}
+			r.next.described[r.describedKey(q)] = dated[model.Lock]{head.lock, r.snap.TakenAt}
 		case r.status == nil && r.statusSafe() && !r.mustAsk() && r.Purpose != Sample:
 			r.readStatus(0)
 		}
 	}
+}
+
+// describedKey is the same whether or not a reading has the status text, which gives the mode.
+func (r *resolver) describedKey(q *queue) queueKey {
+	return queueKey{q.key.resource, r.running(q.waiters[0]).Shape}
 }
 
 func (q *queue) describe(lock model.Lock) {
@@ -98,11 +104,21 @@ func (r *resolver) describeFromDataLocks(undescribed []*queue) {
 	if r.Purpose != Poll || r.edges > safeEdges && !r.server.CheapLocks {
 		return
 	}
-	for _, q := range r.queues.all {
-		held, _ := lookUp(q.head().blockingLock)
+	r.next.heldModes = map[string]lockmode.InnoDB{}
+	for _, q := range first(r.queues.all, mostLockLookups) {
+		id := q.head().blockingLock
+		mode, known := r.Memory.heldModes[id]
+		// A lock's id is its address, which the next can have too.
+		if !known || q.head().seconds < settledSeconds {
+			held, _ := lookUp(id)
+			mode = held.Mode
+		}
+		if mode != "" {
+			r.next.heldModes[id] = mode
+		}
 		for _, s := range q.waiters {
-			if s.wait != nil && s.request.blockingLock == held.ID {
-				s.wait.Held = string(held.Mode)
+			if s.wait != nil && s.request.blockingLock == id {
+				s.wait.Held = string(mode)
 			}
 		}
 	}

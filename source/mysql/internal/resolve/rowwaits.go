@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -19,8 +18,11 @@ const (
 
 // findRowWaits covers all that InnoDB locks: records, gaps, AUTO-INC and tables.
 func (r *resolver) findRowWaits() {
-	r.addLateWaits()
+	r.followEdges()
 	r.groupWaiters()
+	if r.status == nil && r.trxRead && r.server.CheapTrx {
+		r.edges = r.countEdges()
+	}
 	r.next.holders, r.next.described = map[string][]string{}, map[queueKey]dated[model.Lock]{}
 	if r.Purpose == Sample { // so that a hot row need not be looked up each time
 		maps.Copy(r.next.described, r.Memory.described)
@@ -58,61 +60,6 @@ func (r *resolver) findRowWaits() {
 		r.rememberHolders(q.waiters[0])
 	}
 	r.compareWithGauge()
-}
-
-// addLateWaits takes a sample's waits from the edges. They are read after the
-// transactions, and where waits last a millisecond they are all other ones by then.
-func (r *resolver) addLateWaits() {
-	const fewWaiters = 64
-	isWaiting := func(s *session) bool { return s.request != nil || s.unlisted() }
-	if r.Purpose != Sample || !r.server.DataLocks || !r.threadsRead || r.status == nil && !r.trxRead || r.edges > safeEdges || r.count(isWaiting) > fewWaiters {
-		return
-	}
-	edges, _ := r.readEdges(r.Facts.LockWaits, fact.All)
-	moveTo := func(s *session, trx string) {
-		s.Trx, s.request, s.confirmed, s.innoDBQuery = &model.Transaction{ID: trx}, nil, false, ""
-		s.Idle, s.Seconds, s.Statement, s.Cut = false, 0, "", false
-		r.byTrx[trx] = s
-	}
-	waiting := map[string]bool{}
-	for _, e := range edges {
-		waiting[e.RequestThread] = true
-		s, record := r.thread(e.RequestThread), r.recordOf(e.Request)
-		if s == nil || record == "" || s.waitsOn(record) && r.byTrx[e.RequestTrx] == s {
-			continue
-		}
-		if !isRealID(e.RequestTrx) && !r.fromRoster { // it has only read, so it is not listed anyway
-			continue
-		}
-		before := s.Trx
-		moveTo(s, e.RequestTrx)
-		if before != nil && before.ID == e.RequestTrx {
-			s.Trx = before
-		}
-		s.request = r.newRequest(e.Request, 0)
-		s.request.lock.Object = r.tableAt(s.request.lock.Place)
-	}
-	for _, e := range edges {
-		if s := r.thread(e.Thread); s != nil && r.byTrx[e.Trx] == nil && !waiting[e.Thread] && isRealID(e.Trx) {
-			moveTo(s, e.Trx)
-		}
-	}
-}
-
-// tableAt is the table of a record, if this reading or the one before has described a lock on the same page.
-func (r *resolver) tableAt(place string) string {
-	page := place[:strings.LastIndexByte(place, ':')+1]
-	for key, known := range r.Memory.described {
-		if strings.HasPrefix(key.resource, page) {
-			return known.value.Object
-		}
-	}
-	for _, s := range r.all {
-		if s.request != nil && s.request.printed != nil && strings.HasPrefix(s.request.resource, page) {
-			return s.request.printed.Schema + "." + s.request.printed.Table
-		}
-	}
-	return ""
 }
 
 // askForBlockers reports whether the server has said whom the queues wait for.

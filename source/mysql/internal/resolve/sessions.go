@@ -55,30 +55,18 @@ func (r *resolver) findSessions() {
 		r.readCounters()
 	}
 	r.readInstruments(r.next.instruments == nil && r.Purpose != FollowConnection)
-	var threads []facts.Thread
-	r.fromRoster = r.Purpose == Sample && r.Memory.roster.byConnection != nil
+	r.fromRoster = r.Purpose == Sample && r.Memory.roster.threads != nil
 	if r.fromRoster {
 		r.threadsRead = r.Memory.roster.fromThreads
 	} else {
-		threads = r.listThreads()
+		r.threads = r.listThreads()
 	}
-	r.threads = threads
-	r.sessions, r.byThread, r.byTrx = make(map[string]*session, len(threads)), make(map[string]*session, len(threads)), map[string]*session{}
-	block := make([]session, len(threads))
-	for i, t := range threads {
-		if !slices.Contains(r.server.Own, t.Connection) {
-			block[i] = sessionOf(t)
-			r.add(&block[i])
-		}
+	if r.listing == nil || len(r.Needs) > 0 || r.listing.provisional {
+		r.listing = r.newListing()
 	}
+	r.all, r.sessions, r.byThread = r.listing.reset()
+	r.byTrx = map[string]*session{}
 	r.snap.Server.AtWork = slices.ContainsFunc(r.all, func(s *session) bool { return s.Role == model.Client && s.Seconds < 2 })
-}
-
-func (r *resolver) add(s *session) {
-	r.all, r.sessions[s.ID] = append(r.all, s), s
-	if s.thread != "" {
-		r.byThread[s.thread] = s
-	}
 }
 
 // listThreads prefers performance_schema, and uses the processlist for what that lacks.
@@ -115,6 +103,9 @@ func lacksStatement(t facts.Thread) bool {
 }
 
 func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thread {
+	if len(threads) == 0 {
+		return processlist
+	}
 	merged, position := slices.Clone(threads), map[string]int{}
 	for i, t := range threads {
 		position[t.Connection] = i

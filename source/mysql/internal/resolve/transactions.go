@@ -18,7 +18,13 @@ func (r *resolver) findTransactions() {
 	if (r.startsWithStatus() || r.Facts.InnoDBStatus.Replies["0"].Read) && !r.readStatus(0) {
 		return
 	}
+	if r.mustAsk() {
+		return
+	}
 	rows := r.trustedTrx()
+	if r.status == nil && slices.ContainsFunc(rows, r.needsStatus) {
+		r.readStatus(0)
+	}
 	if r.mustAsk() {
 		return
 	}

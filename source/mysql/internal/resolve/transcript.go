@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -28,18 +27,7 @@ type transcript struct {
 	at time.Time
 }
 
-// seenWait is a statement's wait for a row.
-type seenWait struct {
-	lock model.Lock
-	// last is the last reading at which it waited, and over the first at which it no longer did.
-	last, over time.Time
-	// timeouts is the server's count at the first of those.
-	timeouts int64
-}
-
 const (
-	// maxWatched bounds the waiters that are followed: those whose turn comes first.
-	maxWatched = 32
 	// maxEvents bounds one transcript, and maxTranscriptBytes them all.
 	maxEvents          = 120
 	maxTranscriptBytes = 4 << 20
@@ -56,57 +44,6 @@ func (s *session) trxID() string {
 func isRealID(trx string) bool {
 	id, _ := strconv.ParseUint(trx, 10, 64)
 	return id > 0 && id < 1<<48
-}
-
-// watchWaiters notes what the longest waiters wait in. It reads the history of each once for each wait.
-func (r *resolver) watchWaiters(blockers []*session) {
-	waiters := slices.DeleteFunc(slices.Clone(r.all), func(s *session) bool { return s.wait == nil || s.Trx == nil && s.request != nil })
-	slices.SortFunc(waiters, func(a, b *session) int {
-		return cmp.Or(cmp.Compare(b.wait.Seconds, a.wait.Seconds), model.CompareIDs(a.trxID(), b.trxID()))
-	})
-	waiters = first(waiters, maxWatched)
-	for _, s := range slices.Concat(waiters, first(blockers, maxWatched)) {
-		if s.Cut && s.Whole == "" {
-			r.completeStatement(s)
-		}
-	}
-	forRows := slices.DeleteFunc(waiters, func(s *session) bool { return s.request == nil || s.trxID() == "" || !s.confirmed })
-	r.readHistory(slices.DeleteFunc(slices.Clone(forRows), func(s *session) bool { return r.stillRunning(s) != nil }))
-	for _, s := range forRows {
-		if !r.mustAsk() {
-			r.transcriptOf(s)
-		}
-	}
-}
-
-// stillRunning is the remembered event of the statement that the session is in, or nil.
-func (r *resolver) stillRunning(s *session) *event {
-	known := r.Memory.transcripts[s.trxID()]
-	if known == nil || !s.isRunning() {
-		return nil
-	}
-	at := slices.IndexFunc(known.events, event.isRunning)
-	if at < 0 {
-		return nil
-	}
-	e, query := &known.events[at], s.queryID()
-	if e.QueryID != "" && query != "" && e.QueryID != query || !sameStart(e.SQL, s.Statement) {
-		return nil
-	}
-	// With no number to go by, only the same wait shows that it is the same statement.
-	sameWait := s.wait != nil && e.wait.over.IsZero() && e.wait.lock.Place != "" && e.wait.lock.Place == s.wait.Lock.Place
-	if e.QueryID != "" && query != "" || sameWait || !known.fromHistory && s.Seconds >= r.snap.TakenAt.Sub(known.at).Seconds()+1 {
-		return e
-	}
-	return nil
-}
-
-// queryID is the server's own number for the running statement, or else the last, or "".
-func (s *session) queryID() string {
-	if s.thread == "" && s.StatementID != "" { // from MariaDB's processlist
-		return s.StatementID
-	}
-	return s.innoDBQuery
 }
 
 // transcriptOf merges what this reading shows of the session's transaction with what earlier ones did.
@@ -187,7 +124,7 @@ func (e *event) takeText(s *session) {
 	switch {
 	case s.Whole != "":
 		e.SQL, e.Cut = string(s.Whole), false
-	case e.SQL == "" || e.Cut || !s.Cut:
+	case s.Statement != "" && (e.SQL == "" || e.Cut || !s.Cut):
 		e.SQL, e.Cut = s.Statement, s.Cut
 	}
 }
@@ -195,7 +132,7 @@ func (e *event) takeText(s *session) {
 func (r *resolver) mergeHistory(s *session, known *transcript) *transcript {
 	fresh := &transcript{fromHistory: true, at: r.snap.TakenAt}
 	fresh.events, fresh.gap = r.rowStatements(s)
-	if s.isRunning() && s.current != nil {
+	if !s.Idle && s.current != nil {
 		fresh.events = slices.Concat(fresh.events, history{s.runningEvent()}, s.underWay[min(1, len(s.underWay)):])
 	}
 	if known == nil {
@@ -289,31 +226,6 @@ func (t *transcript) continuedBy(later *transcript) *transcript {
 		merged.gap = later.gap
 	}
 	return &merged
-}
-
-// noteWait marks the running statement as waiting, and every other as no longer doing so.
-func (r *resolver) noteWait(s *session) {
-	events, now := s.transcript.events, r.snap.TakenAt
-	running := slices.IndexFunc(events, event.isRunning)
-	waits := s.wait != nil && s.wait.Lock.Kind == model.KindRow && s.confirmed && running >= 0 && s.showed(events[running])
-	for i := range events {
-		switch w := &events[i].wait; {
-		case waits && i == running:
-			*w = seenWait{lock: s.wait.Lock, last: now, timeouts: r.timeouts()}
-		case !w.last.IsZero() && w.over.IsZero() && (s.request == nil || s.request.granted || i != running):
-			w.over = now
-		}
-	}
-}
-
-// showed reports whether a running event is the statement that the threads and InnoDB showed before it was read.
-func (s *session) showed(e event) bool {
-	return !e.Recent || e.QueryID != "" && e.QueryID == s.innoDBQuery && sameStart(e.SQL, s.Statement)
-}
-
-// timeouts is the server's count as of the latest poll.
-func (r *resolver) timeouts() int64 {
-	return *cmp.Or(r.snap.Counters.Timeouts, &r.Memory.failures.timeouts)
 }
 
 // rememberTranscripts keeps those of transactions that have ended until a poll has looked for their deadlock.
