@@ -233,7 +233,9 @@ func TestDemoOnAnyTerminal(t *testing.T) {
 	u.sees("\r", "Program     shop-api")
 	u.sees("e", "qty - 1 WHERE id = 1", "recorded for", "PRIMARY")
 	u.sees("q}}}", "locks the gap")
-	u.sees("}", "6 Blame", "is behind SELECT … FOR UPDATE")
+	u.sees("}", "6 Blame", "views.py:12", "FROM inventory WHERE id")
+	u.sees("\r", "api/checkout/", "takes the lock", "of the hold")
+	u.sees("q", "6 Blame")
 	u.sees("}", "opposite order")
 	u.Resize(1, 1)
 	u.Type("j5\rq")
@@ -263,5 +265,5 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 
 	// check may start between two turns of a job, and must wait for the next.
 	stage.Periodic(lab.PeriodicLocks[2], 3*time.Second, 2*time.Second, 20)
-	labtest.Contains(t, output(append(stage.Flags()[1:], "check")...), "of waiting a second")
+	labtest.Contains(t, output(append(stage.Flags()[1:], "check")...), "wait on average")
 }

@@ -29,7 +29,7 @@ func stageMarked(stage *lab.Stage) {
 	stage.Connect("app", "XA START 'zebra'", update+"3'", "XA END 'zebra'", "XA PREPARE 'zebra'").Leave()
 	stage.Undo("XA ROLLBACK 'zebra'")
 	stage.Connect("app", "SET innodb_lock_wait_timeout = 1").Start(update + "3'")
-	stage.Connect("batch", "BEGIN", "INSERT INTO stock VALUES ("+markedNumber+", 1)", "DO GET_LOCK('zebra.held', 0)")
+	stage.Connect("batch", "BEGIN", "INSERT INTO stock VALUES ("+markedNumber+", 1) /*file='zebra.py%3A1',zebra='a',traceparent='zebra'*/", "DO GET_LOCK('zebra.held', 0)")
 	stage.Crowd(12, "app", lab.Same("DELETE FROM stock WHERE id = "+markedNumber))
 	stage.Connect("app").Block("SELECT GET_LOCK('zebra.held', 3600)")
 	stage.Connect("deploy").Block("ALTER TABLE stock ADD note TEXT COMMENT 'zebra'")
@@ -70,7 +70,8 @@ func TestNoOutputShowsAMarkedValue(t *testing.T) {
 		recorder := locktop(t, append(server.Flags(), "record", "--dir", folder)...)
 		turns := server.NewStageOf(nil)
 		turns.TakeTurns(6, "zebra.turns", 50*time.Millisecond)
-		stage.Until("a spell of contention", func() bool { return strings.Contains(output("incidents", folder), "of waiting a second") })
+		turns.TakeRows(4, "/*line:zebra.rb:7,job:zebra*/ UPDATE stock SET qty = 1 WHERE id = 9", 50*time.Millisecond)
+		stage.Until("a spell of contention", func() bool { return strings.Contains(output("incidents", folder), "on average") })
 		sweep("profile --duration 1", "profile --duration 1 --json", "snapshot", "check")
 		labtest.Check(t, turns.Close())
 

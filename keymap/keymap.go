@@ -58,7 +58,7 @@ type Map []Binding
 func New(readOnly bool) Map {
 	keys := func(names ...string) []string { return names }
 	all := Map{
-		{Details, keys("enter"), "details: who, the whole SQL, earlier statements, locks, cause and remedy"},
+		{Details, keys("enter"), "details: who, the line of code, the timed transaction, locks, cause and remedy"},
 		{Explain, keys("e"), "EXPLAIN the waiting statement; on a blocker, the one that took the lock"},
 		{Kill, keys("K"), "kill dialog for the marked rows, the row you moved to, or else the first fix"},
 		{Up, keys("up", "k"), "move up"},

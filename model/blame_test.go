@@ -1,7 +1,9 @@
 package model
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 )
@@ -40,5 +42,57 @@ func TestShortWaitsAreChronicThoughNoReadingSeesOne(t *testing.T) {
 		if got := new(Snapshot).Condition(Contend([]Mark{mark(0, 0, 0), last}), DefaultLimits()); got != want {
 			t.Errorf("condition %d, want %d", got, want)
 		}
+	}
+}
+
+func TestOneStatementFromTwoPlacesIsTwoBlockers(t *testing.T) {
+	var tally Tally
+	for i := range 90 {
+		tags := fmt.Sprintf("application='shop',file='views.py%%3A%d',route='orders/%d',customer='c%d',traceparent='t%d'", 40+min(i%3, 1), i, i, i)
+		tally.Add([]Sample{queue("1", SQL("UPDATE stock SET qty = 1 /*"+tags+"*/"), 1, "").Sample(1)}, nil)
+	}
+	var got []string
+	for _, b := range tally.Blame(0).Blockers {
+		got = append(got, fmt.Sprintf("%.2f %s %v", b.Share, b.Statement, tagsOf(b.Origin)))
+	}
+	want := []string{
+		"0.67 UPDATE stock SET qty = ? [{application shop} {file views.py:41} {route orders/:id}]",
+		"0.33 UPDATE stock SET qty = ? [{application shop} {file views.py:40} {route orders/:id}]",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("%q", got)
+	}
+}
+
+func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
+	blame := func(statements ...SQL) Blocker {
+		var tally Tally
+		for i := range 10 {
+			s := queue("1", statements[i%len(statements)], 30, "")
+			s.Sessions[0].Holds[0].Seconds, s.Sessions[0].Idle = 0, false
+			sample := s.Sample(0.1)
+			sample.RowWaits = 300
+			tally.Add([]Sample{sample}, nil)
+		}
+		return tally.Blame(0).Blockers[0]
+	}
+	if b := blame("UPDATE stock SET qty = 1"); math.Abs(b.Typical-1.0/3000) > 1e-9 || b.Remedy != SplitHotRow {
+		t.Errorf("alone: %+v", b)
+	}
+	if b := blame("UPDATE stock SET qty = 1", "DELETE FROM stock"); b.Typical != 0 || b.Remedy != FindOut {
+		t.Errorf("one of two: %+v", b)
+	}
+}
+
+func TestAPauseCountsOnlyAfterTheLockAndNeverAcrossAGap(t *testing.T) {
+	transcript := Transcript{Locking: 2, Idle: 0.5, Statements: []Statement{
+		{SQL: "BEGIN", Ago: 20, Seconds: 1}, {SQL: "lock", Ago: 10, Seconds: 1}, {SQL: "third", Ago: 8, Seconds: 1}, {SQL: "last", Ago: 1, Seconds: 0.5, AfterGap: true},
+	}}
+	if total, longest := transcript.Pauses(); total != 1.5 || longest != (Pause{After: "lock", Seconds: 1}) {
+		t.Errorf("%v in all, and %+v", total, longest)
+	}
+	transcript.Unseen, transcript.Idle = true, 3
+	if _, longest := transcript.Pauses(); longest != (Pause{Seconds: 3}) {
+		t.Errorf("after statements that were not seen: %+v", longest)
 	}
 }

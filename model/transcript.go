@@ -36,6 +36,9 @@ func (s *Session) Transcript(h Hold) Transcript {
 		running.Ago, running.Seconds, running.AfterGap = s.Seconds, s.Seconds, s.Unseen
 		t.Statements, t.Running, t.Unseen = append(t.Statements, running), true, false
 	}
+	if t.Locking == 0 && h.Statement != "" { // older recordings have no steps
+		t.Locking = slices.IndexFunc(t.Statements, func(st Statement) bool { return st.SQL == string(h.Statement) }) + 1
+	}
 	return t
 }
 

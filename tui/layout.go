@@ -116,7 +116,7 @@ func (s *sticky) fit(lines int, now time.Time, hold bool) int {
 	if lines >= s.lines || now.After(s.until) || !hold {
 		s.lines = lines
 	}
-	if lines > 1 {
+	if lines > 0 {
 		s.until = now.Add(15 * time.Second)
 	}
 	return s.lines

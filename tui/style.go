@@ -30,7 +30,7 @@ var (
 	faint  = lipgloss.NewStyle().Faint(true)
 )
 
-var asciiDrawing = strings.NewReplacer("─", "-", "├", "|", "└", "`", "│", "|", "×", "x", "…", "~", "\uFFFD", "?",
+var asciiDrawing = strings.NewReplacer("─", "-", "├", "|", "└", "`", "│", "|", "×", "x", "…", "~", "⋯", ":", "→", ">", "\uFFFD", "?",
 	"▁", "_", "▂", ".", "▃", ":", "▄", "-", "▅", "=", "▆", "+", "▇", "*", "█", "#", "▏", " ", "▎", " ", "▍", " ", "▌", "#", "▋", "#", "▊", "#", "▉", "#", "░", "/")
 
 func utf8Locale() bool {

@@ -27,7 +27,7 @@ func TestTheManualShowsWhatTheDemoGives(t *testing.T) {
 	t.Chdir(t.TempDir())
 	expect(t, 0, "", "demo", "--save", "demo.jsonl.gz")
 	checked := 0
-	for _, name := range []string{"incident.md", "contention.md", "deadlocks.md"} {
+	for _, name := range []string{"incident.md", "contention.md", "deadlocks.md", "origins.md"} {
 		page, err := os.ReadFile(filepath.Join(docs, name))
 		labtest.Check(t, err)
 		fresh := example.ReplaceAllStringFunc(string(page), func(block string) string {
@@ -54,5 +54,20 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 		if !strings.Contains(cmd.Example, "locktop "+cmd.Name()) {
 			t.Errorf("%s has no example", cmd.Name())
 		}
+	}
+}
+
+func TestTheManualShowsTheTagsThatTheLabRuns(t *testing.T) {
+	page, err := os.ReadFile("../../docs/origins.md")
+	labtest.Check(t, err)
+	blocks := regexp.MustCompile("(?s)<!-- (\\S+) -->\n```\\w+\n(.*?)```\n").FindAllStringSubmatch(string(page), -1)
+	for _, block := range blocks {
+		program, err := os.ReadFile(filepath.Join("../lab/apps/programs", block[1]))
+		if labtest.Check(t, err); string(program) != block[2] {
+			t.Errorf("docs/origins.md differs from %s", block[1])
+		}
+	}
+	if len(blocks) != 4 {
+		t.Errorf("%d files are shown", len(blocks))
 	}
 }

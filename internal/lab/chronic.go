@@ -76,3 +76,15 @@ func (st *Stage) TakeTurns(n int, name string, hold time.Duration) {
 		})
 	}
 }
+
+// TakeRows starts n connections that each run a locking statement and commit a while later, over and over.
+func (st *Stage) TakeRows(n int, statement string, hold time.Duration) {
+	for range n {
+		go st.Connect("app").repeat(time.Millisecond, func(run func(string)) {
+			run("BEGIN")
+			run(statement)
+			time.Sleep(hold)
+			run("COMMIT")
+		})
+	}
+}

@@ -196,6 +196,16 @@ func (s *Server) Resume() error {
 	return nil
 }
 
+// RestartWith shuts the server down, and starts it with more options.
+func (s *Server) RestartWith(options ...string) error {
+	if err := s.Exec("SHUTDOWN"); err != nil {
+		return err
+	}
+	<-s.exited
+	s.options = slices.Concat(s.options, options)
+	return s.Resume()
+}
+
 // Crash ends the server's process at once, and keeps its data.
 func (s *Server) Crash() {
 	if s.process != nil {

@@ -11,9 +11,12 @@ import (
 
 // script reads statements between semicolons. Each found one row, or none after a 0. After a star, it made the lock.
 // A last "..." cuts its text, "(gone)" has none, and "(forgotten)" stands for those that the history has lost.
+// After an at sign, it was seen to wait for the lock. After a tilde, some statements before it are missing.
 func script(text string) (trx Transaction) {
 	trx.Isolation = "REPEATABLE READ"
 	for sql := range strings.SplitSeq(text, "; ") {
+		sql, afterGap := strings.CutPrefix(sql, "~")
+		sql, awaited := strings.CutPrefix(sql, "@")
 		sql, made := strings.CutPrefix(sql, "*")
 		sql, none := strings.CutPrefix(sql, "0")
 		if strings.HasPrefix(sql, "(forgotten") {
@@ -21,7 +24,7 @@ func script(text string) (trx Transaction) {
 			continue
 		}
 		sql = strings.TrimPrefix(sql, "(gone)")
-		step := Step{Statement: sqltext.Parse(sql, strings.HasSuffix(sql, "...")), Schema: "shop", Succeeded: true, MadeLock: made}
+		step := Step{Statement: sqltext.Parse(sql, strings.HasSuffix(sql, "...")), Schema: "shop", Succeeded: true, MadeLock: made, Awaited: awaited, AfterGap: afterGap}
 		if !none {
 			step.Rows, step.Examined = 1, 1
 		}
@@ -93,6 +96,14 @@ func TestPick(t *testing.T) {
 		{"INSERT INTO stock (id) VALUES (0); " + write1, "id=1", "X", "1 several"},
 		{"INSERT INTO stock (id) VALUES (1) ON DUPLICATE KEY UPDATE qty = 1; " + write1, "id=1", "X", "0 several"},
 		{audit, "id=1", "X", "-1 unexplained"},
+
+		{"*(forgotten writes); @SELECT a, b...; ~" + write1, "id=1", "X", "0"},
+		{"UPDATE stock SET qty = 0 WHERE id = ?; @" + write1, "id=1", "X", "1"},
+		{share1 + "; @" + write1, "id=1", "X", "1 several"},
+		{audit + "; ~" + write1, "id=1", "X", "1 forgotten"},
+		{"*" + take7 + "; ~" + write1, "id=1", "X", "1 forgotten"},
+		{take1 + "; ~" + write1, "id=1", "X", "0"},
+		{audit + "; ~" + audit, "id=1", "X", "-1 forgotten"},
 	} {
 		choice := Pick(script(c.script), Lock{Object: "shop.stock", Row: true, Index: "PRIMARY", Key: c.key, Wanted: c.wanted}, links)
 		if got := strings.TrimSpace(fmt.Sprint(choice.At, " ", choice.Doubt)); got != c.want {

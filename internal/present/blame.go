@@ -197,7 +197,10 @@ func holdTimes(b model.Blocker) string {
 		text += ", at worst " + heldFor(b.Worst)
 	}
 	if b.Pause.Seconds > 0 {
-		text += "; idle " + Pause(b.Pause)
+		return text + "; idle " + Pause(b.Pause)
+	}
+	if b.Idle > 0 {
+		text += "; idle for " + words.Percent(b.Idle) + " of that"
 	}
 	return text
 }

@@ -39,6 +39,16 @@ func abridge(st *sqltext.Statement, width int) string {
 	return strings.TrimSuffix(ansi.Truncate(start, max(width-Width(end)-1, 0), ""), "…") + "…" + end
 }
 
+// fitsWhole reports whether some form of a statement fits with its table, all of its WHERE and its locking clause.
+func fitsWhole(st *sqltext.Statement, width int) bool {
+	for body, clause := range st.Abridged() {
+		if Width(markCut(strings.TrimSpace(body+" "+clause), st.Cut)) <= width {
+			return true
+		}
+	}
+	return false
+}
+
 const cutMark = "… (cut)"
 
 func markCut(sql string, cut bool) string {

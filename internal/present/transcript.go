@@ -28,7 +28,7 @@ type transcript struct {
 
 // Transcript shows when each statement ran, which took the lock, and where the time went.
 func Transcript(seen model.Transcript, inferred bool, width int) (lines []Line) {
-	const widest = 110
+	const widest = 100
 	t := transcript{Transcript: seen, inferred: inferred, width: min(width, widest)}
 	if t.Locking < 0 || t.Locking > len(t.Statements) { // a recording can say anything
 		t.Locking = 0
@@ -87,10 +87,14 @@ func (t transcript) step(at int) (lines []Line) {
 		clock = "+" + words.Millis(first.Ago-st.Ago)
 	}
 	line := Line{Faint.Span(fmt.Sprintf("%*s  %s", clockWidth-2, clock, strings.Repeat("  ", min(max(st.Depth, 0), 4)))), tone.SQL(st.SQL, st.Cut)}
-	line = line.Fit(t.width - t.placeWidth - 2)
-	remark := t.remark(at)
-	if origin := briefPlace(TagsOf(st.SQL)); origin != "" {
-		column := max(line.Width(), t.width-t.placeWidth-len("  takes the lock  "))
+	remark, origin := t.remark(at), briefPlace(TagsOf(st.SQL))
+	// The statements leave room for the remark, unless the locking one needs it.
+	column := t.width - t.placeWidth - len("    takes the lock")
+	if locks && !fitsWhole(sqltext.Parse(st.SQL, st.Cut), column-clockWidth) || t.placeWidth == 0 && remark == "" {
+		column = t.width - t.placeWidth - 2
+	}
+	line = line.Fit(column)
+	if origin != "" {
 		line = slices.Concat(line.Pad(column), Plain.Say("  "), Plain.Say(origin).Fit(t.placeWidth))
 	}
 	switch {

@@ -90,12 +90,7 @@ func isCramped(hold model.Hold, room int, isWide bool) bool {
 	if hold.Inferred {
 		room -= len("? ")
 	}
-	for body, clause := range sqltext.Parse(string(hold.Statement), hold.Cut).Abridged() {
-		if Width(markCut(strings.TrimSpace(body+" "+clause), hold.Cut)) <= room {
-			return false
-		}
-	}
-	return hold.Statement != ""
+	return hold.Statement != "" && !fitsWhole(sqltext.Parse(string(hold.Statement), hold.Cut), room)
 }
 
 // originOf is the code that took a lock, to stand before its statement.
@@ -129,19 +124,21 @@ func (r treeRow) hold(g *model.Graph) (model.Hold, bool) {
 // treeColumns gives the user and the lock what their first rows need, and the statement the rest.
 func treeColumns(g *model.Graph, v View, rows []treeRow) []column {
 	const measured, leastStatement = 60, 18
-	id, who, lock := len("ID"), len("USER"), len("LOCK")
+	id, wait, who, lock := len("ID"), len("1m00s"), len("USER"), len("LOCK")
 	for _, r := range rows[:min(len(rows), measured)] {
 		cells := r.cells(g, v)
-		id, who, lock = max(id, cells[0].Width()), max(who, cells[3].Width()), max(lock, cells[4].Width())
+		id, wait = max(id, cells[0].Width()), max(wait, cells[1].Width())
+		who, lock = max(who, cells[3].Width()), max(lock, cells[4].Width())
 	}
 	if len(rows) > measured {
 		last := rows[len(rows)-1]
 		id = max(id, Width(last.prefix)+len(last.ids[0])+1)
+		wait = len("10m00s")
 	}
 	id, who = min(id, v.Width*2/5), min(who, v.Width/4)
 	const others = 6 + 6 + 5*2
 	lock = min(lock, max(v.Width-id-who-others-leastStatement, v.Width/3))
-	return []column{{"ID", id, false}, {"WAIT", 6, true}, {"BLOCKS", 6, true}, {"USER", who, false}, {"LOCK", lock, false}, {"STATEMENT", 0, false}}
+	return []column{{"ID", id, false}, {"WAIT", wait, true}, {"BLOCKS", 6, true}, {"USER", who, false}, {"LOCK", lock, false}, {"STATEMENT", 0, false}}
 }
 
 func (r treeRow) cells(g *model.Graph, v View) []Line {

@@ -32,10 +32,12 @@ func tagsOf(tokens []token) (tags Tags) {
 		}
 		body := strings.TrimSpace(t.text[2 : len(t.text)-2])
 		for _, tag := range append(commenterTags(body), marginaliaTags(body)...) {
+			tag.Key = strings.Join(strings.Fields(tag.Key), " ")
 			// Decoding can bring out a password that masking has not seen.
 			harmless := !HoldsPassword(tag.Key + "=" + tag.Value)
-			if harmless && tag.Value != "" && len(tags) < maxTags && tags.Get(tag.Key) == "" {
-				tag.Value = strings.ToValidUTF8(tag.Value[:min(len(tag.Value), maxTagLength)], "")
+			if harmless && strings.TrimSpace(tag.Value) != "" && len(tags) < maxTags && tags.Get(tag.Key) == "" {
+				oneLine := strings.Join(strings.Fields(tag.Value), " ")
+				tag.Value = strings.TrimSpace(strings.ToValidUTF8(oneLine[:min(len(oneLine), maxTagLength)], ""))
 				tags = append(tags, tag)
 			}
 		}

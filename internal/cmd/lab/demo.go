@@ -6,11 +6,11 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
 	"locktop/internal/lab"
+	"locktop/internal/lab/apps"
 	"locktop/internal/monitor"
 	"locktop/internal/present"
 	"locktop/internal/recording"
@@ -23,6 +23,10 @@ const demoPath = "internal/cli/demo.jsonl.gz"
 
 // recordDemo plays some incidents on a real server, and works through them as a DBA would.
 func recordDemo(ctx context.Context) error {
+	django, _ := apps.Find("django")
+	if err := django.Install(); err != nil {
+		return err
+	}
 	server, err := lab.Start("8.4", "--max-connections=151")
 	if err != nil {
 		return err
@@ -43,19 +47,29 @@ func recordDemo(ctx context.Context) error {
 	polling, stop := context.WithCancel(ctx)
 	var poller sync.WaitGroup
 	poller.Go(func() { m.Run(polling, func(source.Status) {}) })
-	for _, act := range []struct {
-		incident string
-		seconds  time.Duration
-	}{{"chain", 14}, {"hot-row", 6}, {"ddl-queue", 8}, {"gap-lock", 5}, {"chronic", 20}, {"deadlock-tables", 8}, {"chronic-mended", 20}} {
+	incident := func(name string, length time.Duration) {
 		stage := server.NewStage()
 		time.Sleep(3 * time.Second)
-		lab.Find(act.incident).Play(stage)
-		time.Sleep(act.seconds * time.Second)
-		if !strings.HasPrefix(act.incident, "chronic") { // no kill mends that
-			err = errors.Join(err, workThrough(ctx, m, memory))
-		}
-		err = errors.Join(err, stage.Close())
+		lab.Find(name).Play(stage)
+		time.Sleep(length)
+		err = errors.Join(err, workThrough(ctx, m, memory), stage.Close())
 	}
+	application := func(app apps.App, hold time.Duration) {
+		time.Sleep(3 * time.Second)
+		running, failure := app.Start(server, 6, hold)
+		if err = errors.Join(err, failure); failure == nil {
+			time.Sleep(20 * time.Second)
+			err = errors.Join(err, running.Stop())
+		}
+	}
+	const payment = 150 * time.Millisecond
+	incident("chain", 14*time.Second)
+	incident("hot-row", 6*time.Second)
+	incident("ddl-queue", 8*time.Second)
+	incident("gap-lock", 5*time.Second)
+	application(django, payment)
+	incident("deadlock-tables", 8*time.Second)
+	application(apps.PausingFirst(payment), 0)
 	stop()
 	poller.Wait()
 	return errors.Join(err, file.Close(), os.Chmod(demoPath, 0o644))

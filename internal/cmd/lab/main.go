@@ -33,7 +33,7 @@ const usage = `Usage: go run ./internal/cmd/lab COMMAND
   demo                      record internal/cli/demo.jsonl.gz again
   fixtures                  make the deadlock reports in internal/innodb/testdata again
   statements                save what the applications send in internal/locking/testdata again
-  picture                   draw docs/screen.svg again
+  picture                   draw the pictures in docs again
 `
 
 func main() {
@@ -69,7 +69,7 @@ func run(ctx context.Context, args []string) error {
 	case command == "statements":
 		return saveStatements()
 	case command == "picture":
-		return drawPicture()
+		return drawPictures()
 	}
 	var help strings.Builder
 	fmt.Fprintf(&help, "%s\nServers: %s (the default is 8.4)\n\nIncidents:", usage, strings.Join(lab.Versions, ", "))

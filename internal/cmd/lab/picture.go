@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"html"
 	"os"
@@ -15,11 +16,12 @@ import (
 	"github.com/charmbracelet/x/vt"
 
 	"locktop/internal/lab"
+	"locktop/internal/lab/apps"
 	"locktop/internal/lab/terminal"
 )
 
-// drawPicture stages the chain on a real server, and draws what locktop shows of it.
-func drawPicture() error {
+// drawPictures stages the manual's two scenes on a real server, and draws what locktop shows of each.
+func drawPictures() error {
 	server, err := lab.Start("8.4", "--max-connections=151")
 	if err != nil {
 		return err
@@ -29,26 +31,38 @@ func drawPicture() error {
 	if err != nil {
 		return err
 	}
-	stage := server.NewStage()
-	lab.Find("deadlock-rows").Play(stage)
-	if err = stage.Close(); err != nil {
+	django, _ := apps.Find("django")
+	stop, err := stageApp(django, server, false)
+	if err != nil {
 		return err
 	}
-	stage = server.NewStage()
-	screen, err := terminal.Start(exec.Command(program, server.Flags()...), 80, 24)
+	err = draw("docs/screen.svg", exec.Command(program, server.Flags()...), func() { time.Sleep(20 * time.Second) }, "shop/views.py")
+	if err = errors.Join(err, stop()); err != nil {
+		return err
+	}
+	stage := server.NewStage()
+	return draw("docs/incident.svg", exec.Command(program, server.Flags()...), func() {
+		lab.Find("chain").Play(stage)
+		time.Sleep(12 * time.Second)
+	}, "57 blocked")
+}
+
+// draw waits until the screen shows some words.
+func draw(path string, locktop *exec.Cmd, play func(), words ...string) error {
+	screen, err := terminal.Start(locktop, 80, 24)
 	if err != nil {
 		return err
 	}
 	defer screen.Close()
 	time.Sleep(time.Second)
-	lab.Find("chain").Play(stage)
-	if err = screen.Await(time.Minute, terminal.Shows("57 blocked", "idle for 12s")); err != nil {
+	play()
+	if err = screen.Await(time.Minute, terminal.Shows(words...)); err != nil {
 		return err
 	}
 	time.Sleep(100 * time.Millisecond)
 	var picture string
 	screen.Look(func(e *vt.Emulator) { picture = svg(e) })
-	return os.WriteFile("docs/screen.svg", []byte(picture), 0o644)
+	return os.WriteFile(path, []byte(picture), 0o644)
 }
 
 func svg(e *vt.Emulator) string {

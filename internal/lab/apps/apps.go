@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"locktop/internal/lab"
 )
@@ -70,6 +71,13 @@ func Tested() []App {
 	return slices.DeleteFunc(slices.Clone(All), func(a App) bool {
 		return (a.folder != "django" && a.folder != "gorm" || a.alone) && os.Getenv(lab.FullMatrix) == ""
 	})
+}
+
+// PausingFirst is the Django checkout once it has been mended: it calls its payment provider before it begins its transaction.
+func PausingFirst(pause time.Duration) App {
+	mended := libraries[0]
+	mended.settings = []string{fmt.Sprint("PAUSE_FIRST=", pause.Seconds())}
+	return mended
 }
 
 // Libraries lists each program once.

@@ -56,6 +56,7 @@ func (a App) Start(server *lab.Server, workers int, hold time.Duration) (*Runnin
 		})
 		r.Err = r.start(cmd)
 	}
+	mustQueue := hold > 0
 	r.Until("the workers to queue", func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -65,7 +66,7 @@ func (a App) Start(server *lab.Server, workers int, hold time.Duration) (*Runnin
 		for ; started < workers; started++ {
 			r.restock()
 		}
-		return r.Count(rowLockWaits) > waitsBefore && r.Count(currentRowLockWaits) >= workers-1 || workers == 1
+		return r.Count(rowLockWaits) > waitsBefore && r.Count(currentRowLockWaits) >= workers-1 || workers == 1 || !mustQueue
 	})
 	if r.Err != nil {
 		return nil, fmt.Errorf("%s on %s: %w", a.Name, server.Version, r.Stop())

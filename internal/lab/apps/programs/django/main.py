@@ -1,8 +1,11 @@
 import os
+import secrets
+import time
 
 import django
 from django.conf import settings
-from django.db import connection, reset_queries
+from django.db import reset_queries
+from django.http import HttpRequest
 
 settings.configure(
     DEBUG=True,  # so that the connection keeps its statements
@@ -14,7 +17,11 @@ django.setup()
 
 from shop import tags, views
 
+serve = tags.middleware(lambda request: views.checkout(customer_id=1))
 while True:
-    with connection.execute_wrapper(tags.tagger("api/checkout/")):
-        views.checkout(customer_id=1)
+    request = HttpRequest()
+    request.path = "/api/checkout/"
+    request.META["HTTP_TRACEPARENT"] = "00-%s-%s-01" % (secrets.token_hex(16), secrets.token_hex(8))
+    time.sleep(float(os.environ.get("PAUSE_FIRST", 0)))
+    serve(request)
     reset_queries()

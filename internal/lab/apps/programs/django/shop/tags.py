@@ -1,18 +1,21 @@
 import os
-import secrets
 import traceback
 from urllib.parse import quote
 
+from django.db import connection
 
-def tagger(route):
-    trace = "00-%s-%s-01" % (secrets.token_hex(16), secrets.token_hex(8))
 
-    def tag(execute, sql, params, many, context):
-        ours = [frame for frame in traceback.extract_stack()[:-1] if frame.filename.startswith(os.getcwd())]
-        tags = {"file": "%s:%d" % (os.path.relpath(ours[-1].filename), ours[-1].lineno), "route": route, "traceparent": trace}
-        comment = ",".join("%s='%s'" % (key, quote(value)) for key, value in tags.items())
-        if params is not None:
-            comment = comment.replace("%", "%%")
-        return execute("%s /*%s*/" % (sql, comment), params, many, context)
+def middleware(get_response):
+    def respond(request):
+        def tag(execute, sql, params, many, context):
+            ours = [f for f in traceback.extract_stack() if f.filename.startswith(os.getcwd()) and "-packages" not in f.filename]
+            caller = next((f for f in reversed(ours) if f.filename != __file__), ours[-1])
+            file = "%s:%d" % (os.path.relpath(caller.filename), caller.lineno)
+            tags = {"file": file, "route": request.path.lstrip("/"), "traceparent": request.headers.get("traceparent", "")}
+            comment = ",".join("%s='%s'" % (key, quote(value)) for key, value in tags.items())
+            return execute("%s /*%s*/" % (sql, comment if params is None else comment.replace("%", "%%")), params, many, context)
 
-    return tag
+        with connection.execute_wrapper(tag):
+            return get_response(request)
+
+    return respond
