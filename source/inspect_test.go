@@ -56,7 +56,7 @@ func TestDetails(t *testing.T) {
 
 		stage.Do("CREATE PROCEDURE shop.sell() BEGIN START TRANSACTION; UPDATE stock SET qty = 7 WHERE id = 8; DO SLEEP(3600); END")
 		caller := stage.Connect("app", "SELECT 'old'").Block("CALL sell()")
-		if got := texts(live.Details(t.Context(), seen(t, live, caller)).Earlier); len(got) != 1 || !strings.HasSuffix(got[0], "id = 8") {
+		if got := texts(live.Details(t.Context(), seen(t, live, caller)).Earlier); len(got) != 2 || got[0] != "CALL sell()" || !strings.HasSuffix(got[1], "id = 8") {
 			t.Errorf("inside a procedure: %q", got)
 		}
 

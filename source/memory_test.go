@@ -86,7 +86,7 @@ func testAHolderThatWaited(t *testing.T, stage *lab.Stage, live servers.Source) 
 func testAWaitThatTimedOutTookNothing(t *testing.T, stage *lab.Stage, live servers.Source) {
 	s := stage.Connect("app", "SET innodb_lock_wait_timeout = 2", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 2")
 	first := seenWaiting(t, stage, live, s, wideRead(1))
-	if s.TakeResult() == nil {
+	if s.Result() == nil {
 		t.Fatal("it did not time out")
 	}
 	first.Run("COMMIT")
@@ -115,7 +115,7 @@ func testStepsOutliveTheVictim(t *testing.T, stage *lab.Stage, live servers.Sour
 	labtest.Check(t, victim.Result())
 	survivor := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 0 WHERE id BETWEEN 2 AND 50").Block(lab.Sell)
 	blocking(t, live, victim)
-	if victim.Start(second).TakeResult() == nil {
+	if victim.Start(second).Result() == nil {
 		t.Fatal("the other was the victim")
 	}
 	victim.Leave()

@@ -212,7 +212,7 @@ func TestASlowLinkStillGivesAReading(t *testing.T) {
 		if g := look(t, open(t, settings)); truth.Compare(g, false) != nil || g.Snapshot.Incomplete {
 			t.Errorf("over a 30 ms link: %.300v\n%s", truth.Compare(g, false), dump(g))
 		}
-		for _, each := range []time.Duration{time.Second, 7 * time.Second} { // past the budget, and past the time limit
+		for _, each := range []time.Duration{3500 * time.Millisecond, 7 * time.Second} { // past the budget, and past the time limit
 			delay(each)
 			if s := look(t, live).Snapshot; !s.Incomplete || len(s.Waits) != 1000 {
 				t.Errorf("at %v a statement: incomplete is %t, with %d waits", each, s.Incomplete, len(s.Waits))

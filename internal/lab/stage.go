@@ -292,8 +292,13 @@ func (st *Stage) Close() error {
 	}
 	var killed time.Time
 	st.Until("the connections to end", func() bool {
-		// On 5.7 a connection has been seen to outlive its KILL, so that is repeated.
+		// On 5.7 an idle connection has been seen to outlive its KILL, so the client then hangs up too.
 		if time.Since(killed) > 3*time.Second {
+			for _, s := range st.sessions {
+				if !killed.IsZero() {
+					go s.conn.Close() //nolint:errcheck // it waits for a running statement
+				}
+			}
 			for _, id := range ids[1:] {
 				_ = st.Exec("KILL " + id) // it may have gone already
 			}

@@ -96,6 +96,9 @@ func (i Inspected) ToExplain(target model.Target) (Explainable, error) {
 	}
 	if at < 0 {
 		at = len(i.earlier) - 1
+		for at > 0 && i.Details.Earlier[at].Depth > 0 { // the client's own
+			at--
+		}
 	}
 	return Explainable{SQL: i.earlier[at].SQL, Schema: i.earlier[at].Schema, Cut: i.earlier[at].Cut}, nil
 }
