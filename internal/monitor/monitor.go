@@ -102,9 +102,9 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 			if failures > 0 {
 				return start.Add(2*cost + backOff(failures))
 			}
-			interval := max(time.Duration(m.interval.Load()), cost+restFactor*cost)
+			interval := max(time.Duration(m.interval.Load()), m.parts()*cost)
 			if stretches { // samples then say more than polls do, so they get most of the time
-				interval = max(interval, min(3*(1+restFactor)*cost, maxStretchedInterval))
+				interval = max(interval, min(3*m.parts()*cost, maxStretchedInterval))
 			}
 			return start.Add(m.stagger.next(interval))
 		}
@@ -132,18 +132,28 @@ const restFactor = 9
 
 const maxStretchedInterval = 2 * time.Second
 
+// parts is the time for each part that locktop's statements may take. A server with
+// hundreds of waits a second is short of time itself, and each sample of it has much to show.
+func (m *Monitor) parts() time.Duration {
+	const busy = 100
+	if m.sampler.rowWaitsPerSecond >= busy {
+		return 2 * (1 + restFactor)
+	}
+	return 1 + restFactor
+}
+
 // backOff tries a server that fails less and less often.
 func backOff(failures int) time.Duration {
 	return min(time.Second/2<<min(failures-1, 5), 10*time.Second)
 }
 
 // sampleUntil samples at uneven intervals, so as not to keep step with a job. The samples share what the
-// poll has left of the server's tenth, by their average cost. A sample with waiters costs more, and a
+// poll has left of locktop's part of the time, by their average cost. A sample with waiters costs more, and a
 // longer rest after just those would give the quiet moments too much weight.
 func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, pollCost time.Duration) {
 	const shortestPeriod = 100 * time.Millisecond
 	span := time.Until(due()) + pollCost
-	share := span/(1+restFactor) - pollCost
+	share := span/m.parts() - pollCost
 	m.sampleCost -= m.sampleCost / 8 // or else one dear sample could be the last
 	for share > 0 {
 		period := max(time.Duration(float64(span)*float64(m.sampleCost)/float64(share)), shortestPeriod)

@@ -13,6 +13,8 @@ type sampler struct {
 	// last is the latest reading or sample, and polled the latest reading's mark.
 	last   *model.Snapshot
 	polled model.Mark
+	// rowWaitsPerSecond is InnoDB's count between the last two readings.
+	rowWaitsPerSecond float64
 	// samplePollsLeft counts down the polls after which to go on sampling.
 	samplePollsLeft int
 }
@@ -79,6 +81,7 @@ func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, alway
 	if growth.Deadlocks.Amount > 0 { // to catch the next one's statements
 		s.samplePollsLeft = max(s.samplePollsLeft, deadlockPolls)
 	}
+	s.rowWaitsPerSecond = growth.RowWaits.Rate()
 	s.samples, s.last, s.polled = nil, snapshot, mark
 }
 

@@ -57,12 +57,8 @@ type profile struct {
 	}
 }
 
-// runProfile runs the real command, with only the README's grants.
-func runProfile(program string, server *lab.Server, flags ...string) (p profile, err error) {
-	settings, err := server.Watcher()
-	if err != nil {
-		return p, err
-	}
-	out, err := exec.Command(program, slices.Concat(server.Flags(), []string{"-u", settings.User, "profile", "--json"}, flags)...).Output()
+// runProfile runs the real command, as the account that has only the README's grants.
+func runProfile(program string, server *lab.Server) (p profile, err error) {
+	out, err := exec.Command(program, append(server.Flags(), "-u", "dba", "profile", "--json")...).Output()
 	return p, errors.Join(err, json.Unmarshal(out, &p))
 }

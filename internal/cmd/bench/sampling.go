@@ -18,6 +18,9 @@ func eachServer(versions []string, measure func(*lab.Stage) error) error {
 			return err
 		}
 		stage := server.NewStage()
+		if _, err := server.Watcher(); stage.Err == nil {
+			stage.Err = err
+		}
 		err = errors.Join(measure(stage), stage.Err)
 		server.Stop()
 		if err != nil {
@@ -56,7 +59,7 @@ func measureSysbench(program string, versions []string) error {
 
 // measureCost runs sysbench beside idle connections, with and without a profile in turns. Each turn with one is compared with its neighbours.
 func measureCost(program string, versions []string) error {
-	const rounds, seconds = 9, 3
+	const rounds, seconds = 7, 10
 	table("Server", "Statements a second, alone", "Change while sampled, %", "Samples a second")
 	return eachServer(versions, func(stage *lab.Stage) (err error) {
 		stage.Pooled(1000)
@@ -67,13 +70,13 @@ func measureCost(program string, versions []string) error {
 			work()
 			return float64(stage.Count(executed)-before) / time.Since(began).Seconds()
 		}
-		rest := func() { time.Sleep(seconds * time.Second) }
+		rest := func() { time.Sleep(seconds * time.Second / 2) }
 		rest()
 		alone := []float64{throughput(rest)}
 		var changes, rates []float64
 		for round := range rounds {
 			sampled := throughput(func() {
-				p, failure := runProfile(program, stage.Server, "--duration", fmt.Sprint(seconds))
+				p, failure := runProfile(program, stage.Server)
 				rates, err = append(rates, float64(p.Samples)/p.Seconds), errors.Join(err, failure)
 			})
 			alone = append(alone, throughput(rest))

@@ -43,10 +43,13 @@ func (t *deadlockTally) correct(counter int64) int64 {
 // costlyStatusEvery is how often a deadlock is worth the status text, where that is otherwise avoided.
 const costlyStatusEvery = 10 * time.Second
 
+// mostCaught bounds the deadlocks that the samples between two polls read.
+const mostCaught = 3
+
 // catchDeadlock is a sample's look, on a server that has lately had one. A busy connection's history lasts less than a poll.
 func (r *resolver) catchDeadlock() {
 	latest := &r.next.deadlock
-	if r.snap.TakenAt.Sub(latest.deadlock.At) > time.Minute {
+	if r.snap.TakenAt.Sub(latest.deadlock.At) > time.Minute || len(latest.caught) >= mostCaught {
 		return
 	}
 	for _, m := range ask(r, r.Facts.Metrics, fact.All).Rows {
@@ -68,7 +71,7 @@ func (r *resolver) findDeadlock() {
 }
 
 func (r *resolver) readDeadlock(counter *int64) {
-	const fewWaiters, mostCaught = 50, 10
+	const fewWaiters = 50
 	latest, counted := &r.next.deadlock, *cmp.Or(counter, new(int64(-1)))
 	cheap := counter != nil && !r.next.settings.outputLocks && r.edges <= fewWaiters*fewWaiters && r.gauge() <= fewWaiters
 	if r.status == nil && (counted != latest.counter || counter == nil) && (cheap || r.snap.TakenAt.Sub(latest.readAt) > costlyStatusEvery) {
