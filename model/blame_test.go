@@ -96,3 +96,13 @@ func TestAPauseCountsOnlyAfterTheLockAndNeverAcrossAGap(t *testing.T) {
 		t.Errorf("after statements that were not seen: %+v", longest)
 	}
 }
+
+func TestOneStallDoesNotChangeTheTypicalHold(t *testing.T) {
+	var seen ages
+	for i := range 50 {
+		seen.add(0.003 * float64(i+1))
+	}
+	if seen.add(12); seen.typical() != 0.15 || seen.worst != 12 {
+		t.Errorf("typically %v, and %v at worst", seen.typical(), seen.worst)
+	}
+}

@@ -1,8 +1,8 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"locktop/internal/sqltext"
@@ -50,21 +50,6 @@ type tallied struct {
 	pauses map[Pause]*ages
 }
 
-// ages are how old some spells were when samples caught them.
-type ages struct {
-	sum, worst float64
-	seen       int
-}
-
-func (a *ages) add(seconds float64) {
-	a.sum += seconds
-	a.worst = max(a.worst, seconds)
-	a.seen++
-}
-
-// typical is the length of a spell, which a sample catches halfway through on average.
-func (a *ages) typical() float64 { return min(2*a.sum/float64(max(a.seen, 1)), a.worst) }
-
 func tagsOf(statement SQL) sqltext.Tags { return sqltext.Parse(string(statement), false).Tags }
 
 func newTallied(key blockerKey, c Charge) *tallied {
@@ -107,10 +92,11 @@ func (c Charge) transcript() (t Transcript) {
 
 // Fuller reports whether it shows more of a hold than another does.
 func (t Transcript) Fuller(other Transcript) bool {
-	marked := func(t Transcript) int { return min(t.Locking, 1) }
-	return cmp.Or(
-		cmp.Compare(marked(t), marked(other)), cmp.Compare(len(t.Statements), len(other.Statements)), cmp.Compare(t.Held+t.Idle, other.Held+other.Idle),
-	) > 0
+	// The locking statement matters most, then the pause in which the time goes, and then the other statements.
+	rank := func(t Transcript) []float64 {
+		return []float64{float64(min(t.Locking, 1)), min(math.Floor(t.Idle/quickHold), 1), float64(len(t.Statements)), t.Held + t.Idle}
+	}
+	return len(t.Statements) > 0 && (len(other.Statements) == 0 || slices.Compare(rank(t), rank(other)) > 0)
 }
 
 func (b *tallied) addHold(c Charge) {

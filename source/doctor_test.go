@@ -62,7 +62,7 @@ func TestDoctorsFixesWork(t *testing.T) {
 func failedChecks(t *testing.T, server *lab.Server) []doctor.Check {
 	stage := server.NewStage()
 	defer func() { labtest.Check(t, stage.Close()) }()
-	stage.Connect("app").Block("SELECT SLEEP(60) /*file='a.py%3A1'*/")
+	stage.Connect("app").Block("SELECT " + strings.Repeat("1, ", 400) + "SLEEP(60) /*file='a.py%3A1'*/")
 	proxy, settings := labtest.Proxy(t, server)
 	settings.User = "nurse"
 	checks, err := open(t, settings).Doctor(t.Context())

@@ -90,7 +90,9 @@ func (t transcript) step(at int) (lines []Line) {
 	remark, origin := t.remark(at), briefPlace(TagsOf(st.SQL))
 	// The statements leave room for the remark, unless the locking one needs it.
 	column := t.width - t.placeWidth - len("    takes the lock")
-	if locks && !fitsWhole(sqltext.Parse(st.SQL, st.Cut), column-clockWidth) || t.placeWidth == 0 && remark == "" {
+	parsed, room := sqltext.Parse(st.SQL, st.Cut), column-clockWidth
+	isCramped := !fitsWhole(parsed, room) || strings.HasPrefix(abridge(parsed, room), "…")
+	if locks && isCramped || t.placeWidth == 0 && remark == "" {
 		column = t.width - t.placeWidth - 2
 	}
 	line = line.Fit(column)
@@ -120,6 +122,8 @@ func (t transcript) remark(at int) string {
 	switch waited := st.Ago - t.Held; {
 	case at == t.Locking-1 && t.Held > 0 && !t.AtLeast && t.notable(waited):
 		parts = append(parts, "after waiting "+words.Millis(waited))
+	case t.Running && at == len(t.Statements)-1 && !t.notable(st.Seconds):
+		parts = append(parts, "running")
 	case t.Running && at == len(t.Statements)-1:
 		parts = append(parts, "running for "+words.Millis(st.Seconds))
 	case t.notable(st.Seconds):

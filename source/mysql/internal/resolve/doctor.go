@@ -132,6 +132,11 @@ func (r *resolver) checkApplication() {
 	for _, s := range r.all {
 		statements = append(statements, s.Statement)
 	}
+	for _, s := range first(r.where(func(s *session) bool { return s.Cut }), maxWatched) { // whose trailing tags are not in that
+		for _, t := range ask(r, r.Facts.Processlist, s.ID).Rows {
+			statements = append(statements, t.Statement)
+		}
+	}
 	namesCode := func(statement string) bool { return len(sqltext.Parse(statement, false).Tags.Place()) > 0 }
 	r.check("tags", slices.ContainsFunc(statements, namesCode),
 		"The file, route or job that a statement comes from. None of the statements that the server shows now has such tags.",
