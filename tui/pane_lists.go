@@ -74,7 +74,7 @@ func blame(s *scene, v present.View, full bool) content {
 	blockers := present.Blockers(s.Blame, v)
 	c.details = func(row, width int) []present.Line {
 		b := blockers[row]
-		return append(present.Blocker(b, width), present.InFull(b.Transcript, width)...)
+		return append(present.Blocker(b, width), present.BlockerInFull(b, width)...)
 	}
 	if full {
 		c.notes = fixed(append(present.Rankings(s.Blame, 5), nil, present.Faint.Say(present.Sureness(s.Blame)))...)

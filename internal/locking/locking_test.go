@@ -145,3 +145,23 @@ func TestWhatAStatementSetsOffIsNotRuledOut(t *testing.T) {
 		t.Error("the later statement is certain")
 	}
 }
+
+func TestAtReadCommittedAWaiterLetsGoOfARowThatNoLongerMatches(t *testing.T) {
+	const claim, write = "UPDATE stock SET qty = 1 WHERE id = 1 AND qty = 0", "; DELETE FROM stock WHERE id = 1"
+	for _, c := range []struct {
+		script  string
+		outcome bool
+		want    Choice
+	}{
+		{"@" + claim + write, true, Choice{At: 0}},
+		{"@0" + claim + write, true, Choice{1, Several}},
+		{"@" + claim, false, Choice{0, Unconfirmed}},
+		{"@SELECT * FROM stock WHERE id = ? FOR UPDATE", false, Choice{At: 0}},
+	} {
+		trx := script(c.script)
+		trx.Isolation, trx.Steps[0].Succeeded = "READ COMMITTED", c.outcome
+		if got := Pick(trx, Lock{Object: "shop.stock", Row: true, Index: "PRIMARY", Key: "id=1", Wanted: "X"}, links); got != c.want {
+			t.Errorf("%s: %+v", c.script, got)
+		}
+	}
+}

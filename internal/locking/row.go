@@ -3,6 +3,7 @@ package locking
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"locktop/internal/sqltext"
 )
@@ -32,7 +33,7 @@ type candidate struct {
 }
 
 func (l rowLock) pick(trx Transaction) Choice {
-	if at := slices.IndexFunc(trx.Steps, func(step Step) bool { return step.Awaited }); at >= 0 {
+	if at := slices.IndexFunc(trx.Steps, func(step Step) bool { return step.Awaited && !l.letGo(step) }); at >= 0 {
 		return l.pickAwaited(trx, at)
 	}
 	if trx.MadeInGap {
@@ -83,10 +84,22 @@ func (l rowLock) pickAwaited(trx Transaction, at int) Choice {
 	switch {
 	case heldWeaker:
 		return Choice{at, Several}
-	case trx.Steps[at].Unsettled:
+	case trx.Steps[at].Unsettled, l.mayLetGo(trx.Steps[at]):
 		return Choice{at, Unconfirmed}
 	}
 	return Choice{At: at}
+}
+
+// mayLetGo is true of a statement that may have found that the row no longer matched. Below REPEATABLE READ it then unlocks it.
+func (l rowLock) mayLetGo(step Step) bool {
+	keepsAll := l.isolation == "REPEATABLE READ" || l.isolation == "SERIALIZABLE" || step.Inserts()
+	usedAll := step.Succeeded && step.Rows > 0 && step.Rows >= step.Examined && len(step.Tables) <= 1
+	byKeyAlone := step.Understood && !step.Filtered && len(step.Tables) == 1 && len(step.Tables[0].Fixed) > 0 && len(step.Tables[0].Fixed) <= max(len(l.key), 1)
+	return !keepsAll && !usedAll && !byKeyAlone
+}
+
+func (l rowLock) letGo(step Step) bool {
+	return strings.HasPrefix(l.isolation, "READ ") && step.Succeeded && step.Rows == 0 && !step.Inserts()
 }
 
 func (l rowLock) movesNoRows(step Step) bool {

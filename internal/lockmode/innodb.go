@@ -50,5 +50,5 @@ func (m InnoDB) Blocks(request InnoDB) bool {
 	case request.InsertIntention():
 		return !m.RecordOnly()
 	}
-	return !m.GapOnly() && !(m.Shared() && request.Shared())
+	return !m.GapOnly() && (!m.Shared() || !request.Shared())
 }

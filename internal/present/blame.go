@@ -14,7 +14,7 @@ import (
 
 // Chronic says how much time is lost to short waits, and behind what.
 func Chronic(rate float64, blame model.Blame) string {
-	return words.Waiters(rate) + "; " + Culprit(blame)
+	return words.Waiters(rate) + "; " + culprit(blame, "that")
 }
 
 // LeadingBlocker is the one that costs the others the most, of those that were caught.
@@ -27,7 +27,9 @@ func LeadingBlocker(blame model.Blame) (model.Blocker, bool) {
 }
 
 // Culprit names the line of code, or else the statement, that costs the others the most.
-func Culprit(blame model.Blame) string {
+func Culprit(blame model.Blame) string { return culprit(blame, "the waiting") }
+
+func culprit(blame model.Blame, whole string) string {
 	b, caught := LeadingBlocker(blame)
 	if !caught {
 		return "the holders were not caught"
@@ -43,7 +45,7 @@ func Culprit(blame model.Blame) string {
 	if b.Inferred {
 		what += ", inferred"
 	}
-	return words.Percent(b.Share) + " of that is behind " + what
+	return words.Percent(b.Share) + " of " + whole + " is behind " + what
 }
 
 // Holding says how long the leading blocker keeps its lock, where that time goes, and what to do.
@@ -186,6 +188,16 @@ func Blocker(b model.Blocker, width int) (lines []Line) {
 		lines = slices.Concat(lines, []Line{Faint.Say("A sample transaction")}, Transcript(b.Transcript, b.Inferred, width))
 	}
 	return lines
+}
+
+// BlockerInFull lists the sample's statements whole, where Blocker has abridged them.
+func BlockerInFull(b model.Blocker, width int) []Line {
+	t := b.Transcript
+	t.Statements = slices.Clone(t.Statements)
+	for i, st := range t.Statements { // a sample's tags are not as the application wrote them
+		t.Statements[i].SQL = sqltext.Shape(st.SQL)
+	}
+	return inFull(t, width)
 }
 
 func holdTimes(b model.Blocker) string {

@@ -89,7 +89,7 @@ func transcriptOf(g *model.Graph, id string, more model.Details) model.Transcrip
 
 // DetailsInFull lists a session's statements whole, where Details has abridged them.
 func DetailsInFull(g *model.Graph, id string, more model.Details, width int) []Line {
-	return InFull(transcriptOf(g, id, more), width)
+	return inFull(transcriptOf(g, id, more), width)
 }
 
 // Program is the client's name and process, where the server has them.

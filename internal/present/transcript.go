@@ -145,8 +145,8 @@ func (t transcript) pause(seconds float64, holding bool) []Line {
 	return t.note(Warn, strings.Repeat("░", max(int(share*longestBar), 1))+" "+text)
 }
 
-// InFull lists a transcript's statements whole, if it has been shown with anything left out.
-func InFull(t model.Transcript, width int) (lines []Line) {
+// inFull lists a transcript's statements whole, if it has been shown with anything left out.
+func inFull(t model.Transcript, width int) (lines []Line) {
 	shown := Text(Transcript(t, false, width))
 	isShown := func(st model.Statement) bool { return strings.Contains(shown, Clean(OneLine(markCut(st.SQL, st.Cut)))) }
 	if !slices.ContainsFunc(t.Statements, func(st model.Statement) bool { return !isShown(st) }) {

@@ -37,6 +37,7 @@ type partyJSON struct {
 	User       string     `json:"user,omitempty"`
 	Host       string     `json:"host,omitempty"`
 	Statement  string     `json:"statement"`
+	Origin     originJSON `json:"origin,omitempty"`
 	Earlier    []string   `json:"earlier,omitempty"`
 	Holds      []heldJSON `json:"holds"`
 	WaitsFor   *heldJSON  `json:"waits_for"`
@@ -81,7 +82,7 @@ func deadlockOf(d *model.Deadlock) deadlockJSON {
 		out.Raw = d.Raw
 	}
 	for _, p := range d.Parties {
-		party := partyJSON{p.Name(), p.Trx, p.User, p.Host, p.Statement, p.Earlier, []heldJSON{}, nil, p.Blocker, p.RowLocks}
+		party := partyJSON{p.Name(), p.Trx, p.User, p.Host, p.Statement, originOf(p.Statement), p.Earlier, []heldJSON{}, nil, p.Blocker, p.RowLocks}
 		for _, h := range p.Holds {
 			party.Holds = append(party.Holds, heldJSON{h.Object, lockOf(h.Lock), h.Implied, h.Queued})
 		}

@@ -27,7 +27,7 @@ type figure struct {
 
 func (f figure) String() string {
 	if !f.known {
-		return "not known"
+		return "not known, as no reading had it"
 	}
 	return strconv.FormatFloat(math.Round(f.value*100)/100, 'f', -1, 64)
 }

@@ -154,7 +154,7 @@ func (st *Statement) withoutLists(ps pieces) (kept pieces) {
 }
 
 func (ps pieces) withTightOperators() pieces {
-	isOperator := func(p piece) bool { return p.class == symbol && strings.Contains("=<>!", p.text) && p.text != "" }
+	isOperator := func(p piece) bool { return p.class == symbol && strings.ContainsAny(p.text, "=<>!") }
 	for i := range ps {
 		if isOperator(ps[i]) || isOperator(ps.at(i-1)) || ps.at(i-1).is(",") {
 			ps[i].spaced = false

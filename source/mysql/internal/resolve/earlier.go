@@ -11,6 +11,9 @@ import (
 
 // This file gives a session the statements that a reading shows of it.
 
+// maxWhole is more than an ORM's widest statement. A bulk insert would swell every reading.
+const maxWhole = 16 << 10
+
 // completeStatement finds all of a running statement that is cut. The processlist has it, but is read
 // later than the threads, and an ORM's next statement can begin with the same thousand bytes.
 func (r *resolver) completeStatement(s *session) {
@@ -21,7 +24,7 @@ func (r *resolver) completeStatement(s *session) {
 		return
 	}
 	for _, t := range ask(r, r.Facts.Processlist, s.ID).Rows { // a failure leaves it cut
-		if !t.Cut && sameStart(t.Statement, s.Statement) && r.ranThroughout(s, t) {
+		if !t.Cut && len(t.Statement) <= maxWhole && sameStart(t.Statement, s.Statement) && r.ranThroughout(s, t) {
 			s.Whole = model.SQL(t.Statement)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
 	"locktop/internal/locking"
 	"locktop/internal/lockmode"
@@ -48,14 +47,13 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 		r.markLocks(d.Steps[len(d.Steps)-len(own):], own, p.Holds)
 		events = append(events, own...)
 	}
+	const turnOn = "; turn on performance_schema and its events_statements_history"
+	noHistory := len(gone) > 0 && len(sessions) > 0 && !slices.ContainsFunc(sessions, func(s *session) bool { return s.past != nil })
 	switch {
-	case len(gone) > 0 && !slices.ContainsFunc(sessions, func(s *session) bool { return s.past != nil }) && len(sessions) > 0:
-		d.NoSteps = "the server keeps no statement history, so the steps are not known; turn on performance_schema and its events_statements_history"
-		if len(d.Steps) <= len(d.Parties) { // the report has those
-			d.Steps = nil
-		} else {
-			d.NoSteps = strings.Replace(d.NoSteps, "the steps are not known", "these are only the steps that were seen as they ran", 1)
-		}
+	case noHistory && len(d.Steps) <= len(d.Parties): // the report has those
+		d.Steps, d.NoSteps = nil, "the server keeps no statement history, so the steps are not known"+turnOn
+	case noHistory:
+		d.NoSteps = "the server keeps no statement history, so these are only the steps that were seen as they ran" + turnOn
 	case len(gone) > 0:
 		d.NoSteps = "the server's statement history no longer has all the steps of " + words.List(gone)
 	}

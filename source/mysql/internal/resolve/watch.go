@@ -32,8 +32,14 @@ func (r *resolver) watchWaiters(blockers []*session) {
 	if r.outrunsSamples(waiters) {
 		waiters = nil
 	}
-	for _, s := range slices.Concat(waiters, first(blockers, maxWatched)) {
-		if s.Cut && s.Whole == "" {
+	// With no transaction to remember it by, a statement must be read again each time.
+	const maxUnremembered = 4
+	unremembered := 0
+	for _, s := range slices.Concat(first(blockers, maxWatched), waiters) {
+		if s.Cut && s.trxID() == "" {
+			unremembered++
+		}
+		if s.Cut && s.Whole == "" && (s.trxID() != "" || unremembered <= maxUnremembered) {
 			r.completeStatement(s)
 		}
 	}
