@@ -48,7 +48,7 @@ func TestShortWaitsAreChronicThoughNoReadingSeesOne(t *testing.T) {
 func TestOneStatementFromTwoPlacesIsTwoBlockers(t *testing.T) {
 	var tally Tally
 	for i := range 90 {
-		tags := fmt.Sprintf("application='shop',file='views.py%%3A%d',route='orders/%d',customer='c%d',traceparent='t%d'", 40+min(i%3, 1), i, i, i)
+		tags := fmt.Sprintf("application='shop',file='views.py%%3A%d',route='shop/item%d',customer='c%d',traceparent='t%d'", 40+min(i%3, 1), i, i, i)
 		tally.Add([]Sample{queue("1", SQL("UPDATE stock SET qty = 1 /*"+tags+"*/"), 1, "").Sample(1)}, nil)
 	}
 	var got []string
@@ -56,8 +56,8 @@ func TestOneStatementFromTwoPlacesIsTwoBlockers(t *testing.T) {
 		got = append(got, fmt.Sprintf("%.2f %s %v", b.Share, b.Statement, tagsOf(b.Origin)))
 	}
 	want := []string{
-		"0.67 UPDATE stock SET qty = ? [{application shop} {file views.py:41} {route orders/:id}]",
-		"0.33 UPDATE stock SET qty = ? [{application shop} {file views.py:40} {route orders/:id}]",
+		"0.67 UPDATE stock SET qty = ? [{application shop} {file views.py:41}]",
+		"0.33 UPDATE stock SET qty = ? [{application shop} {file views.py:40}]",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("%q", got)

@@ -22,7 +22,7 @@ type blockerKey struct {
 
 func blockerKeyOf(c Charge) blockerKey {
 	st := sqltext.Parse(string(c.Hold.Statement), false)
-	key := blockerKey{statement: SQL(st.Shape), place: st.Tags.Place().Comment(), user: c.User, program: c.Program, uncharged: c.Root == ""}
+	key := blockerKey{statement: SQL(st.Shape), place: st.Tags.Site(), user: c.User, program: c.Program, uncharged: c.Root == ""}
 	if c.Hold.Via != nil {
 		key.via = fmt.Sprint(c.Hold.Via.Routines)
 	}
@@ -43,7 +43,9 @@ type tallied struct {
 
 	// holds counts the times that it was seen to hold. Of those, held has the ages that were known, and so many were exact.
 	holds, exact int
-	held         ages
+	// past counts those in which its locking statement had ended.
+	past int
+	held ages
 	// idle is the part of those ages in which it ran nothing.
 	idle float64
 	// pauses are by the statement before them.
@@ -101,6 +103,9 @@ func (t Transcript) Fuller(other Transcript) bool {
 
 func (b *tallied) addHold(c Charge) {
 	b.holds++
+	if c.Past {
+		b.past++
+	}
 	if c.Hold.Seconds > 0 {
 		b.held.add(c.Hold.Seconds)
 		b.idle += c.Hold.IdleSeconds
@@ -110,7 +115,7 @@ func (b *tallied) addHold(c Charge) {
 	}
 	const maxPauses = 20
 	after := sqltext.Parse(string(c.Hold.Pause.After), false)
-	where := Pause{After: SQL(after.Tags.Place().Comment() + after.Shape), Cut: c.Hold.Pause.Cut}
+	where := Pause{After: SQL(after.Tags.Site() + after.Shape), Cut: c.Hold.Pause.Cut}
 	if b.pauses[where] == nil && len(b.pauses) < maxPauses && c.Hold.Pause.Seconds > 0 {
 		b.pauses[where] = &ages{}
 	}
@@ -195,7 +200,7 @@ func (b *tallied) remedy(s Blocker, measured bool) Remedy {
 	outermost := slices.DeleteFunc(slices.Clone(t.Statements[min(max(t.Locking, 0), len(t.Statements)):]), func(st Statement) bool {
 		return st.Depth > 0 || st.parsed().Kind == sqltext.Commit || t.Locking == 0 && SQL(st.parsed().Shape) == s.Statement
 	})
-	holdsOn := len(outermost) > 0 || s.Idle >= 0.5 || s.Pause.Seconds > 0
+	holdsOn := len(outermost) > 0 || b.past > b.holds/2 || s.Idle >= 0.5 || s.Pause.Seconds > 0
 	switch {
 	case measured && s.Typical < quickHold && s.Lock.Kind == KindRow && b.scans <= b.waited/2:
 		return SplitHotRow

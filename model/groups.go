@@ -31,7 +31,7 @@ func (g *Graph) findGroups() {
 		}
 		hold := g.Locking(s.ID)
 		st := sqltext.Parse(string(hold.Statement), hold.Cut)
-		like := likeness{user: s.User, program: s.Program, shape: st.Shape, place: st.Tags.Lasting().Place().Comment()}
+		like := likeness{user: s.User, program: s.Program, shape: st.Shape, place: st.Tags.Site()}
 		if like.shape == "" {
 			like.object = g.Waiters(s.ID)[0].Lock.Object
 		}

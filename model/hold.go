@@ -49,6 +49,8 @@ type Via struct {
 type Routine struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
+	// Inferred is set on a cascade that another foreign key could have carried.
+	Inferred bool `json:"inferred,omitempty"`
 }
 
 // parsed is the innermost statement.

@@ -32,6 +32,8 @@ type Charge struct {
 	Program string `json:"program,omitempty"`
 	// Hold has the root's lock, with its key. Its statements are shapes, each after the tags that do not differ from request to request.
 	Hold Hold `json:"hold"`
+	// Past is set when the root had finished that statement, and still held the lock.
+	Past bool `json:"past,omitempty"`
 	// Scan is set when that statement locked far more rows than it used.
 	Scan bool `json:"scan,omitempty"`
 	// Transaction is what the root's had run so far. Transcript has the same against time, and is what newer recordings keep.
@@ -152,6 +154,7 @@ func (c charging) chargeTo(t top) Charge {
 		charge.Hold.Via = &Via{hold.Via.Routines, taggedShape(hold.Via.Statement, false)}
 	}
 	charge.Transcript = new(s.Transcript(hold))
+	charge.Past = s.Idle || charge.Transcript.Locking > 0 && charge.Transcript.Locking <= len(s.Earlier) && hold.Via == nil
 	for i, st := range charge.Transcript.Statements {
 		charge.Scan = charge.Scan || st.SQL == hold.parsed().Text && st.LockingScan()
 		charge.Transaction = append(charge.Transaction, SQL(st.parsed().Shape))

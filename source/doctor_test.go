@@ -17,7 +17,8 @@ func TestDoctorsFixesWork(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			server := labtest.Start(t, version)
-			labtest.Check(t, server.Exec("CREATE USER nurse", "SET GLOBAL innodb_monitor_disable = 'lock_timeouts'"))
+			labtest.Check(t, server.Exec("CREATE USER nurse", "GRANT SELECT ON elsewhere.* TO nurse",
+				"GRANT SELECT ON performance_schema.events_statements_history TO nurse", "SET GLOBAL innodb_monitor_disable = 'lock_timeouts'"))
 			var told []string
 			for round := 0; ; round++ {
 				failed := failedChecks(t, server)

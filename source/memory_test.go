@@ -26,6 +26,9 @@ func TestWhatATransactionWasSeenToDo(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, *lab.Stage, servers.Source){
 			"a holder that waited":     testAHolderThatWaited,
 			"a wait that timed out":    testAWaitThatTimedOutTookNothing,
+			"a wait that was killed":   testAWaitThatWasKilledTookNothing,
+			"a row that vanished":      testAWaitForARowThatVanished,
+			"a wait for another row":   testAWaitForAnotherRowIsPartOfTheHold,
 			"the next transaction":     testTheNextTransactionInheritsNothing,
 			"a victim that has gone":   testStepsOutliveTheVictim,
 			"stored code and cascades": testStoredCode,
@@ -97,6 +100,50 @@ func testAWaitThatTimedOutTookNothing(t *testing.T, stage *lab.Stage, live serve
 	}
 }
 
+func testAWaitThatWasKilledTookNothing(t *testing.T, stage *lab.Stage, live servers.Source) {
+	s := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 2")
+	first := seenWaiting(t, stage, live, s, wideRead(1))
+	stage.Do("KILL QUERY " + s.ID)
+	if s.Result() == nil {
+		t.Fatal("it was not interrupted")
+	}
+	first.Run("COMMIT")
+	s.Run("DELETE FROM stock WHERE id = 1")
+	chatter(s)
+	if _, hold := holdOf(t, stage, live, s); hold.Statement != "" && !hold.Inferred {
+		t.Errorf("%+v", hold)
+	}
+}
+
+func testAWaitForARowThatVanished(t *testing.T, stage *lab.Stage, live servers.Source) {
+	const insert = "INSERT INTO stock VALUES (5000, 1)"
+	first := stage.Connect("batch", "BEGIN", insert)
+	s := stage.Connect("app", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN").Block("SELECT qty FROM stock WHERE id = 5000 FOR UPDATE")
+	blocking(t, live, first)
+	first.Run("ROLLBACK")
+	labtest.Check(t, s.Result())
+	eventually(t, live, func(*model.Graph) error { return nil })
+	s.Run(insert)
+	stage.Connect("app").Block("DELETE FROM stock WHERE id = 5000")
+	hold := blocking(t, live, s).Locking(s.ID)
+	if hold.Statement != insert && (!hold.Inferred || stage.Version != lab.MariaDB) {
+		t.Errorf("%+v", hold)
+	}
+}
+
+func testAWaitForAnotherRowIsPartOfTheHold(t *testing.T, stage *lab.Stage, live servers.Source) {
+	first := stage.Connect("batch", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 2")
+	s := stage.Connect("app", "BEGIN").Block("UPDATE stock SET qty = 1 WHERE id IN (1, 2)")
+	granted := time.Now()
+	time.Sleep(time.Second)
+	first.Run("COMMIT")
+	labtest.Check(t, s.Result())
+	least := time.Since(granted).Seconds()
+	if _, hold := holdOf(t, stage, live, s); hold.Seconds > 0 && hold.Seconds < least && !hold.AtLeast {
+		t.Errorf("held for over %.1f s: %+v", least, hold)
+	}
+}
+
 func testTheNextTransactionInheritsNothing(t *testing.T, stage *lab.Stage, live servers.Source) {
 	s := stage.Connect("app", "BEGIN")
 	seenWaiting(t, stage, live, s, wideRead(1)).Run("COMMIT")
@@ -109,7 +156,7 @@ func testTheNextTransactionInheritsNothing(t *testing.T, stage *lab.Stage, live 
 }
 
 func testStepsOutliveTheVictim(t *testing.T, stage *lab.Stage, live servers.Source) {
-	const second = "UPDATE stock SET qty = 0 WHERE id = 2"
+	second := wideRead(2)
 	victim := stage.Connect("app", "BEGIN")
 	seenWaiting(t, stage, live, victim, wideRead(1)).Run("COMMIT")
 	labtest.Check(t, victim.Result())
@@ -122,7 +169,7 @@ func testStepsOutliveTheVictim(t *testing.T, stage *lab.Stage, live servers.Sour
 	labtest.Check(t, survivor.Result())
 	d := look(t, live).Snapshot.Deadlocks[0]
 	steps := slices.DeleteFunc(slices.Clone(d.Steps), func(step model.Step) bool { return step.Connection != victim.ID })
-	if len(steps) != 2 || string(steps[0].Statement) != wideRead(1) || len(steps[0].Took) != 1 || steps[1].Statement != second || !steps[1].Waits {
+	if len(steps) != 2 || string(steps[0].Statement) != wideRead(1) || len(steps[0].Took) != 1 || !strings.HasPrefix(second, strings.TrimSuffix(string(steps[1].Statement), "...")) || !steps[1].Waits {
 		t.Fatalf("%s: %+v", d.NoSteps, d.Steps)
 	}
 	labtest.Contains(t, present.Text(present.Deadlock(&d, 80)), "at views.py:41")
@@ -137,18 +184,32 @@ func testStoredCode(t *testing.T, stage *lab.Stage, live servers.Source) {
 		"CREATE FUNCTION shop.take(i INT) RETURNS INT DETERMINISTIC BEGIN "+sell+"i; RETURN 1; END",
 		"CREATE PROCEDURE shop.sell(i INT) INSERT INTO shop.sale VALUES (i)",
 		"CREATE TABLE shop.line (id INT PRIMARY KEY, order_id INT, CONSTRAINT of_order FOREIGN KEY (order_id) REFERENCES shop.orders (id) ON DELETE CASCADE)",
-		"INSERT INTO shop.line VALUES (1, 10)")
+		"CREATE TABLE shop.gift (id INT PRIMARY KEY, a INT, b INT, CONSTRAINT by_a FOREIGN KEY (a) REFERENCES shop.payments (id) ON DELETE CASCADE,"+
+			" CONSTRAINT by_b FOREIGN KEY (b) REFERENCES shop.payments (id) ON DELETE SET NULL)",
+		"INSERT INTO shop.line VALUES (1, 10)", "INSERT INTO shop.gift VALUES (1, 1, 2)")
 	for _, c := range []struct{ statement, wanted, via string }{
 		{"INSERT INTO sale VALUES (1)", sell + "1", "trigger shop.sale_ai"},
 		{"SELECT take(2)", sell + "2", "function shop.take"},
 		{"CALL sell(3) /*file='a.py%3A1'*/", sell + "3", "procedure shop.sell → trigger shop.sale_ai"},
 		{"DELETE FROM orders WHERE id = 10", "DELETE FROM line WHERE id = 1", "cascade shop.of_order"},
+		{"DELETE FROM payments WHERE id = 2", "DELETE FROM gift WHERE id = 1", "cascade shop.by_a or another"},
 	} {
 		s := stage.Connect("app", "BEGIN", c.statement)
 		stage.Connect("app").Block(c.wanted)
 		if hold := blocking(t, live, s).Locking(s.ID); string(hold.Statement) != c.statement || present.Via(hold.Via) != c.via {
 			t.Errorf("%s: %+v via %s", c.statement, hold, present.Via(hold.Via))
 		}
+	}
+	// A trigger that was seen to wait is still under its client's statement when the history has lost both.
+	s, first := stage.Connect("app", "BEGIN"), stage.Connect("batch", "BEGIN", sell+"9")
+	s.Block("INSERT INTO sale VALUES (9)")
+	blocking(t, live, first)
+	first.Run("COMMIT")
+	labtest.Check(t, s.Result())
+	chatter(s)
+	stage.Connect("app").Block(sell + "9")
+	if hold := blocking(t, live, s).Locking(s.ID); hold.Statement != "INSERT INTO sale VALUES (9)" || present.Via(hold.Via) != "trigger shop.sale_ai" {
+		t.Errorf("%+v", hold)
 	}
 	stage.Do("SET GLOBAL event_scheduler = ON")
 	if stage.Version == "5.7" {

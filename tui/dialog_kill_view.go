@@ -144,7 +144,7 @@ func (k *killDialog) aboutGroup() (lines []present.Line) {
 // sharedOrigin is "" unless all the targets took their locks at one place.
 func (k *killDialog) sharedOrigin() (origin string) {
 	for i, target := range k.targets {
-		own := present.Origin(present.TagsOf(k.scene.Locking(target.Session.ID).Statement).Place())
+		own := present.Origin(present.TagsOf(present.AllTags(k.scene.Locking(target.Session.ID)).Site()))
 		if i > 0 && own != origin {
 			return ""
 		}

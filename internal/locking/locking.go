@@ -22,8 +22,10 @@ type Step struct {
 	RanProgram bool
 	// MadeLock is set where the server says that the lock was made while this statement ran.
 	MadeLock bool
-	// Awaited is set when it was seen to wait for this very lock, and did not fail. Unsettled means that it may have timed out.
+	// Awaited is set when it was seen to wait for this very lock, and did not fail. Unsettled means that it may have.
 	Awaited, Unsettled bool
+	// GaveUp is set when it was seen to wait for this very lock, and failed.
+	GaveUp bool
 	// AfterGap is set when statements between the one before and this one may be missing.
 	AfterGap bool
 }

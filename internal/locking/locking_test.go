@@ -155,6 +155,7 @@ func TestAtReadCommittedAWaiterLetsGoOfARowThatNoLongerMatches(t *testing.T) {
 	}{
 		{"@" + claim + write, true, Choice{At: 0}},
 		{"@0" + claim + write, true, Choice{1, Several}},
+		{"@0SELECT * FROM stock WHERE id = 1 FOR UPDATE; INSERT INTO stock (id) VALUES (1)", true, Choice{1, Several}},
 		{"@" + claim, false, Choice{0, Unconfirmed}},
 		{"@SELECT * FROM stock WHERE id = ? FOR UPDATE", false, Choice{At: 0}},
 	} {

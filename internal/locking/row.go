@@ -55,6 +55,10 @@ func (l rowLock) pick(trx Transaction) Choice {
 		}
 		odds := l.oddsOf(step, maker >= 0)
 		switch {
+		case step.GaveUp:
+			odds = never
+		case step.Awaited: // and found no row, though it may have locked one that was deleted
+			odds = min(odds, unlikely)
 		case undone[i] && step.Inserts():
 			odds = min(odds, unlikely)
 		case undone[i]:
@@ -94,12 +98,21 @@ func (l rowLock) pickAwaited(trx Transaction, at int) Choice {
 func (l rowLock) mayLetGo(step Step) bool {
 	keepsAll := l.isolation == "REPEATABLE READ" || l.isolation == "SERIALIZABLE" || step.Inserts()
 	usedAll := step.Succeeded && step.Rows > 0 && step.Rows >= step.Examined && len(step.Tables) <= 1
-	byKeyAlone := step.Understood && !step.Filtered && len(step.Tables) == 1 && len(step.Tables[0].Fixed) > 0 && len(step.Tables[0].Fixed) <= max(len(l.key), 1)
-	return !keepsAll && !usedAll && !byKeyAlone
+	return !keepsAll && !usedAll && !l.looksUpByKey(step)
 }
 
+// letGo is true of a waiter that found no row: its insert had been rolled back, or below REPEATABLE READ it no longer matched.
 func (l rowLock) letGo(step Step) bool {
-	return strings.HasPrefix(l.isolation, "READ ") && step.Succeeded && step.Rows == 0 && !step.Inserts()
+	foundNone := step.Succeeded && step.Rows == 0 && !step.Inserts() && !l.Wanted.InsertIntention()
+	return foundNone && (strings.HasPrefix(l.isolation, "READ ") || l.looksUpByKey(step) && step.Examined == 0)
+}
+
+func (l rowLock) looksUpByKey(step Step) bool {
+	if !step.Understood || step.Filtered || len(step.Tables) != 1 {
+		return false
+	}
+	fixed := len(step.Tables[0].Fixed)
+	return fixed > 0 && fixed <= max(len(l.key), 1)
 }
 
 func (l rowLock) movesNoRows(step Step) bool {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/sqltext"
 	"locktop/model"
 )
 
@@ -87,17 +88,19 @@ func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, alway
 
 // withoutRepeats keeps only the fullest transcript of each locking statement.
 func withoutRepeats(samples []model.Sample) []model.Sample {
-	fullest := map[model.SQL]*model.Charge{}
+	fullest := map[string]*model.Charge{}
 	for _, sample := range samples {
 		for i := range sample.Charges {
 			c := &sample.Charges[i]
 			c.Transaction = nil
-			switch kept := fullest[c.Hold.Statement]; {
+			st := sqltext.Parse(string(c.Hold.Statement), false)
+			blocker := st.Tags.Site() + st.Shape + c.User
+			switch kept := fullest[blocker]; {
 			case c.Transcript == nil:
 			case kept == nil:
-				fullest[c.Hold.Statement] = c
+				fullest[blocker] = c
 			case c.Transcript.Fuller(*kept.Transcript):
-				fullest[c.Hold.Statement], kept.Transcript = c, nil
+				fullest[blocker], kept.Transcript = c, nil
 			default:
 				c.Transcript = nil
 			}

@@ -119,7 +119,7 @@ func blockerLock(b model.Blocker) string {
 
 // BlockerKey stays the same from one reading to the next.
 func BlockerKey(b model.Blocker) string {
-	return fmt.Sprint(b.Statement, TagsOf(b.Origin).Place(), Via(b.Via), b.User, b.Program, b.Uncharged, cmp.Or(string(b.Statement), b.Lock.Object))
+	return fmt.Sprint(b.Statement, TagsOf(b.Origin).Site(), Via(b.Via), b.User, b.Program, b.Uncharged, cmp.Or(string(b.Statement), b.Lock.Object))
 }
 
 // blockerFrom is the place in the code, or else the account.
@@ -157,7 +157,7 @@ func Blame(blame model.Blame, v View) List {
 		if b.Uncharged {
 			return row(columns, share, nil, nil, nil, nil, nil, Faint.Say("not charged to anyone"))
 		}
-		if b.Typical > 0 {
+		if b.Idle > 0 { // none may only mean that none was seen
 			idle = words.Percent(b.Idle)
 		}
 		statement := lockedBy(HoldOf(b))

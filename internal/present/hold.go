@@ -63,9 +63,16 @@ func Via(via *model.Via) string {
 	}
 	var names []string
 	for _, routine := range via.Routines {
-		names = append(names, routine.Kind+" "+routine.Name)
+		names = append(names, routineName(routine))
 	}
 	return strings.Join(names, " → ")
+}
+
+func routineName(routine model.Routine) string {
+	if routine.Inferred {
+		return routine.Kind + " " + routine.Name + " or another"
+	}
+	return routine.Kind + " " + routine.Name
 }
 
 // Source is the labelled lines that lead from a locking statement to the code, each as a label and its text.
@@ -87,8 +94,7 @@ func lockedAt(h model.Hold) string {
 		text = " at " + at
 	}
 	if h.Via != nil && len(h.Via.Routines) > 0 {
-		innermost := h.Via.Routines[len(h.Via.Routines)-1]
-		text += " via " + innermost.Kind + " " + innermost.Name
+		text += " via " + routineName(h.Via.Routines[len(h.Via.Routines)-1])
 	}
 	switch {
 	case text == "":

@@ -61,7 +61,7 @@ func (f *forest) foldGroups(roots []*node) []*node {
 	for i, group := range f.graph.Groups {
 		// Two that hold up different waiters read better apart.
 		if len(group.Roots) > 2 {
-			n := &node{key: "group/" + group.User + "/" + group.Program + "/" + string(group.Statement) + place(AllTags(f.graph.Locking(group.Roots[0]))), group: &f.graph.Groups[i], weight: group.Blocked}
+			n := &node{key: "group/" + group.User + "/" + group.Program + "/" + string(group.Statement) + AllTags(f.graph.Locking(group.Roots[0])).Site(), group: &f.graph.Groups[i], weight: group.Blocked}
 			for _, id := range group.Roots {
 				groupOf[id] = n
 			}

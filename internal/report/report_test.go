@@ -96,7 +96,7 @@ func TestCouldNotLookNeverReadsAsNoLocks(t *testing.T) {
 	labtest.Contains(t, text, "Could not look", "GRANT PROCESS")
 	labtest.Lacks(t, text+Prometheus(g, Unknown), "No lock waits", "locktop_waiters")
 	labtest.Contains(t, Prometheus(g, Unknown), "locktop_up 0\n")
-	labtest.Contains(t, Markdown(studyOf(t, redact.Passwords, blinded()), nil), "could not look in 1 reading", "| Most waiters at once | not known |")
+	labtest.Contains(t, Markdown(studyOf(t, redact.Passwords, blinded()), nil), "could not look in 1 reading", "| Most waiters at once | not known, as no reading had it |")
 }
 
 func TestPrometheusPassesPromtool(t *testing.T) {

@@ -55,7 +55,7 @@ func mayHoldSecret(text string) bool {
 // HidePasswords masks each string that follows a word such as IDENTIFIED or
 // PASSWORD, and any string or comment with such a clause or a URL's password inside it.
 func HidePasswords(sql string) string {
-	if !mayHoldSecret(sql) {
+	if !mayHoldSecret(sql) && (!strings.Contains(sql, "/*") || !strings.Contains(sql, "%")) {
 		return sql
 	}
 	var out strings.Builder
@@ -65,7 +65,7 @@ func HidePasswords(sql string) string {
 		switch {
 		case holdsValue && (secret || HoldsPassword(t.text)):
 			out.WriteByte('?')
-		case t.class == comment && HoldsPassword(t.text):
+		case t.class == comment && commentHoldsPassword(t):
 			out.WriteString("/* ? */")
 		default:
 			secret = secret || (t.isName() || isExecutable(t.text)) && hintsAtSecret(t.text)
@@ -73,6 +73,14 @@ func HidePasswords(sql string) string {
 		}
 	}
 	return out.String()
+}
+
+// commentHoldsPassword reads tags one by one, decoded: a route can end in "password", and a URL can hide one behind percent signs.
+func commentHoldsPassword(t token) bool {
+	if tags := tagsIn(t); tags != nil {
+		return slices.ContainsFunc(tags, Tag.holdsPassword)
+	}
+	return HoldsPassword(t.text) || HoldsPassword(decodeTag(t.text))
 }
 
 // Quote writes bytes as a literal that is safe in any sql_mode and on a terminal.

@@ -27,15 +27,9 @@ var (
 
 func tagsOf(tokens []token) (tags Tags) {
 	for _, t := range tokens {
-		if t.class != comment || !strings.HasPrefix(t.text, "/*") || strings.HasPrefix(t.text, "/*+") {
-			continue
-		}
-		body := strings.TrimSpace(t.text[2 : len(t.text)-2])
-		for _, tag := range append(commenterTags(body), marginaliaTags(body)...) {
+		for _, tag := range tagsIn(t) {
 			tag.Key = strings.Join(strings.Fields(tag.Key), " ")
-			// Decoding can bring out a password that masking has not seen.
-			harmless := !HoldsPassword(tag.Key + "=" + tag.Value)
-			if harmless && strings.TrimSpace(tag.Value) != "" && len(tags) < maxTags && tags.Get(tag.Key) == "" {
+			if !tag.holdsPassword() && strings.TrimSpace(tag.Value) != "" && len(tags) < maxTags && tags.Get(tag.Key) == "" {
 				oneLine := strings.Join(strings.Fields(tag.Value), " ")
 				tag.Value = strings.TrimSpace(strings.ToValidUTF8(oneLine[:min(len(oneLine), maxTagLength)], ""))
 				tags = append(tags, tag)
@@ -45,8 +39,21 @@ func tagsOf(tokens []token) (tags Tags) {
 	return tags
 }
 
+// tagsIn is nil unless the token is a comment that has nothing but tags.
+func tagsIn(t token) Tags {
+	if t.class != comment || !strings.HasPrefix(t.text, "/*") || strings.HasPrefix(t.text, "/*+") {
+		return nil
+	}
+	body := strings.TrimSpace(t.text[2 : len(t.text)-2])
+	return append(commenterTags(body), marginaliaTags(body)...)
+}
+
+func (tag Tag) holdsPassword() bool {
+	return HoldsPassword(tag.Key+"="+tag.Value) || HoldsPassword(decodeTag(tag.Value))
+}
+
 func commenterTags(body string) (tags Tags) {
-	for body != "" && len(tags) < maxTags {
+	for body != "" {
 		match := commenterTag.FindStringSubmatch(body)
 		if match == nil {
 			return nil
@@ -159,6 +166,15 @@ func withoutIDs(route string) string {
 // Place keeps only the keys that name a place in the code. Any other key may differ for each request.
 func (tags Tags) Place() Tags {
 	return slices.DeleteFunc(slices.Clone(tags), func(tag Tag) bool { return !ContainsFold(placeKeys, tag.Key) })
+}
+
+// Site is what tells two places apart. A route can have a product's name in it, so it counts only where nothing else names the code.
+func (tags Tags) Site() string {
+	place := tags.Lasting().Place()
+	if code := slices.DeleteFunc(slices.Clone(place), func(tag Tag) bool { return ContainsFold(routeKeys, tag.Key) }); len(code) > 0 {
+		return code.Comment()
+	}
+	return place.Comment()
 }
 
 // Comment writes the tags as sqlcommenter does, or is "" for none.

@@ -65,3 +65,15 @@ func FuzzTagsAndAbridging(f *testing.F) {
 		}
 	})
 }
+
+func TestPasswordsInTags(t *testing.T) {
+	for comment, isKept := range map[string]bool{
+		"db='mysql%3A%2F%2Fu%3Ahunter2%40h%2Fd'": false, "route='login%3Fuser%3Dbob%26password%3Dhunter2'": false, "password='hunter2'": false,
+		"job:a,url:mysql%3A%2F%2Fu%3Ahunter2%40h": false, "see mysql%3A%2F%2Fu%3Ahunter2%40h": false, "line:a.rb:1,pwd:hunter2": false,
+		"file='a.py%3A1',route='account/change_password'": true, "controller:passwords,action:create": true,
+	} {
+		if sql := "SELECT 1 /*" + comment + "*/"; (HidePasswords(sql) == sql) != isKept {
+			t.Errorf("%s becomes %s", sql, HidePasswords(sql))
+		}
+	}
+}

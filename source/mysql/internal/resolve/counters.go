@@ -19,8 +19,11 @@ func (r *resolver) readCounters() {
 	c := &r.snap.Counters
 	status := ask(r, r.Facts.GlobalStatus, fact.All)
 	r.Blind(status.Err, "the global status", needProcess, model.SectionCounters)
+	r.next.interruptions = 0
 	for _, v := range status.Rows {
 		switch v.Name {
+		case "Com_kill", "Max_execution_time_exceeded", "Max_statement_time_exceeded":
+			r.next.interruptions += v.Value
 		case "Threads_connected":
 			r.snap.Server.Connections = int(v.Value)
 		case "Innodb_row_lock_current_waits":
@@ -51,6 +54,7 @@ func (r *resolver) readCounters() {
 			c.Deadlocks = &m.Count
 		case m.Name == "lock_timeouts":
 			c.Timeouts = &m.Count
+			r.next.interruptions += m.Count
 		default:
 			c.PurgeBacklog = &m.Count
 		}

@@ -2,11 +2,13 @@ package resolve
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"locktop/internal/doctor"
 	"locktop/internal/sqltext"
+	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
 )
@@ -30,11 +32,11 @@ func (r *resolver) checkAccount() {
 		"Behind a proxy, each statement may reach another server, and kills are refused.", "Connect to the server itself.")
 	r.check("process-privilege", !isDenied(ask(r, r.Facts.Metrics, fact.All)),
 		"InnoDB's transactions, row locks and deadlocks, so nearly every wait.", r.Grant(needProcess))
-	r.check("performance-schema-privilege", !isDenied(ask(r, r.Facts.LatelyRun, fact.All)),
-		"The holders of locks, which are then inferred, and the statements that they have run.", r.Grant(needPerformanceSchema))
+	r.check("performance-schema-privilege", cover(grants, "performance_schema", "SELECT"),
+		"The holders of locks, which are then inferred, and the statements that they have run. Its instruments cannot be checked either.", r.Grant(needPerformanceSchema))
 	r.check("replication-privilege", !isDenied(ask(r, r.Facts.ReplicaStatus, fact.All)),
 		"A replica's lag, and the error on which it has stopped.", r.Grant(r.replicaPrivilege()))
-	r.check("table-privilege", slices.ContainsFunc(grants, showsTables),
+	r.check("table-privilege", r.seesTables(grants),
 		"The names of a key's columns, and the tables behind a view. Of two locking statements on one table, the right one is then a guess,"+
 			" unless it was seen to wait. The grant shows no rows.", r.Grant("REFERENCES ON *.*"))
 	if r.server.KillProcedure == "" {
@@ -42,13 +44,30 @@ func (r *resolver) checkAccount() {
 	}
 }
 
-// showsTables is true of a privilege on the tables of any schema but the server's own.
-func showsTables(g facts.Grant) bool {
-	schema, _, _ := strings.Cut(strings.ReplaceAll(g.On, `\`, ""), ".")
-	onColumns := func(privilege string) bool {
-		return slices.Contains([]string{"ALL PRIVILEGES", "SELECT", "INSERT", "UPDATE", "REFERENCES"}, privilege)
+// seesTables reports whether the account has a privilege on every schema that a client is in, or with no clients on all.
+func (r *resolver) seesTables(grants facts.Grants) bool {
+	var schemas []string
+	for _, s := range r.all {
+		if s.Role == model.Client && s.DB != "" && s.DB != "information_schema" {
+			schemas = append(schemas, s.DB)
+		}
 	}
-	return !slices.Contains([]string{"performance_schema", "mysql", "sys", "test", "test_%"}, schema) && slices.ContainsFunc(g.Privileges, onColumns)
+	if schemas == nil {
+		schemas = []string{"*"}
+	}
+	return !slices.ContainsFunc(schemas, func(schema string) bool { return !cover(grants, schema, "SELECT", "INSERT", "UPDATE", "REFERENCES") })
+}
+
+// cover reports whether one of some privileges is granted on all of a schema.
+func cover(grants facts.Grants, schema string, privileges ...string) bool {
+	return slices.ContainsFunc(grants, func(g facts.Grant) bool {
+		// A grant's schema is a LIKE pattern.
+		matches, _ := path.Match(strings.NewReplacer(`\_`, "_", `\%`, "%", "_", "?", "%", "*").Replace(g.On), schema+".*")
+		has := func(privilege string) bool {
+			return privilege == "ALL PRIVILEGES" || slices.Contains(privileges, privilege)
+		}
+		return matches && strings.HasSuffix(g.On, ".*") && slices.ContainsFunc(g.Privileges, has)
+	})
 }
 
 // setting is false where the server has no such thing, or the account may not read it.

@@ -120,16 +120,22 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 	return hold
 }
 
-// markAwaited marks the first statement that was seen to wait for the row, in a mode that is now in the way, and to go on.
+// markAwaited marks the statements that were seen to wait for the row, in a mode that is now in the way.
 func (r *resolver) markAwaited(steps []locking.Step, events history, lock model.Lock) {
-	if at := slices.IndexFunc(events, func(e event) bool { return e.got(lock) }); at >= 0 {
-		e := events[at]
-		steps[at].Awaited, steps[at].Unsettled = true, e.endUnseen && e.wait.timeouts != r.timeouts() || e.wait.lock.Mode == ""
+	for i, e := range events {
+		if !e.awaited(lock) {
+			continue
+		}
+		// With its end unseen, only an unbroken queue and quiet counters show that it was not cut short.
+		mayHaveFailed := e.endUnseen && !e.wait.handedOver
+		steps[i].Awaited, steps[i].GaveUp, steps[i].Unsettled = e.Errno == 0, e.Errno != 0, mayHaveFailed || e.wait.lock.Mode == ""
 	}
 }
 
-// got reports whether the statement was seen to wait for a row, in a mode that is in the way of a request, and to go on.
-func (e event) got(wanted model.Lock) bool {
+func (e event) got(lock model.Lock) bool { return e.awaited(lock) && e.Errno == 0 }
+
+// awaited reports whether the statement has been seen to wait for a row, in a mode that is in the way of a request, and no longer does.
+func (e event) awaited(wanted model.Lock) bool {
 	awaited := e.wait.lock
 	sameRow := awaited.Place == wanted.Place && awaited.Place != ""
 	// A record moves when its page is split or reorganised, and another can take its place.
@@ -137,7 +143,7 @@ func (e event) got(wanted model.Lock) bool {
 		sameKey := awaited.Object == wanted.Object && awaited.Index == wanted.Index && awaited.Key == wanted.Key
 		sameRow = sameKey && (sameRow || awaited.Key != model.Supremum)
 	}
-	return sameRow && !e.wait.over.IsZero() && e.Errno == 0 && lockmode.InnoDB(awaited.Mode).Blocks(lockmode.InnoDB(wanted.Mode))
+	return sameRow && !e.wait.over.IsZero() && lockmode.InnoDB(awaited.Mode).Blocks(lockmode.InnoDB(wanted.Mode))
 }
 
 // heldSince is how long ago the first of the statements got its lock, which may be long after it asked.
@@ -145,11 +151,16 @@ func (r *resolver) heldSince(s *session, events history, lock model.Lock) (secon
 	const manyRows = 100
 	e, waited := events[0], events[0].got(lock)
 	timed, running := e.Timed && !e.endUnseen, e.EndID == 0
+	isSmall := func(part, whole float64) bool { return part <= max(whole/10, 0.01) }
 	switch {
 	case timed && r.server.RowWaitsTimed && lock.Kind == model.KindRow && !e.Nested && s.past != nil:
-		return max(e.StartedAgo-e.LockWait, e.EndedAgo), false
-	case timed && !running && e.Examined < manyRows: // it got its lock as it ended
-		return e.EndedAgo, false
+		seconds = max(e.StartedAgo-e.LockWait, e.EndedAgo)
+		mayHaveWaitedForAnother := !waited && (running || max(e.Examined, e.Rows) > 1)
+		return seconds, mayHaveWaitedForAnother && !isSmall(e.LockWait, seconds)
+	case timed && !running && e.Examined < manyRows: // it got its lock as it ended, if its time went into waiting for it
+		const aSampleApart = 0.25
+		waitedToTheEnd := waited && r.snap.TakenAt.Sub(e.wait.last).Seconds()-e.EndedAgo <= aSampleApart
+		return e.EndedAgo, !waitedToTheEnd && !isSmall(e.StartedAgo-e.EndedAgo, e.EndedAgo)
 	case timed && !waited && (!running || e.StartedAgo >= 1 || lock.Kind != model.KindRow || s.Trx.RowsLocked() >= manyRows):
 		return e.StartedAgo, false
 	case running && !waited, !e.Timed && !waited:
@@ -158,8 +169,9 @@ func (r *resolver) heldSince(s *session, events history, lock model.Lock) (secon
 	if waited {
 		seconds = r.snap.TakenAt.Sub(e.wait.over).Seconds()
 	}
-	if len(events) > 1 && events[1].Timed && !running {
-		seconds = max(seconds, events[1].StartedAgo)
+	next := slices.IndexFunc(events, func(later event) bool { return later.ID > e.EndID && later.Timed })
+	if next >= 0 && !running {
+		seconds = max(seconds, events[next].StartedAgo)
 	}
 	if s.Idle {
 		seconds = max(seconds, s.Seconds)

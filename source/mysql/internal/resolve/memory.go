@@ -32,8 +32,11 @@ type Memory struct {
 	programs  map[string]facts.Program
 	// transcripts are by the transaction's id.
 	transcripts map[string]*transcript
-	// watched are the transactions that waited longest in the last reading.
-	watched []string
+	// watched are the transactions that waited longest in the last reading, which was at that time.
+	watched   []string
+	watchedAt time.Time
+	// interruptions adds up the server's counts of lock timeouts, statement timeouts and kills, as of the last poll.
+	interruptions int64
 
 	roster roster
 	// aboveInnoDBAt is the last reading with such a wait, and historyReadAt the last poll that did not spare the history.

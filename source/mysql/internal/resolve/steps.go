@@ -93,7 +93,11 @@ func (t *transcript) upTo(p *model.Party, inHistory history, whole bool) (histor
 		return statements, merged.gap == "" && !slices.ContainsFunc(statements, func(e event) bool { return e.afterGap })
 	}
 	statements := t.events.thatRanSQL()
-	if n := len(statements); n > 0 && statements[n-1].EndID == 0 && sameText(statements[n-1].SQL, p.Statement) {
+	// The same text can wait again, for another row.
+	isReported := func(e event) bool {
+		return e.isRunning() && sameStart(e.SQL, p.Statement) && p.Wants != nil && e.wait.lock.Place == p.Wants.Place
+	}
+	if n := len(statements); n > 0 && isReported(statements[n-1]) {
 		return statements, t.gap == ""
 	}
 	reported := event{Event: facts.Event{ID: unnumbered, SQL: p.Statement, Timed: true}, afterGap: true}

@@ -7,6 +7,7 @@ import (
 
 	"locktop/internal/sqltext"
 	"locktop/model"
+	"locktop/source/mysql/internal/facts"
 )
 
 // This file follows a client's statement through stored code to its lock.
@@ -69,16 +70,24 @@ func (r *resolver) cascadeTo(st *statement, table string) []model.Routine {
 		return nil
 	}
 	reached := r.tablesOf(st, sqltext.Writes)
-	paths := map[string][]model.Routine{}
+	// ways has the keys by which the change can come to each table.
+	ways := map[string][]facts.ForeignKey{}
 	for i := 0; i < len(reached); i++ {
 		for _, key := range r.foreignKeys() {
 			cascades := deletes && key.OnDelete || !deletes && key.OnUpdate
-			if cascades && key.Parent == reached[i] && !slices.Contains(reached, key.Child) {
-				schema, _, _ := strings.Cut(key.Child, ".")
-				paths[key.Child] = append(slices.Clone(paths[key.Parent]), model.Routine{Kind: "cascade", Name: schema + "." + key.Name})
+			if !cascades || key.Parent != reached[i] {
+				continue
+			}
+			ways[key.Child] = append(ways[key.Child], key)
+			if !slices.Contains(reached, key.Child) {
 				reached = append(reached, key.Child)
 			}
 		}
 	}
-	return paths[table]
+	var path []model.Routine
+	for at := table; len(ways[at]) > 0 && !st.names(at); at = ways[at][0].Parent {
+		schema, _, _ := strings.Cut(at, ".")
+		path = slices.Insert(path, 0, model.Routine{Kind: "cascade", Name: schema + "." + ways[at][0].Name, Inferred: len(ways[at]) > 1})
+	}
+	return path
 }

@@ -83,9 +83,13 @@ func (t *transcript) agedTo(now time.Time) *transcript {
 
 // endRunning is for statements that were running, and that this reading does not show.
 func (h history) endRunning() {
+	var last int64
+	for _, e := range h {
+		last = max(last, e.ID, e.EndID)
+	}
 	for i := range h {
-		if e := &h[i]; e.EndID == 0 {
-			e.EndID, e.endUnseen = e.ID, true
+		if e := &h[i]; e.isRunning() {
+			e.EndID, e.endUnseen = last, true
 		}
 	}
 }

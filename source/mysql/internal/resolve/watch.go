@@ -15,8 +15,10 @@ type seenWait struct {
 	lock model.Lock
 	// last is the last reading at which it waited, and over the first at which it no longer did.
 	last, over time.Time
-	// timeouts is the server's count at the first of those.
-	timeouts int64
+	// handedOver is set when those were one after the other, with no interruption counted, and the second showed it as the row's holder.
+	handedOver bool
+	// interruptions is the server's count at the first of those.
+	interruptions int64
 }
 
 // maxWatched bounds the waiters that are followed: those whose turn comes first.
@@ -55,7 +57,7 @@ func (r *resolver) watchWaiters(blockers []*session) {
 // outrunsSamples reports whether a whole queue has come and gone since the reading before. Nothing would be seen twice.
 func (r *resolver) outrunsSamples(waiters []*session) bool {
 	const queue = 8
-	r.next.watched = nil
+	r.next.watched, r.next.watchedAt = nil, r.snap.TakenAt
 	for _, s := range waiters {
 		r.next.watched = append(r.next.watched, s.trxID())
 	}
@@ -101,9 +103,10 @@ func (r *resolver) noteWait(s *session) {
 	for i := range events {
 		switch w := &events[i].wait; {
 		case waits && i == running:
-			*w = seenWait{lock: s.wait.Lock, last: now, timeouts: r.timeouts()}
+			*w = seenWait{lock: s.wait.Lock, last: now, interruptions: r.next.interruptions}
 		case !w.last.IsZero() && w.over.IsZero() && (s.request == nil || s.request.granted || i != running):
 			w.over = now
+			w.handedOver = w.last.Equal(r.Memory.watchedAt) && w.interruptions == r.next.interruptions && r.holdsUp(s, w.lock.Place)
 		}
 	}
 }
@@ -113,7 +116,9 @@ func (s *session) showed(e event) bool {
 	return !e.Recent || e.QueryID != "" && e.QueryID == s.innoDBQuery && sameStart(e.SQL, s.Statement)
 }
 
-// timeouts is the server's count as of the latest poll.
-func (r *resolver) timeouts() int64 {
-	return *cmp.Or(r.snap.Counters.Timeouts, &r.Memory.failures.timeouts)
+// holdsUp reports whether somebody waits for the session at a record.
+func (r *resolver) holdsUp(s *session, place string) bool {
+	return slices.ContainsFunc(r.all, func(waiter *session) bool {
+		return waiter.wait != nil && !waiter.wait.Queued && waiter.wait.Lock.Place == place && slices.Contains(waiter.wait.Blockers, s.ID)
+	})
 }

@@ -6,6 +6,7 @@ import django
 from django.conf import settings
 from django.db import reset_queries
 from django.http import HttpRequest
+from django.urls import path
 
 settings.configure(
     DEBUG=True,  # so that the connection keeps its statements
@@ -17,10 +18,11 @@ django.setup()
 
 from shop import tags, views
 
-serve = tags.middleware(lambda request: views.checkout(customer_id=1))
+route = path("api/checkout/", lambda request: views.checkout(customer_id=1))
+serve = tags.middleware(route.callback)
 while True:
     request = HttpRequest()
-    request.path = "/api/checkout/"
+    request.resolver_match = route.resolve("api/checkout/")
     request.META["HTTP_TRACEPARENT"] = "00-%s-%s-01" % (secrets.token_hex(16), secrets.token_hex(8))
     time.sleep(float(os.environ.get("PAUSE_FIRST", 0)))
     serve(request)

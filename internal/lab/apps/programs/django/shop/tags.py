@@ -11,7 +11,8 @@ def middleware(get_response):
             ours = [f for f in traceback.extract_stack() if f.filename.startswith(os.getcwd()) and "-packages" not in f.filename]
             caller = next((f for f in reversed(ours) if f.filename != __file__), ours[-1])
             file = "%s:%d" % (os.path.relpath(caller.filename), caller.lineno)
-            tags = {"file": file, "route": request.path.lstrip("/"), "traceparent": request.headers.get("traceparent", "")}
+            route = request.resolver_match.route if request.resolver_match else ""
+            tags = {"file": file, "route": route, "traceparent": request.headers.get("traceparent", "")}
             comment = ",".join("%s='%s'" % (key, quote(value)) for key, value in tags.items())
             return execute("%s /*%s*/" % (sql, comment if params is None else comment.replace("%", "%%")), params, many, context)
 
