@@ -49,6 +49,8 @@ type Blocker struct {
 	Doubt string
 	// Typical and Worst are how long it held its lock, or 0 where that is not known. Idle is the part in which it ran nothing.
 	Typical, Worst, Idle float64
+	// AtLeast is set when those are only lower bounds.
+	AtLeast bool
 	// Pause is where it was idle for longest, and typically for how long. Its statement has its tags before it.
 	Pause  Pause
 	Remedy Remedy
@@ -93,7 +95,7 @@ type heldLock struct {
 	lock Lock
 }
 
-// recall guesses at the statement of a holder that does not show it, from the same connection's last hold of the same lock.
+// recall guesses at the statement of a holder that does not show it, from the same connection's last certain hold of the same lock.
 func (t *Tally) recall(c *Charge) {
 	if t.lockedBy == nil || len(t.lockedBy) >= mostTallied {
 		t.lockedBy = map[heldLock]Hold{}
@@ -101,9 +103,9 @@ func (t *Tally) recall(c *Charge) {
 	held := heldLock{c.Root, c.Hold.Lock}
 	last := t.lockedBy[held]
 	switch {
-	case c.Hold.Statement != "":
+	case c.Hold.Statement != "" && !c.Hold.Inferred:
 		t.lockedBy[held] = c.Hold
-	case last.Statement != "":
+	case c.Hold.Statement == "" && last.Statement != "":
 		c.Hold.Statement, c.Hold.Cut, c.Hold.Via, c.Hold.Inferred = last.Statement, last.Cut, last.Via, true
 	}
 }

@@ -65,21 +65,25 @@ func TestOneStatementFromTwoPlacesIsTwoBlockers(t *testing.T) {
 }
 
 func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
-	blame := func(statements ...SQL) Blocker {
+	blame := func(waiter SQL, statements ...SQL) Blocker {
 		var tally Tally
 		for i := range 10 {
 			s := queue("1", statements[i%len(statements)], 30, "")
 			s.Sessions[0].Holds[0].Seconds, s.Sessions[0].Idle = 0, false
 			sample := s.Sample(0.1)
-			sample.RowWaits = 300
+			sample.RowWaits, sample.Charges[0].Waiter = 300, waiter
 			tally.Add([]Sample{sample}, nil)
 		}
 		return tally.Blame(0).Blockers[0]
 	}
-	if b := blame("UPDATE stock SET qty = 1"); math.Abs(b.Typical-1.0/3000) > 1e-9 || b.Remedy != SplitHotRow {
+	if b := blame("UPDATE stock SET qty = ?", "UPDATE stock SET qty = 1"); math.Abs(b.Typical-1.0/3000) > 1e-9 || b.Remedy != SplitHotRow {
 		t.Errorf("alone: %+v", b)
 	}
-	if b := blame("UPDATE stock SET qty = 1", "DELETE FROM stock"); b.Typical != 0 || b.Remedy != FindOut {
+	// Other statements may all get through at one handover.
+	if b := blame("DELETE FROM stock", "UPDATE stock SET qty = 1"); b.Typical != 0 {
+		t.Errorf("with others behind it: %+v", b)
+	}
+	if b := blame("", "UPDATE stock SET qty = 1", "DELETE FROM stock"); b.Typical != 0 || b.Remedy != FindOut {
 		t.Errorf("one of two: %+v", b)
 	}
 }

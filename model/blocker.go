@@ -38,6 +38,8 @@ type tallied struct {
 	locks                   map[Lock]float64
 	doubts                  map[string]float64
 	waited, inferred, scans float64
+	// unlike is the waiting of other statements than its own.
+	unlike float64
 	// contended is the time for which somebody waited, added up over its rows.
 	contended float64
 
@@ -71,6 +73,9 @@ func (b *tallied) addWaiting(c Charge, waited float64) {
 	}
 	if c.Hold.Doubt != "" {
 		count(&b.doubts, c.Hold.Doubt, waited)
+	}
+	if c.Waiter != "" && c.Waiter != b.Statement {
+		b.unlike += waited
 	}
 	if c.Scan {
 		b.scans += waited
@@ -106,9 +111,10 @@ func (b *tallied) addHold(c Charge) {
 	if c.Past {
 		b.past++
 	}
-	if c.Hold.Seconds > 0 {
-		b.held.add(c.Hold.Seconds)
-		b.idle += c.Hold.IdleSeconds
+	// It has held the lock for as long as it has been idle, at least.
+	if seconds := max(c.Hold.Seconds, c.Hold.Pause.Seconds); seconds > 0 {
+		b.held.add(seconds)
+		b.idle += max(c.Hold.IdleSeconds, c.Hold.Pause.Seconds)
 	}
 	if c.Hold.Seconds > 0 && !c.Hold.AtLeast {
 		b.exact++
@@ -139,11 +145,10 @@ func (b *tallied) summary(all *Tally) Blocker {
 	}
 	var measured bool
 	s.Typical, measured = b.typicalHold(all)
+	s.AtLeast = s.Typical > 0 && !measured
 	s.Worst, s.Pause = max(b.held.worst, s.Typical), b.longestPause(s.Typical)
 	if b.held.seen > b.holds/2 {
 		s.Idle = b.idle / b.held.sum
-	} else if s.Typical > 0 {
-		s.Idle = s.Pause.Seconds / s.Typical
 	}
 	s.Remedy = b.remedy(s, measured)
 	return s
@@ -163,14 +168,15 @@ func (b *tallied) commonestLock() (commonest Lock, keys int) {
 
 // typicalHold is only a lower bound unless it is measured.
 //
-// Each row wait ends with a handover. So the time for which rows were waited for, over InnoDB's count of waits, is
-// the time from one handover to the next. That needs no timers, but it says little of one blocker among several.
+// Where one statement waits for itself, each wait ends with a handover. So the time for which rows were waited
+// for, over InnoDB's count of waits, is the time from one handover to the next. That needs no timers.
 func (b *tallied) typicalHold(all *Tally) (seconds float64, measured bool) {
 	if b.held.seen > b.holds/2 { // or else only the longest lasted until they could be timed
 		seconds, measured = b.held.typical(), b.exact > b.holds/2
 	}
 	const nearlyAll, fewestWaits = 0.8, 10
-	if b.contended >= nearlyAll*all.contended && all.rowWaits >= fewestWaits && !measured {
+	waitsForItself := b.Statement != "" && b.contended >= nearlyAll*all.contended && b.unlike <= (1-nearlyAll)*b.waited
+	if waitsForItself && all.rowWaits >= fewestWaits && !measured {
 		return max(seconds, all.contended/float64(all.rowWaits)), true
 	}
 	return seconds, measured

@@ -13,12 +13,12 @@ import (
 
 // hungOutcomes are what a default server lets locktop say at first sight, in the order of lab.Versions.
 var hungOutcomes = map[string][]lab.Outcome{
-	"django":       {lab.WrongGuess, lab.NotKnown, lab.NotKnown, lab.NotKnown, lab.NotKnown},
+	"django":       {lab.NotKnown, lab.NotKnown, lab.NotKnown, lab.NotKnown, lab.NotKnown},
 	"activerecord": {lab.RightGuess, lab.RightGuess, lab.RightGuess, lab.RightGuess, lab.NotKnown},
 	"laravel":      {lab.NotKnown, lab.NotKnown, lab.NotKnown, lab.RightGuess, lab.NotKnown},
 	"gorm":         {lab.NotKnown, lab.NotKnown, lab.NotKnown, lab.RightGuess, lab.NotKnown},
 	"gorm-kept":    {lab.RightGuess, lab.RightGuess, lab.RightGuess, lab.RightGuess, lab.NotKnown},
-	"sqlalchemy":   {lab.WrongGuess, lab.RightGuess, lab.RightGuess, lab.RightGuess, lab.NotKnown},
+	"sqlalchemy":   {lab.RightGuess, lab.RightGuess, lab.RightGuess, lab.RightGuess, lab.NotKnown},
 }
 
 func TestApplications(t *testing.T) {

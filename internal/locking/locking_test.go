@@ -42,6 +42,7 @@ func TestPick(t *testing.T) {
 		take1  = "SELECT * FROM stock WHERE id = 1 LIMIT 1 FOR UPDATE"
 		take7  = "SELECT * FROM stock WHERE id = 7 LIMIT 1 FOR UPDATE"
 		write1 = "UPDATE stock SET qty = 0 WHERE id = 1"
+		sell1  = "UPDATE stock SET qty = qty - 1 WHERE id = 1"
 		share1 = "SELECT * FROM stock WHERE id = '1' LOCK IN SHARE MODE"
 		audit  = "INSERT INTO audit (id) VALUES (1)"
 		gap    = "X,GAP,INSERT_INTENTION"
@@ -72,10 +73,13 @@ func TestPick(t *testing.T) {
 		{"SELECT a, b...; " + audit, "id=1", "X", "0 cut"},
 		{"*SELECT a, b...; " + audit, "id=1", "X", "0"},
 		{"*SELECT a, b...; " + write1, "id=1", "X", "0 several"},
-		{"SELECT a, b...; " + write1, "id=1", "X", "1 cut"},
+		{"SELECT a, b...; " + write1, "id=1", "X", "0 cut"},
+		{"SELECT a, b...; " + sell1, "id=1", "X", "1 cut"},
 		{"SELECT * FROM stock WHERE id = 1; (gone)", "id=1", "X", "-1 prepared"},
 		{"CALL restock(); " + write1, "id=1", "X", "1 not-understood"},
-		{"(forgotten); " + write1, "id=1", "X", "0 forgotten"},
+		{"(forgotten); " + sell1, "id=1", "X", "0 forgotten"},
+		{"(forgotten); " + write1, "id=1", "X", "-1 forgotten"},
+		{"(forgotten); SELECT * FROM stock WHERE id = 1; " + write1, "id=1", "X", "1 forgotten"},
 		{"(forgotten); " + audit, "id=1", "X", "-1 forgotten"},
 		{"*(forgotten); " + write1, "id=1", "X", "-1 forgotten"},
 		{"(forgotten); *" + take1, "id=1", "X", "0"},
@@ -100,7 +104,7 @@ func TestPick(t *testing.T) {
 		{"*(forgotten writes); @SELECT a, b...; ~" + write1, "id=1", "X", "0"},
 		{"UPDATE stock SET qty = 0 WHERE id = ?; @" + write1, "id=1", "X", "1"},
 		{share1 + "; @" + write1, "id=1", "X", "1 several"},
-		{audit + "; ~" + write1, "id=1", "X", "1 forgotten"},
+		{audit + "; ~" + sell1, "id=1", "X", "1 forgotten"},
 		{"*" + take7 + "; ~" + write1, "id=1", "X", "1 forgotten"},
 		{take1 + "; ~" + write1, "id=1", "X", "0"},
 		{audit + "; ~" + audit, "id=1", "X", "-1 forgotten"},

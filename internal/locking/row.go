@@ -79,7 +79,30 @@ func (l rowLock) pick(trx Transaction) Choice {
 	if rulesOutEarlier && !trx.WroteInGap {
 		gap = ""
 	}
-	return choose(trx, candidates, gap)
+	choice := choose(trx, candidates, gap)
+	if maker < 0 && choice.At >= 0 && l.savesWhatWasNotSeenLoaded(trx.Steps[:choice.At+1]) {
+		return preferTheLoad(trx, candidates, choice, gap)
+	}
+	return choice
+}
+
+// savesWhatWasNotSeenLoaded is true where the last step writes a row back, and no step is known to have read its table.
+func (l rowLock) savesWhatWasNotSeenLoaded(steps []Step) bool {
+	last := len(steps) - 1
+	return steps[last].Overwrites && !slices.ContainsFunc(steps[:last], func(step Step) bool { return step.Names(step.Schema, l.Object) })
+}
+
+// preferTheLoad goes by how an ORM works: it reads a row before it saves it, and a contended one mostly with a lock.
+func preferTheLoad(trx Transaction, candidates []candidate, save Choice, gap Doubt) Choice {
+	for _, c := range slices.Backward(candidates) {
+		if step := trx.Steps[c.at]; c.at < save.At && step.Cut && step.Verb == "SELECT" {
+			return Choice{c.at, Cut}
+		}
+	}
+	if gap == Forgotten {
+		return Choice{-1, Forgotten}
+	}
+	return save
 }
 
 // pickAwaited needs no earlier statement: a transaction does not wait for a lock that it has. It may have had a weaker one.

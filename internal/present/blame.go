@@ -54,14 +54,28 @@ func Holding(blame model.Blame) string {
 	if b.Typical == 0 {
 		return Remedy(b)
 	}
-	text := "It holds " + blockerLock(b) + " for " + heldFor(b.Typical)
+	text := "It holds " + blockerLock(b) + " for " + typicalHold(b)
 	if b.Keys > 1 && b.Lock.Kind == model.KindRow {
-		text = "It holds a row of " + tableOf(b.Lock) + " for " + heldFor(b.Typical)
+		text = "It holds a row of " + tableOf(b.Lock) + " for " + typicalHold(b)
 	}
 	if b.Pause.Seconds > 0 {
 		text += ", and idles " + Pause(b.Pause)
 	}
 	return text + ". " + Remedy(b)
+}
+
+func typicalHold(b model.Blocker) string {
+	if b.AtLeast {
+		return "at least " + words.Millis(b.Typical)
+	}
+	return heldFor(b.Typical)
+}
+
+func heldCell(seconds float64, atLeast bool) Line {
+	if atLeast {
+		return Plain.Say(words.Millis(seconds) + "+")
+	}
+	return Plain.Say(held(seconds))
 }
 
 func heldFor(seconds float64) string { return strings.Replace(held(seconds), "<", "under ", 1) }
@@ -141,13 +155,15 @@ func Blockers(blame model.Blame, v View) []model.Blocker {
 func Blame(blame model.Blame, v View) List {
 	blockers, isWide := Blockers(blame, v), v.Width >= wide
 	from, on, barWidth := len("FROM"), len("ON"), max(v.Width/16, 5)
+	heldWidth := len("150ms")
 	var list List
 	for _, b := range blockers {
+		heldWidth = max(heldWidth, heldCell(b.Typical, b.AtLeast).Width())
 		from, on = max(from, Width(Clean(blockerFrom(b, isWide)))), max(on, Width(blockerLock(b)))
 		list.Items = append(list.Items, Item{Key: BlockerKey(b)})
 	}
 	columns := []column{
-		{"SHARE", barWidth + len(" 100%"), false}, {"HELD", 5, true}, {"WORST", onlyIf(isWide, 6), true}, {"IDLE", onlyIf(isWide, 4), true},
+		{"SHARE", barWidth + len(" 100%"), false}, {"HELD", heldWidth, true}, {"WORST", onlyIf(isWide, 6), true}, {"IDLE", onlyIf(isWide, 4), true},
 		{"FROM", min(from, v.Width/4), false}, {"ON", onlyIf(isWide, min(on, v.Width/5)), false}, {"LOCKED BY", 0, false},
 	}
 	list.Heading = heading(columns)
@@ -164,7 +180,7 @@ func Blame(blame model.Blame, v View) List {
 		if b.Statement == "" && !isWide {
 			statement = append(Plain.Say(blockerLock(b)+"  "), statement...)
 		}
-		return row(columns, share, Plain.Say(held(b.Typical)), Plain.Say(held(b.Worst)), Plain.Say(idle),
+		return row(columns, share, heldCell(b.Typical, b.AtLeast), heldCell(b.Worst, b.AtLeast), Plain.Say(idle),
 			Plain.Say(blockerFrom(b, isWide)), Plain.Say(blockerLock(b)), statement)
 	}
 	return list
@@ -204,8 +220,8 @@ func holdTimes(b model.Blocker) string {
 	if b.Typical == 0 {
 		return "not known, because the server did not show when the lock was granted"
 	}
-	text := "typically " + heldFor(b.Typical)
-	if b.Worst > b.Typical {
+	text := "typically " + typicalHold(b)
+	if b.Worst > b.Typical && !b.AtLeast {
 		text += ", at worst " + heldFor(b.Worst)
 	}
 	if b.Pause.Seconds > 0 {

@@ -35,6 +35,7 @@ type blockerJSON struct {
 	Object      string      `json:"object,omitempty"`
 	Typical     float64     `json:"typical_hold_seconds,omitempty"`
 	Worst       float64     `json:"worst_hold_seconds,omitempty"`
+	AtLeast     bool        `json:"hold_at_least,omitempty"`
 	Idle        float64     `json:"idle_share,omitempty"`
 	Remedy      string      `json:"remedy"`
 	Transaction []model.SQL `json:"transaction,omitempty"`
@@ -69,7 +70,7 @@ func ProfileJSON(s *study.Study) []byte {
 				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Doubt: b.Doubt,
 				Uncharged: b.Uncharged, Object: b.Lock.Object,
 				codeJSON: codeOfBlocker(b),
-				Typical:  fine(b.Typical), Worst: fine(b.Worst), Idle: rounded(b.Idle), Remedy: present.Remedy(b), Transaction: b.Transaction,
+				Typical:  fine(b.Typical), Worst: fine(b.Worst), AtLeast: b.AtLeast, Idle: rounded(b.Idle), Remedy: present.Remedy(b), Transaction: b.Transaction,
 			}
 		}),
 		Objects: mapped(b.Objects, func(o model.Share[model.Lock]) objectJSON {

@@ -1,5 +1,7 @@
 package sqltext
 
+import "slices"
+
 var (
 	endsAssignments = wordSet("WHERE ORDER LIMIT RETURNING ON AS")
 	endsRows        = wordSet("ON AS RETURNING")
@@ -67,6 +69,8 @@ func (p *parser) assignments(ns nodes) {
 	p.expressions(ns)
 }
 
+var signs = wordSet("+ -")
+
 func (p *parser) update(ns nodes) {
 	p.Kind = Write
 	own, rest := p.tableReferences(ns.skip(modifiers), Writes)
@@ -75,6 +79,8 @@ func (p *parser) update(ns nodes) {
 	}
 	assignments := rest.from(1).until(endsAssignments)
 	p.assignments(assignments)
+	computes := func(assignment nodes) bool { return len(assignment.after("=").skip(signs)) != 1 }
+	p.Overwrites = !slices.ContainsFunc(assignments.split(comma), computes)
 	p.clauses(rest.from(1+len(assignments)), own, true)
 }
 

@@ -29,8 +29,10 @@ type Statement struct {
 	Filtered bool
 	// Assigned are the columns that an UPDATE or an upsert sets.
 	Assigned []string
-	OrderBy  []string
-	Limited  bool
+	// Overwrites is set when an UPDATE sets them all to plain values, as an ORM does that saves an object.
+	Overwrites bool
+	OrderBy    []string
+	Limited    bool
 	// Aggregates is set when it sums up the rows that it reads, and Steered when a hint chooses its index.
 	Aggregates, Steered bool
 	NoWait, SkipLocked  bool

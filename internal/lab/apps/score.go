@@ -125,6 +125,9 @@ func (a App) Busy(ctx context.Context, on *lab.Server, length time.Duration) (p 
 
 func (p *Profile) score(truth Checkout) {
 	for _, b := range p.Blame.Blockers {
+		if b.User != "shop" && !b.Uncharged { // a restocking client holds the row too, for an instant
+			continue
+		}
 		outcome := truth.Judge(model.Hold{Statement: b.Origin + b.Statement, Cut: b.Cut, Inferred: b.Inferred})
 		p.Shares[outcome] += b.Share
 		if (outcome == lab.Right || outcome == lab.RightGuess) && fileOf(b.Origin) != "" {
@@ -136,7 +139,6 @@ func (p *Profile) score(truth Checkout) {
 func (p *Profile) findWrong(samples []model.Sample, truth Checkout) {
 	for _, sample := range samples {
 		for _, charge := range sample.Charges {
-			// A restocking client holds the row too, for an instant.
 			if charge.User == "shop" && truth.Judge(charge.Hold) == lab.Wrong {
 				p.Wrong = append(p.Wrong, charge.Hold.Statement)
 			}

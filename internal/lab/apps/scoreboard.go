@@ -51,8 +51,12 @@ func (a App) printScore(ctx context.Context, out io.Writer, server *lab.Server) 
 		cells = append(cells, fmt.Sprintf("%.0f%%", 100*busy.Shares[outcome]))
 	}
 	leading, _ := present.LeadingBlocker(busy.Blame)
-	fmt.Fprintf(out, "| %s | %.0f%% | %.0f | %.0f | %.0f of %.0f s |\n", strings.Join(cells, " | "),
-		100*busy.Line, 1000*leading.Typical, 1000*busy.Truth.Held, busy.Blame.Waited, busy.Truth.Waited)
+	held := fmt.Sprintf("%.0f", 1000*leading.Typical)
+	if leading.AtLeast {
+		held += "+"
+	}
+	fmt.Fprintf(out, "| %s | %.0f%% | %s | %.0f | %.0f of %.0f s |\n", strings.Join(cells, " | "),
+		100*busy.Line, held, 1000*busy.Truth.Held, busy.Blame.Waited, busy.Truth.Waited)
 	if hung == lab.Wrong {
 		busy.Wrong = append(busy.Wrong, hold.Statement)
 	}
