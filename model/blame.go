@@ -175,9 +175,12 @@ func (t *Tally) charge(c Charge, waited float64) *tallied {
 	return b
 }
 
-// Blame ranks what has been added. The seconds that only a counter showed are charged to nobody.
+// Blame ranks what has been added. The seconds that only a counter showed are
+// charged to nobody, unless so few samples could well have missed them by chance.
 func (t *Tally) Blame(unsampled float64) Blame {
-	if unsampled > 0 {
+	const fewest = 5
+	byChance := t.sum.Busy >= fewest && unsampled <= t.sum.Margin()*(t.sum.Waited+unsampled)
+	if unsampled > 0 && !byChance {
 		t.charge(Charge{}, unsampled)
 	}
 	blame := t.sum
@@ -190,6 +193,9 @@ func (t *Tally) Blame(unsampled float64) Blame {
 		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.Statement, b.Statement), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.User, b.User))
 	})
 	blame.Objects, blame.Waiters, blame.GaveUp = ranked(t.objects, blame.Waited), ranked(t.waiters, blame.Waited), ranked(t.gaveUp, 1)
+	if byChance {
+		blame.Waited += unsampled
+	}
 	return blame
 }
 

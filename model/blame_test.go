@@ -110,3 +110,15 @@ func TestOneStallDoesNotChangeTheTypicalHold(t *testing.T) {
 		t.Errorf("typically %v, and %v at worst", seen.typical(), seen.worst)
 	}
 }
+
+func TestWhatFewSamplesMissByChanceIsSharedOut(t *testing.T) {
+	for samples, want := range map[int]float64{9: 1, 100: 0.75} {
+		var tally Tally
+		for range samples {
+			tally.Add([]Sample{queue("1", "DELETE FROM stock", 3, "").Sample(1)}, nil)
+		}
+		if blame := tally.Blame(float64(samples)); blame.Blockers[0].Share != want || blame.Waited != 4*float64(samples) {
+			t.Errorf("%d samples: %+v", samples, blame)
+		}
+	}
+}

@@ -69,7 +69,7 @@ func (r *resolver) askForBlockers() bool {
 		return false
 	case r.server.DataLocks && !r.server.PerformanceSchema: // the table is then empty
 		return false
-	case r.shortQueues():
+	case r.shortQueues(), r.server.DataLocks && r.Facts.LockWaits.Replies[fact.All].OK():
 		return r.readAllEdges()
 	case r.server.DataLocks:
 		return r.probeQueues()
