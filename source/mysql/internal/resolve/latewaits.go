@@ -17,6 +17,10 @@ func (r *resolver) followEdges() {
 	if !looksOnly || !r.server.DataLocks || !r.threadsRead || mayWait == 0 || mayWait > fewWaiters || !r.trxRead && (r.status == nil || r.edges > safeEdges) {
 		return
 	}
+	// A queue that stands still is the same in both, and one probe of it costs less.
+	if r.count(func(s *session) bool { return s.request != nil && s.request.seconds >= settledSeconds }) == mayWait {
+		return
+	}
 	if r.trxRead && mayWait*r.count(func(s *session) bool { return s.Trx != nil }) > safeEdges {
 		return
 	}
