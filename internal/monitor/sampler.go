@@ -79,6 +79,9 @@ func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, alway
 	if young || firstLook || growth.RowWaits.Amount > 0 && growth.RowWaitMS.Rate() >= notable {
 		s.samplePollsLeft = max(s.samplePollsLeft, shortWaitPolls)
 	}
+	if s.samplePollsLeft <= shortWaitPolls && growth.RowWaits.Amount == 0 && s.last != nil && standsStill(snapshot) {
+		s.samplePollsLeft = 0
+	}
 	if growth.Deadlocks.Amount > 0 { // to catch the next one's statements
 		s.samplePollsLeft = max(s.samplePollsLeft, deadlockPolls)
 	}
@@ -112,6 +115,12 @@ func withoutRepeats(samples []model.Sample) []model.Sample {
 // seesOnlyShortWaits reports whether the latest look had no sign of a pile-up.
 func (s *sampler) seesOnlyShortWaits() bool {
 	const fewWaiters = 100
-	isLong := func(w model.Wait) bool { return w.Seconds >= 2 }
 	return s.last != nil && len(s.last.Waits) <= fewWaiters && !slices.ContainsFunc(s.last.Waits, isLong)
+}
+
+func isLong(w model.Wait) bool { return w.Seconds >= 2 }
+
+// standsStill is true of a pile-up that has no young wait.
+func standsStill(snapshot *model.Snapshot) bool {
+	return len(snapshot.Waits) > 0 && !slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return !isLong(w) })
 }
