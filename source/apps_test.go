@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/apps"
@@ -22,7 +21,7 @@ var hungOutcomes = map[string][]lab.Outcome{
 }
 
 func TestApplications(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		for _, app := range apps.Tested() {
 			t.Run(app.Name, func(t *testing.T) {
 				hold, outcome, err := app.Hung(t.Context(), server)
@@ -30,18 +29,14 @@ func TestApplications(t *testing.T) {
 				if want := hungOutcomes[strings.TrimSuffix(app.Name, "-alone")][slices.Index(lab.Versions, server.Version)]; outcome != want || outcome != lab.Right && hold.Doubt == "" {
 					t.Errorf("%s, want %s: %+v", outcome, want, hold)
 				}
-				if (server.Version != "8.4" && server.Version != lab.MariaDB || app.Name == "gorm-kept") && !labtest.Full() {
+				if strings.HasSuffix(app.Name, "-alone") || app.Name == "gorm-kept" && !labtest.Full() {
 					return
 				}
-				busy, err := app.Busy(t.Context(), server, 4*time.Second)
+				// Once it has been seen to wait, every server shows the statement, and the line of one that has tags.
+				outcome, line, err := app.Handed(t.Context(), server)
 				labtest.Check(t, err)
-				if len(busy.Wrong) > 0 || busy.Blame.Waited == 0 {
-					t.Errorf("of %.1f s of waiting, these were wrongly blamed as certain: %q", busy.Blame.Waited, busy.Wrong)
-				}
-				// Whoever held the lock as the sampling began was never seen to wait. The benchmark measures how near to all this comes.
-				isTagged, waits := app.Name != "sqlalchemy", !strings.HasSuffix(app.Name, "-alone")
-				if waits && (busy.Right() < 0.5 || isTagged && busy.Line < 0.5) {
-					t.Errorf("%.2f went to the true statement, and %.2f to its line: %+v", busy.Right(), busy.Line, busy.Blame.Blockers)
+				if outcome != lab.Right && outcome != lab.RightGuess || line == "" && app.Name != "sqlalchemy" {
+					t.Errorf("after its wait: %s, at %q", outcome, line)
 				}
 			})
 		}

@@ -16,7 +16,7 @@ func TestDoctorsFixesWork(t *testing.T) {
 	for _, version := range labtest.Families() {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			server := labtest.Start(t, version)
+			server := labtest.Start(t, version, "--max-connections=50") // one that no other test has sent a prepared statement
 			labtest.Check(t, server.Exec("CREATE USER nurse", "GRANT SELECT ON elsewhere.* TO nurse",
 				"GRANT SELECT ON performance_schema.events_statements_history TO nurse", "SET GLOBAL innodb_monitor_disable = 'lock_timeouts'"))
 			var told []string

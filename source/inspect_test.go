@@ -77,7 +77,7 @@ func TestDetails(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
-	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
 		explain := func(s *lab.Session) model.Plan { return live.Explain(t.Context(), seen(t, live, s)) }
 		scans := func(p model.Plan) bool {
@@ -142,7 +142,7 @@ func TestExplain(t *testing.T) {
 }
 
 func TestLiveDeadlocks(t *testing.T) {
-	labtest.Each(t, lab.Versions, lab.WithHistory, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), lab.WithHistory, func(t *testing.T, server *lab.Server) {
 		live := open(t, server.Settings())
 		counted := func() int64 { return *look(t, live).Snapshot.Counters.Deadlocks }
 		for _, staged := range lab.Deadlocks {

@@ -20,7 +20,7 @@ func wideRead(id int) string {
 }
 
 func TestWhatATransactionWasSeenToDo(t *testing.T) {
-	labtest.Each(t, labtest.Usually("5.7", "8.0", "8.4", lab.MariaDB), nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		settings, err := server.Watcher()
 		labtest.Check(t, err)
 		for name, test := range map[string]func(*testing.T, *lab.Stage, servers.Source){

@@ -132,7 +132,7 @@ func TestLongQueueBehindAHolderThatChangedNothing(t *testing.T) {
 }
 
 func TestQuietServer(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		stage := labtest.Stage(t, server)
 		proxy, settings := labtest.Proxy(t, server)
 		live := open(t, settings)
@@ -261,7 +261,7 @@ func TestAMovingQueueIsStillAQueue(t *testing.T) {
 
 // The oldest transaction in a queue need not be at its head.
 func TestAQueueOutOfOrder(t *testing.T) {
-	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		stage := labtest.Stage(t, server)
 		holder := stage.Connect("app", "BEGIN", lab.Sell)
 		late := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 1 WHERE id = 2")

@@ -18,7 +18,7 @@ import (
 
 func eachCourt(t *testing.T, test func(*testing.T, *scene.Court)) {
 	t.Parallel()
-	for _, version := range lab.Versions {
+	for _, version := range labtest.Families() {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			labtest.Require(t, version)

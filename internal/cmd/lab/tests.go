@@ -56,11 +56,14 @@ func installForTests() error {
 	return errors.Join(fromConda, fromDebian)
 }
 
-// The race detector makes parsing ten times slower, so it is for the code that runs goroutines.
-var (
-	concurrentPackages = []string{"./internal/cli", "./internal/monitor", "./tui"}
-	concurrentSources  = "TestFaults|TestRefreshAndKillAtMaxConnections|TestOverTime"
-)
+// racedTests are the packages, and the tests of the sources, that run under the race detector. Compiling
+// for it takes minutes, so the usual run has only the loop that polls, and the matrix all that runs goroutines.
+func racedTests() (packages []string, sources string) {
+	if os.Getenv(lab.FullMatrix) == "" {
+		return []string{"./internal/monitor"}, ""
+	}
+	return []string{"./internal/cli", "./internal/monitor", "./tui"}, "TestFaults|TestRefreshAndKillAtMaxConnections|TestOverTime"
+}
 
 // clockedSources are judged by the clients' clocks, so nothing else may run beside them.
 const clockedSources = "TestPeriodicLocksAreSeen"
@@ -84,6 +87,7 @@ func testPackages(flags []string) error {
 	if err != nil {
 		return fmt.Errorf("listing the packages: %w", err)
 	}
+	concurrentPackages, concurrentSources := racedTests()
 	// The longest package is first, so that the others run beside it.
 	plain := slices.DeleteFunc(strings.Fields(string(all)), func(path string) bool {
 		return slices.Contains(concurrentPackages, strings.Replace(path, "locktop", ".", 1))
@@ -93,9 +97,12 @@ func testPackages(flags []string) error {
 	var raced error
 	wg.Go(func() {
 		race := "-race=" + strconv.FormatBool(hasCompiler)
-		raced = errors.Join(goTest(append([]string{race}, concurrentPackages...)...), goTest(race, "-run="+concurrentSources, "./source"))
+		raced = goTest(append([]string{race}, concurrentPackages...)...)
+		if concurrentSources != "" {
+			raced = errors.Join(raced, goTest(race, "-run="+concurrentSources, "./source"))
+		}
 	})
-	rest := goTest(append([]string{"-skip=" + clockedSources + "|" + concurrentSources}, plain...)...)
+	rest := goTest(append([]string{"-skip=" + strings.TrimSuffix(clockedSources+"|"+concurrentSources, "|")}, plain...)...)
 	wg.Wait()
 	return errors.Join(clocked, rest, raced)
 }

@@ -52,6 +52,7 @@ func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time
 		return err
 	}
 	defer l.Close()
+	l.Slack = time.Minute // other tests may share the machine
 	running, err := a.Start(on, workers, hold)
 	if err != nil {
 		return err
@@ -75,6 +76,31 @@ func (a App) Hung(ctx context.Context, on *lab.Server) (hold model.Hold, outcome
 		return nil
 	})
 	return hold, outcome, err
+}
+
+// Handed lets a checkout hang that one reading has seen wait. It judges the next reading, and gives the line that this names.
+func (a App) Handed(ctx context.Context, on *lab.Server) (outcome lab.Outcome, line string, err error) {
+	err = a.watched(ctx, on, 3, time.Hour, func(running *Running, live server.Source) error {
+		var g *model.Graph
+		for reading := range 2 {
+			time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
+			snapshot, err := live.Snapshot(ctx)
+			if err != nil {
+				return err
+			}
+			if g = model.Analyze(snapshot, model.DefaultLimits()); len(g.Roots) != 1 {
+				return fmt.Errorf("%s on %s: the roots are %+v", a.Name, on.Version, g.Roots)
+			}
+			if reading == 0 {
+				running.Do("KILL " + g.Roots[0].ID)
+				running.Until("the next checkout to hang", func() bool { return len(running.Checkouts()) == 2 })
+			}
+		}
+		hold := g.Locking(g.Roots[0].ID)
+		outcome, line = running.Checkouts()[1].Judge(hold), fileOf(hold.Statement)
+		return nil
+	})
+	return outcome, line, err
 }
 
 // Profile is how locktop shared out the waiting of a busy application.
