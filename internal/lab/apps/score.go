@@ -37,6 +37,9 @@ func (c Checkout) Judge(hold model.Hold) lab.Outcome {
 	return lab.OutcomeOf(hold, isTrue && (line == "" || line == c.Line))
 }
 
+// innodb_trx refreshes only after 100 ms in which nobody read it.
+const trxCacheTime = 120 * time.Millisecond
+
 // watched runs an application, and gives look a locktop that has only the README's grants and has seen nothing yet.
 func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time.Duration, look func(*Running, server.Source) error) error {
 	settings, err := on.Watcher()
@@ -57,6 +60,7 @@ func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time
 	if err != nil {
 		return err
 	}
+	time.Sleep(trxCacheTime) // the locktop before this one may just have read that table
 	return errors.Join(look(running, server.SourceOf(l)), running.Stop())
 }
 
@@ -83,7 +87,6 @@ func (a App) Handed(ctx context.Context, on *lab.Server) (outcome lab.Outcome, l
 	err = a.watched(ctx, on, 3, time.Hour, func(running *Running, live server.Source) error {
 		var g *model.Graph
 		for reading := range 2 {
-			time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
 			snapshot, err := live.Snapshot(ctx)
 			if err != nil {
 				return err
@@ -94,6 +97,7 @@ func (a App) Handed(ctx context.Context, on *lab.Server) (outcome lab.Outcome, l
 			if reading == 0 {
 				running.Do("KILL " + g.Roots[0].ID)
 				running.Until("the next checkout to hang", func() bool { return len(running.Checkouts()) == 2 })
+				time.Sleep(trxCacheTime)
 			}
 		}
 		hold := g.Locking(g.Roots[0].ID)
