@@ -154,7 +154,8 @@ func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, pollCos
 	const shortestPeriod = 100 * time.Millisecond
 	span := time.Until(due()) + pollCost
 	share := span/m.parts() - pollCost
-	m.sampleCost -= m.sampleCost / 8 // or else one dear sample could be the last
+	// A sample asks less than a poll. Without this, one that was held up would thin out the next for many polls.
+	m.sampleCost = min(m.sampleCost-m.sampleCost/8, pollCost)
 	for share > 0 {
 		period := max(time.Duration(float64(span)*float64(m.sampleCost)/float64(share)), shortestPeriod)
 		mean := period - m.sampleCost
