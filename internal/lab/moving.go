@@ -29,16 +29,7 @@ func (st *Stage) Backlog(n int, hold time.Duration) Truth {
 }
 
 // SlowQueue starts n connections that each keep the hot row for a while, and then queue for it again.
-func (st *Stage) SlowQueue(n int, hold time.Duration) {
-	for range n {
-		go st.Connect("app").repeat(time.Millisecond, func(run func(string)) {
-			run("BEGIN")
-			run(Sell)
-			time.Sleep(hold)
-			run("COMMIT")
-		})
-	}
-}
+func (st *Stage) SlowQueue(n int, hold time.Duration) { st.TakeRows(n, Sell, hold) }
 
 // LockedBesideAPool leaves three readers behind LOCK TABLES, among twelve idle connections that hold nothing.
 func (st *Stage) LockedBesideAPool() Truth {
