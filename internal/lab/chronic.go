@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"context"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -59,7 +58,7 @@ func (s *Session) repeat(meanRest time.Duration, transaction func(run func(strin
 	for s.conn != nil && err == nil {
 		transaction(func(statement string) {
 			if err == nil {
-				_, err = s.conn.ExecContext(context.Background(), statement)
+				_, err = s.conn.ExecContext(s.connected, statement)
 			}
 		})
 		time.Sleep(rand.N(2 * meanRest))

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -21,7 +20,7 @@ func (st *Stage) Backlog(n int, hold time.Duration) Truth {
 		go func(done <-chan error) {
 			if <-done == nil {
 				time.Sleep(hold)
-				_, _ = s.conn.ExecContext(context.Background(), "COMMIT") // the stage may have closed
+				_, _ = s.conn.ExecContext(s.connected, "COMMIT") // the stage may have closed
 			}
 		}(s.done)
 	}

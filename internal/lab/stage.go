@@ -29,6 +29,9 @@ type Session struct {
 
 	stage *Stage
 	conn  *sql.Conn
+	// connected is cancelled to hang up in the middle of a statement.
+	connected context.Context
+	cancel    context.CancelFunc
 	// done carries the result of the statement that Start began.
 	done chan error
 }
@@ -92,6 +95,7 @@ func (st *Stage) Undo(statement string) { st.undo = append(st.undo, statement) }
 // Connect opens a connection as an application account, and runs statements on it.
 func (st *Stage) Connect(account string, statements ...string) *Session {
 	s := &Session{stage: st}
+	s.connected, s.cancel = context.WithCancel(context.Background())
 	if st.Err == nil {
 		s.conn, st.Err = st.pools[account].Conn(context.Background())
 	}
@@ -126,17 +130,17 @@ func (s *Session) Start(statement string) *Session {
 // Send runs a statement, however long that takes.
 func (s *Session) Send(statement string) error {
 	if !s.Prepared {
-		_, err := s.conn.ExecContext(context.Background(), statement)
+		_, err := s.conn.ExecContext(s.connected, statement)
 		return err
 	}
-	prepared, err := s.conn.PrepareContext(context.Background(), statement)
+	prepared, err := s.conn.PrepareContext(s.connected, statement)
 	if err != nil {
 		return err
 	}
 	if s.Closes {
 		defer prepared.Close()
 	}
-	_, err = prepared.Exec()
+	_, err = prepared.ExecContext(s.connected)
 	return err
 }
 
@@ -210,14 +214,17 @@ func (st *Stage) waits() int {
 
 // Connections counts the rows of the processlist that meet a condition.
 func (st *Stage) Connections(condition string) int {
-	table := "information_schema.processlist"
+	return st.Count("SELECT COUNT(*) FROM " + st.processlist() + " WHERE " + condition)
+}
+
+func (st *Stage) processlist() string {
 	switch st.Version {
-	case "9": // where that table fails while a statement holds an emoji
-		table = "performance_schema.processlist"
+	case "9": // where the other table fails while a statement holds an emoji
+		return "performance_schema.processlist"
 	case TiDB:
-		table = "information_schema.cluster_processlist"
+		return "information_schema.cluster_processlist"
 	}
-	return st.Count("SELECT COUNT(*) FROM " + table + " WHERE " + condition)
+	return "information_schema.processlist"
 }
 
 // Count is the number in the last column of a query's one row.
@@ -276,39 +283,46 @@ func (st *Stage) Until(what string, holds func() bool) {
 
 // Leave ends the connection, and returns once the server has let it go.
 func (s *Session) Leave() {
-	st := s.stage
-	st.Until("a connection to end", func() bool {
-		_ = st.Exec("KILL " + s.ID) // it may have gone already
-		return st.Connections("id = "+s.ID) == 0
+	if s.conn != nil {
+		s.stage.end([]*Session{s})
+	}
+}
+
+// end has the clients hang up, and kills only those that are in a statement.
+// On a busy 5.7, an idle connection can outlive its KILL for hours.
+func (st *Stage) end(sessions []*Session) {
+	ids := []string{"0"}
+	for _, s := range sessions {
+		ids = append(ids, s.ID)
+	}
+	theirs := "SELECT id, command FROM " + st.processlist() + " WHERE id IN (" + strings.Join(ids, ",") + ")"
+	runs := func(command string) bool { return command != "" && command != "Sleep" && command != "Killed" }
+	commands := st.Pairs(theirs)
+	for _, s := range slices.Backward(sessions) { // so that no waiter gets its turn
+		if s.Waiting() && runs(commands[s.ID]) {
+			_ = st.Exec("KILL " + s.ID) // it may have gone already
+		}
+	}
+	for _, s := range slices.Backward(sessions) {
+		s.cancel()
+		_ = s.conn.Close()
+	}
+	st.Until("the connections to end", func() bool {
+		commands = st.Pairs(theirs)
+		for id, command := range commands {
+			if runs(command) {
+				_ = st.Exec("KILL " + id)
+			}
+		}
+		return len(commands) == 0
 	})
 }
 
-// Close ends every connection, the newest first so that no waiter gets its turn.
+// Close ends every connection.
 func (st *Stage) Close() error {
-	failure, ids := st.Err, []string{"0"}
+	failure := st.Err
 	st.Err = nil
-	for _, s := range slices.Backward(st.sessions) {
-		ids = append(ids, s.ID)
-	}
-	var killed time.Time
-	st.Until("the connections to end", func() bool {
-		// On 5.7 an idle connection has been seen to outlive its KILL, so the client then hangs up too.
-		if time.Since(killed) > 3*time.Second {
-			for _, s := range st.sessions {
-				if !killed.IsZero() {
-					go s.conn.Close() //nolint:errcheck // it waits for a running statement
-				}
-			}
-			for _, id := range ids[1:] {
-				_ = st.Exec("KILL " + id) // it may have gone already
-			}
-			killed = time.Now()
-		}
-		return st.Connections("id IN ("+strings.Join(ids, ",")+")") == 0
-	})
-	for _, s := range st.sessions {
-		_ = s.conn.Close()
-	}
+	st.end(st.sessions)
 	for _, pool := range st.pools {
 		_ = pool.Close()
 	}

@@ -188,6 +188,10 @@ func (p *Playing) end(root *model.Session) bool {
 
 // kill gives up after a while: MariaDB cannot end a connection in some waits until their holder has gone.
 func (p *Playing) kill(s *lab.Session) {
+	if !s.Waiting() {
+		s.Leave()
+		return
+	}
 	deadline := time.Now().Add(2 * time.Second)
 	p.Until("a connection to end", func() bool {
 		_ = p.Exec("KILL " + s.ID) // it may have gone already
