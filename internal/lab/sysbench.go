@@ -8,7 +8,7 @@ import (
 )
 
 // Sysbench runs one of that program's workloads, with 32 threads on one table of 100 rows, until stop is called.
-func (st *Stage) Sysbench(workload string) (stop func()) {
+func (st *Stage) Sysbench(workload string) (pid int, stop func()) {
 	options := []string{
 		workload, "--db-driver=mysql", "--mysql-host=127.0.0.1", "--mysql-port=" + strconv.Itoa(st.Port),
 		"--mysql-user=app", "--mysql-password=" + accountPassword, "--mysql-db=shop", "--table-size=100",
@@ -27,11 +27,11 @@ func (st *Stage) Sysbench(workload string) (stop func()) {
 		st.Err = cmd.Start()
 	}
 	if st.Err != nil {
-		return func() {}
+		return 0, func() {}
 	}
 	before := st.waits()
 	st.Until("sysbench's threads to wait", func() bool { return st.waits() > before+100 })
-	return func() {
+	return cmd.Process.Pid, func() {
 		_ = cmd.Process.Kill() // it may have ended
 		_ = cmd.Wait()
 	}

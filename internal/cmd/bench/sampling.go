@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"locktop/internal/lab"
@@ -36,7 +37,7 @@ func measureSysbench(program string, versions []string) error {
 	return eachServer(versions, func(stage *lab.Stage) error {
 		for _, workload := range []string{"oltp_update_index", "oltp_read_write"} {
 			stage.Do("DROP TABLE IF EXISTS shop.sbtest1")
-			stop := stage.Sysbench(workload)
+			_, stop := stage.Sysbench(workload)
 			p, err := runProfile(program, stage.Server)
 			stop()
 			if err != nil {
@@ -58,33 +59,50 @@ func measureSysbench(program string, versions []string) error {
 }
 
 // measureCost runs sysbench beside idle connections, with and without a profile in turns. Each turn with one is compared with its neighbours.
+//
+// The machine's speed drifts by more than the cost. sysbench's own processor time goes with
+// the statements that it sends, and its share of the time does not drift with that speed.
 func measureCost(program string, versions []string) error {
-	const rounds, seconds = 7, 10
-	table("Server", "Statements a second, alone", "Change while sampled, %", "Samples a second")
+	const rounds, rest = 9, 5 * time.Second
+	table("Server", "Statements a second, alone", "Change in statements, %", "Change in sysbench's share of the time, %", "Samples a second")
 	return eachServer(versions, func(stage *lab.Stage) (err error) {
 		stage.Pooled(1000)
-		defer stage.Sysbench("oltp_read_write")()
-		throughput := func(work func()) float64 {
+		pid, stop := stage.Sysbench("oltp_read_write")
+		defer stop()
+		var statements, shares, samples []float64
+		turn := func(work func()) {
 			const executed = "SHOW GLOBAL STATUS LIKE 'Com_stmt_execute'"
 			before, began := stage.Count(executed), time.Now()
+			cpuBefore, _ := usage(pid)
 			work()
-			return float64(stage.Count(executed)-before) / time.Since(began).Seconds()
+			cpuAfter, _ := usage(pid)
+			seconds := time.Since(began).Seconds()
+			statements = append(statements, float64(stage.Count(executed)-before)/seconds)
+			shares = append(shares, (cpuAfter-cpuBefore).Seconds()/seconds)
 		}
-		rest := func() { time.Sleep(seconds * time.Second / 2) }
-		rest()
-		alone := []float64{throughput(rest)}
-		var changes, rates []float64
-		for round := range rounds {
-			sampled := throughput(func() {
+		time.Sleep(rest)
+		turn(func() { time.Sleep(rest) })
+		for range rounds {
+			turn(func() {
 				p, failure := runProfile(program, stage.Server)
-				rates, err = append(rates, float64(p.Samples)/p.Seconds), errors.Join(err, failure)
+				samples, err = append(samples, float64(p.Samples)/p.Seconds), errors.Join(err, failure)
 			})
-			alone = append(alone, throughput(rest))
-			changes = append(changes, 2*sampled/(alone[round]+alone[round+1])-1)
+			turn(func() { time.Sleep(rest) })
 		}
-		row(stage.Version, fmt.Sprintf("%.0f", median(alone)), fmt.Sprintf("%+.1f", 100*median(changes)), fmt.Sprintf("%.1f", median(rates)))
+		row(stage.Version, fmt.Sprintf("%.0f", statements[0]), changeInOddTurns(statements), changeInOddTurns(shares), fmt.Sprintf("%.1f", median(samples)))
 		return err
 	})
+}
+
+// changeInOddTurns is the mean change against the turns on either side, in percent, with its standard error.
+func changeInOddTurns(turns []float64) string {
+	var n, sum, squares float64
+	for i := 1; i+1 < len(turns); i += 2 {
+		change := 100 * (2*turns[i]/(turns[i-1]+turns[i+1]) - 1)
+		n, sum, squares = n+1, sum+change, squares+change*change
+	}
+	mean := sum / n
+	return fmt.Sprintf("%+.1f ± %.1f", mean, math.Sqrt((squares/n-mean*mean)/(n-1)))
 }
 
 // measureCrowd finds how often a large server is sampled.
