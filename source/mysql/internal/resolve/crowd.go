@@ -19,6 +19,8 @@ const (
 	listThreadsFor = time.Minute
 	// costlyHistoryEvery is how often short waits are worth a scan of every connection's history.
 	costlyHistoryEvery = 5 * time.Second
+	// With so many waits a second, nearly every holder is seen to wait, and the history adds little.
+	busyWaitsPerSecond, busyHistoryEvery = 100, 30 * time.Second
 )
 
 // roster is who was connected at the last poll of a crowded server.
@@ -151,6 +153,13 @@ func (r *resolver) scansHistory() bool { return !r.server.DataLocks && r.isCrowd
 func (r *resolver) sparesHistory() bool {
 	waits := r.count(func(s *session) bool { return s.wait != nil })
 	short := r.count(func(s *session) bool { return s.request != nil && s.wait != nil && s.wait.Seconds < settledSeconds })
-	lately := r.snap.TakenAt.Sub(r.Memory.historyReadAt) < costlyHistoryEvery
-	return r.scansHistory() && r.threadsRead && short == waits && (r.Purpose == Sample || r.Purpose == Poll && lately && r.Memory.failures.sampled)
+	since := r.snap.TakenAt.Sub(r.Memory.historyReadAt)
+	readLately := since < costlyHistoryEvery && r.Memory.failures.sampled || since < busyHistoryEvery && r.isBusy()
+	return r.scansHistory() && r.threadsRead && short == waits && (r.Purpose == Sample || r.Purpose == Poll && readLately)
+}
+
+// isBusy goes by the waits that have begun since the poll before.
+func (r *resolver) isBusy() bool {
+	before, begun := r.Memory.failures, r.snap.Counters.RowWaits
+	return begun != nil && float64(*begun-before.rowWaits) >= busyWaitsPerSecond*r.snap.TakenAt.Sub(before.since).Seconds()
 }
