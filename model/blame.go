@@ -52,7 +52,12 @@ type Blocker struct {
 	// AtLeast is set when those are only lower bounds.
 	AtLeast bool
 	// Pause is where it was idle for longest, and typically for how long. Its statement has its tags before it.
-	Pause  Pause
+	Pause Pause
+	// Scans is set when its statement mostly read far more rows than it used.
+	Scans bool
+	// Exhibit is the hold of its Transcript.
+	Exhibit *Exhibit
+	// Remedy is a coarse form of the advice in Cause.
 	Remedy Remedy
 	// Transcript is the fullest that was seen, and Transaction has the shapes of its statements.
 	Transcript  Transcript
@@ -64,7 +69,7 @@ type Remedy int
 
 // The remedies.
 const (
-	// FindOut is for a blocker of which too little is known.
+	// FindOut is for a blocker of which too little is known, or whose advice has no form here.
 	FindOut Remedy = iota
 	MoveWorkOut
 	AddIndex

@@ -45,9 +45,7 @@ type tallied struct {
 
 	// holds counts the times that it was seen to hold. Of those, held has the ages that were known, and so many were exact.
 	holds, exact int
-	// past counts those in which its locking statement had ended.
-	past int
-	held ages
+	held         ages
 	// idle is the part of those ages in which it ran nothing.
 	idle float64
 	// pauses are by the statement before them.
@@ -80,8 +78,8 @@ func (b *tallied) addWaiting(c Charge, waited float64) {
 	if c.Scan {
 		b.scans += waited
 	}
-	if seen := c.transcript(); seen.Fuller(b.Transcript) {
-		b.Transcript = seen
+	if seen := c.transcript(); seen.Fuller(b.Transcript) || b.Exhibit == nil && c.Exhibit != nil {
+		b.Transcript, b.Exhibit = seen, c.Exhibit
 	}
 }
 
@@ -108,9 +106,6 @@ func (t Transcript) Fuller(other Transcript) bool {
 
 func (b *tallied) addHold(c Charge) {
 	b.holds++
-	if c.Past {
-		b.past++
-	}
 	// It has held the lock for as long as it has been idle, at least.
 	if seconds := max(c.Hold.Seconds, c.Hold.Pause.Seconds); seconds > 0 {
 		b.held.add(seconds)
@@ -150,7 +145,8 @@ func (b *tallied) summary(all *Tally) Blocker {
 	if b.held.seen > b.holds/2 {
 		s.Idle = b.idle / b.held.sum
 	}
-	s.Remedy = b.remedy(s, measured)
+	s.Scans = b.scans > b.waited/2
+	s.Remedy = remedyOf[s.Cause().Code]
 	return s
 }
 
@@ -200,26 +196,3 @@ func (b *tallied) longestPause(hold float64) (longest Pause) {
 }
 
 const quickHold = 0.01
-
-func (b *tallied) remedy(s Blocker, measured bool) Remedy {
-	t := s.Transcript
-	outermost := slices.DeleteFunc(slices.Clone(t.Statements[min(max(t.Locking, 0), len(t.Statements)):]), func(st Statement) bool {
-		return st.Depth > 0 || st.parsed().Kind == sqltext.Commit || t.Locking == 0 && SQL(st.parsed().Shape) == s.Statement
-	})
-	holdsOn := len(outermost) > 0 || b.past > b.holds/2 || s.Idle >= 0.5 || s.Pause.Seconds > 0
-	switch {
-	case measured && s.Typical < quickHold && s.Lock.Kind == KindRow && b.scans <= b.waited/2:
-		return SplitHotRow
-	case s.Statement == "":
-		return FindOut
-	case b.scans > b.waited/2:
-		return AddIndex
-	case s.Lock.Kind != KindRow && (s.Lock.Kind == KindNamed || sqltext.Parse(string(s.Statement), false).Kind.KeepsLocks()):
-		return ReleaseSooner
-	case holdsOn:
-		return MoveWorkOut
-	case !measured:
-		return FindOut
-	}
-	return ShortenStatement
-}

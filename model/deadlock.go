@@ -38,6 +38,8 @@ type Step struct {
 	Connection string `json:"connection"`
 	Statement  SQL    `json:"statement"`
 	Cut        bool   `json:"cut,omitempty"`
+	// Error is the server's number for why it failed, or 0.
+	Error int64 `json:"error,omitempty"`
 	// Seconds is the time from the first step's start to its own.
 	Seconds float64 `json:"seconds"`
 	// Took lists the report's locks that this statement is inferred to have taken.
@@ -60,6 +62,10 @@ type Party struct {
 	Earlier   []string `json:"earlier,omitempty" mask:"sql"`
 	Holds     []Held   `json:"holds,omitempty"`
 	Wants     *Lock    `json:"wants,omitempty"`
+	// WantsLive is set where the report shows the record, and that is not marked as deleted.
+	WantsLive bool `json:"wants_live,omitempty"`
+	// Access is what a live server's catalog said of its statement, or of one that took its locks.
+	Access *Access `json:"access,omitempty"`
 	// Blocker is the Name of the party that it waited for, where known.
 	Blocker string `json:"blocker,omitempty"`
 	// RowLocks counts those that it held or wanted, and Changed its undo entries.

@@ -1,9 +1,11 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"locktop/internal/remedy"
 	"locktop/internal/words"
 )
 
@@ -16,6 +18,16 @@ type Finding struct {
 	ForGood string
 }
 
+// finding is a Finding before it has its code. Its advice can only be one that the lab has followed.
+type finding struct {
+	Summary, Now string
+	ForGood      remedy.Advice
+}
+
+func (f finding) withCode(code string) Finding {
+	return Finding{code, f.Summary, f.Now, f.ForGood.String()}
+}
+
 // suspect is a session in a root's tree, with the waits that name it.
 type suspect struct {
 	*Session
@@ -26,12 +38,20 @@ type suspect struct {
 	who string
 	// holds spares each rule from inferring them again.
 	holds map[*Wait]Hold
+	scan  *scan
+	// recurs is set when it stands for the many holders of a row of the blame, and quick when those let go at once.
+	recurs, quick bool
 }
 
-// rules lists every finding, worst first. A rule returns nil when it does not apply.
+func (g *Graph) suspect(id, who string) suspect {
+	s := g.Session(id)
+	return suspect{Session: s, graph: g, waits: g.Waiters(id), limits: g.limits, who: who, holds: map[*Wait]Hold{}, scan: scanOf(s)}
+}
+
+// rules lists every finding, worst first. A rule returns nil when it does not apply. Of two with one code, the first counts.
 var rules = []struct {
 	code  string
-	apply func(suspect) *Finding
+	apply func(suspect) *finding
 }{
 	{"rolling-back", rollingBack},
 	{"semi-sync", awaiting(Acknowledgement)},
@@ -49,16 +69,24 @@ var rules = []struct {
 	{"backup-lock", backupLock},
 	{"table-lock", tableLock},
 	{"named-lock", namedLock},
+	{"failed-statement", failedStatement},
 	{"foreign-key", foreignKey},
+	{"serializable", serializable},
+	{"locking-join", lockingJoin},
 	{"insert-select", insertSelect},
-	{"large-transaction", largeTransaction},
 	{"job-queue", jobQueue},
+	{"large-transaction", largeTransaction},
 	{"locking-scan", lockingScan},
 	{"gap-lock", gapLock},
+	{"self-block", selfBlock},
+	{"foreign-key", foreignKeyCheck},
 	{"duplicate-key", duplicateKey},
+	{"hot-row", idTable},
 	{"idle-transaction", idleTransaction},
+	{"self-block", maybeSelfBlock},
 	{"ddl-queue", ddlQueue},
 	{"hot-row", hotRow},
+	{"trigger", trigger},
 	{"long-transaction", longTransaction},
 	{"replica-lag", replicaLag},
 }
@@ -76,16 +104,14 @@ type examined struct {
 	rules    uint64
 }
 
-func (g *Graph) examine(id, who string) *examined {
+func (s suspect) examine() *examined {
 	e := &examined{}
-	s := suspect{g.Session(id), g, g.Waiters(id), g.limits, who, map[*Wait]Hold{}}
 	for i, rule := range rules {
 		f := rule.apply(s)
-		if f == nil {
+		if f == nil || hasCode(e.findings, rule.code) {
 			continue
 		}
-		f.Code = rule.code
-		e.findings, e.rules = append(e.findings, *f), e.rules|1<<i
+		e.findings, e.rules = append(e.findings, f.withCode(rule.code)), e.rules|1<<i
 		if s.Trx != nil && s.Trx.RollingBack || s.Awaits != "" || s.Applier != "" { // every other remedy would be to end it
 			break
 		}
@@ -93,20 +119,25 @@ func (g *Graph) examine(id, who string) *examined {
 	return e
 }
 
+func hasCode(findings []Finding, code string) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == code })
+}
+
 // diagnose gives a root its own findings, then one of each other code that applies further down.
 func (d diagnosis) diagnose(root *Root, below []*node) {
 	g := d.graph
-	own := g.examine(root.ID, "")
+	suspect := g.suspect(root.ID, "")
+	own := suspect.examine()
 	if root.Findings = own.findings; len(own.findings) > 0 && root.Cycle == nil && root.ID != Unknown {
 		root.Cause = own.findings[0]
 	} else {
-		root.Cause = g.plainCause(root)
+		root.Cause = suspect.plainCause(root)
 	}
 	for _, n := range below {
 		if d.further[n.index] == nil {
 			d.further[n.index] = &examined{}
 			if s := g.Session(n.id); len(n.waiters) > 0 || s.Trx.RowsLocked() >= scanRows || s.Applier != "" {
-				d.further[n.index] = g.examine(n.id, n.id+" ")
+				d.further[n.index] = g.suspect(n.id, n.id+" ").examine()
 			}
 		}
 		further := d.further[n.index]
@@ -115,7 +146,7 @@ func (d diagnosis) diagnose(root *Root, below []*node) {
 		}
 		own.rules |= further.rules
 		for _, f := range further.findings {
-			if !slices.ContainsFunc(root.Findings, func(known Finding) bool { return known.Code == f.Code }) {
+			if !hasCode(root.Findings, f.Code) {
 				root.Findings = append(root.Findings, f)
 			}
 		}
@@ -124,15 +155,14 @@ func (d diagnosis) diagnose(root *Root, below []*node) {
 
 // Hazard is the finding for a transaction that nobody waits for, but that keeps others from their work. It may be nil.
 func (g *Graph) Hazard(id string) *Finding {
-	s := g.Session(id)
-	if !slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.LockingScan() && st.parsed().SkipLocked }) {
+	if !slices.ContainsFunc(g.Session(id).Earlier, func(st Statement) bool { return st.parsed().SkipLocked }) {
 		return nil
 	}
-	f := jobQueue(suspect{s, g, nil, g.limits, id + " ", nil})
-	if f != nil {
-		f.Code = "job-queue"
+	s := g.suspect(id, id+" ")
+	if s.scan == nil || !s.scan.statement.SkipLocked {
+		return nil
 	}
-	return f
+	return new(s.sortedQueue().withCode("job-queue"))
 }
 
 // locking is the first of the suspect's holds that matches, with a wait for it.
@@ -155,29 +185,83 @@ func (s suspect) locking(match func(Hold, *Wait) bool) (Hold, *Wait) {
 	return Hold{}, nil
 }
 
-func (g *Graph) plainCause(root *Root) Finding {
-	s := g.Session(root.ID)
-	switch {
+// plainCause is for a root to which no rule applies.
+func (s suspect) plainCause(root *Root) Finding {
+	switch g := s.graph; {
 	case root.ID == Unknown:
 		now := "Look among the oldest transactions and the idle connections."
 		if at := slices.IndexFunc(g.Snapshot.Notices, func(n Notice) bool { return n.Fix != "" && n.Section == SectionMetadata }); at >= 0 {
 			now += " To have it say next time: " + g.Snapshot.Notices[at].Fix
 		}
 		return Finding{Summary: "the server does not say who holds the lock", Now: now}
-	case root.Inferred() && root.Cycle == nil:
-		return g.candidateCause(root.ID)
 	case root.Cycle != nil:
-		return Finding{
+		return finding{
 			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
 			Now:     "Kill " + g.toEnd(*root) + ", which ends that with the least to roll back.",
-			ForGood: "Take locks in one order everywhere, and keep deadlock detection on.",
+			ForGood: remedy.RowOrder.For(cmp.Or(s.waits[0].Lock.Object, "each table")),
+		}.withCode("")
+	case root.Inferred():
+		return g.candidateCause(root.ID)
+	}
+	return s.atWork().withCode("")
+}
+
+// atWork is a holder that is getting on with it.
+func (s suspect) atWork() finding {
+	f := finding{Summary: "holds the lock between two statements", Now: "Let it finish, or kill " + s.ID + " if the waiters matter more."}
+	if s.Statement != "" {
+		f.Summary = fmt.Sprintf("holds the lock while its statement runs (%s so far)", words.Span(s.Seconds))
+	}
+	f.ForGood = s.letGoSooner()
+	return f
+}
+
+// letGoSooner goes by whether the time passes in the locking statement or after it. It is empty where that is not known.
+func (s suspect) letGoSooner() remedy.Advice {
+	hold := s.graph.Locking(s.ID)
+	t := s.Transcript(hold)
+	switch {
+	case s.first(heldByTransaction) == nil:
+		return remedy.Advice{}
+	case s.Autocommit, t.Running && t.Locking == len(t.Statements) && !hold.Inferred:
+		return remedy.ShortStatement.For()
+	case s.inTransaction() && (s.Idle || t.Locking > 0 && t.Locking < len(t.Statements)):
+		return remedy.MoveWorkOut.For()
+	}
+	return remedy.Advice{}
+}
+
+// inTransaction reports whether there is evidence of a transaction that is more than the running statement.
+func (s suspect) inTransaction() bool {
+	const rounding = 2
+	ranOthers := slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.Depth == 0 })
+	return !s.Autocommit && (ranOthers || s.Statement == "" || s.Trx != nil && s.Trx.Age > s.Seconds+rounding)
+}
+
+// most returns the first wait that matches, if at least half of them do.
+func (s suspect) most(match func(*Wait) bool) *Wait {
+	matches := 0
+	for _, w := range s.waits {
+		if match(w) {
+			matches++
 		}
 	}
-	doing := "holds the lock between two statements"
-	if s.Statement != "" {
-		doing = fmt.Sprintf("holds the lock while its statement runs (%s so far)", words.Span(s.Seconds))
+	if 2*matches < len(s.waits) {
+		return nil
 	}
-	return Finding{Summary: doing, Now: "Let it finish, or kill " + s.ID + " if the waiters matter more.", ForGood: "Keep transactions short."}
+	return s.first(match)
+}
+
+func (s suspect) waiter(w *Wait) *Session { return s.graph.Session(w.Waiter) }
+
+func (s suspect) server() Server { return s.graph.Snapshot.Server }
+
+// commit is the remedy of ending the suspect's transaction.
+func (s suspect) commit() string {
+	if !s.inTransaction() {
+		return "Let the statement of " + s.ID + " finish, or kill it."
+	}
+	return s.end("commit or roll back")
 }
 
 // first returns the first of the suspect's waits that matches, or nil.
@@ -202,7 +286,7 @@ func (s suspect) end(statement string) string {
 // since is a lower bound on how long the suspect has held its lock.
 func (s suspect) since() string {
 	longest := s.Seconds
-	if !s.Idle {
+	if !s.Idle || s.graph.Evidence(s.ID) != "" { // a candidate's idle time says nothing of the lock
 		longest = 0
 	}
 	for _, w := range s.waits {

@@ -3,35 +3,36 @@ package model
 import (
 	"fmt"
 
+	"locktop/internal/remedy"
 	"locktop/internal/words"
 )
 
-var awaitedFindings = map[Awaited]Finding{
+var awaitedFindings = map[Awaited]finding{
 	Acknowledgement: {
 		Summary: "has committed, and keeps its locks until a semi-synchronous replica acknowledges that",
 		Now: "A kill frees nothing. Bring a replica back, or turn off rpl_semi_sync_source_enabled (rpl_semi_sync_master_enabled before 8.0.26 and on MariaDB)," +
 			" which gives up that durability.",
-		ForGood: "Keep more semi-synchronous replicas than a commit waits for, and a timeout that the application can bear.",
+		ForGood: remedy.MoreReplicas.For(),
 	},
 	FlowControl: {
 		Summary: "keeps its locks while its commit waits for the rest of the Galera cluster",
 		Now:     "A kill frees nothing. Find the node whose wsrep_local_recv_queue is long, and mend it or set wsrep_desync=ON there.",
-		ForGood: "Keep transactions small, and give the slowest node more wsrep_slave_threads.",
+		ForGood: remedy.MoreAppliers.For(),
 	},
 	TotalOrder: {
 		Summary: "runs DDL in total order, so no commit passes it on any node",
 		Now:     "Let it finish: Galera does not let it be killed.",
-		ForGood: "Change large tables with pt-online-schema-change, or node by node with wsrep_OSU_method=RSU.",
+		ForGood: remedy.RollingDDL.For(),
 	},
 	GroupConsensus: {
 		Summary: "keeps its locks while it waits for the other members of its replication group",
 		Now:     "A kill frees nothing. Look in performance_schema.replication_group_members for one that is unreachable, and in replication_group_member_stats for a long queue.",
-		ForGood: "Keep a majority reachable, and use group_replication_consistency=AFTER only where it is needed.",
+		ForGood: remedy.KeepMajority.For(),
 	},
 }
 
-func awaiting(what Awaited) func(suspect) *Finding {
-	return func(s suspect) *Finding {
+func awaiting(what Awaited) func(suspect) *finding {
+	return func(s suspect) *finding {
 		if s.Awaits != what {
 			return nil
 		}
@@ -41,26 +42,26 @@ func awaiting(what Awaited) func(suspect) *Finding {
 	}
 }
 
-func busyApplier(s suspect) *Finding {
+func busyApplier(s suspect) *finding {
 	if s.Applier == "" || s.graph.Wait(s.ID) != nil {
 		return nil
 	}
-	return &Finding{
+	return &finding{
 		Summary: s.who + "is applying a replicated transaction",
 		Now:     "Let it finish. Killing an applier stops replication.",
-		ForGood: "Keep transactions on the source small, and give every table a primary key.",
+		ForGood: remedy.SmallOnSource.For(),
 	}
 }
 
-func replicaLag(s suspect) *Finding {
+func replicaLag(s suspect) *finding {
 	w := s.graph.Wait(s.ID)
 	if s.Applier == "" || w == nil || w.Lock.Kind == KindCommitOrder {
 		return nil
 	}
-	f := &Finding{
+	f := &finding{
 		Summary: fmt.Sprintf("%s%s has waited %s for %s, and replication waits with it", s.who, "("+s.Account()+")", words.Span(w.Seconds), w.Lock.Brief()),
 		Now:     "End the local holder, never the applier.",
-		ForGood: "Keep locking reads and long transactions off the replica, or give them a time limit.",
+		ForGood: remedy.QuietReplica.For(),
 	}
 	if r := s.graph.Snapshot.Replication; r != nil && r.Lag != nil {
 		const slack = 3 // the lag counts whole seconds, on two clocks

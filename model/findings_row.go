@@ -1,53 +1,122 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
+	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 )
+
+// This file has the findings of those who want the same row or gap.
 
 const hotWaiters = 5
 
-func gapLock(s suspect) *Finding {
+func gapLock(s suspect) *finding {
 	w := s.first(func(w *Wait) bool { return w.Lock.insertIntention() })
 	if w == nil {
 		return nil
 	}
-	return &Finding{
-		Summary: fmt.Sprintf("%slocks the %s in %s, where an insert waits", s.who, w.Lock.gapWords(), w.Lock.Where()),
-		Now:     s.end("commit"),
-		ForGood: "Use READ COMMITTED, which takes almost no gap locks, or an upsert (INSERT ... ON DUPLICATE KEY UPDATE) instead of select-then-insert.",
+	f := &finding{
+		Summary: fmt.Sprintf("%slocks the %s in %s, where a new entry must go", s.who, w.Lock.gapWords(), w.Lock.Where()),
+		Now:     s.commit(),
+		ForGood: remedy.NoGapLocks.For(),
 	}
+	// The check for a duplicate locks a gap at any isolation level.
+	if s.Trx.readsCommitted() || s.graph.HoldOf(s.ID, w).parsed().Inserts() {
+		f.ForGood = s.letGoSooner()
+	}
+	return f
 }
 
-func hotRow(s suspect) *Finding {
+func (t *Transaction) readsCommitted() bool {
+	return t != nil && strings.HasPrefix(t.Isolation, "READ ")
+}
+
+func hotRow(s suspect) *finding {
 	queues := map[string]int{}
 	var hottest *Wait
 	for _, w := range s.waits {
-		if w.Lock.Kind != KindRow || w.Lock.Place == "" || w.Lock.insertIntention() {
+		if w.Lock.Kind != KindRow || w.Lock.Place == "" && !s.recurs || w.Lock.insertIntention() {
 			continue
 		}
 		if queues[w.Lock.Place]++; hottest == nil || queues[w.Lock.Place] > queues[hottest.Lock.Place] {
 			hottest = w
 		}
 	}
-	if hottest == nil || queues[hottest.Lock.Place] < hotWaiters {
+	// Over many holds, a queue is only the effect of a long one.
+	if hottest == nil || s.recurs && !s.quick || !s.recurs && queues[hottest.Lock.Place] < hotWaiters {
 		return nil
 	}
-	forGood := "Hold the row briefly: one conditional UPDATE (... WHERE qty > 0), last in the transaction, instead of read-then-write."
-	switch server := s.graph.Snapshot.Server; {
-	case server.SkipLocked:
-		forGood += " NOWAIT or SKIP LOCKED lets callers move on instead of queueing."
-	case server.NoWait:
-		forGood += " NOWAIT lets callers fail fast instead of queueing."
-	}
-	return &Finding{
+	f := &finding{
 		Summary: fmt.Sprintf("%d wait on one row, %s", queues[hottest.Lock.Place], hottest.Lock.Brief()),
-		Now:     s.end("commit") + " The queue then drains one at a time.",
-		ForGood: forGood,
+		Now:     s.commit() + " The queue then drains one at a time.",
+		ForGood: cmp.Or(s.letGoSooner(), remedy.SplitRow.For()),
+	}
+	hold := s.graph.HoldOf(s.ID, hottest)
+	switch st := hold.parsed(); {
+	case s.quick:
+		f.Summary, f.ForGood = "each hold is short, but many want the same row of "+hottest.Lock.Object, remedy.SplitRow.For()
+	case f.ForGood != remedy.MoveWorkOut.For() || hold.Via != nil:
+	case st.Kind == sqltext.ExclusiveRead:
+		f.ForGood = remedy.OneUpdate.For(hottest.Lock.Object)
+	case st.Kind == sqltext.Write:
+		f.ForGood = lockLast(st)
+	}
+	if read := s.waiter(hottest).running(); s.server().NoWait && read.Kind == sqltext.ExclusiveRead && !s.quick {
+		f.ForGood = f.ForGood.And(remedy.NoWait.For())
+	}
+	return f
+}
+
+func lockLast(st *sqltext.Statement) remedy.Advice {
+	return remedy.LockLast.For(strings.Replace(st.Gist(), " ", " on ", 1))
+}
+
+// takerOf is the statement that took a wait's lock. Where that is not known, the waiter's stands in: many run the same code.
+func (s suspect) takerOf(h Hold, w *Wait) *sqltext.Statement {
+	if h.Statement == "" {
+		return s.waiter(w).running()
+	}
+	return h.parsed()
+}
+
+// after lists the statements that the suspect ran once it had a lock.
+func (s suspect) after(h Hold) (later []*sqltext.Statement) {
+	if t := s.Transcript(h); t.Locking > 0 {
+		for _, st := range t.Statements[min(t.Locking, len(t.Statements)):] {
+			later = append(later, st.parsed())
+		}
+	}
+	return later
+}
+
+var (
+	idTableName  = regexp.MustCompile(`(?i)(^|[_.])(ids|seq|sequences?|serials?|numbering)($|_)|(^|[_.])ids?_?(gen|counter|table|alloc)|next_?id`)
+	idColumnName = regexp.MustCompile(`(?i)^(next|last|max|cur|current)_?(id|val|value|no|num|number|hi)$|^(id|seq)$`)
+)
+
+// idTable is a counter whose row each transaction keeps, for the sake of one number.
+func idTable(s suspect) *finding {
+	_, w := s.locking(func(h Hold, w *Wait) bool {
+		st, table := s.takerOf(h, w), w.Lock.Object
+		if w.Lock.Kind != KindRow || w.Lock.insertIntention() || !st.Targets(s.DB, table) {
+			return false
+		}
+		_, name, _ := strings.Cut(table, ".")
+		takesNumber := st.Kind == sqltext.ExclusiveRead || st.Raised != nil
+		return st.SetsInsertID || takesNumber && idTableName.MatchString(name) || slices.ContainsFunc(st.Raised, idColumnName.MatchString)
+	})
+	if w == nil || s.quick || !s.inTransaction() {
+		return nil
+	}
+	return &finding{
+		Summary: fmt.Sprintf("%sprobably took an id from %s, and keeps that row until it commits", s.who, w.Lock.Brief()),
+		Now:     s.commit(),
+		ForGood: remedy.OwnTransaction.For(w.Lock.Object),
 	}
 }
 
@@ -57,74 +126,24 @@ func checksUniqueKey(st *sqltext.Statement, schema string, l Lock) bool {
 	return l.Kind == KindRow && !l.insertIntention() && st.Inserts() && st.Targets(schema, l.Object)
 }
 
-func duplicateKey(s suspect) *Finding {
-	inserted := s.running().Inserts() ||
-		slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.parsed().Inserts() })
-	w := s.first(func(w *Wait) bool {
-		waiter := s.graph.Session(w.Waiter)
-		if !checksUniqueKey(waiter.running(), waiter.DB, w.Lock) {
-			return false
-		}
+func duplicateKey(s suspect) *finding {
+	hold, w := s.locking(func(h Hold, w *Wait) bool {
+		insert := s.waiter(w).running()
+		isPlain := func(st *sqltext.Statement) bool { return st.Verb == "INSERT" && !st.Upsert }
 		// An upsert of an existing row waits as any UPDATE does.
-		return inserted || waiter.running().Verb == "INSERT" && !waiter.running().Upsert
+		return checksUniqueKey(insert, s.waiter(w).DB, w.Lock) && w.ForeignKey == "" && (isPlain(insert) || isPlain(h.parsed()))
 	})
 	if w == nil {
 		return nil
 	}
-	return &Finding{
-		Summary: fmt.Sprintf("%shas not committed %s in %s, and an insert of the same key waits", s.who, w.Lock.KeyWords(), w.Lock.Where()),
-		Now:     s.end("commit or roll back"),
-		ForGood: "Keep the inserting transaction short, and use an upsert (INSERT ... ON DUPLICATE KEY UPDATE) where duplicates are expected.",
+	f := &finding{
+		Summary: fmt.Sprintf("%sholds %s in %s, and an insert waits to see whether it is a duplicate", s.who, w.Lock.KeyWords(), w.Lock.Where()),
+		Now:     s.commit(),
+		ForGood: s.letGoSooner(),
 	}
-}
-
-func foreignKey(s suspect) *Finding {
-	hold, w := s.locking(func(h Hold, _ *Wait) bool { return h.ForeignKey != "" })
-	if w == nil {
-		return nil
-	}
-	return &Finding{
-		Summary: fmt.Sprintf("%sholds the parent row %s for the foreign key %s", s.who, w.Lock.Brief(), hold.ForeignKey),
-		Now:     s.end("commit"),
-		ForGood: "Write the child row last in its transaction, or keep the parent's often changed columns in a table that nothing refers to.",
-	}
-}
-
-func insertSelect(s suspect) *Finding {
-	_, w := s.locking(func(h Hold, w *Wait) bool {
-		st := h.parsed()
-		return st.Copies && w.Lock.Kind == KindRow && st.Names(s.DB, w.Lock.Object) && !st.Targets(s.DB, w.Lock.Object)
-	})
-	if w == nil {
-		return nil
-	}
-	return &Finding{
-		Summary: fmt.Sprintf("%sshare-locks every row of %s that its INSERT ... SELECT has copied", s.who, w.Lock.Object),
-		Now:     s.end("commit"),
-		ForGood: "Run the copy under READ COMMITTED with row-based binary logging, where it locks nothing of its source.",
-	}
-}
-
-// jobQueue is a scan that has a usable index, but must sort all that it finds to take a few.
-func jobQueue(s suspect) *Finding {
-	at := slices.IndexFunc(s.Earlier, func(st Statement) bool {
-		return st.LockingScan() && st.parsed().OrderBy != nil && st.parsed().Limited
-	})
-	if at < 0 || s.Trx == nil {
-		return nil
-	}
-	st := s.Earlier[at]
-	locked := st.Examined
-	if s.Trx.RowsLocked() > 0 {
-		locked = min(locked, s.Trx.RowsLocked())
-	}
-	f := &Finding{
-		Summary: fmt.Sprintf("%shas locked about %s to take %d, because the sort locks all that it reads", s.who, words.Count(locked/10*10, "row"), st.Rows),
-		Now:     s.end("commit"),
-		ForGood: "Add an index on (" + strings.Join(st.parsed().SortingIndex(), ", ") + "), so that it stops at the first row.",
-	}
-	if st.parsed().SkipLocked {
-		f.Summary += "; other workers skip them, and get no job"
+	if st := hold.parsed(); st.Inserts() && s.inTransaction() {
+		f.Summary = fmt.Sprintf("%shas not committed %s in %s, and an insert of the same key waits", s.who, w.Lock.KeyWords(), w.Lock.Where())
+		f.ForGood = lockLast(st)
 	}
 	return f
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"locktop/internal/lockmode"
+	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
+	"locktop/internal/tools"
 	"locktop/internal/words"
 )
 
@@ -17,158 +19,150 @@ func heldByLockTables(w *Wait) bool {
 // writer that waits behind one.
 func wantsReadLock(w *Wait) bool { return lockmode.Metadata(w.Lock.Mode) == lockmode.Shared }
 
-func ddlQueue(s suspect) *Finding {
-	g, own := s.graph, s.graph.Wait(s.ID)
-	if own == nil || s.running().Kind != sqltext.DDL {
-		return nil
-	}
-	behind := s.first(func(w *Wait) bool { return w.Lock.Kind == KindMetadata })
-	if behind == nil || s.Role != Client && s.Role != Job {
-		return nil
-	}
-	holder := cmp.Or(words.List(own.Blockers), "the holder")
-	if own.Inferred() && len(own.Blockers) > 1 {
-		holder = "whichever of " + holder + " holds it"
-	}
-	cancel := fmt.Sprintf("the query of %s), which frees %d", s.ID, g.FreesByCancel(s.ID))
-	if behind.Queued && len(behind.Blockers) > 1 {
-		cancel = fmt.Sprintf("the queries of %s), which together free %d", words.List(behind.Blockers), g.Blocked(s.ID))
-	}
-	return &Finding{
-		Summary: fmt.Sprintf("%s queued behind %s %s on %s", words.Count(g.Blocked(s.ID), "connection"), s.running().Verb, s.ID, cmp.Or(own.Lock.Object, "a table")),
-		Now:     fmt.Sprintf("Cancel the DDL (kill %s, or end %s.", cancel, holder),
-		ForGood: ddlAdvice(s.running()),
-	}
-}
-
 func (s suspect) waiterOfKind(kind sqltext.Kind) *Wait {
 	return s.first(func(w *Wait) bool {
 		return w.Lock.Kind != KindRow && wantsReadLock(w) && s.graph.Session(w.Waiter).running().Kind == kind
 	})
 }
 
-func readOnlySwitch(s suspect) *Finding {
+func readOnlySwitch(s suspect) *finding {
 	w := s.waiterOfKind(sqltext.SetReadOnly)
 	if w == nil {
 		return nil
 	}
-	return &Finding{
+	return &finding{
 		Summary: fmt.Sprintf("%sholds up the switch to read_only by %s, and new writes wait behind that", s.who, w.Waiter),
 		Now:     "In a failover, end " + s.ID + ". Otherwise cancel the query of " + w.Waiter + ", and the writers go on.",
-		ForGood: "End long writes before a switch, and give it a short lock_wait_timeout.",
+		ForGood: remedy.ShortTimeout.For("switch"),
 	}
 }
 
-func flushedTableLock(s suspect) *Finding {
+func flushedTableLock(s suspect) *finding {
 	_, w := s.locking(func(h Hold, w *Wait) bool {
 		return h.parsed().Kind == sqltext.FlushAndLock || s.Idle && lockmode.Metadata(w.Held) == lockmode.NoWrite
 	})
 	if w == nil {
 		return nil
 	}
-	return &Finding{
+	return &finding{
 		Summary: fmt.Sprintf("%shas kept %s flushed and locked %s", s.who, cmp.Or(w.Lock.Object, "a table"), s.since()),
 		Now:     s.end("run UNLOCK TABLES") + " A kill spoils a copy of its files in progress.",
-		ForGood: "Unlock as soon as the files are copied, or copy them on a replica.",
+		ForGood: remedy.UnlockSooner.For(),
 	}
 }
 
-func stuckFlush(s suspect) *Finding {
+func stuckFlush(s suspect) *finding {
 	opened := s.first(func(w *Wait) bool { return w.Lock.Kind == KindFlush })
 	flush := s.first(func(w *Wait) bool {
 		waitsToFlush := w.Lock.Kind == KindFlush || w.Lock.Kind == KindGlobal && wantsReadLock(w)
-		return waitsToFlush && s.graph.Session(w.Waiter).running().Verb == "FLUSH"
+		return waitsToFlush && s.waiter(w).running().Verb == "FLUSH"
 	})
-	f := &Finding{
-		Summary: fmt.Sprintf("%sholds up a FLUSH with a query that has run for %s", s.who, words.Span(s.Seconds)),
-		Now:     "End the query of " + s.ID + ". Killing the FLUSH leaves the readers stuck.",
-		ForGood: "Keep long queries away from backups. Dump InnoDB with --single-transaction and no option that flushes tables.",
-	}
 	switch {
 	case opened == nil && flush == nil:
 		return nil
+	case flush == nil && !s.Idle:
+		return &finding{
+			Summary: fmt.Sprintf("%shas had %s open for %s, since before an ANALYZE, a FLUSH or a DDL told everyone to reopen it",
+				s.who, cmp.Or(opened.Lock.Object, "a table"), words.Span(s.Seconds)),
+			Now:     "End the query of " + s.ID + ". The statement that caused this has already ended.",
+			ForGood: remedy.AvoidQueries.For("ANALYZE, FLUSH or DDL"),
+		}
 	case s.Idle:
-		f.Summary, f.Now = s.who+"holds up a FLUSH with tables that it keeps locked", s.end("run UNLOCK TABLES")
-	case opened == nil:
+		return &finding{Summary: s.who + "holds up a FLUSH with tables that it keeps locked", Now: s.end("run UNLOCK TABLES"), ForGood: remedy.NoLockTables.For()}
+	}
+	f := &finding{
+		Summary: fmt.Sprintf("%sholds up a FLUSH with a query that has run for %s", s.who, words.Span(s.Seconds)),
+		Now:     "End the query of " + s.ID + ". Those that wait for the table it has open stay stuck if only the FLUSH is cancelled.",
+		ForGood: remedy.AvoidQueries.For("FLUSH"),
+	}
+	if opened == nil {
 		f.Now = "End the query of " + s.ID + ", or cancel the FLUSH, which has flushed nothing yet."
-	case flush == nil:
-		f.Summary = fmt.Sprintf("%shas had %s open for %s, since before an ANALYZE, a FLUSH or a DDL told everyone to reopen it",
-			s.who, cmp.Or(opened.Lock.Object, "a table"), words.Span(s.Seconds))
-		f.Now = "End the query of " + s.ID + ". The statement that caused this has already ended."
-		f.ForGood = "Run ANALYZE TABLE, FLUSH TABLES and table maintenance when no long query is running."
+	}
+	switch tool := s.waiter(flush).tool(); {
+	case tool.Name == tools.Mydumper:
+		f.ForGood = remedy.QueryGuard.For()
+	case tool.Kind == tools.Dump:
+		f.ForGood = s.lockFreeDump(tool)
 	}
 	return f
 }
 
-func globalReadLock(s suspect) *Finding {
+func globalReadLock(s suspect) *finding {
 	w := s.first(func(w *Wait) bool {
 		return (w.Lock.Kind == KindGlobal || w.Lock.Kind == KindCommit) && !wantsReadLock(w)
 	})
-	if w == nil || s.running().Kind == sqltext.SetReadOnly {
+	if w == nil || s.running().Kind == sqltext.SetReadOnly || dump(s) != nil {
 		return nil
 	}
-	verb := "has held"
-	if w.Queued {
-		verb = "has waited for"
+	f := &finding{
+		Summary: fmt.Sprintf("%shas held the global read lock %s, so nothing can write", s.who, s.since()),
+		Now:     s.end("run UNLOCK TABLES") + " If it is a backup, a kill loses that.",
+		ForGood: remedy.BackUpReplica.For(),
 	}
-	return &Finding{
-		Summary: fmt.Sprintf("%s%s the global read lock %s, so nothing can write", s.who, verb, s.since()),
-		Now:     s.end("run UNLOCK TABLES") + " A kill spoils a backup in progress.",
-		ForGood: "Dump InnoDB with --single-transaction instead of FLUSH TABLES WITH READ LOCK, or back up a replica.",
+	// One that is still in its FLUSH can unlock nothing, and the advice is that for the query in its way.
+	if s.graph.Wait(s.ID) != nil {
+		f.Summary = fmt.Sprintf("%sis taking the global read lock, and writes have waited behind it %s", s.who, s.since())
+		f.Now, f.ForGood = "Cancelling its FLUSH lets those writes go on. If it is a backup, that is lost.", remedy.Advice{}
 	}
+	return f
 }
 
-func backupLock(s suspect) *Finding {
-	if s.first(func(w *Wait) bool { return w.Lock.Kind == KindBackup && !wantsReadLock(w) }) == nil {
+func backupLock(s suspect) *finding {
+	isStopped := func(w *Wait) bool { return w.Lock.Kind == KindBackup && !wantsReadLock(w) }
+	if s.first(isStopped) == nil {
 		return nil
 	}
-	unlock := "UNLOCK INSTANCE"
-	if s.graph.Snapshot.Server.Flavor == MariaDB {
-		unlock = "BACKUP STAGE END"
+	lock, unlock := "the backup lock", "UNLOCK INSTANCE"
+	if s.server().Flavor == MariaDB {
+		lock, unlock = "a backup stage", "BACKUP STAGE END"
 	}
-	return &Finding{
-		Summary: fmt.Sprintf("%shas held the backup lock %s, so DDL waits", s.who, s.since()),
-		Now:     "Let the backup finish. If none is running: " + s.end("run "+unlock),
-		ForGood: "Schedule DDL outside the backup window. A logical dump of InnoDB needs only --single-transaction.",
+	f := &finding{
+		Summary: fmt.Sprintf("%shas held %s %s, so DDL waits", s.who, lock, s.since()),
+		Now:     "Let the backup finish: a kill loses it. If none is running: " + s.end("run "+unlock),
+		ForGood: remedy.AfterBackup.For(),
 	}
+	if s.first(func(w *Wait) bool { return isStopped(w) && s.waiter(w).running().Kind != sqltext.DDL }) != nil {
+		f.Summary, f.ForGood = fmt.Sprintf("%shas held %s %s, so writes cannot commit", s.who, lock, s.since()), remedy.BackUpReplica.For()
+	}
+	return f
 }
 
-func tableLock(s suspect) *Finding {
+func tableLock(s suspect) *finding {
 	w := s.first(func(w *Wait) bool {
 		return w.Lock.Kind == KindTable && !w.Queued && !heldByTransaction(w) || heldByLockTables(w)
 	})
 	switch {
-	case w == nil, cutOver(s) != nil:
+	case w == nil, cutOver(s) != nil, dump(s) != nil:
 		return nil
 	case w.Lock.innoDB().AutoInc():
-		return &Finding{
+		return &finding{
 			Summary: fmt.Sprintf("%shas held the AUTO-INC lock of %s %s for a bulk insert", s.who, w.Lock.Object, s.since()),
 			Now:     "Let the statement of " + s.ID + " finish, or kill its query.",
-			ForGood: "Insert in batches, or set innodb_autoinc_lock_mode=2 (it needs row-based binary logging).",
+			ForGood: remedy.Interleave.For(),
 		}
 	case !heldByLockTables(w) && !s.Idle:
-		return &Finding{
+		return &finding{
 			Summary: fmt.Sprintf("%shas locked all of %s %s while its statement runs", s.who, w.Lock.Object, s.since()),
 			Now:     "Let the statement of " + s.ID + " finish, or kill its query.",
-			ForGood: "Move the table to InnoDB, which locks rows instead.",
+			ForGood: remedy.UseInnoDB.For("ALTER TABLE " + sqltext.QuoteTable(w.Lock.Object) + " ENGINE = InnoDB;"),
 		}
 	}
-	return &Finding{
+	return &finding{
 		Summary: fmt.Sprintf("%shas held LOCK TABLES on %s %s", s.who, w.Lock.Object, s.since()),
 		Now:     s.end("run UNLOCK TABLES"),
-		ForGood: "Use transactions instead of LOCK TABLES, and --single-transaction for dumps.",
+		ForGood: remedy.NoLockTables.For(),
 	}
 }
 
-func namedLock(s suspect) *Finding {
+func namedLock(s suspect) *finding {
 	w := s.first(func(w *Wait) bool { return w.Lock.Kind == KindNamed })
 	if w == nil {
 		return nil
 	}
 	name := cmp.Or(w.Lock.Object, "?")
-	return &Finding{
+	return &finding{
 		Summary: fmt.Sprintf("%shas held the named lock '%s' %s", s.who, name, s.since()),
 		Now:     s.end("call RELEASE_LOCK(" + sqltext.Quote(name) + ")"),
-		ForGood: "Release the lock on every code path: COMMIT does not, and a pooled connection keeps it.",
+		ForGood: remedy.ReleaseName.For(),
 	}
 }

@@ -44,12 +44,52 @@ func TestFindingsAndTheirInnocentTwins(t *testing.T) {
 		if !slices.Equal(codes, strings.Fields(c.want)) {
 			t.Errorf("%s: %v, want %q", name, codes, c.want)
 		}
-		for _, server := range []Server{{}, {NoWait: true}, {NoWait: true, SkipLocked: true}} {
-			s.Server = server
-			advice := Analyze(s, DefaultLimits()).Roots[0].Cause.ForGood
-			if name == "hot" && (strings.Contains(advice, "NOWAIT") != server.NoWait || strings.Contains(advice, "SKIP LOCKED") != server.SkipLocked) {
-				t.Errorf("%+v is advised: %s", server, advice)
+	}
+}
+
+// behind is a reading in which waiters of one statement wait for a row of shop.t, which an idle holder took with another.
+func behind(server Server, held, wanted string, waiters int) *Root {
+	lock := Lock{Kind: KindRow, Object: "shop.t", Key: "id=1", Place: "1:2:3", Mode: "X"}
+	holder := Session{ID: "1", DB: "shop", Idle: true, Trx: &Transaction{}, Earlier: []Statement{{SQL: held}}, Holds: []Hold{{Lock: lock, Statement: SQL(held), Step: 1}}}
+	s := &Snapshot{Server: server, Sessions: []Session{holder}}
+	for i := range waiters {
+		id := strconv.Itoa(i + 2)
+		s.Sessions, s.Waits = append(s.Sessions, Session{ID: id, DB: "shop", Statement: wanted}), append(s.Waits, Wait{Waiter: id, Blockers: []string{"1"}, Lock: lock})
+	}
+	return &Analyze(s, DefaultLimits()).Roots[0]
+}
+
+func TestAdviceNamesOnlyWhatTheServerHas(t *testing.T) {
+	const lookup, next, join = "SELECT * FROM t WHERE id = 1 FOR UPDATE", "SELECT * FROM t WHERE state = 1 LIMIT 1 FOR UPDATE", "SELECT * FROM u JOIN t FOR UPDATE"
+	for _, server := range []Server{{Flavor: MySQL}, {Flavor: MariaDB, NoWait: true}, {Flavor: MariaDB, NoWait: true, SkipLocked: true}, {Flavor: MySQL, NoWait: true, SkipLocked: true}} {
+		for _, c := range []struct {
+			statement, clause string
+			has               bool
+		}{{lookup, "NOWAIT", server.NoWait}, {lookup, "SKIP LOCKED", false}, {next, "SKIP LOCKED", server.SkipLocked}, {join, "UPDATE OF u", server.SkipLocked && server.Flavor == MySQL}} {
+			if advice := behind(server, c.statement, c.statement, 5).Cause.ForGood; advice == "" || strings.Contains(advice, c.clause) != c.has {
+				t.Errorf("%+v is advised, for %s: %s", server, c.statement, advice)
 			}
+		}
+	}
+}
+
+// SKIP LOCKED would make a lookup miss its row, and the search for the highest number give a duplicate.
+func TestAQueueIsToldFromALookup(t *testing.T) {
+	for where, isQueue := range map[string]bool{
+		"WHERE state = 'new' ORDER BY id":                    true,
+		"WHERE sent_at IS NULL AND due < NOW() ORDER BY due": true,
+		"WHERE queue = 'mail' AND (a IS NULL OR b < 5)":      true,
+		"WHERE id = 7":                                      false,
+		"WHERE id = 7 AND state = 'new'":                    false,
+		"WHERE sku = 'A1' ORDER BY id":                      false,
+		"WHERE user_id = 5 AND status = 'open' ORDER BY id": false,
+		"ORDER BY number DESC":                              false,
+		"WHERE status = 'issued' ORDER BY number DESC":      false,
+		"ORDER BY id":                                       false,
+	} {
+		statement := "SELECT * FROM t " + where + " LIMIT 1 FOR UPDATE"
+		if cause := behind(Server{SkipLocked: true}, statement, statement, 2).Cause; (cause.Code == "job-queue") != isQueue {
+			t.Errorf("%s: %+v", where, cause)
 		}
 	}
 }

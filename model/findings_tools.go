@@ -1,69 +1,117 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
 
+	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
+	"locktop/internal/tools"
 	"locktop/internal/words"
 )
 
-// This file knows the statements of backup and migration tools.
+// This file has the findings of backup and migration tools.
 
-var dumpPrograms = []string{"mysqldump", "mariadb-dump", "mysqlpump", "mydumper"}
+const killLosesBackup = "Killing the dump loses that backup, which must then start again."
 
-func isDump(s *Session) bool {
-	dumps := func(sql string) bool { return strings.Contains(sql, "/*!40001 SQL_NO_CACHE */") }
-	return slices.Contains(dumpPrograms, s.Program) || dumps(s.Statement) || slices.ContainsFunc(s.Earlier, func(st Statement) bool { return dumps(st.SQL) })
-}
-
-func dump(s suspect) *Finding {
-	if !isDump(s.Session) || s.first(heldByTransaction) == nil {
+func dump(s suspect) *finding {
+	tool := s.tool()
+	if tool.Kind != tools.Dump {
 		return nil
 	}
-	age := s.Seconds
-	if s.Trx != nil {
-		age = s.Trx.Age
+	is := s.who + "is a dump"
+	if tool.Name != "" {
+		is += " by " + tool.Name
 	}
-	return &Finding{
-		Summary: fmt.Sprintf("%sis a dump, %s into its snapshot", s.who, words.Span(age)),
-		Now:     "Cancel the DDL that waits for it. Killing the dump loses that backup, which must then start again.",
-		ForGood: "Schedule DDL outside the backup window, or dump from a replica.",
+	f := &finding{Now: "Let it finish if the writers can wait. " + killLosesBackup, ForGood: s.lockFreeDump(tool)}
+	wantsServer := func(w *Wait) bool {
+		return (w.Lock.Kind == KindGlobal || w.Lock.Kind == KindCommit) && !wantsReadLock(w)
 	}
+	writes := func(w *Wait) bool {
+		return !w.Queued && w.Lock.Kind != KindRow && s.waiter(w).running().Kind.LocksRows()
+	}
+	alters := func(w *Wait) bool { return !w.Queued && s.waiter(w).running().Kind == sqltext.DDL }
+	switch write, ddl := s.first(writes), s.first(alters); {
+	case s.graph.Wait(s.ID) != nil:
+		return nil
+	case s.first(wantsServer) != nil:
+		f.Summary = is + ", which has held the global read lock " + s.since() + ", so nothing can write"
+	case write != nil:
+		f.Summary = is + ", which has locked " + cmp.Or(write.Lock.Object, "its tables") + " against writes " + s.since()
+	case ddl != nil:
+		verb := s.waiter(ddl).running().Verb
+		f.Summary = is + ", which has " + cmp.Or(ddl.Lock.Object, "the table") + " open, and the " + verb + " must wait for it"
+		f.Now, f.ForGood = s.withdraw(ddl.Waiter)+" "+killLosesBackup, remedy.AfterBackup.For()
+	default:
+		return nil
+	}
+	return f
 }
 
-// shadowTable matches the tables that gh-ost and pt-online-schema-change swap in and out.
-var shadowTable = regexp.MustCompile(`(^|\.)_\w+_(del|gho|ghc|new|old)$`)
-
-func namesShadowTable(st *sqltext.Statement) bool {
-	return slices.ContainsFunc(st.TableNames("", sqltext.Reads), shadowTable.MatchString)
+// withdraw is the remedy of taking a waiting statement out of its queue.
+func (s suspect) withdraw(id string) string {
+	waiter := s.graph.Session(id)
+	if tool := waiter.tool(); tool.Kind == tools.Migration {
+		return "Stop " + tool.Name + ", which would only send a cancelled statement again."
+	}
+	return "Cancel the " + waiter.running().Verb + " of " + id + ", and run it later."
 }
 
-func cutOver(s suspect) *Finding {
+// lockFreeDump names only an option that the tool has.
+func (s suspect) lockFreeDump(tool tools.Tool) remedy.Advice {
+	switch {
+	case tool.Name == tools.Mydumper:
+		return remedy.BackUpReplica.For()
+	case tool.Name == "" && s.server().Flavor == MariaDB:
+		return remedy.Snapshot.For("mariadb-dump")
+	}
+	return remedy.Snapshot.For(cmp.Or(tool.Name, "mysqldump"))
+}
+
+func cutOver(s suspect) *finding {
 	_, w := s.locking(func(h Hold, _ *Wait) bool {
-		return h.parsed().Kind == sqltext.LockTables && namesShadowTable(h.parsed())
+		return h.parsed().Kind == sqltext.LockTables && s.tool().Name == tools.Ghost
 	})
 	if w == nil {
 		return nil
 	}
-	return &Finding{
-		Summary: fmt.Sprintf("%shas locked %s %s for an online migration's cut-over", s.who, w.Lock.Object, s.since()),
+	return &finding{
+		Summary: fmt.Sprintf("%shas locked %s %s for gh-ost's cut-over", s.who, w.Lock.Object, s.since()),
 		Now:     "It should take seconds. If the tool has hung, kill " + s.ID + ": the RENAME then fails, and the table stays as it was.",
-		ForGood: "Cut over at a quiet time, with a short lock timeout for the cut-over.",
+		ForGood: remedy.QuietCutOver.For(),
 	}
 }
 
-// ddlAdvice fits the statement: an online migration tool replaces only an ALTER.
-func ddlAdvice(st *sqltext.Statement) string {
-	const retry = "Run DDL with a short lock_wait_timeout and retry"
-	altersTable := st.Verb == "ALTER" && st.Object == "TABLE" || st.Object == "INDEX" || st.Verb == "OPTIMIZE"
-	switch {
-	case namesShadowTable(st), strings.Contains(st.Text, "pt_osc_"):
-		return "This is an online migration's own statement. Give it a short lock timeout, so that it retries instead of waiting."
-	case altersTable:
-		return retry + ", after locktop holders says that the table is clear, or use gh-ost or pt-online-schema-change."
+func ddlQueue(s suspect) *finding {
+	g, own, tool := s.graph, s.graph.Wait(s.ID), s.tool()
+	if own == nil || s.running().Kind != sqltext.DDL && tool.Kind != tools.Migration {
+		return nil
 	}
-	return retry + "."
+	behind := s.first(func(w *Wait) bool { return w.Lock.Kind == KindMetadata })
+	if behind == nil || s.Role != Client && s.Role != Job {
+		return nil
+	}
+	holder := cmp.Or(words.List(own.Blockers), "the holder")
+	if own.Inferred() && len(own.Blockers) > 1 {
+		holder = "whichever of " + holder + " holds it"
+	}
+	cancel := fmt.Sprintf("the query of %s), which frees %d", s.ID, g.FreesByCancel(s.ID))
+	if behind.Queued && len(behind.Blockers) > 1 {
+		cancel = fmt.Sprintf("the queries of %s), which together free %d", words.List(behind.Blockers), g.Blocked(s.ID))
+	}
+	verb := s.running().Verb
+	f := &finding{
+		Summary: fmt.Sprintf("%s queued behind %s %s on %s", words.Count(g.Blocked(s.ID), "connection"), verb, s.ID, cmp.Or(own.Lock.Object, "a table")),
+		Now:     fmt.Sprintf("Cancel the DDL (kill %s, or end %s.", cancel, holder),
+		ForGood: remedy.ShortTimeout.For(verb),
+	}
+	if s.server().Flavor == TiDB { // whose DDL has no lock timeout
+		f.ForGood = remedy.Advice{}
+	}
+	if tool.Kind == tools.Migration {
+		f.Summary += ", which is " + tool.Name + "'s"
+		f.Now = "End " + holder + ", or stop " + tool.Name + ". It would only send a cancelled statement again."
+		f.ForGood = map[string]remedy.Advice{tools.Percona: remedy.PerconaLimit.For(), tools.Ghost: remedy.QuietCutOver.For()}[tool.Name]
+	}
+	return f
 }

@@ -4,17 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"locktop/internal/sqltext"
+	"locktop/internal/remedy"
 	"locktop/internal/words"
 )
 
-const (
-	largeRows = 10_000
-	// A scan locks at least scanRows, and scanRatio times as many as it uses.
-	// An indexed UPDATE locks two or three records a row.
-	scanRows  = 100
-	scanRatio = 10
-)
+const largeRows = 10_000
 
 // heldByTransaction reports whether COMMIT would release the lock in the way.
 func heldByTransaction(w *Wait) bool {
@@ -30,107 +24,122 @@ func (s suspect) blocksByTransaction() bool {
 	}) != nil
 }
 
-func rollingBack(s suspect) *Finding {
+func rollingBack(s suspect) *finding {
 	if s.Trx == nil || !s.Trx.RollingBack {
 		return nil
 	}
-	return &Finding{
+	return &finding{
 		Summary: s.who + "rolling back, with " + s.Trx.undoWords(),
 		Now:     "Wait: the locks go when the rollback ends. Neither a second kill nor a restart makes it shorter.",
-		ForGood: "Change rows in batches of a few thousand, and commit each.",
+		ForGood: remedy.Batches.For(),
 	}
 }
 
-func idleTransaction(s suspect) *Finding {
-	if !s.Idle || s.Seconds < 1 || !s.blocksByTransaction() || flushedTableLock(s) != nil || isDump(s.Session) {
+func idleTransaction(s suspect) *finding {
+	if !s.Idle || s.Seconds < 1 && !s.recurs || s.quick || !s.blocksByTransaction() || flushedTableLock(s) != nil || s.tool().BacksUp() {
 		return nil
 	}
-	return &Finding{
+	f := &finding{
 		Summary: fmt.Sprintf("%sidle for %s in an open transaction", s.who, words.Span(s.Seconds)),
-		Now:     s.end("commit or roll back"),
-		ForGood: "Commit on every code path, and move remote calls and user input out of the transaction." +
-			s.onTiDB(" From 7.6, tidb_idle_transaction_timeout ends such a transaction by itself."),
+		Now:     s.commit(),
+		ForGood: remedy.CommitAlways.For().And(s.onTiDB(remedy.TiDBIdleTimeout)),
 	}
+	if s.recurs && s.Seconds < 1 {
+		f.Summary, f.ForGood = "spends its hold outside the database, in an open transaction", remedy.MoveWorkOut.For()
+	}
+	return f
 }
 
-func (s suspect) onTiDB(advice string) string {
-	if s.graph.Snapshot.Server.Flavor != TiDB {
-		return ""
+// waitOfItsOwn is the only wait from the holder's own program, if the holder has run nothing since that began. A program
+// that waits for itself is stuck there, and so cannot have two. The gap is from the holder's last statement to the wait.
+func (s suspect) waitOfItsOwn() (own *Wait, gap float64) {
+	if !s.Idle || s.Seconds < 1 || s.Host == "" || !s.blocksByTransaction() {
+		return nil, 0
 	}
-	return advice
+	for _, w := range s.waits {
+		other := s.waiter(w)
+		if other.Host != s.Host || other.PID != s.PID || s.PID == "" && other.User != s.User {
+			continue
+		}
+		if own != nil {
+			return nil, 0
+		}
+		own = w
+	}
+	const rounding = 1
+	if own == nil || s.Seconds+rounding < own.Seconds {
+		return nil, 0
+	}
+	return own, s.Seconds - own.Seconds
 }
 
-func longTransaction(s suspect) *Finding {
-	if s.Trx == nil || s.Trx.Age <= s.limits.Transaction.Seconds() || s.first(heldByTransaction) == nil {
+// soonAfter is the longest that a program is taken to spend between two statements.
+const soonAfter = 5
+
+func selfBlock(s suspect) *finding {
+	w, gap := s.waitOfItsOwn()
+	if w == nil || s.PID == "" || gap > soonAfter || w.Inferred() && len(w.Blockers) > 1 {
 		return nil
 	}
-	return &Finding{
+	return &finding{
+		Summary: fmt.Sprintf("%sprobably waits for itself: the waiter %s is of the same process, pid %s", s.who, w.Waiter, s.PID),
+		Now:     "If the program has only one thread, this lasts until the wait times out. Kill " + s.ID + ", or stop the program.",
+		ForGood: remedy.OneConnection.For(),
+	}
+}
+
+// maybeSelfBlock is only a hint, so it comes after the idle transaction.
+func maybeSelfBlock(s suspect) *finding {
+	w, gap := s.waitOfItsOwn()
+	if w == nil || s.PID == "" && gap > 1 {
+		return nil
+	}
+	evidence := "went idle as " + w.Waiter + ", from the same host and account, began to wait"
+	if s.PID != "" {
+		evidence = "has the same pid as the waiter " + w.Waiter
+	}
+	return &finding{
+		Summary: s.who + evidence + ", so one program may be waiting for itself",
+		Now:     s.commit(),
+		ForGood: remedy.OneConnection.For(),
+	}
+}
+
+func (s suspect) onTiDB(r *remedy.Remedy) remedy.Advice {
+	if s.server().Flavor != TiDB {
+		return remedy.Advice{}
+	}
+	return r.For()
+}
+
+func longTransaction(s suspect) *finding {
+	if s.Trx == nil || s.Trx.Age <= s.limits.Transaction.Seconds() || s.first(heldByTransaction) == nil || !s.inTransaction() || s.tool().BacksUp() {
+		return nil
+	}
+	return &finding{
 		Summary: fmt.Sprintf("%shas had a transaction open for %s", s.who, words.Span(s.Trx.Age)),
-		Now:     s.end("commit"),
-		ForGood: "Split the work into batches that each commit." + s.onTiDB(" A lower performance.max-txn-ttl lets others clear its locks sooner."),
+		Now:     s.commit(),
+		ForGood: remedy.ShortPieces.For().And(s.onTiDB(remedy.TiDBLockTTL)),
 	}
 }
 
-func largeTransaction(s suspect) *Finding {
-	if s.Trx == nil || s.Trx.Changed < largeRows || len(s.waits) == 0 {
+func largeTransaction(s suspect) *finding {
+	if s.Trx == nil || s.Trx.Changed < largeRows || len(s.waits) == 0 || s.recurs && s.scan != nil {
 		return nil
 	}
-	f := &Finding{
+	f := &finding{
 		Summary: fmt.Sprintf("%shas changed %s in one transaction", s.who, words.Count(s.Trx.Changed, "row")),
 		Now:     "Let it commit if you can: a kill must roll back every row first, which can take longer than the work did, and the locks stay until then.",
-		ForGood: "Change rows in batches of a few thousand, and commit each.",
+		ForGood: remedy.Batches.For(),
 	}
-	if s.graph.Snapshot.Server.Flavor == TiDB {
+	if s.server().Flavor == TiDB {
 		f.Summary = fmt.Sprintf("%shas locked or written %s in one transaction", s.who, words.Count(s.Trx.Changed, "key"))
 		f.Now = "Let it commit if you can: a kill rolls back all of that work."
 	}
 	return f
 }
 
-func lockingScan(s suspect) *Finding {
-	evidence := scanEvidence(s.Session)
-	if evidence == "" || jobQueue(s) != nil || insertSelect(s) != nil || len(s.waits) > 0 && s.first(func(w *Wait) bool { return w.Lock.Kind == KindRow }) == nil {
-		return nil
-	}
-	return &Finding{
-		Summary: s.who + evidence + ": probably a scan with no usable index",
-		Now:     s.end("commit"),
-		ForGood: "Add an index for the WHERE clause. If there is one, EXPLAIN shows whether an implicit conversion defeats it.",
-	}
-}
-
-// LockingScan reports whether the statement locked far more rows than it used.
-// An aggregate uses all that it examines.
-func (st Statement) LockingScan() bool {
-	return st.Examined >= scanRows && st.Examined > scanRatio*st.Rows && st.parsed().Kind.LocksRows() && !st.parsed().Aggregates
-}
-
-func scanEvidence(s *Session) string {
-	if s.Trx == nil {
-		return ""
-	}
-	used := s.Trx.Changed
-	for _, st := range s.Earlier {
-		if !st.parsed().Kind.LocksRows() {
-			continue
-		}
-		if st.LockingScan() {
-			return fmt.Sprintf("examined %s to use %d", words.Count(st.Examined, "row"), st.Rows)
-		}
-		if st.parsed().Kind != sqltext.Write {
-			used += st.Examined
-		}
-	}
-	// Without a statement to blame, the locks may be a SELECT's that returned them all.
-	verb := s.running().Verb
-	writing := verb == "UPDATE" || verb == "DELETE" || (len(s.Earlier) == 0 || s.Unseen) && s.Trx.Changed > 0
-	if locked := s.Trx.RowsLocked(); writing && locked >= scanRows && locked > scanRatio*used {
-		return fmt.Sprintf("locked %s to change %d", words.Count(locked, "row"), s.Trx.Changed)
-	}
-	return ""
-}
-
-func preparedXA(s suspect) *Finding {
+func preparedXA(s suspect) *finding {
 	if s.Trx == nil || !s.Trx.Prepared || s.Role == System || s.Statement != "" {
 		return nil
 	}
@@ -150,9 +159,9 @@ func preparedXA(s suspect) *Finding {
 	if s.Role == Client {
 		whose, now = "which would outlive a kill", "On its connection, or once that has gone: "+now
 	}
-	return &Finding{
+	return &finding{
 		Summary: fmt.Sprintf("%sa prepared XA transaction, open for %s, %s", s.who, words.Span(s.Trx.Age), whose),
 		Now:     now,
-		ForGood: "Make the transaction manager recover its prepared branches after a crash.",
+		ForGood: remedy.RecoverXA.For(),
 	}
 }

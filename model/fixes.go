@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/tools"
 )
 
 // Action is what a fix does.
@@ -31,6 +32,9 @@ type Fix struct {
 	RollsBackRows int64
 	// WorkLost is how long the targets' statements had worked before they waited, in seconds.
 	WorkLost float64
+	// LosesBackup is set when it ends a backup, and RetriedBy names a tool that will only send the cancelled statement again.
+	LosesBackup bool
+	RetriedBy   string
 	// Inferred is set when it rests on a guess at who holds a lock.
 	Inferred bool
 	// OneAtATime is set on a manual fix whose targets include a guess. They are listed the likeliest first.
@@ -47,7 +51,8 @@ func (f Fix) KillMode() KillMode {
 // mostRootSets bounds the waits for which all the roots above are looked for.
 const mostRootSets = 20
 
-// Fixes lists the ways out, the one that frees the most for the least harm first. None frees nobody.
+// Fixes lists the ways out, the one that frees the most for the least harm first. None frees nobody,
+// but for taking a DDL from behind a backup.
 func (g *Graph) Fixes() []Fix {
 	var fixes []Fix
 	tried := map[string]bool{}
@@ -60,7 +65,7 @@ func (g *Graph) Fixes() []Fix {
 		tried[key] = true
 		fix := g.fixOf(mode, targets)
 		listed := fix.OneAtATime && slices.ContainsFunc(fixes, func(other Fix) bool { return slices.Equal(other.Targets, fix.Targets) })
-		if fix.Frees > 0 && !listed {
+		if (fix.Frees > 0 || fix.Action == ActionKillQuery && g.waitsForBackup(targets[0])) && !listed {
 			fixes = append(fixes, fix)
 		}
 	}
@@ -162,11 +167,22 @@ func (g *Graph) cancellable() (sets [][]string) {
 		if w.Queued && w.Lock.Kind != KindRow && !slices.Equal(w.Blockers, last) {
 			sets, last = append(sets, w.Blockers), w.Blockers
 		}
-		if len(g.Waiters(w.Waiter)) > 0 && g.Waiters(w.Waiter)[0].Lock.Kind != KindRow {
+		if len(g.Waiters(w.Waiter)) > 0 && g.Waiters(w.Waiter)[0].Lock.Kind != KindRow || g.waitsForBackup(w.Waiter) {
 			sets = append(sets, []string{w.Waiter})
 		}
 	}
 	return sets
+}
+
+// waitsForBackup is true of a DDL that can as well run later.
+func (g *Graph) waitsForBackup(id string) bool {
+	w := g.Wait(id)
+	return w != nil && w.Lock.Kind != KindRow && g.Session(id).running().Kind == sqltext.DDL && slices.ContainsFunc(w.Blockers, g.isBackup)
+}
+
+func (g *Graph) isBackup(id string) bool {
+	holdsBackupLock := func(w *Wait) bool { return w.Lock.Kind == KindBackup && !wantsReadLock(w) }
+	return g.Session(id).tool().BacksUp() || slices.ContainsFunc(g.Waiters(id), holdsBackupLock)
 }
 
 func (g *Graph) fixOf(mode KillMode, targets []string) Fix {
@@ -187,6 +203,10 @@ func (g *Graph) fixOf(mode KillMode, targets []string) Fix {
 			fix.RollsBackRows += s.Trx.RowsChanged()
 		}
 		fix.WorkLost += g.workDone(s)
+		fix.LosesBackup = fix.LosesBackup || g.isBackup(id)
+		if tool := s.tool(); tool.Kind == tools.Migration && g.Wait(id) != nil {
+			fix.RetriedBy = tool.Name
+		}
 		fix.Inferred = fix.Inferred || g.Evidence(id) != ""
 	}
 	fix.Frees = len(g.Freed(mode, targets...))
@@ -218,6 +238,7 @@ func (g *Graph) weighDoubts(fix *Fix) {
 		rank[root.ID] = i
 	}
 	slices.SortStableFunc(fix.Targets, func(a, b string) int { return cmp.Compare(rank[a], rank[b]) })
+	fix.LosesBackup = g.isBackup(fix.Targets[0])
 	// A list that was cut short frees nobody for certain, and is still the place to start.
 	if candidates := g.CandidatesOf(fix.Targets[0]); candidates != nil && slices.Equal(candidates.Roots, fix.Targets) {
 		fix.Frees = cmp.Or(fix.Frees, candidates.Blocked)
@@ -244,7 +265,7 @@ func (g *Graph) insteadOfKill(s *Session) Action {
 // workDone is how long a DDL or a dump has worked. A DDL cannot have waited for longer than its blockers have existed.
 func (g *Graph) workDone(s *Session) float64 {
 	switch w := g.Wait(s.ID); {
-	case isDump(s) && s.Trx != nil:
+	case s.tool().BacksUp() && s.Trx != nil:
 		return s.Trx.Age
 	case s.running().Kind != sqltext.DDL:
 		return 0
@@ -278,6 +299,12 @@ func (g *Graph) worth(fix Fix) float64 {
 	harm := float64(fix.RollsBackRows/(largeRows/10))/10 + math.Floor(fix.WorkLost/(costlyWork/10))/10
 	if fix.OneAtATime { // it may well cost an innocent first
 		harm++
+	}
+	if fix.LosesBackup {
+		harm++
+	}
+	if fix.RetriedBy != "" { // the queue is back within seconds
+		return 0
 	}
 	return float64(ended) / (1 + harm)
 }

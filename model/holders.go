@@ -5,6 +5,10 @@ type Holders struct {
 	// Tables are written as schema.table.
 	Tables  []string
 	Holders []Holder
+	// Plan is set where the question was about the statements of a migration.
+	Plan []Planned
+	// Replicas are the addresses of those that were asked too.
+	Replicas []string
 	// Blind is set when the server could not be seen well enough for an empty list to prove anything.
 	Blind *Notice
 	// Caveat says which rare holders this server cannot show at all.
@@ -22,4 +26,20 @@ type Holder struct {
 	Seconds float64
 	// Explicit is set for LOCK TABLES and its like, which no COMMIT ends.
 	Explicit bool
+	// Breaks is set on a dump that a DDL would not wait for, but would make fail.
+	Breaks bool
+	// Stops lists the statements that it is in the way of, by their places in the Plan.
+	Stops []int
+	// Replica is the address of its server, where that is not the one that was asked about.
+	Replica string
+}
+
+// Planned is one statement of a migration.
+type Planned struct {
+	Line      int
+	Statement SQL
+	// Schema is the default one at that point, or "" if the migration does not say.
+	Schema string
+	// Unchecked says why its locks are not known. It has none of the statement's values in it.
+	Unchecked string
 }

@@ -61,6 +61,9 @@ type Wait struct {
 	Behind []string `json:"behind,omitempty"`
 	// Next lists the holders that a DDL will then wait for, when it needs its tables to itself.
 	Next []string `json:"next,omitempty"`
+	// ForeignKey names the constraint whose check waits, and its table. With OnChild, a change of the parent waits for a child's row.
+	ForeignKey string `json:"foreign_key,omitempty"`
+	OnChild    bool   `json:"on_child,omitempty"`
 	// Evidence is set when the blockers are inferred, and says from what.
 	Evidence string `json:"evidence,omitempty"`
 	// Queue is its place in Snapshot.Queues, counted from 1. It is 0 when the reading stands alone.
@@ -78,6 +81,10 @@ func (l Lock) innoDB() lockmode.InnoDB { return lockmode.InnoDB(l.Mode) }
 func (l Lock) shared() bool { return l.innoDB().Shared() }
 
 func (l Lock) insertIntention() bool { return l.innoDB().InsertIntention() }
+
+func (l Lock) isServerWide() bool {
+	return l.Kind == KindGlobal || l.Kind == KindCommit || l.Kind == KindBackup
+}
 
 // KeyWords is the key, marked when it is a guess.
 func (l Lock) KeyWords() string {

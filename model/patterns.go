@@ -1,8 +1,12 @@
 package model
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
+	"locktop/internal/indexing"
+	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 )
@@ -15,123 +19,236 @@ type Pattern struct {
 	Fix   string
 }
 
+// story has no key or other value in it, so it needs no masking.
+type story struct {
+	text string
+	fix  remedy.Advice
+}
+
+// patterns are tried in order. Each returns nil unless the report or the steps bear it out.
+var patterns = []struct {
+	code  string
+	apply func(cycle) *story
+}{
+	{"galera-conflict", cycle.galeraConflict},
+	{"too-deep", cycle.tooDeep},
+	{"auto-inc", cycle.autoInc},
+	{"delete-insert", cycle.deleteInsert},
+	{"same-key", cycle.sameKey},
+	{"foreign-key", cycle.foreignKey},
+	{"lock-upgrade", cycle.upgrade},
+	{"locking-scan", cycle.scan},
+	{"locking-join", cycle.readsInAWrite},
+	{"range-overlap", cycle.rangeOverlap},
+	{"duplicate-key", cycle.duplicateKey},
+	{"gap-insert", cycle.gapInsert},
+	{"index-order", cycle.indexOrder},
+	{"opposite-order", cycle.oppositeOrder},
+}
+
 // Pattern names the deadlock's kind. Its code is "unknown" when none fits.
 func (d *Deadlock) Pattern() Pattern {
-	var tables, indexes, places []string
-	for _, p := range d.Parties {
-		if w := p.Wants; w != nil {
-			tables, indexes, places = addNew(tables, w.Object), addNew(indexes, w.Index), addNew(places, w.Place)
+	c := cycleOf(d)
+	for _, p := range patterns {
+		if s := p.apply(c); s != nil {
+			return Pattern{p.code, s.text, s.fix.String()}
 		}
 	}
-	on := words.List(tables)
-	some := func(match func(p Party) bool) bool {
-		return slices.ContainsFunc(d.Parties, func(p Party) bool { return p.Wants != nil && match(p) })
+	return Pattern{"unknown", c.asItStands(), remedy.Retry.For().String()}
+}
+
+func (c cycle) asItStands() string {
+	brief := func(l Lock) string {
+		l.Key, l.Hex = "", ""
+		return strings.TrimSpace(l.Mode+" lock") + " in " + l.Where()
 	}
+	var sides []string
+	for _, p := range c.waiting {
+		side := p.Name() + " wanted an " + brief(*p.Wants)
+		if len(p.Holds) > 0 && !p.Holds[0].Implied {
+			side = p.Name() + " held an " + brief(p.Holds[0].Lock) + ", and wanted an " + brief(*p.Wants)
+		}
+		sides = append(sides, side)
+	}
+	return strings.TrimSuffix("deadlocked in a way that fits no known pattern: "+strings.Join(sides, "; "), ": ")
+}
+
+func (c cycle) galeraConflict() *story {
+	if !c.Conflict {
+		return nil
+	}
+	return &story{"wrote the same row of " + c.on() + " on two nodes, and the other node's write won", remedy.OneWriter.For()}
+}
+
+func (c cycle) tooDeep() *story {
+	if !c.TooDeep {
+		return nil
+	}
+	return &story{"joined a wait chain too long for InnoDB to search", remedy.ShorterChains.For()}
+}
+
+func (c cycle) autoInc() *story {
+	if c.find(func(p Party) bool { return p.Wants.innoDB().AutoInc() }) == nil {
+		return nil
+	}
+	return &story{"crossed an AUTO-INC lock with row locks on " + c.on(), remedy.Interleave.For()}
+}
+
+func (c cycle) deleteInsert() *story {
+	p := c.find(func(p Party) bool { return widensOwnLock(p) && !p.WantsLive && p.running().Inserts() })
+	if p == nil {
+		return nil
+	}
+	return &story{"met at a row of " + p.Wants.Object + " that one of them deleted and then inserted again", remedy.UpdateInstead.For(p.Wants.Object)}
+}
+
+func (c cycle) sameKey() *story {
+	if len(c.places) > 1 || c.find(func(p Party) bool { return widensOwnLock(p) && !p.WantsLive }) == nil {
+		return nil
+	}
+	return &story{"changed one key of " + c.on() + " whose entry had just been deleted, so each needed its gap too", remedy.NoGapLocks.For()}
+}
+
+func (c cycle) foreignKey() *story {
+	p := c.find(checksForeignKey)
+	if p == nil {
+		return nil
+	}
+	if p.running().Verb == "DELETE" && p.Wants.shared() { // its check is for children
+		return &story{"met at a row of " + p.Wants.Object + " that a foreign key's check locks", remedy.TableOrder.For("the parent and " + p.Wants.Object)}
+	}
+	return &story{"met at a parent row of " + p.Wants.Object + " that a foreign key's check locks", remedy.ParentsFirst.For(p.Wants.Object)}
+}
+
+func (c cycle) upgrade() *story {
+	p := c.find(upgrades)
+	if p == nil {
+		return nil
+	}
+	table := p.Wants.Object
+	failedInsert := func(step Step) bool { return step.Error == errDuplicate && step.parsed().Targets("", table) }
+	sharedRead := func(step Step) bool { return step.parsed().Kind == sqltext.SharedRead }
+	s := &story{"turned a shared lock on " + table + " into an exclusive one", remedy.LockFirst.For(table)}
 	switch {
-	case d.Conflict:
-		return Pattern{"galera-conflict", "wrote the same row of " + on + " on two nodes, and the other node's write won",
-			"There is no cycle, so no lock order helps. Send all writes of those rows to one node, and retry."}
-	case d.TooDeep:
-		return Pattern{"too-deep", "joined a wait chain too long for InnoDB to search",
-			"This may be no true cycle. Cut the number of transactions that queue for one lock, and retry."}
-	case some(func(p Party) bool { return p.Wants.innoDB().AutoInc() }):
-		return Pattern{"auto-inc", "crossed an AUTO-INC lock with row locks on " + on,
-			"Set innodb_autoinc_lock_mode=2 (it needs row-based binary logging), or copy in smaller batches."}
-	case some(insertsWhatItDeleted):
-		return Pattern{"delete-insert", "met at a row of " + on + " that one of them deleted and then inserted again",
-			"Replace the DELETE and the INSERT with one statement, such as an UPDATE. An upsert after the DELETE can deadlock as before."}
-	case some(widensOwnLock) && len(places) == 1:
-		return Pattern{"same-key", "changed one unique key of " + on + " that had just been deleted, so each needed its gap too",
-			"Use READ COMMITTED, which locks no gap there, and retry."}
-	case some(checksForeignKey):
-		return Pattern{"foreign-key", "met at a parent row of " + on + " that a foreign key's check locks",
-			"Lock or update the parent rows first, in one order, and only then write their children."}
-	case some(collidesOnKey):
-		return Pattern{"duplicate-key", "collided on a unique key of " + on,
-			"Have writers of one key take turns: lock a row that they share, such as the parent, before the INSERT. Otherwise retry."}
-	case some(func(p Party) bool { return p.Wants.insertIntention() }):
-		return Pattern{"gap-insert", "locked a gap of " + on + " and then wrote into it",
-			"Use READ COMMITTED, which takes almost no gap locks. Where a select or a delete comes before an insert, one upsert can replace both."}
-	case some(scans):
-		return Pattern{"locking-scan", "crossed in " + on + ", where a scan locked far more rows than it changed",
-			"Add an index for that statement's WHERE clause. The scan already locks in key order, so no order helps."}
-	case some(upgrades):
-		return Pattern{"lock-upgrade", "turned a shared lock on " + on + " into an exclusive one",
-			"Take the exclusive lock first, with SELECT ... FOR UPDATE. With a foreign key, update the parent before inserting the child."}
-	case len(tables) == 1 && len(indexes) > 1:
-		return Pattern{"index-order", "reached rows of " + on + " through " + words.List(indexes) + " in opposite order",
-			"Look up the primary keys first, then lock and change the rows by primary key."}
-	case len(tables) > 1:
-		return Pattern{"opposite-order", "locked " + on + " in opposite order", "Lock the tables in the same order in every transaction."}
-	case len(places) > 1, some(holdsLikeWanted):
-		return Pattern{"opposite-order", "locked rows of " + on + " in opposite order",
-			"Lock rows in the same order everywhere, such as by ascending primary key."}
+	case slices.ContainsFunc(c.Steps, failedInsert):
+		s.text, s.fix = "each failed to insert one key of "+table+", which left a shared lock on it, and then wanted it exclusively", remedy.ReadShared.For()
+	case slices.ContainsFunc(c.Steps, sharedRead):
+	case c.readsPlainly(table):
+		s.text += "; a plain SELECT took the shared one, as it does at SERIALIZABLE"
+		s.fix = remedy.LowerLevel.For()
+	case p.running().Kind == sqltext.ExclusiveRead:
+		s.text += "; a failed INSERT of that key probably left the shared one"
+		s.fix = remedy.ReadShared.For()
+	default:
+		s.text += "; a shared read, a foreign key's check or a failed INSERT leaves such a lock"
 	}
-	return Pattern{"unknown", "deadlocked in a way that fits no known pattern", "Retry the transaction, and read the raw report."}
+	return s
 }
 
-// collidesOnKey looks for the shared lock of a duplicate check: wanted by an
-// insert, or held by one that now wants to write there.
-func collidesOnKey(p Party) bool {
-	if !p.running().Inserts() {
-		return false
+func (c cycle) scan() *story {
+	p := c.find(scans)
+	if p == nil {
+		return nil
 	}
-	if checksUniqueKey(p.running(), "", *p.Wants) {
-		return true
+	access := Access{Obstacle: indexing.Hidden, Columns: p.running().Tested(sqltext.Equality)}
+	text := "crossed in " + c.on() + ", where a scan locked rows that its statement did not want"
+	switch {
+	case p.Access != nil:
+		access = *p.Access
+		text += access.because()
+	case namesPrimaryKey(*p):
+		access = Access{}
 	}
-	readFirst := slices.ContainsFunc(p.Earlier, func(sql string) bool {
-		kind := sqltext.Parse(sql, false).Kind
-		return kind == sqltext.SharedRead || kind == sqltext.ExclusiveRead
+	return &story{text, access.advice()}
+}
+
+// readsInAWrite is a write that share-locks a table which it only reads.
+func (c cycle) readsInAWrite() *story {
+	p := c.find(func(p Party) bool {
+		st := p.running()
+		return p.Wants.shared() && st.Kind == sqltext.Write && st.Names("", p.Wants.Object) && !st.Targets("", p.Wants.Object)
 	})
-	return p.Wants.insertIntention() && !readFirst && slices.ContainsFunc(p.Holds, func(h Held) bool {
-		return h.shared() && h.Object == p.Wants.Object && h.Index == p.Wants.Index
-	})
-}
-
-func upgrades(p Party) bool {
-	return !p.Wants.shared() && slices.ContainsFunc(p.Holds, func(h Held) bool {
-		return h.shared() && h.Object == p.Wants.Object && h.Place == p.Wants.Place
-	})
-}
-
-// holdsLikeWanted proves two different rows where a report names only the page.
-func holdsLikeWanted(p Party) bool {
-	return slices.ContainsFunc(p.Holds, func(h Held) bool { return h.Lock == *p.Wants && !h.Queued })
-}
-
-// holdsRecord reports whether it already has the record that it waits for to itself, without the gap.
-func holdsRecord(p Party) bool {
-	return slices.ContainsFunc(p.Holds, func(h Held) bool {
-		sameRecord := h.Object == p.Wants.Object && h.Place == p.Wants.Place && h.Key == p.Wants.Key
-		return sameRecord && !h.Queued && h.innoDB().Exclusive() && h.innoDB().RecordOnly()
-	})
-}
-
-func (l Lock) nextKey() bool {
-	mode := l.innoDB()
-	return l.Kind == KindRow && mode != "" && !mode.RecordOnly() && !mode.GapOnly() && !mode.InsertIntention()
-}
-
-func insertsWhatItDeleted(p Party) bool {
-	return widensOwnLock(p) && p.running().Inserts()
-}
-
-func widensOwnLock(p Party) bool { return p.Wants.nextKey() && holdsRecord(p) }
-
-// checksForeignKey looks for a shared lock that no statement asked for, on a table that a write does not name.
-func checksForeignKey(p Party) bool {
-	names := func(sql string) bool { return sqltext.Parse(sql, false).Names("", p.Wants.Object) }
-	elsewhere := func(sql string) bool {
-		st := sqltext.Parse(sql, false)
-		return st.Kind == sqltext.Write && len(st.Tables) == 1 && !names(sql)
+	if p == nil {
+		return nil
 	}
-	if p.Wants.shared() {
-		return elsewhere(p.Statement)
+	s := &story{fmt.Sprintf("crossed in %s, whose rows the %s of %s locks only because it reads them", p.Wants.Object, p.running().Verb, p.Name()), remedy.ReadApart.For(p.Wants.Object)}
+	if p.running().Copies {
+		s.fix = remedy.CopyFreely.For()
 	}
-	return upgrades(p) && slices.ContainsFunc(p.Earlier, elsewhere) && !slices.ContainsFunc(p.Earlier, names)
+	return s
 }
 
-func scans(p Party) bool {
-	many := p.RowLocks >= scanRows && p.RowLocks > scanRatio*p.Changed
-	return many && p.Wants.nextKey() && slices.Contains([]string{"UPDATE", "DELETE"}, p.running().Verb)
+// rangeOverlap is a read through an index that is not unique, which locks the entry after its range too.
+func (c cycle) rangeOverlap() *story {
+	readsRange := func(p Party) bool {
+		return p.Wants.nextKey() && !p.Wants.isClustered() && p.WantsLive && !p.running().Inserts()
+	}
+	wroteEntry := func(p Party) bool {
+		return slices.ContainsFunc(p.Holds, func(h Held) bool { return h.innoDB().RecordOnly() && !h.Queued && p.Changed > 0 })
+	}
+	if len(c.indexes) != 1 || len(c.tables) != 1 || !c.every(readsRange) || c.find(wroteEntry) == nil {
+		return nil
+	}
+	text := "each locked a range of " + c.waiting[0].Wants.Where() + ", and one's range ran into the other's new row"
+	return &story{text, remedy.NoGapLocks.For()}
+}
+
+func (c cycle) duplicateKey() *story {
+	inserter := c.find(func(p Party) bool { return p.Wants.insertIntention() })
+	if inserter == nil {
+		return nil
+	}
+	index := inserter.Wants.Where()
+	checks := func(p Party) bool { return checksUniqueKey(p.running(), "", *p.Wants) && p.Wants.Where() == index }
+	replaces := func(p Party) bool {
+		return (p.running().Upsert || p.running().Verb == "REPLACE") && !p.Wants.isClustered()
+	}
+	switch fix := remedy.TakeTurns.For(inserter.Wants.Object); {
+	case c.ran(inserter.Wants.Object, func(st *sqltext.Statement) bool { return !st.Inserts() && st.Kind.LocksRows() }):
+	case c.find(checks) != nil, c.every(replaces):
+		return &story{"collided in " + index + ", where the check for a duplicate locks the gap that another insert needs", fix}
+	case c.holdsShared() && !c.readsPlainly(inserter.Wants.Object) && c.insertOneKey():
+		return &story{"each waited to insert one key of " + index + ", which left each a shared lock on its gap", fix}
+	}
+	return nil
+}
+
+func (c cycle) gapInsert() *story {
+	inserts := func(p Party) bool { return p.Wants.insertIntention() }
+	p := c.find(inserts)
+	if p == nil || len(c.waiting) < 2 {
+		return nil
+	}
+	s := &story{"each locked a gap of " + c.on() + " and then wrote into one that the other had locked", remedy.NoGapLocks.For()}
+	switch {
+	case c.every(insertsIfAbsent): // which READ COMMITTED would let both do
+		s.text, s.fix = "each looked for a row of "+c.on()+" inside its INSERT, which locked the gap, and then wrote into it", remedy.UniqueKey.For(c.on())
+	case !c.every(inserts):
+		s.text = fmt.Sprintf("crossed where %s had to write into a gap of %s that %s had locked, or had asked for first", p.Name(), p.Wants.Where(), p.Blocker)
+	case c.holdsShared() && c.readsPlainly(p.Wants.Object):
+		s.text += "; a plain SELECT locked it, as it does at SERIALIZABLE"
+		s.fix = remedy.LowerLevel.For()
+	case c.holdsShared() && !c.ran(p.Wants.Object, func(st *sqltext.Statement) bool { return st.Kind.LocksRows() }):
+		s.text += "; the lock is shared, as that of a plain SELECT at SERIALIZABLE is"
+	}
+	return s
+}
+
+func (c cycle) indexOrder() *story {
+	if len(c.tables) != 1 || len(c.indexes) < 2 {
+		return nil
+	}
+	return &story{"reached rows of " + c.on() + " through " + words.List(c.indexes) + " in opposite order", remedy.ByPrimaryKey.For(c.on())}
+}
+
+func (c cycle) oppositeOrder() *story {
+	switch {
+	case len(c.tables) > 1:
+		return &story{"locked " + c.on() + " in opposite order", remedy.TableOrder.For(c.on())}
+	case len(c.waiting) < 2, len(c.places) == 1 && c.find(holdsAnotherRow) == nil:
+		return nil
+	case c.every(func(p Party) bool { return p.running().Inserts() }):
+		return &story{"wrote the same keys of " + c.on() + " in opposite order", remedy.SortBatch.For(c.on(), c.indexes[0])}
+	}
+	return &story{"locked rows of " + c.on() + " in opposite order", remedy.RowOrder.For(c.on())}
 }

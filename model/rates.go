@@ -9,6 +9,8 @@ type Counters struct {
 	RowWaitMS *int64 `json:"row_wait_ms,omitempty"`
 	Timeouts  *int64 `json:"timeouts,omitempty"`
 	Deadlocks *int64 `json:"deadlocks,omitempty"`
+	// DeadlockErrors counts each error 1213, InnoDB's or not.
+	DeadlockErrors *int64 `json:"deadlock_errors,omitempty"`
 	// Conflicts counts TiDB's write conflicts.
 	Conflicts *int64 `json:"conflicts,omitempty"`
 	// Waiting is a gauge: the row lock waits in progress.
@@ -17,6 +19,14 @@ type Counters struct {
 	PurgeBacklog *int64 `json:"purge_backlog,omitempty"`
 	// Scope says what is counted, where that is not InnoDB's usual meaning.
 	Scope string `json:"scope,omitempty"`
+}
+
+// OtherDeadlocks is how many of so many errors were not InnoDB's. The two counters are read a moment apart, so a small part is none.
+func OtherDeadlocks(errors, innoDB int64) int64 {
+	if others := errors - innoDB; others > innoDB/10+min(innoDB, 1) {
+		return others
+	}
+	return 0
 }
 
 // Mark is the little that a timeline keeps of each reading.
@@ -63,6 +73,7 @@ func (d *Delta) add(before, after *int64, seconds float64) {
 // Growth is the change of every counter over some readings.
 type Growth struct {
 	RowWaits, RowWaitMS, Timeouts, Deadlocks, Conflicts Delta
+	DeadlockErrors                                      Delta
 	// Ended counts the waits that ended, which are those that RowWaitMS covers.
 	Ended int64
 }
@@ -81,6 +92,7 @@ func Grow(marks []Mark) Growth {
 		g.RowWaitMS.add(a.RowWaitMS, b.RowWaitMS, seconds)
 		g.Timeouts.add(a.Timeouts, b.Timeouts, seconds)
 		g.Deadlocks.add(a.Deadlocks, b.Deadlocks, seconds)
+		g.DeadlockErrors.add(a.DeadlockErrors, b.DeadlockErrors, seconds)
 		g.Conflicts.add(a.Conflicts, b.Conflicts, seconds)
 		if a.Waiting != nil && b.Waiting != nil {
 			g.Ended += max(0, g.RowWaits.Amount-started+*a.Waiting-*b.Waiting)
@@ -101,7 +113,7 @@ func (g Growth) AverageWaitMS() (float64, bool) {
 func (g *Growth) Add(more Growth) {
 	for _, pair := range [][2]*Delta{
 		{&g.RowWaits, &more.RowWaits}, {&g.RowWaitMS, &more.RowWaitMS}, {&g.Timeouts, &more.Timeouts},
-		{&g.Deadlocks, &more.Deadlocks}, {&g.Conflicts, &more.Conflicts},
+		{&g.Deadlocks, &more.Deadlocks}, {&g.Conflicts, &more.Conflicts}, {&g.DeadlockErrors, &more.DeadlockErrors},
 	} {
 		pair[0].Amount += pair[1].Amount
 		pair[0].Seconds += pair[1].Seconds

@@ -6,6 +6,7 @@ import (
 
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
+	"locktop/internal/tools"
 )
 
 // Frees counts the waiters that can go on once the session is gone. One that
@@ -64,6 +65,7 @@ func (r *release) releaseLocksOf(n *node) {
 	if len(n.waiters) > 0 {
 		kind = s.running().Kind
 	}
+	keepsLocks := len(n.waiters) > 0 && s.goesOnHolding()
 	for i, w := range n.waiters {
 		var released bool
 		switch {
@@ -74,7 +76,7 @@ func (r *release) releaseLocksOf(n *node) {
 		case killed:
 			released = w.Queued || endsWithStatement(s, kind, w)
 		default:
-			released = !kind.KeepsLocks() && !r.heldExplicitly(s, w)
+			released = !keepsLocks && !r.heldExplicitly(s, w)
 		}
 		if p := r.of(n.below[i]); released && !p.killed {
 			if p.released++; p.released == len(blockersOf(w)) && !w.More {
@@ -104,7 +106,7 @@ func (r *release) free(n *node) bool {
 	w := n.wait
 	inWay := func(id string) bool {
 		p := r.progress[r.graph.node(id)]
-		return p == nil || !p.killed && (!p.freed || r.graph.Session(id).running().Kind.KeepsLocks())
+		return p == nil || !p.killed && (!p.freed || r.graph.Session(id).goesOnHolding())
 	}
 	if slices.ContainsFunc(w.Behind, inWay) || slices.ContainsFunc(w.Next, inWay) {
 		return false
@@ -114,12 +116,17 @@ func (r *release) free(n *node) bool {
 	if taker := r.taken[w.Lock.Object]; taker != nil && (keeps || excludesAll(taker)) {
 		return false
 	}
-	if keeps {
+	if keeps && r.graph.Session(n.id).tool().Kind != tools.Migration {
 		r.taken[w.Lock.Object] = w
 	}
 	r.of(n).freed = true
 	r.moved, r.freed = append(r.moved, n), append(r.freed, n.id)
 	return true
+}
+
+// goesOnHolding is true of a statement that keeps the lock which it waits for. A migration's cut-over takes only a moment.
+func (s *Session) goesOnHolding() bool {
+	return s.running().Kind.KeepsLocks() && s.tool().Kind != tools.Migration
 }
 
 // heldExplicitly reports whether the lock stays until its holder unlocks it.
@@ -135,6 +142,8 @@ func endsWithStatement(holder *Session, kind sqltext.Kind, w *Wait) bool {
 		return false
 	case kind == sqltext.DDL, kind == sqltext.SetReadOnly, kind.KeepsLocks():
 		return true
+	case heldByLockTables(w), w.Lock.isServerWide() && !wantsReadLock(w), holder.tool().BacksUp() && w.Lock.Kind != KindFlush:
+		return false // an earlier statement took it
 	}
 	return !heldByTransaction(w) || holder.Autocommit
 }

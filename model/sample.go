@@ -32,13 +32,13 @@ type Charge struct {
 	Program string `json:"program,omitempty"`
 	// Hold has the root's lock, with its key. Its statements are shapes, each after the tags that do not differ from request to request.
 	Hold Hold `json:"hold"`
-	// Past is set when the root had finished that statement, and still held the lock.
-	Past bool `json:"past,omitempty"`
 	// Scan is set when that statement locked far more rows than it used.
 	Scan bool `json:"scan,omitempty"`
 	// Transaction is what the root's had run so far. Transcript has the same against time, and is what newer recordings keep.
 	Transaction []SQL       `json:"transaction,omitempty"`
 	Transcript  *Transcript `json:"transcript,omitempty"`
+	// Exhibit is kept wherever Transcript is.
+	Exhibit *Exhibit `json:"exhibit,omitempty"`
 }
 
 // GaveUp is a statement that timed out, or met a lock with NOWAIT.
@@ -154,9 +154,8 @@ func (c charging) chargeTo(t top) Charge {
 		charge.Hold.Via = &Via{hold.Via.Routines, taggedShape(hold.Via.Statement, false)}
 	}
 	charge.Transcript = new(s.Transcript(hold))
-	charge.Past = s.Idle || charge.Transcript.Locking > 0 && charge.Transcript.Locking <= len(s.Earlier) && hold.Via == nil
+	charge.Exhibit, charge.Scan = c.graph.exhibit(t.root, t.wait, charge.Hold), scanOf(s) != nil
 	for i, st := range charge.Transcript.Statements {
-		charge.Scan = charge.Scan || st.SQL == hold.parsed().Text && st.LockingScan()
 		charge.Transaction = append(charge.Transaction, SQL(st.parsed().Shape))
 		charge.Transcript.Statements[i].SQL = st.parsed().TaggedShape()
 	}

@@ -6,11 +6,13 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/tools"
 )
 
 // Snapshot is one reading. It holds raw facts only, so that a recording gains
@@ -125,6 +127,8 @@ type Session struct {
 	// Program and PID are what the client said of itself, where the server keeps that.
 	Program string `json:"program,omitempty"`
 	PID     string `json:"pid,omitempty"`
+	// Tool is the name of the backup or migration tool that its statements show it to be.
+	Tool string `json:"tool,omitempty"`
 	// Node is the TiDB server that owns the connection.
 	Node  string `json:"node,omitempty"`
 	Idle  bool   `json:"idle,omitempty"`
@@ -152,6 +156,8 @@ type Session struct {
 	Trx    *Transaction `json:"trx,omitempty"`
 	// Holds says how it took the locks that others wait for.
 	Holds []Hold `json:"holds,omitempty"`
+	// Access is set when one of its statements may have had to scan.
+	Access *Access `json:"access,omitempty"`
 }
 
 // Account is user@host, as far as it is known. For an applier it says which.
@@ -191,6 +197,15 @@ func (s *Session) running() *sqltext.Statement {
 	return sqltext.Parse(s.Statement, s.Cut)
 }
 
+// tool is the backup or migration tool that it seems to be, if any.
+func (s *Session) tool() tools.Tool {
+	statements := []*sqltext.Statement{s.running()}
+	for _, st := range s.Earlier {
+		statements = append(statements, st.parsed())
+	}
+	return tools.Of(cmp.Or(s.Tool, s.Program), statements...)
+}
+
 // Statement is a finished statement and the rows it touched.
 type Statement struct {
 	SQL      string `json:"sql" mask:"sql"`
@@ -198,6 +213,8 @@ type Statement struct {
 	Examined int64  `json:"examined,omitempty"`
 	// Rows counts rows matched, changed or returned.
 	Rows int64 `json:"rows,omitempty"`
+	// Error is the server's number for why it failed, or 0.
+	Error int64 `json:"error,omitempty"`
 	// Ago is how long before the reading it began, or 0 where that is not known. Seconds is how long it ran, or 0 likewise.
 	Ago     float64 `json:"ago,omitempty"`
 	Seconds float64 `json:"seconds,omitempty"`

@@ -9,6 +9,7 @@ import (
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/report"
 	"locktop/model"
 )
 
@@ -114,4 +115,57 @@ func neverWaits(t *testing.T, server *lab.Server) (stop func()) {
 		}
 		labtest.Check(t, stage.Close())
 	}
+}
+
+// TestMigrations compares the answer for each statement with what it then really does.
+func TestMigrations(t *testing.T) {
+	const child = "CREATE TABLE part (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES stock (id))"
+	statements := []string{
+		"ALTER TABLE stock COMMENT ''", "ALTER TABLE payments COMMENT ''", "INSERT INTO stock VALUES (5000, 1)", child, "CREATE TABLE copied LIKE stock",
+		"UPDATE stock SET qty = 0 WHERE id = 1",
+	}
+	if labtest.Full() {
+		statements = append(statements, "CREATE INDEX by_qty ON stock (qty)", "CREATE VIEW low AS SELECT * FROM stock", "RENAME TABLE stock TO old, old TO stock",
+			"CREATE TRIGGER late AFTER DELETE ON stock FOR EACH ROW BEGIN SET @a = 1; END", "ALTER TABLE payments ADD FOREIGN KEY (amount) REFERENCES stock (id)",
+			"DROP TABLE IF EXISTS nothing", "TRUNCATE stock", "DROP DATABASE shop")
+	}
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
+		for _, held := range []string{"SELECT qty FROM stock WHERE id = 1", lab.Sell} {
+			stage, live := labtest.Stage(t, server), open(t, server.Settings())
+			holder := stage.Connect("app", "BEGIN", held)
+			var plan []model.Planned
+			for _, statement := range append(statements, "CALL tidy()", "ALTER TABLE stokc FORCE", "ALTER TABLE part FORCE") {
+				plan = append(plan, model.Planned{Statement: model.SQL(statement)})
+			}
+			holders, err := live.Holders(t.Context(), nil, plan...)
+			labtest.Check(t, err)
+			for i, step := range holders.Plan {
+				if unknown := i == len(statements) || i == len(statements)+1; unknown != (step.Unchecked != "") {
+					t.Errorf("%+v", step)
+				}
+			}
+			for i, statement := range statements {
+				stopped := len(holders.Holders) == 1 && holders.Holders[0].Session.ID == holder.ID && slices.Contains(holders.Holders[0].Stops, i)
+				waited := stage.Waits(statement)
+				// A default MariaDB cannot say which tables a transaction has used.
+				if waited && !stopped || stopped && !waited && server.IsMySQL8() {
+					t.Errorf("beside %s, %s waited: %t, but the holders are %+v", held, statement, waited, holders.Holders)
+				}
+			}
+			labtest.Check(t, stage.Close())
+		}
+	})
+}
+
+func TestADDLWouldBreakADump(t *testing.T) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
+		stage, live := labtest.Stage(t, server), open(t, server.Settings())
+		stage.WithArchive()
+		running := stage.DumpArchive("--single-transaction")
+		holders, err := live.Holders(t.Context(), []string{"shop.orders"})
+		labtest.Check(t, err)
+		labtest.Contains(t, report.Holders(holders, 200), "Not clear", "dump in progress", "1412")
+		stage.Connect("deploy", "ALTER TABLE orders MODIFY user_id BIGINT")
+		labtest.Contains(t, fmt.Sprint(running.Finish()), "1412")
+	})
 }

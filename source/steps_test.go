@@ -32,15 +32,12 @@ func watch(t *testing.T, server *lab.Server, polls int) *recording.Memory {
 }
 
 func TestOverTime(t *testing.T) {
-	labtest.Each(t, []string{"5.7", "8.4", lab.MariaDB}, []string{"--innodb-autoinc-lock-mode=2"}, func(t *testing.T, server *lab.Server) {
+	labtest.Each(t, []string{"5.7", "8.4", lab.MariaDB}, nil, func(t *testing.T, server *lab.Server) {
 		t.Run("blame", func(t *testing.T) { testBlame(t, server) })
 		if server.Version != lab.MariaDB {
 			t.Run("steps", func(t *testing.T) { testSteps(t, server) })
 			t.Run("steps with autocommit off", func(t *testing.T) { testStepsWithAutocommitOff(t, server, open(t, server.Settings())) })
 			t.Run("steps in a busy pool", func(t *testing.T) { testStepsInABusyPool(t, server) })
-		}
-		for name, steps := range lab.MendedDeadlocks {
-			t.Run("mended "+name, func(t *testing.T) { labtest.Check(t, labtest.Stage(t, server).Interleave(steps)) })
 		}
 	})
 }

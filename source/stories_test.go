@@ -8,6 +8,10 @@ import (
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/recording"
+	"locktop/internal/redact"
+	"locktop/internal/report"
+	"locktop/internal/study"
 	"locktop/model"
 )
 
@@ -15,7 +19,7 @@ func TestStories(t *testing.T) {
 	labtest.Each(t, []string{"8.4"}, nil, func(t *testing.T, server *lab.Server) {
 		for name, test := range map[string]func(*testing.T, *lab.Stage){
 			"who gave up": testGaveUp, "what it holds": testWhatItHolds, "skip locked": testSkipLocked,
-			"advice fits the DDL": testAdviceFitsTheDDL, "short named waits": testShortNamedWaits,
+			"advice fits the DDL": testAdviceFitsTheDDL, "deadlocks in a profile": testDeadlocksInAProfile, "short named waits": testShortNamedWaits,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, labtest.Stage(t, server)) })
 		}
@@ -65,7 +69,7 @@ func testSkipLocked(t *testing.T, stage *lab.Stage) {
 		}
 		return nil
 	})
-	labtest.Contains(t, g.Hazard(worker.ID).ForGood, "(state, due)")
+	labtest.Contains(t, g.Hazard(worker.ID).ForGood, "(`state`, `due`)")
 }
 
 func testAdviceFitsTheDDL(t *testing.T, stage *lab.Stage) {
@@ -74,7 +78,7 @@ func testAdviceFitsTheDDL(t *testing.T, stage *lab.Stage) {
 	stage.Connect("deploy").Block("DROP FUNCTION fee")
 	stage.Connect("app").Block("SELECT fee()")
 	g := awaitTruth(t, open(t, stage.Settings()), lab.Truth{Roots: []string{holder.ID}, Blocked: 2, Kind: model.KindMetadata, Codes: []string{"ddl-queue"}})
-	labtest.Lacks(t, fmt.Sprint(g.Roots[0].Findings), "gh-ost")
+	labtest.Contains(t, fmt.Sprint(g.Roots[0].Findings), "Give the DROP a short timeout")
 }
 
 // No counter shows these waits, so only samples can.
@@ -83,4 +87,28 @@ func testShortNamedWaits(t *testing.T, stage *lab.Stage) {
 	if rate := model.Contend(watch(t, stage.Server, 5).Marks()).Rate(); rate < 1 {
 		t.Errorf("three always wait, but it says %.1f s a second", rate)
 	}
+}
+
+// A transaction that has read a table, and writes it while an ALTER waits, gets error 1213 from the server and not from InnoDB.
+func testDeadlocksInAProfile(t *testing.T, stage *lab.Stage) {
+	live, memory := open(t, stage.Settings()), &recording.Memory{}
+	var splitter recording.Splitter
+	profile := func() (text, document string) {
+		for _, entry := range splitter.Split(look(t, live).Snapshot) {
+			memory.Add(entry)
+		}
+		s, err := study.Of(t.Context(), memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
+		labtest.Check(t, err)
+		return report.Profile(s, 300), string(report.ProfileJSON(s))
+	}
+	profile()
+	lab.Find("deadlock-rows").Play(stage)
+	text, document := profile()
+	labtest.Contains(t, text, "counted 1 deadlock")
+	labtest.Lacks(t, text+document, "metadata deadlocks", "metadata_deadlocks", `"deadlocks_per_second": 0,`)
+	for i := range 3 {
+		stage.Script("A BEGIN", "A SELECT * FROM payments", fmt.Sprintf("B~ ALTER TABLE payments ADD note%d TEXT", i), "A? DELETE FROM payments", "B=")
+	}
+	text, document = profile()
+	labtest.Contains(t, text+document, "probably metadata deadlocks", "metadata_deadlocks_per_second")
 }

@@ -187,9 +187,6 @@ func TestIncidents(t *testing.T) {
 			suite(t, server, settings, guessed)
 			stop()
 		}
-		for name, remedy := range lab.Remedies {
-			t.Run("remedy for "+name, func(t *testing.T) { remedy(labtest.Stage(t, server)) })
-		}
 	})
 }
 

@@ -50,13 +50,13 @@ func (o *options) fleetCommand() *cobra.Command {
 				return err
 			}
 			if replicas {
-				members = withReplicas(cmd, members)
-			}
-			defer func() {
-				for _, m := range members {
-					m.Close()
+				var missed []string
+				members, missed = withReplicas(cmd.Context(), members)
+				for _, problem := range missed {
+					warn(cmd, problem)
 				}
-			}()
+			}
+			defer closeAll(members)
 			if hasScreen(cmd) && !asJSON {
 				return o.showFleet(cmd, members)
 			}
@@ -132,21 +132,22 @@ func (o *options) settingsOf(arg string) (connect.Settings, error) {
 }
 
 // withReplicas follows each server's list of replicas, and theirs. A server that cannot be asked says so in its own row.
-func withReplicas(cmd *cobra.Command, members []member) []member {
+// It also says why some replicas may have been missed.
+func withReplicas(ctx context.Context, members []member) (all []member, missed []string) {
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	var ask func(m member)
 	ask = func(m member) {
-		if m.Connect(cmd.Context()) != nil {
+		if m.Connect(ctx) != nil {
 			return
 		}
-		addresses, unnamed, err := m.Replicas(cmd.Context())
+		addresses, unnamed, err := m.Replicas(ctx)
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {
-			warn(cmd, m.name+": "+err.Error())
+			missed = append(missed, m.name+": "+err.Error())
 		} else if unnamed > 0 {
-			warn(cmd, m.name+" has "+words.Count(unnamed, "replica")+" with no report_host; name each yourself")
+			missed = append(missed, m.name+" has "+words.Count(unnamed, "replica")+" with no report_host; name each yourself")
 		}
 		for _, address := range addresses {
 			replica := member{name: address, settings: m.settings}
@@ -164,7 +165,13 @@ func withReplicas(cmd *cobra.Command, members []member) []member {
 		asking.Go(func() { ask(m) })
 	}
 	asking.Wait()
-	return members
+	return members, missed
+}
+
+func closeAll(members []member) {
+	for _, m := range members {
+		m.Close()
+	}
 }
 
 func (o *options) lookAtAll(ctx context.Context, members []member) []present.Member {

@@ -16,17 +16,27 @@ import (
 	"locktop/model"
 )
 
+// question is what holders is asked.
+type question struct {
+	tables []string
+	// migration is the path of a file, whose statements are the plan.
+	migration string
+	plan      []model.Planned
+	replicas  bool
+	wait      time.Duration
+}
+
 func (o *options) holdersCommand() *cobra.Command {
 	var asJSON bool
-	var wait time.Duration
+	var q question
 	cmd := &cobra.Command{
-		Use: "holders TABLE...", Short: "List those who would make a DDL on a table wait", Args: arguments(1, 100),
-		Long: "holders answers whether it is safe to ALTER now, through views and foreign keys too. It takes no\n" +
-			"lock. It exits 0 when the way is clear, 2 when it is not, and 3 when it cannot tell.",
-		Example:     "  locktop holders shop.orders\n  locktop holders shop.orders --wait 60s && mysql < migration.sql",
+		Use: "holders TABLE... | --sql FILE", Short: "Tell whether it is safe to run a DDL now", Args: arguments(0, 100),
+		Long: "holders lists those whom a DDL would wait for, through views and foreign keys too, and a dump that it would\n" +
+			"break. It runs nothing and takes no lock. It exits 0 when the way is clear, 2 when it is not, and 3 when it\ncannot tell.",
+		Example:     "  locktop holders shop.orders\n  locktop holders --sql migration.sql --replicas --wait 60s && mysql < migration.sql",
 		Annotations: exitsAsCheck,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			holders, err := o.awaitClear(cmd, args, wait)
+			holders, err := o.awaitClear(cmd, args, q)
 			if err != nil && asJSON { // a script that reads only the output must not take that for clear
 				_, _ = cmd.OutOrStdout().Write(report.HoldersJSON(model.Holders{Blind: &model.Notice{Problem: err.Error()}}))
 			}
@@ -38,7 +48,9 @@ func (o *options) holdersCommand() *cobra.Command {
 			return cmp.Or(err, error(exit{code: int(report.HoldersState(holders))}))
 		},
 	}
-	cmd.Flags().Var((*seconds)(&wait), "wait", "wait up to this long for the way to be clear")
+	cmd.Flags().StringVar(&q.migration, "sql", "", "check each statement of this `file`, or of the standard input for -")
+	cmd.Flags().BoolVar(&q.replicas, "replicas", false, "also look at the replicas that the server reports, with the same credentials")
+	cmd.Flags().Var((*seconds)(&q.wait), "wait", "wait up to this long for the way to be clear")
 	cmd.Flags().Lookup("wait").DefValue = "0"
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -51,26 +63,45 @@ const (
 	maxWatch = 2 * time.Second
 )
 
-func (o *options) awaitClear(cmd *cobra.Command, args []string, wait time.Duration) (model.Holders, error) {
-	tables := slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.Contains(arg, "://") })
-	if err := o.settle(cmd, slices.DeleteFunc(args, func(arg string) bool { return slices.Contains(tables, arg) })); err != nil {
-		return model.Holders{}, err
+// complete reads the question's tables or its migration.
+func (o *options) complete(cmd *cobra.Command, args []string, q *question) (err error) {
+	q.tables = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.Contains(arg, "://") })
+	if err = o.settle(cmd, slices.DeleteFunc(args, func(arg string) bool { return slices.Contains(q.tables, arg) })); err != nil {
+		return err
 	}
-	if len(tables) == 0 {
-		return model.Holders{}, usage("name a table: %s", cmd.UseLine())
+	if (len(q.tables) == 0) == (q.migration == "") {
+		return usage("name either tables or a migration: %s", cmd.UseLine())
 	}
-	for i, table := range tables {
+	for i, table := range q.tables {
 		if o.database != "" && !strings.Contains(table, ".") {
-			tables[i] = o.database + "." + table
+			q.tables[i] = o.database + "." + table
 		}
+	}
+	if q.migration != "" {
+		q.plan, err = readMigration(cmd, q.migration, o.database)
+	}
+	return err
+}
+
+func (o *options) awaitClear(cmd *cobra.Command, args []string, q question) (model.Holders, error) {
+	if err := o.complete(cmd, args, &q); err != nil {
+		return model.Holders{}, err
 	}
 	s, err := o.connect(cmd)
 	if err != nil {
 		return model.Holders{}, err
 	}
-	defer s.Close()
-	for deadline := time.Now().Add(wait); ; {
-		holders, pause, err := lastingHolders(cmd.Context(), s, tables)
+	members := []member{{s.Address(), s, o.connection}}
+	var missed []string
+	if q.replicas {
+		members, missed = withReplicas(cmd.Context(), members)
+	}
+	defer closeAll(members)
+	for deadline := time.Now().Add(q.wait); ; {
+		holders, pause, err := q.askAll(cmd.Context(), members)
+		if holders.Blind == nil && missed != nil {
+			holders.Blind = &model.Notice{Problem: missed[0]}
+		}
 		if err != nil || len(holders.Holders) == 0 || time.Now().After(deadline) {
 			return holders, err
 		}
@@ -80,12 +111,39 @@ func (o *options) awaitClear(cmd *cobra.Command, args []string, wait time.Durati
 	}
 }
 
+// askAll adds the holders of the replicas to those of the first server. A replica that cannot be asked leaves the answer open.
+func (q question) askAll(ctx context.Context, members []member) (all model.Holders, pause time.Duration, err error) {
+	if all, pause, err = q.lastingHolders(ctx, members[0].Server); err != nil {
+		return all, pause, err
+	}
+	q.tables, q.plan = all.Tables, all.Plan
+	for _, replica := range members[1:] {
+		var there model.Holders
+		if err = replica.Connect(ctx); err == nil {
+			there, _, err = q.lastingHolders(ctx, replica.Server)
+		}
+		if err != nil {
+			there.Blind = &model.Notice{Problem: err.Error()}
+		}
+		if all.Blind == nil && there.Blind != nil {
+			all.Blind = there.Blind
+			all.Blind.Problem = "the replica " + replica.name + ": " + there.Blind.Problem
+		}
+		for _, holder := range there.Holders {
+			holder.Replica = replica.name
+			all.Holders = append(all.Holders, holder)
+		}
+		all.Replicas, all.Caveat = append(all.Replicas, replica.name), cmp.Or(all.Caveat, there.Caveat)
+	}
+	return all, pause, nil
+}
+
 // lastingHolders looks again at the young ones, until each has gone or has lasted. It also returns the rest that a look deserves.
-func lastingHolders(ctx context.Context, s *server.Server, tables []string) (now model.Holders, pause time.Duration, err error) {
+func (q question) lastingHolders(ctx context.Context, s *server.Server) (now model.Holders, pause time.Duration, err error) {
 	var young []model.Holder
 	for first := time.Now(); ; {
 		start := time.Now()
-		if now, err = s.Holders(ctx, tables); err != nil {
+		if now, err = s.Holders(ctx, q.tables, q.plan...); err != nil {
 			return now, 0, err
 		}
 		pause = max(minHolderAge, 9*time.Since(start))
@@ -116,7 +174,7 @@ func mayBeSame(h model.Holder, before []model.Holder) bool {
 func hasLasted(h model.Holder, before []model.Holder, watched time.Duration) bool {
 	const rounding = 1 // the server counts a transaction's age in whole seconds
 	switch {
-	case h.Seconds > rounding, h.Hold.Seconds >= minHolderAge.Seconds():
+	case h.Breaks, h.Seconds > rounding, h.Hold.Seconds >= minHolderAge.Seconds():
 		return true
 	case !mayBeSame(h, before):
 		return false

@@ -33,6 +33,8 @@ type Lock struct {
 type Record struct {
 	Heap   string
 	Fields []Field
+	// Live is set when its info bits are printed, and do not mark it as deleted.
+	Live bool
 }
 
 // Field is one stored column. InnoDB prints at most 30 bytes of it.
@@ -171,7 +173,9 @@ func isFieldLine(line string) bool {
 // false when the line does not fit.
 func (l *Lock) addRecordLine(line string) bool {
 	if isRecordLine(line) {
-		l.Records = append(l.Records, Record{Heap: wordAfter(line, "heap no ")})
+		const deleted = 32
+		live := wordAfter(line, "info bits ") != "" && numberAfter(line, "info bits ")&deleted == 0
+		l.Records = append(l.Records, Record{Heap: wordAfter(line, "heap no "), Live: live})
 		return true
 	}
 	if len(l.Records) == 0 {

@@ -111,7 +111,7 @@ func (r *report) deadlock(columns ColumnSource) model.Deadlock {
 		}
 		if s.wants != nil {
 			wants := s.wants.Describe(0, columns)
-			p.Wants = &wants
+			p.Wants, p.WantsLive = &wants, len(s.wants.Records) > 0 && s.wants.Records[0].Live
 		} else if !d.Conflict {
 			r.problem("the report does not show what " + p.Name() + " waited for")
 		}

@@ -52,6 +52,15 @@ func ring(n int) func(*Stage) {
 	}
 }
 
+// chain makes n transactions each wait for the one before, and returns one more.
+func (st *Stage) chain(n int) *Session {
+	st.Connect("app", "BEGIN", take(1))
+	for i := 2; i <= n; i++ {
+		st.Connect("app", "BEGIN", take(i)).Block(take(i - 1))
+	}
+	return st.Connect("app", "BEGIN", take(n+1))
+}
+
 const items = "CREATE TABLE shop.items (id INT PRIMARY KEY, stock_id INT, CONSTRAINT item_stock FOREIGN KEY (stock_id) REFERENCES shop.stock (id))"
 
 var only57 = []string{"8.0", "8.4", "9", MariaDB, TiDB}
@@ -140,10 +149,6 @@ var Deadlocks = []Deadlock{
 	}},
 	// Only 5.7 gives up its search, past 200 transactions.
 	{"too-deep", "too-deep", 1, only57, func(st *Stage) {
-		st.Connect("app", "BEGIN", take(1))
-		for i := 2; i <= 202; i++ {
-			st.Connect("app", "BEGIN", take(i)).Block(take(i - 1))
-		}
-		st.Connect("app", "BEGIN", take(203)).Collide(take(202))
+		st.chain(202).Collide(take(202))
 	}},
 }

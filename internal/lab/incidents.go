@@ -89,6 +89,9 @@ func (i *Incident) Options() []string {
 	if i.Name == "large-leak" || slices.ContainsFunc(PileUps, func(p Incident) bool { return p.Name == i.Name }) {
 		return Roomy
 	}
+	if strings.HasPrefix(i.Name, "ghost-") { // which follows the binary log
+		return []string{"--server-id=1", "--log-bin=binlog", "--binlog-format=ROW"}
+	}
 	return nil
 }
 

@@ -82,26 +82,3 @@ var toolIncidents = []Incident{
 		return Truth{Roots: ids(holder), Blocked: 4, Kind: model.KindMetadata, Codes: codes("cut-over")}
 	}},
 }
-
-// Remedies follow the advice for good of the incidents of the same names. None of their statements may wait.
-var Remedies = map[string]func(*Stage){
-	"insert-select": func(st *Stage) {
-		st.Do(jobs...)
-		st.Connect("batch", readCommitted, "BEGIN", copyStock)
-		st.Connect("app", Sell)
-	},
-	"job-queue": func(st *Stage) {
-		st.Do(append(jobs, "CREATE INDEX by_due ON shop.job (state, due)", "DROP INDEX by_state ON shop.job")...)
-		st.Connect("batch", "BEGIN", takeJob)
-		st.Connect("batch", "UPDATE job SET due = 9999 WHERE id = 300")
-	},
-	"foreign-key": func(st *Stage) {
-		st.Do(items)
-		st.Connect("app", "BEGIN", "INSERT INTO items VALUES (1, 1)", "COMMIT")
-		st.Connect("app", Sell)
-	},
-	"flushed-table": func(st *Stage) {
-		st.Connect("backup", "FLUSH TABLES stock WITH READ LOCK", "UNLOCK TABLES")
-		st.Connect("app", Sell)
-	},
-}

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"fmt"
@@ -90,12 +91,37 @@ func (s *Server) open() {
 
 // Pool returns a new pool of connections as an account.
 func (s *Server) Pool(account, password, schema string) *sql.DB {
+	return s.pool(account, password, schema, 0)
+}
+
+// pool gives its connections the pid of another process, unless that is 0.
+func (s *Server) pool(account, password, schema string, pid int) *sql.DB {
 	config := s.config.Clone()
 	config.User, config.Passwd, config.DBName, config.ConnectionAttributes = account, password, schema, "program_name:shop-api"
+	if pid != 0 {
+		config.ConnectionAttributes += ",_pid:" + strconv.Itoa(pid)
+		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			return &otherProcess{Conn: conn}, err
+		}
+	}
 	connector, _ := mysql.NewConnector(config) // the configuration is known to be valid
 	db := sql.OpenDB(connector)
 	db.SetMaxIdleConns(0)
 	return db
+}
+
+// otherProcess renames the pid that the driver sends as it logs in, so that the one after it counts.
+type otherProcess struct {
+	net.Conn
+	loggedIn bool
+}
+
+func (c *otherProcess) Write(packet []byte) (int, error) {
+	if !c.loggedIn {
+		packet, c.loggedIn = bytes.Replace(packet, []byte("\x04_pid"), []byte("\x04_lab"), 1), true
+	}
+	return c.Conn.Write(packet)
 }
 
 // Settings connect locktop to the server as its administrator.

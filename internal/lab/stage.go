@@ -16,9 +16,10 @@ type Stage struct {
 	*Server
 	Err error
 
-	pools    map[string]*sql.DB
+	pools    []*sql.DB
 	sessions []*Session
 	undo     []string
+	tools    []*Running
 }
 
 // Session is one application connection.
@@ -67,7 +68,7 @@ func (s *Server) NewStage() *Stage { return s.NewStageOf(shop) }
 
 // NewStageOf builds the shop schema from other statements.
 func (s *Server) NewStageOf(schema []string) *Stage {
-	st := &Stage{Server: s, pools: map[string]*sql.DB{}}
+	st := &Stage{Server: s}
 	st.Do(schema...)
 	for _, account := range []string{"app", "batch", "deploy", "report", "backup"} {
 		if !s.hasAccounts {
@@ -76,7 +77,6 @@ func (s *Server) NewStageOf(schema []string) *Stage {
 				st.Do("REVOKE SYSTEM_USER ON *.* FROM " + account)
 			}
 		}
-		st.pools[account] = s.Pool(account, accountPassword, "shop")
 	}
 	s.hasAccounts = st.Err == nil
 	return st
@@ -92,18 +92,26 @@ func (st *Stage) Do(statements ...string) {
 // Undo notes a statement for Close to run.
 func (st *Stage) Undo(statement string) { st.undo = append(st.undo, statement) }
 
-// Connect opens a connection as an application account, and runs statements on it.
+// Connect opens a connection as an application account, and runs statements on it. It stands for a process of its own.
 func (st *Stage) Connect(account string, statements ...string) *Session {
+	return st.connectAs(sharedProcess+1+len(st.sessions), account).Run(statements...)
+}
+
+const sharedProcess = 4000
+
+func (st *Stage) connectAs(pid int, account string) *Session {
 	s := &Session{stage: st}
 	s.connected, s.cancel = context.WithCancel(context.Background())
 	if st.Err == nil {
-		s.conn, st.Err = st.pools[account].Conn(context.Background())
+		pool := st.pool(account, accountPassword, "shop", pid)
+		st.pools = append(st.pools, pool)
+		s.conn, st.Err = pool.Conn(context.Background())
 	}
 	if st.Err == nil {
 		st.sessions = append(st.sessions, s)
 		st.Err = s.conn.QueryRowContext(context.Background(), "SELECT CONNECTION_ID()").Scan(&s.ID)
 	}
-	return s.Run(statements...)
+	return s
 }
 
 // Run runs statements that must not wait.
@@ -322,11 +330,12 @@ func (st *Stage) end(sessions []*Session) {
 func (st *Stage) Close() error {
 	failure := st.Err
 	st.Err = nil
+	st.stopTools()
 	st.end(st.sessions)
 	for _, pool := range st.pools {
 		_ = pool.Close()
 	}
 	st.Do(st.undo...)
-	st.sessions, st.undo = nil, nil
+	st.sessions, st.pools, st.undo = nil, nil, nil
 	return errors.Join(failure, st.Err)
 }

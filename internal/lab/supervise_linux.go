@@ -15,3 +15,8 @@ func supervise(cmd *exec.Cmd, started chan<- error, exited chan<- struct{}) {
 	started <- cmd.Start()
 	_ = cmd.Wait()
 }
+
+// freeze stops a tool where it is, as if its disk had hung, until thaw.
+func (r *Running) freeze() error { return r.cmd.Process.Signal(syscall.SIGSTOP) }
+
+func (r *Running) thaw() error { return r.cmd.Process.Signal(syscall.SIGCONT) }

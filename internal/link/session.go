@@ -12,6 +12,9 @@ import (
 
 const noLimit = "18446744073709551615"
 
+// OwnSchema is the default schema of locktop's connections. Every server's processlist shows it, and no application works in it.
+const OwnSchema = "information_schema"
+
 // everywhere holds for all flavors, so it is set before anything is read.
 const everywhere = "SET NAMES utf8mb4, SESSION autocommit = 1, SESSION sql_mode = '', SESSION sql_select_limit = " + noLimit +
 	", SESSION max_join_size = " + noLimit + ", SESSION sql_big_selects = 1"
@@ -54,6 +57,7 @@ func (c *Conn) prepare(ctx context.Context, initCommand string) error {
 	if c.Flavor != model.TiDB {
 		// This keeps reads with no index out of the slow log. Since 8.0.27 not every account may set it.
 		_ = c.Exec(ctx, "SET SESSION min_examined_row_limit = 4294967295")
+		_ = c.Exec(ctx, "USE "+OwnSchema) // without it, another locktop may list this connection as a candidate
 	}
 	return c.lost
 }

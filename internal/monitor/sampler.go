@@ -103,9 +103,9 @@ func withoutRepeats(samples []model.Sample) []model.Sample {
 			case kept == nil:
 				fullest[blocker] = c
 			case c.Transcript.Fuller(*kept.Transcript):
-				fullest[blocker], kept.Transcript = c, nil
+				fullest[blocker], kept.Transcript, kept.Exhibit = c, nil, nil
 			default:
-				c.Transcript = nil
+				c.Transcript, c.Exhibit = nil, nil
 			}
 		}
 	}

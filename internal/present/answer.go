@@ -213,6 +213,10 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 	}
 	cost := "rolls back " + words.Count(fix.RollsBackRows, "row")
 	switch {
+	case fix.LosesBackup && fix.WorkLost >= 1:
+		cost = "loses its backup, " + words.Span(fix.WorkLost) + " in"
+	case fix.LosesBackup:
+		cost = "loses its backup"
 	case fix.WorkLost > 0:
 		cost = "loses " + words.Span(fix.WorkLost) + " of its work"
 	case fix.RollsBackRows >= slowRollback:
@@ -221,6 +225,12 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 		cost = "rolls back nothing"
 	}
 	summary := fmt.Sprintf("%s %s: frees %d, %s.", verb, whom, fix.Frees, cost)
+	if fix.Frees == 0 {
+		summary = fmt.Sprintf("%s %s: it can run after the backup, and until then others would queue behind it.", verb, whom)
+	}
+	if fix.RetriedBy != "" {
+		summary += " But " + fix.RetriedBy + " will only try again."
+	}
 	if fix.Inferred && fix.Action == model.ActionKill {
 		summary += " It is inferred."
 	}
@@ -241,6 +251,12 @@ func withoutKill(g *model.Graph, fix model.Fix, killKey string) string {
 		return "The queue is moving, so wait: its holders come and go, and no kill would help."
 	case fix.Motion == model.Unwatched:
 		return "Wait a second: one reading cannot tell whether the holder is stuck or passing through."
+	case fix.OneAtATime && fix.LosesBackup && g.RootOf(first) != nil && g.RootOf(first).Cause.Code == "backup-lock":
+		return fmt.Sprintf("Wait for the backup: a kill would lose it, and %s is only the likeliest of its candidates.", first)
+	case fix.OneAtATime && fix.LosesBackup && killKey != "":
+		return fmt.Sprintf("%s asks about %s alone, which may be innocent, and whose kill loses its backup.", killKey, first)
+	case fix.OneAtATime && fix.LosesBackup:
+		return fmt.Sprintf("End guesses only one at a time, from %s, which may be innocent, and whose kill loses its backup.", first)
 	case fix.OneAtATime && g.Evidence(first) == "":
 		verb := "End"
 		if killKey != "" {

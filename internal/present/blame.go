@@ -80,26 +80,17 @@ func heldCell(seconds float64, atLeast bool) Line {
 
 func heldFor(seconds float64) string { return strings.Replace(held(seconds), "<", "under ", 1) }
 
-var remedies = map[model.Remedy]string{
-	model.MoveWorkOut:      "Move the work between the lock and its COMMIT out of the transaction.",
-	model.AddIndex:         "Add an index for that statement: it locks far more rows than it uses.",
-	model.SplitHotRow:      "Each hold is short, but too many want that row: split it, or batch the changes.",
-	model.ShortenStatement: "The statement itself holds the lock: make it faster, or work in smaller batches.",
-	model.ReleaseSooner:    "Release that lock sooner, or take one that covers less.",
-}
-
 // Remedy is what would shorten a blocker's holds.
 func Remedy(b model.Blocker) string {
-	if b.Uncharged {
+	switch advice := b.Cause().ForGood; {
+	case b.Uncharged:
 		return "These waits ended too soon to read, or the server did not name their holders."
-	}
-	if b.Remedy == model.FindOut && b.Statement != "" {
+	case advice != "":
+		return advice
+	case b.Statement != "":
 		return "Where its time goes is not known, because the server did not show how long it held the lock."
 	}
-	if b.Remedy == model.FindOut {
-		return "The locking statement is " + Statement(HoldOf(b)) + "."
-	}
-	return remedies[b.Remedy]
+	return "The locking statement is " + Statement(HoldOf(b)) + "."
 }
 
 func bar(share float64, width int) string {
@@ -198,6 +189,7 @@ func Blocker(b model.Blocker, width int) (lines []Line) {
 		add("Who", blockerWho(b))
 		add("On", blockerLock(b))
 		add("Held", holdTimes(b))
+		add("Cause", cause(b.Cause()))
 	}
 	add("Remedy", Remedy(b))
 	if len(b.Transcript.Statements) > 0 {

@@ -2,6 +2,7 @@ package present
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -101,6 +102,9 @@ func steps(d *model.Deadlock, width int) (lines []Line) {
 		}
 		if origin := place(st.Tags); origin != "" {
 			note(Strong, "at "+origin)
+		}
+		if step.Error != 0 && !step.Waits {
+			note(Warn, fmt.Sprintf("fails with error %d", step.Error))
 		}
 		for _, lock := range step.Took {
 			note(Faint, "takes "+lock.Brief()+" (inferred)")

@@ -111,15 +111,18 @@ func Findings(root *model.Root) []model.Finding {
 func Remedies(root *model.Root, width int) []Line {
 	var lines []Line
 	for _, f := range Findings(root) {
-		cause := Sentence(f.Summary)
-		if f.Code != "" {
-			cause += " [" + f.Code + "]"
-		}
-		lines = append(lines, Field("Cause", Strong.Span(cause), width)...)
+		lines = append(lines, Field("Cause", Strong.Span(cause(f)), width)...)
 		lines = append(lines, Field("  now", Plain.Span(f.Now), width)...)
 		lines = append(lines, Field("  for good", Plain.Span(f.ForGood), width)...)
 	}
 	return append(lines, Field("Inferred", Warn.Span(Sentence(root.Evidence)), width)...)
+}
+
+func cause(f model.Finding) string {
+	if f.Code == "" || f.Summary == "" {
+		return Sentence(f.Summary)
+	}
+	return Sentence(f.Summary) + " [" + f.Code + "]"
 }
 
 // Field is a labelled paragraph, or nothing when there is no text.

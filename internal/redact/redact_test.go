@@ -76,7 +76,8 @@ const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Coun
 	Step.Connection
 	Plan.Session Plan.Origin Plan.Columns Plan.Warnings Plan.Refusal PlanStep.Cells PlanStep.Scan
 	Details.Session Details.Program Details.Notes Details.LocksMissing Kill.Detail Gap.Reason Session.Channel Wait.Next Hold.ForeignKey
-	Charge.Root Charge.User Charge.Program GaveUp.User Hold.Doubt GaveUp.Behind Routine.Kind Routine.Name`
+	Charge.Root Charge.User Access.Column Access.Columns Access.Index Access.Mend Access.Obstacle Access.Table Wait.ForeignKey Session.Tool
+	Charge.Program GaveUp.User Hold.Doubt GaveUp.Behind Routine.Kind Routine.Name`
 
 // fill gives every string in a value a literal that names its field.
 func fill(v reflect.Value, field string) {

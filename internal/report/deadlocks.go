@@ -49,6 +49,7 @@ type stepJSON struct {
 	Connection string     `json:"connection"`
 	Statement  model.SQL  `json:"statement"`
 	Origin     originJSON `json:"origin,omitempty"`
+	Error      int64      `json:"error,omitempty"`
 	AfterGap   bool       `json:"after_gap,omitempty"`
 	Seconds    float64    `json:"seconds"`
 	Took       []heldJSON `json:"took,omitempty"`
@@ -69,7 +70,7 @@ func deadlockOf(d *model.Deadlock) deadlockJSON {
 		Fix: pattern.Fix, Transactions: []partyJSON{}, Problems: d.Problems, Steps: []stepJSON{}, NoSteps: d.NoSteps,
 	}
 	for _, s := range d.Steps {
-		step := stepJSON{Connection: s.Connection, Statement: s.Statement, Origin: originOf(s.Statement), AfterGap: s.AfterGap, Seconds: s.Seconds, Waits: s.Waits}
+		step := stepJSON{Connection: s.Connection, Statement: s.Statement, Origin: originOf(s.Statement), Error: s.Error, AfterGap: s.AfterGap, Seconds: s.Seconds, Waits: s.Waits}
 		for _, lock := range s.Took {
 			step.Took = append(step.Took, heldJSON{Table: lock.Object, lockJSON: lockOf(lock)})
 		}

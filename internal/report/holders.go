@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"locktop/internal/present"
 	"locktop/internal/words"
@@ -10,13 +12,15 @@ import (
 )
 
 type holdersJSON struct {
-	Format   int          `json:"format"`
-	Clear    bool         `json:"clear"`
-	Complete bool         `json:"complete"`
-	Tables   []string     `json:"tables"`
-	Holders  []holderJSON `json:"holders"`
-	Problem  string       `json:"problem,omitempty"`
-	Caveat   string       `json:"caveat,omitempty"`
+	Format     int           `json:"format"`
+	Clear      bool          `json:"clear"`
+	Complete   bool          `json:"complete"`
+	Tables     []string      `json:"tables"`
+	Holders    []holderJSON  `json:"holders"`
+	Statements []plannedJSON `json:"statements,omitempty"`
+	Replicas   []string      `json:"replicas,omitempty"`
+	Problem    string        `json:"problem,omitempty"`
+	Caveat     string        `json:"caveat,omitempty"`
 }
 
 type holderJSON struct {
@@ -27,7 +31,39 @@ type holderJSON struct {
 	Inferred         bool       `json:"inferred"`
 	Evidence         string     `json:"evidence,omitempty"`
 	LockingStatement model.SQL  `json:"locking_statement,omitempty"`
+	Breaks           bool       `json:"would_break,omitempty"`
+	Replica          string     `json:"replica,omitempty"`
 	sessionJSON
+}
+
+type plannedJSON struct {
+	Line       int       `json:"line"`
+	Statement  model.SQL `json:"statement"`
+	Understood bool      `json:"understood"`
+	Clear      bool      `json:"clear"`
+	Problem    string    `json:"problem,omitempty"`
+	// Holders are connections, with @ and the address for those of a replica.
+	Holders []string `json:"holders"`
+}
+
+// inWayOf names the holders that stop one statement of the plan.
+func inWayOf(h model.Holders, step int) []string {
+	names := []string{}
+	for _, holder := range h.Holders {
+		if slices.Contains(holder.Stops, step) {
+			names = append(names, present.HolderName(holder))
+		}
+	}
+	return names
+}
+
+func unchecked(h model.Holders) (n int) {
+	for _, step := range h.Plan {
+		if step.Unchecked != "" {
+			n++
+		}
+	}
+	return n
 }
 
 // HoldersState is OK only when the way is known to be clear.
@@ -35,7 +71,7 @@ func HoldersState(h model.Holders) State {
 	switch {
 	case len(h.Holders) > 0:
 		return Critical
-	case h.Blind != nil:
+	case h.Blind != nil, unchecked(h) > 0:
 		return Unknown
 	}
 	return OK
@@ -43,11 +79,15 @@ func HoldersState(h model.Holders) State {
 
 // HoldersJSON lists those whom a DDL would wait for.
 func HoldersJSON(h model.Holders) []byte {
-	out := holdersJSON{Format: format, Clear: HoldersState(h) == OK, Complete: h.Blind == nil, Tables: append([]string{}, h.Tables...)}
+	out := holdersJSON{Format: format, Clear: HoldersState(h) == OK, Complete: h.Blind == nil && unchecked(h) == 0, Tables: append([]string{}, h.Tables...)}
 	out.Holders = mapped(h.Holders, func(h model.Holder) holderJSON {
-		return holderJSON{h.Session.ID, h.Hold.Lock.Object, h.Hold.Lock.Kind, h.Seconds, h.Evidence != "", h.Evidence, h.Hold.Statement, sessionOf(&h.Session)}
+		return holderJSON{h.Session.ID, h.Hold.Lock.Object, h.Hold.Lock.Kind, h.Seconds, h.Evidence != "", h.Evidence, h.Hold.Statement, h.Breaks, h.Replica, sessionOf(&h.Session)}
 	})
-	out.Caveat = h.Caveat
+	for i, step := range h.Plan {
+		holders, understood := inWayOf(h, i), step.Unchecked == ""
+		out.Statements = append(out.Statements, plannedJSON{step.Line, step.Statement, understood, understood && h.Blind == nil && len(holders) == 0, step.Unchecked, holders})
+	}
+	out.Caveat, out.Replicas = h.Caveat, h.Replicas
 	if h.Blind != nil {
 		out.Problem = h.Blind.Problem
 	}
@@ -56,24 +96,11 @@ func HoldersJSON(h model.Holders) []byte {
 
 // Holders is HoldersJSON as text.
 func Holders(h model.Holders, width int) string {
-	tables := words.List(h.Tables)
-	headline := "Clear: nothing would make a DDL on " + tables + " wait."
-	if n := len(h.Holders); n > 0 {
-		would := "could wait for any of"
-		if slices.ContainsFunc(h.Holders, func(h model.Holder) bool { return h.Evidence == "" }) {
-			would = "would wait for"
-		} else if n == 1 {
-			would = "could wait for"
-		}
-		const notClear = "Not clear: a DDL on %s %s %s, and all later statements would queue behind it."
-		headline = fmt.Sprintf(notClear, tables, would, words.Count(n, "connection"))
-	} else if h.Blind != nil {
-		headline = "Not known whether " + tables + " is clear."
-	}
-	lines := slices.Concat(present.Plain.Paragraph(headline, width), present.Holders(h.Holders, width).Lines(mostTreeRows))
+	lines := slices.Concat(present.Plain.Paragraph(holdersHeadline(h), width), present.Holders(h.Holders, width).Lines(mostTreeRows))
 	if at := slices.IndexFunc(h.Holders, func(h model.Holder) bool { return h.Evidence != "" }); at >= 0 {
 		lines = append(lines, present.Plain.Paragraph("? marks a candidate that is inferred: "+h.Holders[at].Evidence+".", width)...)
 	}
+	lines = append(lines, planLines(h, width)...)
 	if h.Blind != nil {
 		lines = append(lines, present.Notices(&model.Snapshot{Notices: []model.Notice{*h.Blind}}, width)...)
 	}
@@ -81,4 +108,76 @@ func Holders(h model.Holders, width int) string {
 		lines = append(lines, present.Plain.Paragraph(h.Caveat+" Give the DDL a short lock_wait_timeout all the same.", width)...)
 	}
 	return fitted(lines, width)
+}
+
+func holdersHeadline(h model.Holders) string {
+	ddl := "a DDL on " + words.List(h.Tables)
+	if h.Plan != nil {
+		ddl = "this migration"
+	}
+	var waited, broken []model.Holder
+	for _, holder := range h.Holders {
+		if holder.Breaks {
+			broken = append(broken, holder)
+		} else {
+			waited = append(waited, holder)
+		}
+	}
+	var dangers []string
+	if len(waited) > 0 {
+		dangers = append(dangers, waitFor(ddl, waited))
+	}
+	if len(broken) > 0 {
+		dangers = append(dangers, present.HolderName(broken[0])+" is a dump in progress. If it has yet to read the table, "+ddl+" would break it, with error 1412.")
+	}
+	switch {
+	case dangers != nil:
+		return "Not clear: " + strings.Join(dangers, " ")
+	case h.Plan != nil && h.Blind == nil && unchecked(h) > 0:
+		return "Not known whether this migration is clear: " + words.Count(unchecked(h), "statement") + " could not be checked."
+	case h.Plan != nil && h.Blind != nil:
+		return "Not known whether this migration is clear."
+	case h.Blind != nil:
+		return "Not known whether " + words.List(h.Tables) + " is clear."
+	case h.Replicas != nil:
+		return "Clear: nothing would make " + ddl + " wait, here or on " + words.Count(len(h.Replicas), "replica") + "."
+	}
+	return "Clear: nothing would make " + ddl + " wait."
+}
+
+func waitFor(ddl string, holders []model.Holder) string {
+	would := "could wait for any of"
+	if slices.ContainsFunc(holders, func(h model.Holder) bool { return h.Evidence == "" }) {
+		would = "would wait for"
+	} else if len(holders) == 1 {
+		would = "could wait for"
+	}
+	effect := "later statements could queue behind it"
+	if holders[0].Replica != "" { // those of the source come first
+		effect = "replication would wait with it"
+	}
+	return fmt.Sprintf("%s %s %s, and %s.", ddl, would, words.Count(len(holders), "connection"), effect)
+}
+
+// planLines has each statement that is not clear, and the clear ones too where they are few.
+func planLines(h model.Holders, width int) (lines []present.Line) {
+	for i, step := range h.Plan {
+		var verdicts []string
+		if holders := inWayOf(h, i); len(holders) > 0 {
+			verdicts = append(verdicts, "not clear of "+words.List(holders))
+		}
+		if step.Unchecked != "" {
+			verdicts = append(verdicts, "not checked: "+step.Unchecked)
+		}
+		if verdicts == nil && (len(h.Plan) > mostTreeRows || h.Blind != nil) {
+			continue
+		}
+		label := fmt.Sprintf("line %d", step.Line)
+		lines = append(lines, present.Line{present.Faint.Span(fmt.Sprintf("%-12s", label)), present.Plain.SQL(string(step.Statement), false)})
+		lines = append(lines, present.Field("", present.Plain.Span(cmp.Or(strings.Join(verdicts, "; "), "clear")), width)...)
+	}
+	if lines != nil {
+		lines = slices.Insert(lines, 0, nil)
+	}
+	return lines
 }

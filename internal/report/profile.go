@@ -6,6 +6,7 @@ import (
 
 	"locktop/internal/present"
 	"locktop/internal/study"
+	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -15,6 +16,9 @@ type profileJSON struct {
 	Samples  int     `json:"samples"`
 	Complete bool    `json:"complete"`
 	Waited   float64 `json:"waited_seconds"`
+	// Deadlocks is left out where the server does not count them.
+	Deadlocks      *float64 `json:"deadlocks_per_second,omitempty"`
+	OtherDeadlocks float64  `json:"metadata_deadlocks_per_second,omitempty"`
 	// Margin is how far a share may be out.
 	Margin   float64       `json:"share_margin"`
 	Blockers []blockerJSON `json:"blockers"`
@@ -37,6 +41,7 @@ type blockerJSON struct {
 	Worst       float64     `json:"worst_hold_seconds,omitempty"`
 	AtLeast     bool        `json:"hold_at_least,omitempty"`
 	Idle        float64     `json:"idle_share,omitempty"`
+	Cause       string      `json:"cause"`
 	Remedy      string      `json:"remedy"`
 	Transaction []model.SQL `json:"transaction,omitempty"`
 	codeJSON
@@ -62,13 +67,18 @@ type gaveUpJSON struct {
 // ProfileJSON is a study's blame.
 func ProfileJSON(s *study.Study) []byte {
 	b := s.Blame
+	var deadlocks *float64
+	if s.Growth.Deadlocks.Known() {
+		deadlocks = new(rounded(s.Growth.Deadlocks.Rate()))
+	}
 	return document(profileJSON{
+		Deadlocks: deadlocks, OtherDeadlocks: rounded(otherDeadlocks(s.Growth).Rate()),
 		Format: format, Seconds: rounded(b.Seconds), Samples: b.Samples, Complete: !b.Partial && len(s.Gaps) == 0 && b.Samples > 0,
 		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: append([]string{}, s.Notices...),
 		Blockers: mapped(b.Blockers, func(b model.Blocker) blockerJSON {
 			return blockerJSON{
 				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Doubt: b.Doubt,
-				Uncharged: b.Uncharged, Object: b.Lock.Object,
+				Uncharged: b.Uncharged, Object: b.Lock.Object, Cause: b.Cause().Code,
 				codeJSON: codeOfBlocker(b),
 				Typical:  fine(b.Typical), Worst: fine(b.Worst), AtLeast: b.AtLeast, Idle: rounded(b.Idle), Remedy: present.Remedy(b), Transaction: b.Transaction,
 			}
@@ -98,7 +108,9 @@ func Profile(s *study.Study, width int) string {
 	if b.Waited > 0 {
 		lines = append(lines, present.Plain.Paragraph(present.Holding(b), width)...)
 	}
-	lines = append(lines, present.Plain.Paragraph(present.Sureness(b), width)...)
+	for _, sentence := range append(deadlocksDuring(s), present.Sureness(b)) {
+		lines = append(lines, present.Plain.Paragraph(sentence, width)...)
+	}
 	for _, gap := range s.Gaps[:min(len(s.Gaps), mostRows)] {
 		lines = append(lines, present.Plain.Paragraph(gapLine(gap), width)...)
 	}
@@ -116,6 +128,30 @@ func Profile(s *study.Study, width int) string {
 		lines = slices.Concat(lines, []present.Line{nil}, present.Notices(s.Latest, width))
 	}
 	return fitted(lines, width)
+}
+
+func otherDeadlocks(g model.Growth) model.Delta {
+	return model.Delta{Amount: model.OtherDeadlocks(g.DeadlockErrors.Amount, g.Deadlocks.Amount), Seconds: g.DeadlockErrors.Seconds}
+}
+
+func deadlocksDuring(s *study.Study) (sentences []string) {
+	often := func(d model.Delta, noun string) string {
+		if d.Rate() >= 2 && d.Seconds >= 1 {
+			return words.Count(int(math.Round(d.Rate())), noun) + " a second"
+		}
+		return words.Count(d.Amount, noun) + " in " + words.Seconds(d.Seconds)
+	}
+	if counted := s.Growth.Deadlocks; counted.Amount > 0 {
+		text := "The server counted " + often(counted, "deadlock") + "."
+		if len(s.Deadlocks) > 0 {
+			text += " In one, " + present.DeadlockSummary(&s.Deadlocks[0].Latest) + "."
+		}
+		sentences = append(sentences, text+" locktop deadlock tells the latest.")
+	}
+	if others := otherDeadlocks(s.Growth); others.Amount > 0 {
+		sentences = append(sentences, "InnoDB did not count "+often(others, "deadlock error")+": probably metadata deadlocks, between a DDL and the application.")
+	}
+	return sentences
 }
 
 func fitted(lines []present.Line, width int) string {

@@ -23,7 +23,8 @@ type Source interface {
 	SampleGap() time.Duration
 	// KillSome kills the first few of a group after one recheck of them all.
 	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
-	Holders(ctx context.Context, tables []string) (model.Holders, error)
+	// Holders is about a DDL on the tables, or else about the statements of a plan.
+	Holders(ctx context.Context, tables []string, plan ...model.Planned) (model.Holders, error)
 	// Doctor says what the server and the account hide.
 	Doctor(ctx context.Context) ([]doctor.Check, error)
 	// Replicas counts those that have reported no address as unnamed.

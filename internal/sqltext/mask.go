@@ -101,6 +101,24 @@ func QuoteName(name string) string {
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 }
 
+// QuoteTable writes schema.table with each part in backticks.
+func QuoteTable(qualified string) string {
+	if schema, table, found := strings.Cut(qualified, "."); found {
+		return QuoteName(schema) + "." + QuoteName(table)
+	}
+	return QuoteName(qualified)
+}
+
+var bareName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// Spell writes a name as the statement in which it was found has it.
+func (st *Statement) Spell(name string) string {
+	if bareName.MatchString(name) && !strings.Contains(st.Text, QuoteName(name)) {
+		return name
+	}
+	return QuoteName(name)
+}
+
 // QuoteAccount writes 'user'@'host', safely in any sql_mode.
 func QuoteAccount(user, host string) string {
 	quote := func(name string) string {

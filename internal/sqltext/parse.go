@@ -45,7 +45,7 @@ func withoutLastWord(tokens []token) []token {
 }
 
 // lockFreeVerbs begin statements that keep no lock.
-var lockFreeVerbs = wordSet("SHOW USE RELEASE UNLOCK PREPARE DEALLOCATE KILL HELP GET SIGNAL")
+var lockFreeVerbs = wordSet("SHOW RELEASE UNLOCK PREPARE DEALLOCATE KILL HELP GET SIGNAL")
 
 func (p *parser) statement(ns nodes) {
 	if ns.startsWith("SET", "STATEMENT") {
@@ -74,6 +74,9 @@ func (p *parser) statement(ns nodes) {
 	case p.Verb == "CALL":
 		p.addRoutine(rest.at(0))
 		p.Understood = false
+	case p.Verb == "USE":
+		name, _ := rest.at(0).objectName()
+		p.Uses = name.Name
 	case ns.startsWith("DROP", "PREPARE"):
 	case ddlVerbs[p.Verb]:
 		p.ddl(rest)
@@ -192,6 +195,7 @@ func (p *parser) ddl(ns nodes) {
 	before := ns.until(ddlObjects)
 	rest := ns.from(len(before) + 1).skip(ifExists)
 	p.Kind, p.Object, p.Commits = DDL, strings.TrimSuffix(ns.at(len(before)).keyword, "S"), !before.has("TEMPORARY")
+	p.IfExists = ns.from(len(before) + 1).startsWith("IF")
 	if p.Verb == "TRUNCATE" && p.Object == "" {
 		p.Object, rest = "TABLE", ns
 	}
@@ -218,9 +222,14 @@ func (p *parser) tableDDL(ns nodes) {
 		for _, part := range ns.split(renameList) {
 			p.addTable(part.at(0), Writes)
 		}
+		p.Makes = namesAfter(ns, "TO")
 		return
 	}
 	p.addTable(ns.at(0), Writes)
+	p.References, p.Makes = namesAfter(ns, "REFERENCES"), namesAfter(ns.after("RENAME"), "TO")
+	if name, _ := ns.at(0).objectName(); p.Verb == "CREATE" {
+		p.Makes = []Name{name}
+	}
 	ns = ns.from(1)
 	p.Relinks = p.Verb == "ALTER" && (ns.has("FOREIGN") || ns.has("RENAME"))
 	if p.Object == "VIEW" {
@@ -238,6 +247,17 @@ func (p *parser) tableDDL(ns nodes) {
 			return
 		}
 	}
+}
+
+// namesAfter finds the name that follows each use of a keyword, inside parentheses too.
+func namesAfter(ns nodes, keyword string) (names []Name) {
+	for i, n := range ns {
+		if name, isName := ns.at(i + 1).objectName(); isName && n.keyword == keyword {
+			names = append(names, name)
+		}
+		names = append(names, namesAfter(n.inner, keyword)...)
+	}
+	return names
 }
 
 // tableList reads names between commas.

@@ -169,11 +169,14 @@ func (p *parser) clauses(ns nodes, own []int, outermost bool) {
 	if !outermost {
 		return
 	}
-	p.fix(ns.after("WHERE").until(endsTables), own)
+	condition := ns.after("WHERE").until(endsTables)
+	p.fix(condition, own)
+	p.Tests = testsIn(condition)
 	for _, term := range ns.after("ORDER", "BY").until(endsTables).split(comma) {
 		if term.at(0).isName() && !term.at(1).isGroup {
 			p.OrderBy = append(p.OrderBy, term[0].name())
 		}
+		p.Descending = p.Descending || term.has("DESC")
 	}
 	p.Limited = ns.has("LIMIT") || ns.has("FETCH")
 	p.Aggregates = p.Aggregates || ns.has("GROUP", "BY")
@@ -195,7 +198,7 @@ func (p *parser) lockingClauses(ns nodes, own []int) {
 		}
 		var only nodes
 		if ns.at(i+2).keyword == "OF" {
-			only = ns.from(i + 3).until(endsOf)
+			only, p.LocksSome = ns.from(i+3).until(endsOf), true
 		}
 		for _, at := range own {
 			table := &p.Tables[at]
@@ -218,7 +221,7 @@ func (t *Table) isCalled(name string) bool {
 var (
 	aggregates = wordSet("COUNT SUM AVG MIN MAX GROUP_CONCAT")
 	// otherBuiltIns are not for EXPLAIN to run, but use no table.
-	otherBuiltIns = wordSet(`SLEEP GET_LOCK RELEASE_LOCK RELEASE_ALL_LOCKS IS_FREE_LOCK IS_USED_LOCK LAST_INSERT_ID FOUND_ROWS ROW_COUNT
+	otherBuiltIns = wordSet(`SLEEP GET_LOCK RELEASE_LOCK RELEASE_ALL_LOCKS IS_FREE_LOCK IS_USED_LOCK FOUND_ROWS ROW_COUNT
 		CONNECTION_ID DATABASE SCHEMA VERSION USER CURRENT_USER JSON_TABLE COLUMNS REPEAT REGEXP DEFAULT LIMIT UPDATE`)
 )
 
@@ -239,6 +242,8 @@ func (p *parser) expressions(ns nodes) {
 			if name := valueOf(n.inner.until(comma), true); name.Type == String && p.LockName == "" {
 				p.LockName = name.Text
 			}
+		case function.keyword == "LAST_INSERT_ID":
+			p.SetsInsertID = p.SetsInsertID || len(n.inner) > 0
 		case aggregates[function.keyword]:
 			p.Aggregates = true
 		case function.isName() && !harmlessCalls[function.keyword] && !otherBuiltIns[function.keyword]:

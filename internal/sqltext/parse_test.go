@@ -88,21 +88,24 @@ func TestParse(t *testing.T) {
 func TestParseReadsTheDetails(t *testing.T) {
 	for sql, holds := range map[string]func(*Statement) bool{
 		"SELECT * FROM job WHERE state = 'new' ORDER BY job.due DESC, id LIMIT 1 FOR UPDATE SKIP LOCKED": func(st *Statement) bool {
-			return fmt.Sprint(st.SortingIndex()) == "[state due id]" && st.Limited && st.SkipLocked && !st.NoWait && !st.Filtered
+			return fmt.Sprint(st.OrderBy) == "[due id]" && st.Descending && st.Limited && st.SkipLocked && !st.NoWait && !st.Filtered
 		},
-		"UPDATE t SET t.id = 2 WHERE id = 1 AND qty > 0": func(st *Statement) bool { return st.Filtered && st.Assigned[0] == "id" },
-		"SELECT COUNT(*), shop.fee(1) FROM t":            func(st *Statement) bool { return st.Aggregates && st.Routines[0].In("") == "shop.fee" },
-		"SELECT GET_LOCK('it''s', 1)":                    func(st *Statement) bool { return st.GetsLock && st.LockName == "it's" },
-		"SELECT GET_LOCK(CONCAT('a', 'b'), 1)":           func(st *Statement) bool { return st.GetsLock && st.LockName == "" },
-		"SET NAMES utf8, @@SESSION.autocommit=OFF":       func(st *Statement) bool { return st.Autocommit == Off },
-		"set autocommit=1":                               func(st *Statement) bool { return st.Autocommit == On },
-		"SET GLOBAL autocommit = 0, @autocommit = 0":     func(st *Statement) bool { return st.Autocommit == Untouched },
-		"DROP SCHEMA IF EXISTS shop":                     func(st *Statement) bool { return st.Database == "shop" },
-		"DROP TEMPORARY TABLE t":                         func(st *Statement) bool { return !st.Commits },
-		"ANALYZE TABLE t":                                func(st *Statement) bool { return st.Commits },
-		"DROP PREPARE p":                                 func(st *Statement) bool { return !st.Commits && st.Kind == Other },
-		"ROLLBACK TO SAVEPOINT `A`":                      func(st *Statement) bool { return st.Savepoint == "a" },
-		"BACKUP STAGE BLOCK_DDL":                         func(st *Statement) bool { return st.Stage == "BLOCK_DDL" },
+		"UPDATE t SET t.id = 2 WHERE id = 1 AND qty > 0":   func(st *Statement) bool { return st.Filtered && st.Assigned[0] == "id" },
+		"SELECT COUNT(*), shop.fee(1) FROM t":              func(st *Statement) bool { return st.Aggregates && st.Routines[0].In("") == "shop.fee" },
+		"SELECT GET_LOCK('it''s', 1)":                      func(st *Statement) bool { return st.GetsLock && st.LockName == "it's" },
+		"SELECT GET_LOCK(CONCAT('a', 'b'), 1)":             func(st *Statement) bool { return st.GetsLock && st.LockName == "" },
+		"UPDATE t SET n = (t.n + 1), m = m - 1, k = n + 1": func(st *Statement) bool { return fmt.Sprint(st.Raised) == "[n]" && !st.SetsInsertID },
+		"UPDATE t SET n = LAST_INSERT_ID(n + 1)":           func(st *Statement) bool { return st.SetsInsertID && st.Routines == nil },
+		"SELECT 1 FROM a, b FOR UPDATE OF a":               func(st *Statement) bool { return st.LocksSome },
+		"SET NAMES utf8, @@SESSION.autocommit=OFF":         func(st *Statement) bool { return st.Autocommit == Off },
+		"set autocommit=1":                                 func(st *Statement) bool { return st.Autocommit == On },
+		"SET GLOBAL autocommit = 0, @autocommit = 0":       func(st *Statement) bool { return st.Autocommit == Untouched },
+		"DROP SCHEMA IF EXISTS shop":                       func(st *Statement) bool { return st.Database == "shop" },
+		"DROP TEMPORARY TABLE t":                           func(st *Statement) bool { return !st.Commits },
+		"ANALYZE TABLE t":                                  func(st *Statement) bool { return st.Commits },
+		"DROP PREPARE p":                                   func(st *Statement) bool { return !st.Commits && st.Kind == Other },
+		"ROLLBACK TO SAVEPOINT `A`":                        func(st *Statement) bool { return st.Savepoint == "a" },
+		"BACKUP STAGE BLOCK_DDL":                           func(st *Statement) bool { return st.Stage == "BLOCK_DDL" },
 	} {
 		if st := Parse(sql, false); !holds(st) {
 			t.Errorf("%+v", st)
@@ -149,6 +152,27 @@ func TestShape(t *testing.T) {
 	}
 }
 
+func TestTheFormsOfAWhere(t *testing.T) {
+	forms := map[Form]string{Mention: "?", Equality: "=", Range: "<", Percent: "%", Underscore: "_", Wrapped: "()"}
+	for where, want := range map[string]string{
+		"`t`.`a` = 'x' AND (b IN (1, 2) AND c IS NULL) AND d <=> ?":                   "a= b=# c= d=",
+		"a >= 5 AND b BETWEEN 1 AND 2 AND c < NOW() - INTERVAL 1 DAY":                 "a<# b<# c<",
+		"a LIKE 'x%' AND b LIKE BINARY '%x' AND c LIKE '_x%' ESCAPE '!' AND d LIKE ?": "a< b% c_ d?",
+		`a LIKE '\_x%' AND b NOT LIKE '%x' AND c <> 1 AND d != 1`:                     "a< b? c?# d?#",
+		"DATE(a) = '2026-01-01' AND LOWER(b) = c":                                     "a() b() c?",
+		"a = 1 OR b = _utf8'x'":                                 "a? b?",
+		"a = b AND c = @v AND d IN (SELECT e FROM u) AND 1 = f": "a? b? c= d? f?",
+	} {
+		var got []string
+		for _, test := range Parse("DELETE FROM t WHERE "+where+" ORDER BY z", false).Tests {
+			got = append(got, test.Column+forms[test.Form]+map[bool]string{true: "#"}[test.WithNumber])
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: %v, want %s", where, got, want)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add("WITH w AS (SELECT 1) UPDATE `d`.t x JOIN (u, v) ON a SET b = -1 WHERE (a, b) IN ((1, 2)) AND c = ", "it's")
 	f.Add("/*!50000 INSERT INTO t (a) VALUES (1) ON DUPLICATE KEY UPDATE a = */", `C:\`)
@@ -159,7 +183,7 @@ func FuzzParse(f *testing.F) {
 		}
 		ParseKey(sql)
 		st := parse(sql, false)
-		_, _ = st.Gist(), st.SortingIndex()
+		_ = st.Gist()
 		if Unclosed(sql) || strings.Contains(sql, "CANARY") {
 			return
 		}

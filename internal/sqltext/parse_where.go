@@ -11,9 +11,13 @@ var (
 	loosening = wordSet("OR XOR | CASE")
 )
 
+func isLoose(condition nodes) bool {
+	return len(condition.until(loosening)) < len(condition) || condition.has("&") && !condition.has("&", "&")
+}
+
 // fix notes the columns that a condition fixes, on the tables at the positions.
 func (p *parser) fix(condition nodes, own []int) {
-	if len(condition.until(loosening)) < len(condition) || condition.has("&") && !condition.has("&", "&") {
+	if isLoose(condition) {
 		p.Filtered = true
 		return
 	}

@@ -1,6 +1,9 @@
 package sqltext
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 var (
 	endsAssignments = wordSet("WHERE ORDER LIMIT RETURNING ON AS")
@@ -65,6 +68,13 @@ func (p *parser) assignments(ns nodes) {
 	for _, assignment := range ns.split(comma) {
 		column, _ := assignment.at(0).objectName()
 		p.Assigned = append(p.Assigned, column.Name)
+		sum := assignment.after("=")
+		if len(sum) == 1 && sum[0].isGroup {
+			sum = sum[0].inner
+		}
+		if sum.at(1).keyword == "+" && strings.EqualFold(sum[0].name(), column.Name) && isLiteral(sum.from(2)) {
+			p.Raised = append(p.Raised, column.Name)
+		}
 	}
 	p.expressions(ns)
 }

@@ -27,12 +27,19 @@ type Statement struct {
 
 	// Filtered is set when its WHERE does more than fix columns.
 	Filtered bool
-	// Assigned are the columns that an UPDATE or an upsert sets.
-	Assigned []string
+	// Tests has each column that its WHERE mentions.
+	Tests []Test
+	// Assigned are the columns that an UPDATE or an upsert sets, and Raised those to which it only adds a number.
+	Assigned, Raised []string
+	// SetsInsertID is set when it gives LAST_INSERT_ID a value, as a table of ids is read.
+	SetsInsertID bool
 	// Overwrites is set when an UPDATE sets them all to plain values, as an ORM does that saves an object.
 	Overwrites bool
 	OrderBy    []string
-	Limited    bool
+	// Descending is set when it sorts by any of those from the top.
+	Descending, Limited bool
+	// LocksSome is set when its locking clause says OF which tables.
+	LocksSome bool
 	// Aggregates is set when it sums up the rows that it reads, and Steered when a hint chooses its index.
 	Aggregates, Steered bool
 	NoWait, SkipLocked  bool
@@ -53,8 +60,14 @@ type Statement struct {
 
 	// Object is what a DDL is about, such as TABLE or INDEX. Database is the name, where that is a database.
 	Object, Database string
+	// Makes are the tables and views that a DDL creates or renames another to, and References the parents of its foreign keys.
+	Makes, References []Name
+	// IfExists is set when a DDL allows for its object being there or not.
+	IfExists bool
 	// Relinks is set for an ALTER that renames its table or changes a foreign key.
 	Relinks bool
+	// Uses is the schema that a USE chooses.
+	Uses string
 	// Stage is that of MariaDB's BACKUP STAGE.
 	Stage string
 }
@@ -218,16 +231,11 @@ func (st *Statement) Gist() string {
 	return st.Text
 }
 
-// SortingIndex lists the columns of the index that serves a statement's sort: those that it fixes, and then those that it sorts by.
-func (st *Statement) SortingIndex() (columns []string) {
-	if len(st.Tables) > 0 {
-		for _, column := range st.Tables[0].Fixed {
-			columns = append(columns, column.Name)
-		}
-	}
-	for _, column := range st.OrderBy {
-		if !slices.Contains(columns, column) {
-			columns = append(columns, column)
+// Tested lists, once each, the columns that the WHERE tests in one of the forms.
+func (st *Statement) Tested(forms ...Form) (columns []string) {
+	for _, test := range st.Tests {
+		if slices.Contains(forms, test.Form) && !ContainsFold(columns, test.Column) {
+			columns = append(columns, test.Column)
 		}
 	}
 	return columns

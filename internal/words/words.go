@@ -88,3 +88,6 @@ func List(items []string) string {
 	}
 	return strings.Join(items, "")
 }
+
+// Either writes "a or b".
+func Either(items []string) string { return strings.Join(items, " or ") }

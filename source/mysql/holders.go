@@ -4,18 +4,25 @@ import (
 	"context"
 
 	"locktop/internal/link"
+	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/live"
 	"locktop/source/mysql/internal/resolve"
 )
 
-// Holders lists those whom a DDL on the tables would wait for. It takes no lock.
-func (s *server) Holders(ctx context.Context, names []string) (holders model.Holders, err error) {
+// Holders lists those who are in the way of a DDL on the tables, or else of a plan's statements. It takes no lock.
+func (s *server) Holders(ctx context.Context, names []string, plan ...model.Planned) (holders model.Holders, err error) {
 	err = s.Link.Use(ctx, link.Poll, func(ctx context.Context, conn *link.Conn) error {
-		if holders.Tables, err = live.FindTables(ctx, conn, names); err != nil {
+		if holders, err = live.Question(ctx, conn, names, plan); err != nil {
 			return err
 		}
-		result := s.gather(ctx, conn, &resolve.Input{Purpose: resolve.Holders, Tables: holders.Tables, Memory: *s.memory.Load()})
+		in := resolve.Input{Purpose: resolve.Holders, Plan: holders.Plan, Memory: *s.memory.Load()}
+		if plan == nil {
+			for _, table := range holders.Tables {
+				in.Plan = append(in.Plan, model.Planned{Statement: model.SQL("ALTER TABLE " + sqltext.QuoteTable(table) + " FORCE")})
+			}
+		}
+		result := s.gather(ctx, conn, &in)
 		s.memory.Store(&result.Memory)
 		holders.Holders, holders.Caveat, holders.Blind = result.Holders.Holders, result.Holders.Caveat, result.Snapshot.Blind()
 		// Without the list of locks, a transaction that cannot be seen may be a holder.

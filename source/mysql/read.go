@@ -33,6 +33,9 @@ func (r reader) read(need fact.Need) {
 		r.metrics()
 	case f.Instruments.Name:
 		r.instruments()
+	case f.DeadlockErrors.Name:
+		fill(r, &f.DeadlockErrors, fact.All, func(row link.Row) int64 { return row.Int("raised") },
+			"SELECT sum_error_raised AS raised FROM performance_schema.events_errors_summary_global_by_error WHERE error_number = 1213")
 	case f.Threads.Name:
 		r.threads(keys)
 	case f.Processlist.Name:
@@ -128,7 +131,7 @@ func scanVariable(row link.Row) facts.Variable {
 
 func (r reader) globalStatus() {
 	fill(r, &r.facts.GlobalStatus, fact.All, scanVariable, `SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Performance_schema_thread_instances_lost', 'Com_lock_tables',
-		'Com_kill', 'Max_execution_time_exceeded', 'Max_statement_time_exceeded',
+		'Com_backup', 'Com_kill', 'Max_execution_time_exceeded', 'Max_statement_time_exceeded',
 		'Innodb_row_lock_current_waits', 'Innodb_row_lock_waits', 'Innodb_row_lock_time')`)
 }
 

@@ -1,6 +1,8 @@
 package mysql
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"locktop/internal/innodb"
@@ -13,20 +15,35 @@ import (
 // None of these tables queues behind a pending ALTER. Except for the foreign
 // keys, they show nothing of a table on which the account has no privilege.
 
+// columns has a row with no name for an index's expression.
 func (r reader) columns(key string) {
-	names := strings.Split(key, "\x00")
-	schema, table, index := names[0], names[1], names[2]
-	fill(r, &r.facts.Columns, key, func(row link.Row) facts.IndexColumn {
-		return facts.IndexColumn{
-			Column: innodb.Column{Name: row.Text("column_name"), Type: row.Text("column_type"), Charset: row.Text("charset"), Prefix: int(row.Int("sub_part"))},
-			Index:  row.Text("index_name"), Unique: row.Int("non_unique") == 0,
+	schema, table, _ := strings.Cut(key, "\x00")
+	disabled := "0"
+	switch {
+	case r.facts.Server.DataLocks:
+		disabled = "is_visible = 'NO'"
+	case r.isMariaDB() && r.conn.AtLeast(10, 6):
+		disabled = "ignored = 'YES'"
+	}
+	const ofTable = " WHERE table_schema = ? AND table_name = ?"
+	columns := map[string]innodb.Column{}
+	rows, err := live.Rows(r.ctx, r.conn, func(row link.Row) facts.IndexColumn {
+		c := facts.IndexColumn{Index: row.Text("index_name"), Place: int(row.Int("place")), Unique: row.Text("non_unique") == "0", Disabled: row.Int("disabled") == 1}
+		c.Column = innodb.Column{Name: row.Text("name"), Type: row.Text("type"), Charset: row.Text("charset"), Prefix: int(row.Int("sub_part"))}
+		if c.Index == "" {
+			columns[c.Name] = c.Column
 		}
-	}, `SELECT s.index_name AS index_name, s.non_unique AS non_unique, s.column_name AS column_name, s.sub_part AS sub_part,
-		c.column_type AS column_type, c.character_set_name AS charset FROM information_schema.statistics s
-		LEFT JOIN (SELECT column_name, column_type, character_set_name FROM information_schema.columns
-			WHERE table_schema = ? AND table_name = ? LIMIT 5000) c ON c.column_name = s.column_name
-		WHERE s.table_schema = ? AND s.table_name = ? AND s.index_name IN (?, 'PRIMARY') ORDER BY s.seq_in_index`,
-		schema, table, schema, table, index)
+		c.Special = c.Type == "FULLTEXT" || c.Type == "SPATIAL"
+		return c
+	}, `SELECT column_name AS name, column_type AS type, character_set_name AS charset, NULL AS index_name, NULL AS place, NULL AS non_unique,
+		NULL AS sub_part, NULL AS disabled FROM information_schema.columns`+ofTable+`
+		UNION ALL SELECT column_name, index_type, NULL, index_name, seq_in_index, non_unique, sub_part, `+disabled+" FROM information_schema.statistics"+ofTable,
+		schema, table, schema, table)
+	for i, c := range rows {
+		rows[i].Type, rows[i].Charset = columns[c.Name].Type, columns[c.Name].Charset
+	}
+	slices.SortStableFunc(rows, func(a, b facts.IndexColumn) int { return cmp.Compare(a.Place, b.Place) })
+	r.facts.Columns.Put(key, rows, err)
 }
 
 // foreignKeys asks InnoDB's own dictionary, which opens no table.

@@ -101,7 +101,7 @@ func (s *server) describe(conn *link.Conn) facts.Server {
 			RowWaitsTimed: isMySQL && conn.AtLeast(8, 0, 28), KeepsPreparedText: isMySQL && conn.AtLeast(9),
 		},
 	}
-	server.NoWait = server.DataLocks || !isMySQL
-	server.SkipLocked = server.NoWait
+	server.NoWait = server.DataLocks || !isMySQL && conn.AtLeast(10, 3)
+	server.SkipLocked = server.DataLocks || !isMySQL && conn.AtLeast(10, 6)
 	return server
 }

@@ -124,3 +124,19 @@ func (r *reading) holders(tables []string) (holders []model.Holder) {
 	}
 	return holders
 }
+
+// holdersOf goes by the DDL of a plan, since no other statement waits for a metadata lock on TiDB.
+func (r *reading) holdersOf(asked model.Holders) (holders []model.Holder) {
+	for _, holder := range r.holders(asked.Tables) {
+		for i, step := range asked.Plan {
+			st := sqltext.Parse(string(step.Statement), false)
+			if st.Kind == sqltext.DDL && st.Names(step.Schema, holder.Hold.Lock.Object) {
+				holder.Stops = append(holder.Stops, i)
+			}
+		}
+		if asked.Plan == nil || holder.Stops != nil {
+			holders = append(holders, holder)
+		}
+	}
+	return holders
+}

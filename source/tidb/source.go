@@ -57,13 +57,13 @@ func (c *cluster) poll(ctx context.Context, want purpose) (snapshot *model.Snaps
 }
 
 // Holders lists those whom a DDL on the tables would wait for.
-func (c *cluster) Holders(ctx context.Context, names []string) (holders model.Holders, err error) {
+func (c *cluster) Holders(ctx context.Context, names []string, plan ...model.Planned) (holders model.Holders, err error) {
 	err = c.Link.Use(ctx, link.Poll, func(ctx context.Context, conn *link.Conn) error {
-		if holders.Tables, err = live.FindTables(ctx, conn, names); err != nil {
+		if holders, err = live.Question(ctx, conn, names, plan); err != nil {
 			return err
 		}
 		// Only the lock waits' table refuses an account that would see no transactions but its own.
-		r := c.gather(ctx, conn, withWaits, func(r *reading) { holders.Holders = r.holders(holders.Tables) })
+		r := c.gather(ctx, conn, withWaits, func(r *reading) { holders.Holders = r.holdersOf(holders) })
 		c.memory.Store(&r.next)
 		holders.Blind = r.snap.Blind(model.SectionTransactions)
 		return nil

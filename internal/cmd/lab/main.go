@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,6 +77,12 @@ func run(ctx context.Context, args []string) error {
 	for _, incident := range lab.All() {
 		fmt.Fprintf(&help, "\n  %-21s %s", incident.Name, incident.About)
 	}
+	help.WriteString("\n\nCases, each of which the tests also run with locktop's advice followed:")
+	for _, c := range lab.Cases {
+		if lab.Find(c.Name) == nil {
+			fmt.Fprintf(&help, "\n  %-28s %s", c.Name, strings.Join(c.On, ", "))
+		}
+	}
 	help.WriteString("\n\nApplications, which open and serve take too. As in django-hung, one checkout never commits:")
 	for _, app := range apps.All {
 		fmt.Fprintf(&help, "\n  %-21s %s", app.Name, app.About)
@@ -98,7 +105,7 @@ func install(versions []string) error {
 }
 
 func practise(ctx context.Context, name, version string, open bool) error {
-	incident := lab.Find(name)
+	incident := cmp.Or(lab.Find(name), lab.FindCase(name))
 	appName, hung := strings.CutSuffix(name, "-hung")
 	app, isApp := apps.Find(appName)
 	if isApp {

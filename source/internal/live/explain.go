@@ -24,14 +24,14 @@ func ExplainText(ctx context.Context, conn *link.Conn, schema, explain string, s
 	}
 	defer func() {
 		conn.RollBack(ctx)
-		if conn.Exec(ctx, "SET SESSION sql_mode = ''") != nil {
+		if conn.Exec(ctx, "SET SESSION sql_mode = ''") != nil || conn.Exec(ctx, "USE "+link.OwnSchema) != nil {
 			conn.Discard()
 		}
 	}()
 	// The last statement's schema must not stand in for a missing one. The
 	// application's sql_mode is not known, and is most likely the server's.
 	var err error
-	for _, step := range []string{"USE " + sqltext.QuoteName(cmp.Or(schema, "information_schema")), "SET SESSION sql_mode = @@GLOBAL.sql_mode", "START TRANSACTION"} {
+	for _, step := range []string{"USE " + sqltext.QuoteName(cmp.Or(schema, link.OwnSchema)), "SET SESSION sql_mode = @@GLOBAL.sql_mode", "START TRANSACTION"} {
 		if err == nil {
 			err = conn.Exec(ctx, step)
 		}

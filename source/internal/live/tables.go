@@ -13,9 +13,9 @@ import (
 	"locktop/model"
 )
 
-// FindTables writes each name as schema.table, as the server stores it. A name
+// findTables writes each name as schema.table, as the server stores it. A name
 // that no table has, or that several have, is an error.
-func FindTables(ctx context.Context, conn *link.Conn, names []string) (tables []string, err error) {
+func findTables(ctx context.Context, conn *link.Conn, names []string) (tables []string, err error) {
 	for _, name := range names {
 		found, err := findTable(ctx, conn, name)
 		switch {

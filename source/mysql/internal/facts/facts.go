@@ -18,6 +18,8 @@ type Facts struct {
 	GlobalStatus fact.Table[Variable]
 	Metrics      fact.Table[Metric]
 	Instruments  fact.Table[Instruments]
+	// DeadlockErrors counts each 1213 that the server has raised, from MySQL 8.
+	DeadlockErrors fact.Table[int64]
 
 	// Threads is whole, or by connection.
 	Threads fact.Table[Thread]
@@ -57,7 +59,7 @@ type Facts struct {
 	// NamedLocks is by name, and has the holder's connection.
 	NamedLocks fact.Table[string]
 
-	// Columns is by IndexKey.
+	// Columns is by TableKey. A column has a row of its own, and one for each index that it is in.
 	Columns     fact.Table[IndexColumn]
 	ForeignKeys fact.Table[ForeignKey]
 	// Views is by schema.table, and has the definition.
@@ -82,6 +84,7 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.GlobalStatus.Name = "the global status"
 	f.Metrics.Name = "innodb_metrics"
 	f.Instruments.Name = "setup_instruments"
+	f.DeadlockErrors.Name = "the summary of errors"
 	f.Threads.Name = "threads"
 	f.Processlist.Name = "the processlist"
 	f.Programs.Name = "session_connect_attrs"
@@ -102,7 +105,7 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.TableHandles.Name = "table_handles"
 	f.OpenTables.Name = "the list of open tables"
 	f.NamedLocks.Name = "a named lock's holder"
-	f.Columns.Name = "an index's columns"
+	f.Columns.Name = "a table's indexes"
 	f.ForeignKeys.Name = "the foreign keys"
 	f.Views.Name = "a view's definition"
 	f.BaseTables.Name = "the list of tables"
@@ -115,10 +118,8 @@ func New(server Server, takenAt time.Time) *Facts {
 	return f
 }
 
-// IndexKey names an index in Columns.
-func IndexKey(index innodb.Index) string {
-	return index.Schema + "\x00" + index.Table + "\x00" + index.Name
-}
+// TableKey names a table in Columns.
+func TableKey(schema, table string) string { return schema + "\x00" + table }
 
 // Server is what the connection learnt when it opened.
 type Server struct {

@@ -160,11 +160,13 @@ type OpenTable struct {
 	InUse int
 }
 
-// IndexColumn is a column of the index that was asked for, or of the table's primary key.
+// IndexColumn is a table's column or, with Index set, its place in that index, counted from 1.
 type IndexColumn struct {
 	innodb.Column
-	Index  string
-	Unique bool
+	Index string `json:",omitempty"`
+	Place int    `json:",omitempty"`
+	// Disabled is set on an invisible or ignored index, and Special on a full-text or spatial one.
+	Unique, Disabled, Special bool `json:",omitempty"`
 }
 
 // ForeignKey joins two tables, each written as schema.table.

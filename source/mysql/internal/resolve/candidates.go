@@ -36,7 +36,9 @@ func (m *metadataWaits) contended(waiters []*session) (objects []object, waited 
 func (m *metadataWaits) conjectureGrants(waiters []*session) {
 	objects, waited := m.contended(waiters)
 	// Before MySQL 8, a prepared transaction loses its metadata locks with its connection.
-	doubtful := m.where(func(s *session) bool { return !s.historyComplete() && (m.server.DataLocks || !s.isDetachedXA()) })
+	doubtful := m.where(func(s *session) bool {
+		return !s.historyComplete() && !s.isMonitor() && (m.server.DataLocks || !s.isDetachedXA())
+	})
 	for _, o := range first(objects, mostHistories) {
 		if o.namespace == tableSpace || o.namespace == functionSpace {
 			m.conjectureTransactions(o, doubtful, waited[o])
@@ -88,11 +90,19 @@ func (m *metadataWaits) mayBeUnderLockTables(o object) bool {
 		}
 	}
 	// That list omits the tables on which the account has no privilege. InnoDB counts them, but does not name them.
-	return m.status != nil && m.next.settings.lockTablesUsed && m.status.TablesLockedIdle > listed
+	return m.status != nil && m.next.settings.lockTablesUsed && m.tablesLockedIdle() > listed
+}
+
+// tablesLockedIdle counts those that InnoDB sees locked with no transaction. A trigger's DDL waits with its table so.
+func (r *resolver) tablesLockedIdle() int {
+	if r.status == nil || r.status.TablesLockedIdle == 0 {
+		return 0
+	}
+	return r.status.TablesLockedIdle - r.count(func(s *session) bool { return s.waitsForMetadata() && r.running(s).Object == "TRIGGER" })
 }
 
 func (m *metadataWaits) statementsUsing(table string) int {
-	mayBeLocked := m.next.settings.lockTablesUsed && (m.status == nil || m.status.TablesLockedIdle > 0)
+	mayBeLocked := m.next.settings.lockTablesUsed && (m.status == nil || m.tablesLockedIdle() > 0)
 	return m.count(func(s *session) bool {
 		// An ALTER waits with its table open, unless it is LOCK TABLES that it waits for.
 		altering := m.running(s).Kind == sqltext.DDL && !mayBeLocked
@@ -107,28 +117,61 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 		object: o, mode: lockmode.NoReadWrite, granted: true, conjectured: true,
 		evidence: "this server does not list who holds such a lock, so connections are ranked by how shortly before the wait they last ran something",
 	}
+	inStage := o.namespace == backupSpace && r.seemsInBackupStage()
 	switch {
+	case inStage:
+		l.mode, l.evidence = lockmode.BackupWaitCommit, "BACKUP STAGE has been run here and only commits and DDL wait, but this server does not list who holds a stage"
 	case o.namespace == backupSpace && r.isMariaDB():
 		l.mode = lockmode.BackupDDL
 	case o.namespace == globalSpace:
 		l.mode = lockmode.IntentionExclusive
 	}
 	usualMemory := r.usualMemory()
+	stopsWriters := (o.namespace == globalSpace || o.namespace == commitSpace || o.namespace == backupSpace) && !r.isWantedExclusively(o)
 	for _, s := range r.where(r.mayLockUnseen) {
+		if stopsWriters && (s.request != nil || s.Trx.RowsChanged() > 0) { // it could not write either
+			continue
+		}
 		lock := l
 		lock.owner, lock.remoteness = s, remoteness(s, waited)
-		if s.hasLockTablesMemory(usualMemory) {
+		switch {
+		case s.tool().BacksUp() && s.age() <= s.Seconds+1: // one that reads a snapshot keeps no such lock
+			lock.remoteness, lock.evidence = -2, "this server does not list who holds such a lock, but the first candidate is a backup, which takes one"
+		case inStage && s.DB == "" && s.hasLockTablesMemory(usualMemory): // as mariabackup's have, of which the latest at work has the stage
+			lock.remoteness = -1 / (1 + s.Seconds)
+		case s.hasLockTablesMemory(usualMemory):
 			// A DDL can leave such a block behind. So it goes before an old transaction only if InnoDB sees a locked table.
 			lock.remoteness = 1 - 1/(1+lock.remoteness)
-			if r.status != nil && r.status.TablesLockedIdle > 0 {
+			if r.tablesLockedIdle() > 0 {
 				lock.remoteness--
 			}
-			lock.evidence = "this server does not list who holds such a lock, but the first candidate has taken the 8 KB of memory that LOCK TABLES needs"
+			if o.namespace != backupSpace {
+				lock.evidence = "this server does not list who holds such a lock, but the first candidate has taken the 8 KB of memory that LOCK TABLES needs"
+			}
 		}
 		locks = append(locks, lock)
 	}
 	slices.SortStableFunc(locks, likeliestFirst)
 	return locks
+}
+
+// isWantedExclusively reports whether a FLUSH, a backup or a switch to read_only waits for a lock on the server. Writers can be in its way.
+func (r *resolver) isWantedExclusively(o object) bool {
+	return r.count(func(s *session) bool {
+		kind := sqltext.Other
+		if s.waitsForMetadata() && s.namespaceOfState() == o.namespace {
+			kind = r.running(s).Kind
+		}
+		return kind == sqltext.GlobalReadLock || kind == sqltext.SetReadOnly || kind == sqltext.BackupLock || kind == sqltext.BackupStage
+	}) > 0
+}
+
+// seemsInBackupStage tells MariaDB's BLOCK_COMMIT from a global read lock, which has the same state. That would stop a write before it changed a row.
+func (r *resolver) seemsInBackupStage() bool {
+	stoppedEarly := func(s *session) bool {
+		return s.waitKind == model.KindBackup && r.running(s).Kind.LocksRows() && s.Trx.RowsChanged() == 0
+	}
+	return r.next.settings.backupStagesUsed && r.count(stoppedEarly) == 0 && !r.isWantedExclusively(object{namespace: backupSpace})
 }
 
 // usualMemory is the median of what the idle connections have taken.
@@ -157,7 +200,7 @@ func (s *session) hasLockTablesMemory(usual int64) bool {
 func (r *resolver) mayLockUnseen(s *session) bool {
 	noHistory := s.past == nil && (s.thread == "" || !r.readInstruments(false).History)
 	waitsForTable := s.waitKind != "" && s.waitKind != model.KindNamed
-	return s.Role == model.Client && !waitsForTable && (noHistory || len(s.past.events()) >= historyLength) && (s.Idle || s.Statement != "")
+	return s.Role == model.Client && !s.isMonitor() && !waitsForTable && (noHistory || len(s.past.events()) >= historyLength) && (s.Idle || s.Statement != "")
 }
 
 // remoteness is how long before the wait a session last began or ended a statement: waits
@@ -196,7 +239,7 @@ func (m *metadataWaits) lastResort(request metadataLock) []metadataLock {
 	}
 	candidates := m.possibleLockTablesHolders(request.object, waited)
 	if request.mode.WaitsFor(lockmode.SharedWrite) {
-		for _, other := range m.where(func(other *session) bool { return other.Trx != nil && other.age()+1 >= waited }) {
+		for _, other := range m.where(func(other *session) bool { return other.Trx != nil && !other.isMonitor() && other.age()+1 >= waited }) {
 			candidates = append(candidates, metadataLock{
 				owner: other, granted: true, conjectured: true, evidence: "it has had a transaction open since before the wait began",
 				remoteness: other.transactionRemoteness(waited),

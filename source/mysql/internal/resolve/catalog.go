@@ -14,10 +14,11 @@ import (
 func (r *resolver) columnsOf(index innodb.Index) []innodb.Column {
 	var own, primary []innodb.Column
 	unique := true
-	for _, c := range askCatalog(r, &r.next.columns, r.Facts.Columns, facts.IndexKey(index)) {
-		if c.Index == index.Name {
+	for _, c := range askCatalog(r, &r.next.columns, r.Facts.Columns, facts.TableKey(index.Schema, index.Table)) {
+		switch c.Index {
+		case index.Name:
 			own, unique = append(own, c.Column), c.Unique
-		} else {
+		case "PRIMARY":
 			primary = append(primary, c.Column)
 		}
 	}

@@ -13,6 +13,8 @@ type settings struct {
 	threadsLost bool
 	// lockTablesUsed is unset while nobody has ever run LOCK TABLES.
 	lockTablesUsed bool
+	// backupStagesUsed is set once somebody has run MariaDB's BACKUP STAGE.
+	backupStagesUsed bool
 }
 
 func (r *resolver) readCounters() {
@@ -34,6 +36,8 @@ func (r *resolver) readCounters() {
 			c.RowWaitMS = &v.Value
 		case "Performance_schema_thread_instances_lost":
 			r.next.settings.threadsLost = v.Value > 0
+		case "Com_backup":
+			r.next.settings.backupStagesUsed = v.Value > 0
 		case "Com_lock_tables":
 			r.next.settings.lockTablesUsed = v.Value > 0
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"locktop/internal/innodb"
+	"locktop/internal/words"
 	"locktop/model"
 	"locktop/source/internal/fact"
 )
@@ -64,10 +65,27 @@ func (r *resolver) findDeadlock() {
 	if r.readDeadlock(counter); counter != nil {
 		r.snap.Counters.Deadlocks = new(latest.tally.correct(*counter))
 	}
+	r.countOtherDeadlocks()
 	if latest.text != "" {
 		r.snap.Deadlocks, latest.caught = append(slices.Clone(latest.caught), latest.deadlock), nil
 	}
 	latest.unreported = false
+}
+
+// countOtherDeadlocks finds those among metadata locks, which give the same error, and which InnoDB neither counts nor reports.
+func (r *resolver) countOtherDeadlocks() {
+	c := &r.snap.Counters
+	if !r.server.DataLocks || !r.threadsRead || c.Deadlocks == nil {
+		return
+	}
+	for _, raised := range ask(r, r.Facts.DeadlockErrors, fact.All).Rows { // a failure leaves it out
+		c.DeadlockErrors = &raised
+		if others := model.OtherDeadlocks(raised, *c.Deadlocks); others > 0 {
+			r.Notice(model.SectionDeadlocks, "since the server started, InnoDB has not counted "+words.Count(others, "deadlock error")+
+				" (1213): probably metadata deadlocks, between a DDL and a transaction that reads a table and then writes it",
+				"The server keeps no report of them. Retry on 1213, and give DDL a short lock_wait_timeout.")
+		}
+	}
 }
 
 func (r *resolver) readDeadlock(counter *int64) {
@@ -100,5 +118,6 @@ func (r *resolver) parseDeadlock() model.Deadlock {
 		d.At = r.snap.TakenAt.Add(-max(ago, 0))
 	}
 	r.findSteps(&d)
+	r.findDeadlockAccess(&d)
 	return d
 }

@@ -3,6 +3,7 @@ package resolve
 import (
 	"slices"
 
+	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
@@ -35,9 +36,10 @@ func (r *resolver) describeSessions() {
 		r.readInstruments(len(described) == 0 && (!on.History || !on.Metadata && !on.Plugin))
 		r.reportInstruments()
 	}
-	r.readHistory(described)
+	flushing := first(r.where(func(s *session) bool { return s.waitKind != "" && sqltext.FirstWord(s.Statement) == "FLUSH" }), mostIdleHistories)
+	r.readHistory(slices.Concat(described, flushing))
 	r.watchWaiters(blockers)
-	r.readPrograms(slices.Concat(blockers, first(r.where(func(s *session) bool {
+	r.readPrograms(slices.Concat(blockers, flushing, first(r.where(func(s *session) bool {
 		return r.Purpose == Poll && (s.wait != nil || s.Trx != nil) && s.age() >= 1
 	}), mostPrograms)))
 	if r.mustAsk() {
@@ -49,6 +51,13 @@ func (r *resolver) describeSessions() {
 		s.Autocommit = s.isRunning() && s.past != nil && !open && s.historyComplete()
 	}
 	r.findLockingStatements()
+	r.findForeignKeyChecks()
+	for _, s := range described {
+		r.findAccess(s)
+	}
+	for _, s := range slices.Concat(blockers, flushing) {
+		s.Tool = s.tool().Name
+	}
 	r.rememberWaits()
 	r.rememberTranscripts()
 	r.rememberRoster()

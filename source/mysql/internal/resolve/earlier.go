@@ -69,7 +69,7 @@ func (r *resolver) showEarlier(s *session) {
 }
 
 func (e event) statement() model.Statement {
-	st := model.Statement{SQL: e.SQL, Cut: e.Cut, Examined: e.Examined, Rows: e.Rows}
+	st := model.Statement{SQL: e.SQL, Cut: e.Cut, Examined: e.Examined, Rows: e.Rows, Error: e.Errno}
 	if e.Timed {
 		st.Ago = microseconds(e.StartedAgo)
 	}

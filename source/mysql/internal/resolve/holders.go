@@ -7,54 +7,118 @@ import (
 
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
+	"locktop/internal/tools"
 	"locktop/internal/words"
 	"locktop/model"
 )
 
-// findHolders lists those whom an ALTER of the tables would wait for. It only reads lists of locks.
+// findHolders lists those who are in the way of the plan's statements. It only reads lists of locks.
 func (r *resolver) findHolders() {
 	m := r.listMetadataLocks()
-	var wanted []metadataLock
-	for _, table := range r.Tables {
-		schema, name, _ := strings.Cut(table, ".")
-		alter := "ALTER TABLE " + sqltext.QuoteName(schema) + "." + sqltext.QuoteName(name) + " FORCE"
-		wanted = append(wanted, r.locksTakenBy(r.parse(statementKey{sql: alter}))...)
-		// A write to a child locks rows of its parent, and before MySQL 8 only InnoDB knows of that.
-		if _, children := r.relatives(table); !r.server.DataLocks {
-			wanted = append(wanted, onTables(children, lockmode.ReadOnly)...)
-		}
+	wanted := make([][]metadataLock, len(r.Plan))
+	for i, step := range r.Plan {
+		wanted[i] = m.locksNeededBy(r.parse(statementKey{sql: string(step.Statement), schema: step.Schema}))
 	}
-	if r.mustAsk() {
+	inTransaction := r.where(func(s *session) bool { return s.Trx != nil })
+	r.readHistory(inTransaction)
+	if r.readPrograms(inTransaction); r.mustAsk() {
 		return
 	}
-	m.inferHoldersOf(wanted)
-	var found []metadataLock
-	for _, l := range wanted {
-		if !l.onlyAtCommit() {
-			found = append(found, m.locks.holders(l)...)
-		}
+	m.inferHoldersOf(slices.Concat(wanted...))
+	var found []obstacle
+	for i, locks := range wanted {
+		found = append(found, m.obstaclesTo(i, locks)...)
 	}
-	slices.SortStableFunc(found, likeliestFirst)
-	r.readHistory(owners(found))
-	r.readPrograms(owners(found))
+	slices.SortStableFunc(found, func(a, b obstacle) int { return likeliestFirst(a.metadataLock, b.metadataLock) })
 	position := map[*session]int{}
-	for _, l := range found {
-		s := l.owner
+	for _, o := range found {
+		s := o.owner
 		at, listed := position[s]
 		if !listed {
+			r.readHistory([]*session{s})
+			r.readPrograms([]*session{s})
 			at, position[s] = len(r.holders.Holders), len(r.holders.Holders)
-			hold := r.holdOf(s, l.describe(l.mode), l.pointer)
-			holder := model.Holder{Session: s.Session, Hold: hold, Evidence: l.evidence, Seconds: max(s.age(), hold.Seconds)}
+			hold := r.holdOf(s, o.describe(o.mode), o.pointer)
+			holder := model.Holder{Session: s.Session, Hold: hold, Evidence: o.evidence, Seconds: max(s.age(), hold.Seconds)}
 			r.holders.Holders = append(r.holders.Holders, holder)
 		}
-		if l.isExplicit() {
-			r.holders.Holders[at].Explicit = true
+		holder := &r.holders.Holders[at]
+		holder.Explicit, holder.Breaks = holder.Explicit || o.isExplicit(), holder.Breaks || o.breaks
+		if !slices.Contains(holder.Stops, o.step) {
+			holder.Stops = append(holder.Stops, o.step)
 		}
 	}
 	if !m.grantsListed {
 		r.holders.Caveat = "This server does not list metadata locks. So a transaction that has opened the table and read no InnoDB row " +
 			"can be missed, and so can an open HANDLER or a global read lock."
 	}
+}
+
+// obstacle is a lock in the way of one of the plan's statements. With breaks, it is a dump that has yet to take it.
+type obstacle struct {
+	metadataLock
+	step   int
+	breaks bool
+}
+
+// mayShareRows is the evidence of a request that stands for row locks, since no list says which rows a statement will want.
+const mayShareRows = "its open transaction may have locked rows of that table, and whether the statement wants the same ones is not known"
+
+func (m *metadataWaits) locksNeededBy(st *statement) (locks []metadataLock) {
+	for _, l := range m.locksTakenBy(st) {
+		if !l.onlyAtCommit() {
+			locks = append(locks, l)
+		}
+	}
+	for _, table := range m.tablesOf(st, sqltext.Shares) {
+		_, children := m.relatives(table)
+		switch {
+		case st.Kind == sqltext.DDL && !m.server.DataLocks: // a write to a child locks rows of its parent, and only InnoDB knows of that
+			locks = append(locks, onTables(children, lockmode.ReadOnly)...)
+		case st.Kind.LocksRows() && (!st.Inserts() || st.Upsert || st.Copies):
+			locks = append(locks, metadataLock{object: object{tableSpace, table}, mode: lockmode.ReadOnly, evidence: mayShareRows})
+		}
+	}
+	if m.isMariaDB() && st.Verb == "ALTER" {
+		locks = append(locks, onTables(m.parentsNamedBy(st), lockmode.ReadOnly)...)
+	}
+	return locks
+}
+
+func (m *metadataWaits) obstaclesTo(step int, wanted []metadataLock) (found []obstacle) {
+	st := sqltext.Parse(string(m.Plan[step].Statement), false)
+	var onObjects []metadataLock
+	for _, l := range wanted {
+		onObjects = append(onObjects, m.onEachObject(l, st.Database)...)
+	}
+	for _, l := range onObjects {
+		holders := m.locks.holders(l)
+		for _, held := range slices.Concat(holders, m.locks.ahead(l), m.locks.upgraded(l)) {
+			held.evidence = cmp.Or(held.evidence, l.evidence)
+			found = append(found, obstacle{metadataLock: held, step: step})
+		}
+		changesTable := st.Kind == sqltext.DDL && (st.Verb != "CREATE" || st.Object == "INDEX") && st.Names(m.Plan[step].Schema, l.name)
+		if !changesTable || l.namespace != tableSpace || l.mode != lockmode.Exclusive {
+			continue
+		}
+		for _, s := range m.where((*session).dumpsASnapshot) {
+			if !slices.ContainsFunc(holders, func(held metadataLock) bool { return held.owner == s && !held.conjectured }) {
+				found = append(found, obstacle{metadataLock{object: l.object, owner: s, granted: true}, step, true})
+			}
+		}
+	}
+	return found
+}
+
+// dumpsASnapshot is true of a dump that holds no lock on a table until it gets there. By then the table must be as it was.
+func (s *session) dumpsASnapshot() bool { return s.Trx != nil && s.tool().Kind == tools.Dump }
+
+func (s *session) tool() tools.Tool {
+	statements := []*sqltext.Statement{sqltext.Parse(s.Statement, s.Cut)}
+	for _, e := range s.past.events() {
+		statements = append(statements, sqltext.Parse(e.SQL, e.Cut))
+	}
+	return tools.Of(s.Program, statements...)
 }
 
 // isExplicit reports whether the lock outlasts the statements and transactions of its holder.
@@ -101,7 +165,7 @@ func (m *metadataWaits) inferHoldersOf(wanted []metadataLock) {
 	}
 	// 5.7's instrument never shows a lock that was taken before it was turned on.
 	unlisted := func(s *session) bool { return s.Trx != nil && !listed[s] && s.age() >= 1 }
-	locksUnlisted := m.count(unlisted) > 0 || m.status != nil && m.status.TablesLockedIdle > 0
+	locksUnlisted := m.count(unlisted) > 0 || m.tablesLockedIdle() > 0
 	if m.grantsListed && (m.isMariaDB() || m.server.DataLocks || !locksUnlisted) {
 		return
 	}
@@ -109,7 +173,7 @@ func (m *metadataWaits) inferHoldersOf(wanted []metadataLock) {
 		return
 	}
 	m.inferGrants()
-	doubtful := m.where(func(s *session) bool { return !listed[s] && m.mayUseMoreTables(s) })
+	doubtful := m.where(func(s *session) bool { return !listed[s] && !s.isMonitor() && m.mayUseMoreTables(s) })
 	for _, l := range wanted {
 		if l.namespace != tableSpace {
 			continue

@@ -43,29 +43,6 @@ func (r *resolver) findLockingStatements() {
 	}
 }
 
-// foreignKeyBehind names the constraint whose check has locked a parent row, or returns "".
-func (r *resolver) foreignKeyBehind(s *session, hold model.Hold, w *model.Wait) string {
-	st := r.parse(statementKey{string(hold.Statement), s.DB, hold.Cut})
-	if hold.Via != nil && hold.Via.Statement != "" {
-		st = r.parse(statementKey{sql: string(hold.Via.Statement), schema: s.DB})
-	}
-	// With no statement to go by, a shared lock in a transaction that has written may be one.
-	unseen := st.Text == "" && lockmode.InnoDB(w.Held).Shared() && s.Trx.RowsChanged() > 0
-	if w.Lock.Kind != model.KindRow || !unseen && (st.Kind != sqltext.Write || st.names(w.Lock.Object)) {
-		return ""
-	}
-	for _, key := range r.foreignKeys() {
-		switch {
-		case key.Parent != w.Lock.Object:
-		case unseen:
-			return key.Name + " of " + key.Child + " (inferred)"
-		case st.names(key.Child):
-			return key.Name + " of " + key.Child
-		}
-	}
-	return ""
-}
-
 // unnumbered stands for the id of a running statement whose event was not read.
 const unnumbered = math.MaxInt64 - 1
 

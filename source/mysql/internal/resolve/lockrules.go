@@ -151,12 +151,28 @@ func (r *resolver) ddlLocks(st *statement) []metadataLock {
 		return []metadataLock{lockOn(tableSpace, "", lockmode.Exclusive)}
 	case st.Verb == "CREATE" && st.Object != "INDEX", st.Object == "VIEW":
 		made := r.tablesOf(st, sqltext.Writes)
-		return slices.Concat(onTables(made, lockmode.Exclusive), onTables(r.withBaseTables(st.tables[len(made):]), lockmode.SharedRead))
+		read := onTables(r.withBaseTables(st.tables[len(made):]), lockmode.SharedRead)
+		return slices.Concat(onTables(made, lockmode.Exclusive), read, r.newParentsLocks(st))
 	case st.Verb == "DROP" && st.Object != "INDEX", st.Verb == "RENAME", st.Verb == "TRUNCATE":
 		return append(onTables(slices.Sorted(slices.Values(st.tables)), lockmode.Exclusive), r.relativesLocks(st.tables, true)...)
 	}
 	altered := first(st.tables, 1)
-	return slices.Concat(onTables(altered, lockmode.Upgradable), onTables(altered, lockmode.Exclusive), r.relativesLocks(altered, st.Relinks))
+	return slices.Concat(onTables(altered, lockmode.Upgradable), onTables(altered, lockmode.Exclusive), r.relativesLocks(altered, st.Relinks), r.newParentsLocks(st))
+}
+
+func (r *resolver) parentsNamedBy(st *statement) (parents []string) {
+	for _, name := range st.References {
+		// A parent is in its child's schema, unless it names another.
+		parents = append(parents, r.asStored(name.In(cmp.Or(st.Tables[0].Schema, st.schema))))
+	}
+	return parents
+}
+
+func (r *resolver) newParentsLocks(st *statement) []metadataLock {
+	if !r.server.DataLocks || len(st.Tables) == 0 {
+		return nil
+	}
+	return onTables(r.parentsNamedBy(st), lockmode.Exclusive)
 }
 
 // relativesLocks are those by which MySQL 8 keeps the other end of a foreign key still during DDL.

@@ -69,12 +69,16 @@ const (
 // askCatalog asks at most once a minute, and for only a few keys in one reading.
 // It takes a failure for an empty answer.
 func askCatalog[Row any](r *resolver, cache *map[string]dated[[]Row], table fact.Table[Row], key string) []Row {
+	return askCatalogEvery(r, catalogLife, cache, table, key)
+}
+
+func askCatalogEvery[Row any](r *resolver, life time.Duration, cache *map[string]dated[[]Row], table fact.Table[Row], key string) []Row {
 	cached := (*cache)[key]
 	asked := len(table.Replies)
 	if at := slices.IndexFunc(r.Needs, func(n fact.Need) bool { return n.Table == table.Name }); at >= 0 {
 		asked += len(r.Needs[at].Keys)
 	}
-	if r.snap.TakenAt.Sub(cached.at) < catalogLife || asked >= mostCatalogAsk && !table.Replies[key].Read {
+	if r.snap.TakenAt.Sub(cached.at) < life || asked >= mostCatalogAsk && r.Purpose != Holders && !table.Replies[key].Read {
 		return cached.value
 	}
 	reply := ask(r, table, key)

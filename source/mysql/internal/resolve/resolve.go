@@ -46,8 +46,8 @@ type Input struct {
 	Purpose Purpose
 	// Targets are the connections that an action is about. Inspect has one.
 	Targets []string
-	// Tables are those that Holders asks about, as schema.table.
-	Tables []string
+	// Plan has the statements that Holders asks about.
+	Plan []model.Planned
 	// Final makes do with the facts that there are.
 	Final bool
 

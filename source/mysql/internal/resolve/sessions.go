@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/link"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -156,6 +157,14 @@ func isSystem(t facts.Thread) bool {
 	return slices.Contains(systemUsers, t.User) ||
 		slices.ContainsFunc(systemCommands, func(command string) bool { return strings.HasPrefix(t.Command, command) }) ||
 		slices.ContainsFunc(systemThreads, func(name string) bool { return strings.Contains(t.Name, name) })
+}
+
+// isMonitor is true of another locktop's connection, which is never guessed at.
+func (s *session) isMonitor() bool {
+	past := s.past.events()
+	// 5.7's threads do not show that schema.
+	tagged := len(past) > 0 && strings.HasPrefix(past[len(past)-1].SQL, link.Tag)
+	return (s.DB == link.OwnSchema || tagged) && s.Trx.RowsLocked() == 0 && s.Trx.RowsChanged() == 0
 }
 
 func (s *session) runsDDL() bool { return sqltext.Parse(s.Statement, s.Cut).Kind == sqltext.DDL }

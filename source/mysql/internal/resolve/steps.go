@@ -39,7 +39,7 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 		for n, e := range own {
 			last := n == len(own)-1
 			statement := model.SQL(cmp.Or(e.SQL, "(a prepared statement)"))
-			d.Steps = append(d.Steps, model.Step{Connection: p.Name(), Statement: statement, Cut: e.Cut, Waits: last, AfterGap: e.afterGap || n == 0 && !whole})
+			d.Steps = append(d.Steps, model.Step{Connection: p.Name(), Statement: statement, Cut: e.Cut, Error: e.Errno, Waits: last, AfterGap: e.afterGap || n == 0 && !whole})
 			if !last && e.SQL != "" {
 				p.Earlier = append(p.Earlier, e.SQL)
 			}

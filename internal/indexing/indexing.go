@@ -1,0 +1,237 @@
+// Package indexing says why a table's indexes do not serve a statement, and what would.
+package indexing
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"locktop/internal/sqltext"
+)
+
+// Table is what the catalog has of one. It has no columns where the account may not see it.
+type Table struct {
+	// Name is written as schema.table.
+	Name string
+	// Types are by the column's name in lower case, and read like "varchar(20)".
+	Types   map[string]string
+	Indexes []Index
+}
+
+// Index has "" for a part that is an expression.
+type Index struct {
+	Name    string
+	Columns []string
+	Unique  bool
+	// Enable is the clause by which ALTER INDEX lets the optimizer use it again, or "" if it may.
+	Enable string
+}
+
+// Obstacle is a reason for a scan. The values are those of recordings.
+type Obstacle = string
+
+// The obstacles.
+const (
+	NoIndex Obstacle = "no-index"
+	// Sort means that no index has the rows in the order in which a LIMIT wants them.
+	Sort Obstacle = "sort"
+	// Percent and Underscore are the wildcard with which a LIKE's pattern begins.
+	Percent    Obstacle = "percent"
+	Underscore Obstacle = "underscore"
+	// Conversion is a text column that is compared with a number.
+	Conversion Obstacle = "conversion"
+	Function   Obstacle = "function"
+	Disabled   Obstacle = "disabled"
+	// Partial is an index that has only some of the columns, and Unused one that would do.
+	Partial Obstacle = "partial"
+	Unused  Obstacle = "unused"
+	// Hidden means that the table's indexes could not be read.
+	Hidden Obstacle = "hidden"
+)
+
+// Verdict is zero where there is nothing to say.
+type Verdict struct {
+	Obstacle      Obstacle
+	Column, Index string
+	// Certain is set when no plan avoids a scan. Otherwise it explains one that the counts of rows show.
+	Certain bool
+	// Columns are those of the index that would serve, and Mend is the DDL that provides it.
+	Columns []string
+	Mend    string
+}
+
+// CanExplain reports whether the statement picks the rows of one table, in a way that is all known.
+func CanExplain(st *sqltext.Statement) bool {
+	picks := len(st.Tests) > 0 || st.Limited && st.OrderBy != nil
+	return picks && st.Understood && len(st.Tables) == 1 && st.Kind.LocksRows() && !st.Inserts()
+}
+
+// Explain judges a statement that CanExplain.
+func Explain(st *sqltext.Statement, t Table) Verdict {
+	if len(t.Types) == 0 {
+		return explainUnseen(st)
+	}
+	// A name that is no column is a stored program's variable.
+	tests := slices.DeleteFunc(slices.Clone(st.Tests), func(test sqltext.Test) bool { return t.typeOf(test.Column) == "" })
+	var defeated Verdict
+	var serving *Index
+	for _, test := range tests {
+		for i, index := range t.Indexes {
+			if !strings.EqualFold(index.Columns[0], test.Column) {
+				continue
+			}
+			if obstacle := t.obstacleTo(index, test); obstacle == "" {
+				serving = &t.Indexes[i]
+			} else if defeated.Obstacle == "" {
+				defeated = t.defeat(obstacle, index, test)
+			}
+		}
+	}
+	wanted, ordered := t.wanted(st)
+	at := slices.IndexFunc(t.Indexes, func(index Index) bool { return index.Enable == "" && t.serves(index, st, wanted) })
+	hasExpressions := slices.ContainsFunc(t.Indexes, func(index Index) bool { return index.Columns[0] == "" })
+	v := Verdict{Columns: wanted, Mend: t.create(wanted), Certain: serving == nil && len(tests) > 0 && !hasExpressions}
+	switch {
+	case serving == nil && defeated.Obstacle != "":
+		defeated.Certain = v.Certain
+		return defeated
+	case len(wanted) == 0 && serving == nil:
+		return t.explainUnindexable(tests, v.Certain)
+	case len(wanted) == 0:
+		return Verdict{Obstacle: Unused, Index: serving.Name}
+	case at >= 0:
+		return Verdict{Obstacle: Unused, Index: t.Indexes[at].Name}
+	case v.Certain:
+		v.Obstacle = NoIndex
+	case ordered:
+		v.Obstacle = Sort
+	case serving != nil:
+		v.Obstacle, v.Index = Partial, serving.Name
+	default:
+		return Verdict{}
+	}
+	return v
+}
+
+var obstacleOfForm = map[sqltext.Form]Obstacle{sqltext.Percent: Percent, sqltext.Underscore: Underscore, sqltext.Wrapped: Function}
+
+// explainUnseen goes by the statement alone.
+func explainUnseen(st *sqltext.Statement) Verdict {
+	if len(st.Tests) == 1 && obstacleOfForm[st.Tests[0].Form] != "" {
+		test := st.Tests[0]
+		return Verdict{Obstacle: obstacleOfForm[test.Form], Column: test.Column, Certain: test.Form != sqltext.Wrapped}
+	}
+	wanted, _ := Table{}.wanted(st)
+	return Verdict{Obstacle: Hidden, Columns: wanted}
+}
+
+// explainUnindexable is for a WHERE that a new index would not serve either.
+func (t Table) explainUnindexable(tests []sqltext.Test, certain bool) Verdict {
+	for _, test := range tests {
+		if obstacle := t.obstacleTo(Index{}, test); obstacle != "" {
+			return Verdict{Obstacle: obstacle, Column: test.Column, Certain: certain, Mend: t.create([]string{test.Column})}
+		}
+	}
+	if !certain {
+		return Verdict{}
+	}
+	return Verdict{Obstacle: NoIndex, Certain: true}
+}
+
+func (t Table) typeOf(column string) string { return t.Types[strings.ToLower(column)] }
+
+func (t Table) obstacleTo(index Index, test sqltext.Test) Obstacle {
+	kind := t.typeOf(test.Column)
+	switch {
+	case obstacleOfForm[test.Form] != "":
+		return obstacleOfForm[test.Form]
+	case test.WithNumber && (strings.Contains(kind, "char(") || strings.HasSuffix(kind, "text")):
+		return Conversion
+	case index.Enable != "":
+		return Disabled
+	}
+	return ""
+}
+
+func (t Table) defeat(obstacle Obstacle, index Index, test sqltext.Test) Verdict {
+	v := Verdict{Obstacle: obstacle, Column: test.Column, Index: index.Name}
+	if obstacle == Disabled {
+		v.Mend = "ALTER TABLE " + sqltext.QuoteTable(t.Name) + " ALTER INDEX " + sqltext.QuoteName(index.Name) + " " + index.Enable + ";"
+	}
+	return v
+}
+
+// wanted has the columns that are fixed, and then those of a LIMIT's order or else one range.
+func (t Table) wanted(st *sqltext.Statement) (columns []string, ordered bool) {
+	add := func(more []string) {
+		for _, column := range more {
+			converted := slices.ContainsFunc(st.Tests, func(test sqltext.Test) bool {
+				return test.Column == column && t.obstacleTo(Index{}, test) == Conversion
+			})
+			exists := t.Types == nil || t.typeOf(column) != ""
+			if exists && !converted && !sqltext.ContainsFold(columns, column) {
+				columns = append(columns, column)
+			}
+		}
+	}
+	add(st.Tested(sqltext.Equality))
+	fixed := len(columns)
+	if st.Limited {
+		add(st.OrderBy)
+	}
+	if ranges := st.Tested(sqltext.Range); len(columns) == fixed && len(ranges) > 0 {
+		add(ranges[:1])
+		return columns, false
+	}
+	return columns, len(columns) > fixed
+}
+
+// serves reports whether an index does all that one on the wanted columns would.
+func (t Table) serves(index Index, st *sqltext.Statement, wanted []string) bool {
+	fixed, columns := st.Tested(sqltext.Equality), index.Columns
+	isFixed := func(column string) bool { return sqltext.ContainsFold(fixed, column) }
+	if index.Unique && !slices.ContainsFunc(columns, func(column string) bool { return !isFixed(column) }) {
+		return true
+	}
+	// Every index ends with the primary key.
+	if at := slices.IndexFunc(t.Indexes, func(other Index) bool { return other.Name == "PRIMARY" }); at >= 0 {
+		columns = slices.Concat(columns, t.Indexes[at].Columns)
+	}
+	for i, column := range wanted {
+		inPlace := i < len(columns) && (strings.EqualFold(columns[i], column) || isFixed(column) && isFixed(columns[i]))
+		if !inPlace {
+			return false
+		}
+	}
+	return true
+}
+
+// create writes the statement for a new index. It is "" for a column that no plain index can have.
+func (t Table) create(columns []string) string {
+	const longestName, prefix = 64, "(100)"
+	var parts []string
+	for _, column := range columns {
+		part := sqltext.QuoteName(column)
+		switch kind := t.typeOf(column); {
+		case kind == "json":
+			return ""
+		case strings.HasSuffix(kind, "text"), strings.HasSuffix(kind, "blob"), isLongText(kind):
+			part += prefix
+		}
+		parts = append(parts, part)
+	}
+	name := "by_" + strings.Join(columns, "_")
+	for slices.ContainsFunc(t.Indexes, func(index Index) bool { return strings.EqualFold(index.Name, name) }) {
+		name += "_2"
+	}
+	letters := []rune(name)
+	name = string(letters[:min(len(letters), longestName)])
+	return "CREATE INDEX " + sqltext.QuoteName(name) + " ON " + sqltext.QuoteTable(t.Name) + " (" + strings.Join(parts, ", ") + ");"
+}
+
+// isLongText is true of a column that could fill the 3,072 bytes of a key by itself.
+func isLongText(kind string) bool {
+	const mostCharacters = 700
+	length, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(kind, "varchar("), ")"))
+	return length > mostCharacters
+}

@@ -1,0 +1,163 @@
+package model
+
+import (
+	"slices"
+	"strings"
+
+	"locktop/internal/sqltext"
+	"locktop/internal/words"
+)
+
+// This file reads the evidence of a deadlock, for its patterns.
+
+// cycle is a deadlock with what its parties waited for.
+type cycle struct {
+	*Deadlock
+	// waiting are the parties whose wait the report shows.
+	waiting                 []Party
+	tables, indexes, places []string
+}
+
+func cycleOf(d *Deadlock) cycle {
+	c := cycle{Deadlock: d}
+	for _, p := range d.Parties {
+		if w := p.Wants; w != nil {
+			c.waiting = append(c.waiting, p)
+			c.tables, c.indexes, c.places = addNew(c.tables, w.Object), addNew(c.indexes, w.Index), addNew(c.places, w.Place)
+		}
+	}
+	return c
+}
+
+func (c cycle) on() string { return words.List(c.tables) }
+
+func (c cycle) find(match func(Party) bool) *Party {
+	if at := slices.IndexFunc(c.waiting, match); at >= 0 {
+		return &c.waiting[at]
+	}
+	return nil
+}
+
+func (c cycle) every(match func(Party) bool) bool {
+	return c.find(func(p Party) bool { return !match(p) }) == nil
+}
+
+// ran reports whether a party is known to have run such a statement on a table, before the one that waited.
+func (c cycle) ran(table string, match func(*sqltext.Statement) bool) bool {
+	return slices.ContainsFunc(c.Parties, func(p Party) bool {
+		return slices.ContainsFunc(p.Earlier, func(sql string) bool {
+			st := sqltext.Parse(sql, false)
+			return st.Names("", table) && match(st)
+		})
+	})
+}
+
+// readsPlainly reports whether a plain SELECT is all that can have locked a table's rows, in steps that are whole.
+func (c cycle) readsPlainly(table string) bool {
+	writes := func(step Step) bool {
+		return !step.Waits && step.parsed().Kind.LocksRows() && step.parsed().Names("", table)
+	}
+	return c.ran(table, isPlainRead) && !slices.ContainsFunc(c.Steps, writes) && c.NoSteps == ""
+}
+
+func (c cycle) holdsShared() bool {
+	return c.find(func(p Party) bool { return slices.ContainsFunc(p.Holds, func(h Held) bool { return h.shared() }) }) != nil
+}
+
+// insertOneKey reports whether the waiting statements all insert the same key. Where
+// the index's columns are not known, it goes by their having most of their values in common.
+func (c cycle) insertOneKey() bool {
+	if !c.every(func(p Party) bool { return p.running().Inserts() && len(p.running().Tables) == 1 }) {
+		return false
+	}
+	first, last := c.waiting[0], c.waiting[len(c.waiting)-1]
+	a, b := first.running().Tables[0].Fixed, last.running().Tables[0].Fixed
+	if len(c.Steps) > 0 && c.NoSteps == "" && !c.ran(first.Wants.Object, func(*sqltext.Statement) bool { return true }) {
+		return true // nothing else can have locked the gap
+	}
+	key := sqltext.ParseKey(first.Wants.Key)
+	var same, compared int
+	for i, column := range a[:min(len(a), len(b))] {
+		inKey := len(key) == 0 || key[0].Name == "" || column.Name == "" || strings.EqualFold(key[0].Name, column.Name)
+		for n, value := range column.Values[:min(len(column.Values), len(b[i].Values))] {
+			if !inKey {
+				break
+			}
+			if compared++; value == b[i].Values[n] {
+				same++
+			}
+		}
+	}
+	return 2*same > compared
+}
+
+const errDuplicate = 1062
+
+func (step Step) parsed() *sqltext.Statement { return sqltext.Parse(string(step.Statement), step.Cut) }
+
+func upgrades(p Party) bool {
+	return !p.Wants.shared() && !p.Wants.insertIntention() && slices.ContainsFunc(p.Holds, func(h Held) bool {
+		return h.shared() && !h.Queued && !h.innoDB().GapOnly() && h.Object == p.Wants.Object && h.Place == p.Wants.Place
+	})
+}
+
+// insertsIfAbsent is true of an INSERT ... SELECT that reads its own table.
+func insertsIfAbsent(p Party) bool {
+	st := p.running()
+	isTarget := func(table sqltext.Table) bool { return table.Name.Name == st.Tables[0].Name.Name }
+	return st.Copies && len(st.Tables) > 1 && slices.ContainsFunc(st.Tables[1:], isTarget)
+}
+
+// holdsAnotherRow proves two different rows where a report names only the page: nobody waits for a lock that it has.
+func holdsAnotherRow(p Party) bool {
+	return slices.ContainsFunc(p.Holds, func(h Held) bool {
+		return h.Place == p.Wants.Place && !h.Queued && h.innoDB().Exclusive() && h.innoDB().RecordOnly() == p.Wants.innoDB().RecordOnly()
+	})
+}
+
+func (l Lock) nextKey() bool {
+	mode := l.innoDB()
+	return l.Kind == KindRow && mode != "" && !mode.RecordOnly() && !mode.GapOnly() && !mode.InsertIntention()
+}
+
+func (l Lock) isClustered() bool { return l.Index == "PRIMARY" || l.Index == "GEN_CLUST_INDEX" }
+
+// widensOwnLock reports whether it already has the record that it waits for to itself, and now wants its gap too.
+func widensOwnLock(p Party) bool {
+	return p.Wants.nextKey() && slices.ContainsFunc(p.Holds, func(h Held) bool {
+		sameRecord := h.Object == p.Wants.Object && h.Place == p.Wants.Place && h.Key == p.Wants.Key
+		return sameRecord && !h.Queued && h.innoDB().Exclusive() && h.innoDB().RecordOnly()
+	})
+}
+
+// checksForeignKey looks for a shared lock that no statement asked for, on a table that a write does not name.
+func checksForeignKey(p Party) bool {
+	names := func(sql string) bool { return sqltext.Parse(sql, false).Names("", p.Wants.Object) }
+	elsewhere := func(sql string) bool {
+		st := sqltext.Parse(sql, false)
+		return st.Kind == sqltext.Write && len(st.Tables) == 1 && !names(sql)
+	}
+	locksIt := func(sql string) bool { return names(sql) && sqltext.Parse(sql, false).Kind.LocksRows() }
+	if p.Wants.shared() {
+		return elsewhere(p.Statement)
+	}
+	return upgrades(p) && slices.ContainsFunc(p.Earlier, elsewhere) && !slices.ContainsFunc(p.Earlier, locksIt)
+}
+
+func scans(p Party) bool {
+	walks := func(l Lock) bool { return l.nextKey() && l.isClustered() }
+	if p.Access != nil && p.Access.Certain {
+		return walks(*p.Wants) || slices.ContainsFunc(p.Holds, func(h Held) bool { return walks(h.Lock) })
+	}
+	st := p.running()
+	// A lookup of a whole primary key locks the record alone, and so does one through another index.
+	looksUp := len(st.Tables) == 1 && len(st.Tests) > 0 && len(st.Tested(sqltext.Equality)) == len(st.Tests) && !st.Inserts()
+	strayed := looksUp && walks(*p.Wants) && len(sqltext.ParseKey(p.Wants.Key)) == 1 && p.WantsLive
+	many := p.RowLocks >= scanRows && p.RowLocks > scanRatio*p.Changed
+	return strayed || many && p.Wants.nextKey() && changesByWhere(st)
+}
+
+// namesPrimaryKey reports whether a scan's statement seems to pick its rows by that key, so that no index is missing.
+func namesPrimaryKey(p Party) bool {
+	return slices.ContainsFunc(p.running().Tested(sqltext.Equality), keyName.MatchString)
+}

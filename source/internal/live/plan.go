@@ -1,0 +1,113 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"locktop/internal/link"
+	"locktop/internal/sqltext"
+	"locktop/model"
+)
+
+// planner looks up the tables of a migration, statement by statement.
+type planner struct {
+	ctx  context.Context
+	conn *link.Conn
+	// found has each name that has been looked up, and made those that an earlier statement creates.
+	found map[string][]string
+	made  []string
+}
+
+// Question looks up what Holders is asked about: some tables, or else a plan.
+func Question(ctx context.Context, conn *link.Conn, names []string, plan []model.Planned) (asked model.Holders, err error) {
+	if plan == nil {
+		asked.Tables, err = findTables(ctx, conn, names)
+	} else {
+		asked.Plan, asked.Tables, err = resolvePlan(ctx, conn, plan)
+	}
+	return asked, err
+}
+
+// resolvePlan gives each statement its schema, and marks those whose locks cannot be known. It also lists their tables.
+func resolvePlan(ctx context.Context, conn *link.Conn, plan []model.Planned) (resolved []model.Planned, tables []string, err error) {
+	p := planner{ctx: ctx, conn: conn, found: map[string][]string{}}
+	schema, err := p.defaultSchema(plan)
+	if err != nil {
+		return nil, nil, err
+	}
+	resolved = slices.Clone(plan)
+	for i := range resolved {
+		step := &resolved[i]
+		st := sqltext.Parse(string(step.Statement), false)
+		step.Schema = cmp.Or(step.Schema, schema)
+		for _, name := range st.Makes {
+			p.made = append(p.made, name.In(step.Schema))
+		}
+		for _, name := range st.TableNames(step.Schema, sqltext.Reads) {
+			found, err := p.find(name)
+			switch {
+			case err != nil:
+				return nil, nil, err
+			case len(found) > 0 && !slices.Contains(tables, found[0]):
+				tables = append(tables, found[0])
+			case len(found) == 0 && !st.IfExists && !sqltext.ContainsFold(p.made, name):
+				step.Unchecked = "there is no table " + name + " that this account can see"
+			}
+		}
+		if !saysItsLocks(st) {
+			step.Unchecked = "it is not understood, or its text does not say what it locks"
+		}
+	}
+	return resolved, tables, nil
+}
+
+func saysItsLocks(st *sqltext.Statement) bool {
+	switch {
+	case st.Kind != sqltext.DDL:
+		return st.Understood && len(st.Routines) == 0
+	case st.Object == "TRIGGER": // a DROP does not name the table
+		return len(st.Tables) > 0
+	}
+	// A stored program's body is not run.
+	return st.Understood && st.Object != "" || len(st.Routines) > 0 && len(st.Tables) == 0
+}
+
+func (p *planner) find(name string) (found []string, err error) {
+	found, known := p.found[name]
+	if !known {
+		if found, err = findTable(p.ctx, p.conn, name); err != nil {
+			return nil, fmt.Errorf("cannot look up %s: %w", name, err)
+		}
+		p.found[name] = found
+	}
+	return found, nil
+}
+
+// defaultSchema is the only one that has the first existing table which the migration names without a schema.
+func (p *planner) defaultSchema(plan []model.Planned) (string, error) {
+	for _, step := range plan {
+		st := sqltext.Parse(string(step.Statement), false)
+		names := st.References
+		for _, table := range st.Tables {
+			names = append(slices.Clip(names), table.Name)
+		}
+		for _, name := range names {
+			if step.Schema != "" || name.Schema != "" || slices.Contains(st.Makes, name) {
+				continue
+			}
+			switch found, err := p.find(name.Name); {
+			case err != nil:
+				return "", err
+			case len(found) > 1:
+				return "", fmt.Errorf("%s on line %d could be %s; name the schema with --database", name.Name, step.Line, strings.Join(found, " or "))
+			case len(found) == 1:
+				schema, _, _ := strings.Cut(found[0], ".")
+				return schema, nil
+			}
+		}
+	}
+	return "", nil
+}
