@@ -118,7 +118,7 @@ func backupLock(s suspect) *finding {
 	}
 	f := &finding{
 		Summary: fmt.Sprintf("%shas held %s %s, so DDL waits", s.who, lock, s.since()),
-		Now:     "Let the backup finish: a kill loses it. If none is running: " + s.end("run "+unlock),
+		Now:     "Let the backup finish: a kill loses it. If none is running, have the holder run " + unlock + ", or kill it.",
 		ForGood: remedy.AfterBackup.For(),
 	}
 	if s.first(func(w *Wait) bool { return isStopped(w) && s.waiter(w).running().Kind != sqltext.DDL }) != nil {

@@ -201,6 +201,7 @@ func leak() *model.Snapshot {
 func chronic() (readings []*model.Snapshot) {
 	busy := sample.Reading(0, 3)
 	busy.Sessions[0].Program, busy.Sessions[0].Earlier = "checkout", []model.Statement{{SQL: "SELECT qty FROM stock WHERE id = 1 FOR UPDATE"}, {SQL: "INSERT INTO log VALUES ('secret')"}}
+	busy.Sessions[0].Seconds, busy.Sessions[0].Trx.Age = 0.14, 0
 	busy.Sessions[0].Holds = []model.Hold{{Lock: busy.Waits[0].Lock, Statement: "SELECT qty FROM stock WHERE id = 1 FOR UPDATE", Seconds: 0.15, IdleSeconds: 0.14}}
 	for n := range 6 {
 		s := sample.Reading(n, 0)

@@ -3,6 +3,7 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"locktop/internal/remedy"
@@ -62,6 +63,8 @@ func (st *Stage) WithArchive() { st.Do(archive...) }
 
 func dumpBesideWrites(options ...string) func(*Stage) {
 	return func(st *Stage) {
+		// A pool's connection has run more than the history keeps, so nothing there shows that it holds no lock.
+		st.Connect("app", slices.Repeat([]string{readOrder}, 12)...)
 		st.traffic(Sell)
 		st.DumpArchive(options...)
 		st.untilStalled()

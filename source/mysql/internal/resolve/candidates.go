@@ -238,6 +238,9 @@ func (m *metadataWaits) lastResort(request metadataLock) []metadataLock {
 		}
 	}
 	candidates := m.possibleLockTablesHolders(request.object, waited)
+	if listed := m.listedAsReaders(request, candidates); len(listed) > 0 {
+		return listed
+	}
 	if request.mode.WaitsFor(lockmode.SharedWrite) {
 		for _, other := range m.where(func(other *session) bool { return other.Trx != nil && !other.isMonitor() && other.age()+1 >= waited }) {
 			candidates = append(candidates, metadataLock{
@@ -249,4 +252,20 @@ func (m *metadataWaits) lastResort(request metadataLock) []metadataLock {
 	return slices.DeleteFunc(candidates, func(l metadataLock) bool {
 		return l.owner.State == s.State && m.requests[l.owner].object == request.object
 	})
+}
+
+// listedAsReaders keeps the candidates whom MySQL 8 lists on the table. It shows LOCK TABLES … READ LOCAL as a plain read.
+// Elsewhere the list may have been turned on after the lock was taken.
+func (m *metadataWaits) listedAsReaders(request metadataLock, candidates []metadataLock) (listed []metadataLock) {
+	if !m.server.DataLocks || !m.requestsListed {
+		return nil
+	}
+	reads := m.locks.find(request, true, []lockmode.Metadata{lockmode.SharedRead})
+	for _, l := range candidates {
+		if slices.ContainsFunc(reads, func(read metadataLock) bool { return read.owner == l.owner && read.evidence == "" }) {
+			l.evidence = "the server lists it as reading the table, which is also how it lists LOCK TABLES … READ LOCAL"
+			listed = append(listed, l)
+		}
+	}
+	return listed
 }
