@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/indexing"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 )
@@ -60,6 +61,27 @@ func (c cycle) readsPlainly(table string) bool {
 	return c.ran(table, isPlainRead) && !slices.ContainsFunc(c.Steps, writes) && c.NoSteps == ""
 }
 
+// commonOrder is that in which every party first came to two tables, or nil if they differed.
+func (c cycle) commonOrder() (common []string) {
+	if len(c.tables) != 2 {
+		return nil
+	}
+	for _, p := range c.waiting {
+		var order []string
+		for _, sql := range append(slices.Clip(p.Earlier), p.Statement) {
+			st := sqltext.Parse(sql, false)
+			if at := slices.IndexFunc(c.tables, func(table string) bool { return st.Targets("", table) }); at >= 0 && st.Kind.LocksRows() {
+				order = addNew(order, c.tables[at])
+			}
+		}
+		if len(order) < 2 || common != nil && !slices.Equal(order, common) {
+			return nil
+		}
+		common = order
+	}
+	return common
+}
+
 func (c cycle) holdsShared() bool {
 	return c.find(func(p Party) bool { return slices.ContainsFunc(p.Holds, func(h Held) bool { return h.shared() }) }) != nil
 }
@@ -80,8 +102,8 @@ func (c cycle) insertOneKey() bool {
 	for i, column := range a[:min(len(a), len(b))] {
 		inKey := len(key) == 0 || key[0].Name == "" || column.Name == "" || strings.EqualFold(key[0].Name, column.Name)
 		for n, value := range column.Values[:min(len(column.Values), len(b[i].Values))] {
-			if !inKey {
-				break
+			if !inKey || value.Type == sqltext.Null {
+				continue
 			}
 			if compared++; value == b[i].Values[n] {
 				same++
@@ -153,7 +175,7 @@ func scans(p Party) bool {
 	// A lookup of a whole primary key locks the record alone, and so does one through another index.
 	looksUp := len(st.Tables) == 1 && len(st.Tests) > 0 && len(st.Tested(sqltext.Equality)) == len(st.Tests) && !st.Inserts()
 	strayed := looksUp && walks(*p.Wants) && len(sqltext.ParseKey(p.Wants.Key)) == 1 && p.WantsLive
-	many := p.RowLocks >= scanRows && p.RowLocks > scanRatio*p.Changed
+	many := p.RowLocks >= indexing.ManyRows && p.RowLocks > scanRatio*p.Changed
 	return strayed || many && p.Wants.nextKey() && changesByWhere(st)
 }
 

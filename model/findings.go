@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"locktop/internal/indexing"
 	"locktop/internal/remedy"
 	"locktop/internal/words"
 )
@@ -136,7 +137,7 @@ func (d diagnosis) diagnose(root *Root, below []*node) {
 	for _, n := range below {
 		if d.further[n.index] == nil {
 			d.further[n.index] = &examined{}
-			if s := g.Session(n.id); len(n.waiters) > 0 || s.Trx.RowsLocked() >= scanRows || s.Applier != "" {
+			if s := g.Session(n.id); len(n.waiters) > 0 || s.Trx.RowsLocked() >= indexing.ManyRows || s.Applier != "" {
 				d.further[n.index] = g.suspect(n.id, n.id+" ").examine()
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
@@ -11,10 +12,33 @@ import (
 )
 
 var (
-	queueName = regexp.MustCompile(`(?i)job|queue|task|outbox|inbox|spool|work`)
-	stateName = regexp.MustCompile(`(?i)state|status|queue|lock|done|process|claim|taken|worker|sent|pending|ready|reserv`)
+	queueName = regexp.MustCompile(`(^|_)(job|queue|task|outbox|inbox|spool|work)s?($|_)`)
+	stateName = regexp.MustCompile(`(^|_)(state|status|queue|(un)?locked|done|(un)?processed|processing|claimed|taken|sent|pending|ready|reserved)(_at|_by|_name|_id)?$`)
 	keyName   = regexp.MustCompile(`(?i)^(id|uuid|guid|pk)$`)
+	wordBreak = regexp.MustCompile(`([a-z])([A-Z])`)
 )
+
+// inSnakeCase lets a pattern match whole words of a name.
+func inSnakeCase(name string) string {
+	return strings.ToLower(wordBreak.ReplaceAllString(name, "${1}_$2"))
+}
+
+// testsState is false of the test for a soft delete, which an ORM adds to every lookup.
+func testsState(test sqltext.Test) bool {
+	column := inSnakeCase(test.Column)
+	return stateName.MatchString(column) || test.WithNull && !strings.Contains(column, "delete")
+}
+
+// fixesPrimaryKey reports whether the statement names the very row that is waited for.
+func fixesPrimaryKey(st *sqltext.Statement, l Lock) bool {
+	key := sqltext.ParseKey(l.Key)
+	for _, part := range key {
+		if !sqltext.ContainsFold(st.Tested(sqltext.Equality), part.Name) {
+			return false
+		}
+	}
+	return l.Index == "PRIMARY" && len(key) > 0
+}
 
 // takesNextJob tells a worker's statement from an ORM's lookup, which ends in LIMIT 1 FOR UPDATE too, and which must not skip its row.
 func takesNextJob(st *sqltext.Statement, later []*sqltext.Statement) bool {
@@ -29,11 +53,12 @@ func takesNextJob(st *sqltext.Statement, later []*sqltext.Statement) bool {
 		return write.Targets("", table) && (write.Verb == "DELETE" || slices.ContainsFunc(st.Tests, isTested))
 	}
 	picksOne := slices.ContainsFunc(st.Tests, func(test sqltext.Test) bool {
-		return test.Form == sqltext.Equality && !test.WithNull && !stateName.MatchString(test.Column)
+		return test.Form == sqltext.Equality && !test.WithNull && !testsState(test)
 	})
-	hasState := slices.ContainsFunc(st.Tests, func(test sqltext.Test) bool { return test.WithNull || stateName.MatchString(test.Column) })
+	hasState := slices.ContainsFunc(st.Tests, testsState)
+	newestFirst := len(st.Descending) == 1 && len(st.OrderBy) == 1
 	signs := 0
-	for _, sign := range []bool{claims(st) || slices.ContainsFunc(later, claims), queueName.MatchString(st.Tables[0].Name.Name), hasState && !st.Descending} {
+	for _, sign := range []bool{claims(st) || slices.ContainsFunc(later, claims), queueName.MatchString(inSnakeCase(st.Tables[0].Name.Name)), hasState && !newestFirst} {
 		if sign {
 			signs++
 		}
@@ -46,12 +71,12 @@ func jobQueue(s suspect) *finding {
 	hold, w := s.locking(func(h Hold, w *Wait) bool {
 		st := s.takerOf(h, w)
 		byWorkers := w.Lock.Kind == KindRow && st.Shape == s.waiter(w).running().Shape && st.Targets(s.DB, w.Lock.Object)
-		return byWorkers && takesNextJob(st, s.after(h))
+		return byWorkers && !fixesPrimaryKey(st, w.Lock) && takesNextJob(st, s.after(h))
 	})
 	if w == nil {
 		return nil
 	}
-	f := finding{Summary: s.who + "holds the next job of " + w.Lock.Object + ", and the other workers wait for the same one", Now: s.commit()}
+	f := finding{Summary: s.who + "probably holds the next job of " + w.Lock.Object + ", and the other workers wait for the same one", Now: s.commit()}
 	switch st := s.takerOf(hold, w); {
 	case !s.server().SkipLocked && s.inTransaction():
 		f.ForGood = remedy.ClaimAlone.For()

@@ -95,9 +95,16 @@ func (s suspect) after(h Hold) (later []*sqltext.Statement) {
 }
 
 var (
-	idTableName  = regexp.MustCompile(`(?i)(^|[_.])(ids|seq|sequences?|serials?|numbering)($|_)|(^|[_.])ids?_?(gen|counter|table|alloc)|next_?id`)
-	idColumnName = regexp.MustCompile(`(?i)^(next|last|max|cur|current)_?(id|val|value|no|num|number|hi)$|^(id|seq)$`)
+	idTableName  = regexp.MustCompile(`^(hibernate_)?(ids|seq|sequences?|numbering)$|(^|_)ids?_?(gen|counter|table|alloc)|next_?id`)
+	idTableEnd   = regexp.MustCompile(`_(ids|seq|sequences?)$`)
+	idColumnName = regexp.MustCompile(`(?i)^(next|last)_?(id|val|value|no|num|number|hi)$|^(id|seq)$`)
 )
+
+// isIDTable goes by the name. A row of email_sequences that is picked by its id is an ordinary one.
+func isIDTable(st *sqltext.Statement) bool {
+	name, byID := inSnakeCase(st.Tables[0].Name.Name), slices.ContainsFunc(st.Tested(sqltext.Equality), keyName.MatchString)
+	return idTableName.MatchString(name) || idTableEnd.MatchString(name) && !byID
+}
 
 // idTable is a counter whose row each transaction keeps, for the sake of one number.
 func idTable(s suspect) *finding {
@@ -106,9 +113,8 @@ func idTable(s suspect) *finding {
 		if w.Lock.Kind != KindRow || w.Lock.insertIntention() || !st.Targets(s.DB, table) {
 			return false
 		}
-		_, name, _ := strings.Cut(table, ".")
 		takesNumber := st.Kind == sqltext.ExclusiveRead || st.Raised != nil
-		return st.SetsInsertID || takesNumber && idTableName.MatchString(name) || slices.ContainsFunc(st.Raised, idColumnName.MatchString)
+		return st.SetsInsertID || takesNumber && isIDTable(st) || slices.ContainsFunc(st.Raised, idColumnName.MatchString)
 	})
 	if w == nil || s.quick || !s.inTransaction() {
 		return nil

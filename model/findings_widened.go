@@ -20,11 +20,15 @@ func foreignKey(s suspect) *finding {
 	if w == nil {
 		return nil
 	}
-	return &finding{
+	f := &finding{
 		Summary: fmt.Sprintf("%sholds the parent row %s for the foreign key %s", s.who, w.Lock.Brief(), hold.ForeignKey),
 		Now:     s.commit(),
 		ForGood: remedy.SplitParent.For(w.Lock.Object),
 	}
+	if s.waiter(w).running().Verb == "DELETE" {
+		f.ForGood = s.letGoSooner()
+	}
+	return f
 }
 
 // foreignKeyCheck is the other way round: the waiter's statement does not name the table for which it waits.
@@ -51,7 +55,8 @@ func isPlainRead(st *sqltext.Statement) bool { return st.Kind == sqltext.Read &&
 func serializable(s suspect) *finding {
 	f := &finding{Now: s.commit(), ForGood: remedy.LowerLevel.For()}
 	hold, held := s.locking(func(h Hold, w *Wait) bool {
-		mayBeRead := h.Statement == "" && lockmode.InnoDB(w.Held).Shared()
+		onlyRead := s.server().Flavor == MariaDB && s.Trx != nil && s.Trx.ID == "0"
+		mayBeRead := h.Statement == "" && (onlyRead || lockmode.InnoDB(w.Held).Shared())
 		return w.Lock.Kind == KindRow && s.Trx.isSerializable() && (isPlainRead(h.parsed()) || mayBeRead)
 	})
 	wanted := s.most(func(w *Wait) bool {
@@ -87,7 +92,8 @@ func (s suspect) mainTable(h Hold, w *Wait) *sqltext.Table {
 	main := &st.Tables[max(slices.IndexFunc(st.Tables, isWritten), 0)]
 	// An UPDATE of several tables takes an exclusive lock only in those that it changes.
 	onlyRead := st.Kind != sqltext.Write || st.Tables[at].Use == sqltext.Shares || lockmode.InnoDB(w.Held).Shared()
-	if isContended(*main) || main.Use == sqltext.Reads || st.Tables[at].Use == sqltext.Reads || !onlyRead {
+	askedFor := st.Tables[at].Clause != main.Clause
+	if isContended(*main) || askedFor || main.Use == sqltext.Reads || st.Tables[at].Use == sqltext.Reads || !onlyRead {
 		return nil
 	}
 	return main
@@ -120,7 +126,8 @@ func lockingJoin(s suspect) *finding {
 func insertSelect(s suspect) *finding {
 	hold, w := s.locking(func(h Hold, w *Wait) bool {
 		st := h.parsed()
-		return st.Copies && w.Lock.Kind == KindRow && st.Names(s.DB, w.Lock.Object) && !st.Targets(s.DB, w.Lock.Object)
+		askedFor := slices.ContainsFunc(st.Tables, func(table sqltext.Table) bool { return table.Clause > 0 })
+		return st.Copies && !askedFor && w.Lock.Kind == KindRow && st.Names(s.DB, w.Lock.Object) && !st.Targets(s.DB, w.Lock.Object)
 	})
 	if w == nil || s.Trx.readsCommitted() {
 		return nil
@@ -151,7 +158,7 @@ func trigger(s suspect) *finding {
 const errLockWaitTimeout = 1205
 
 var errorWords = map[int64]string{
-	errLockWaitTimeout: "a lock wait timeout", 1062: "a duplicate key", 3572: "NOWAIT", 1317: "a cancel", 3024: "a time limit", 1969: "a time limit",
+	errLockWaitTimeout: "a lock wait timeout", errDuplicate: "a duplicate key", 3572: "NOWAIT", 1317: "a cancel", 3024: "a time limit", 1969: "a time limit",
 }
 
 func failedStatement(s suspect) *finding {
@@ -211,7 +218,7 @@ func (a Access) because() string {
 	}
 	switch a.Obstacle {
 	case indexing.NoIndex:
-		return ", because no index of " + a.Table + " begins with " + cmp.Or(words.Either(a.Columns), "a column of its WHERE")
+		return ", because no index of " + a.Table + " begins with " + cmp.Or(a.Column, "a column of its WHERE")
 	case indexing.Sort:
 		return ", because no index has them in order, and a sort locks all that it reads"
 	case indexing.Percent:
@@ -236,7 +243,7 @@ func (a Access) because() string {
 
 func (sc *scan) advice() remedy.Advice {
 	advice := sc.Access.advice()
-	if sc.Obstacle == indexing.NoIndex && sc.Mend != "" && sc.used >= scanRows && sc.read <= scanRatio*sc.used {
+	if sc.Obstacle == indexing.NoIndex && sc.Mend != "" && sc.used >= indexing.ManyRows && sc.read <= scanRatio*sc.used {
 		return advice.And(remedy.StillScans.For())
 	}
 	return advice

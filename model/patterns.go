@@ -128,10 +128,11 @@ func (c cycle) upgrade() *story {
 	table := p.Wants.Object
 	failedInsert := func(step Step) bool { return step.Error == errDuplicate && step.parsed().Targets("", table) }
 	sharedRead := func(step Step) bool { return step.parsed().Kind == sqltext.SharedRead }
+	tookIt := func(step Step) bool { return sharedRead(step) && step.Took != nil }
 	s := &story{"turned a shared lock on " + table + " into an exclusive one", remedy.LockFirst.For(table)}
 	switch {
-	case slices.ContainsFunc(c.Steps, failedInsert):
-		s.text, s.fix = "each failed to insert one key of "+table+", which left a shared lock on it, and then wanted it exclusively", remedy.ReadShared.For()
+	case slices.ContainsFunc(c.Steps, failedInsert) && !slices.ContainsFunc(c.Steps, tookIt):
+		s.text, s.fix = "wanted a key of "+table+" exclusively, on which a failed INSERT had left a shared lock", remedy.ReadShared.For()
 	case slices.ContainsFunc(c.Steps, sharedRead):
 	case c.readsPlainly(table):
 		s.text += "; a plain SELECT took the shared one, as it does at SERIALIZABLE"
@@ -242,7 +243,10 @@ func (c cycle) indexOrder() *story {
 }
 
 func (c cycle) oppositeOrder() *story {
-	switch {
+	switch order := c.commonOrder(); {
+	case len(order) > 1:
+		text := "both began with " + order[0] + ", and one went back to it for another row once it had " + order[1]
+		return &story{text, remedy.TableOrder.For("all the rows of " + order[0] + ", and only then those of " + order[1] + ",")}
 	case len(c.tables) > 1:
 		return &story{"locked " + c.on() + " in opposite order", remedy.TableOrder.For(c.on())}
 	case len(c.waiting) < 2, len(c.places) == 1 && c.find(holdsAnotherRow) == nil:

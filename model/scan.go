@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 
+	"locktop/internal/indexing"
 	"locktop/internal/sqltext"
 )
 
@@ -32,17 +33,14 @@ type scan struct {
 	byLocks    bool
 }
 
-// A scan reads at least scanRows, and scanRatio times as many as it uses. An indexed UPDATE locks two or three records a row.
-const (
-	scanRows  = 100
-	scanRatio = 10
-)
+// A scan reads scanRatio times as many rows as it uses. An indexed UPDATE locks two or three records a row.
+const scanRatio = 10
 
 func (sc scan) isWide() bool {
 	if sc.Certain {
 		return sc.read == 0 || sc.read > 2*sc.used
 	}
-	return sc.read >= scanRows && sc.read > scanRatio*sc.used
+	return sc.read >= indexing.ManyRows && sc.read > scanRatio*sc.used
 }
 
 // LockingScan reports whether the statement examined far more rows than it used, and was of a kind that locks them.
@@ -78,7 +76,7 @@ func scanOf(s *Session) *scan {
 		if letsGo && running && sc.Certain {
 			sc.read = 0
 		}
-		keptThem := !letsGo || running || sc.byLocks || s.Trx.RowsLocked() >= max(sc.read/2, scanRows)
+		keptThem := !letsGo || running || sc.byLocks || s.Trx.RowsLocked() >= max(sc.read/2, indexing.ManyRows)
 		if sc.isWide() && keptThem && !sc.statement.Aggregates {
 			return &sc
 		}

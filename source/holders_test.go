@@ -121,13 +121,13 @@ func neverWaits(t *testing.T, server *lab.Server) (stop func()) {
 func TestMigrations(t *testing.T) {
 	const child = "CREATE TABLE part (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES stock (id))"
 	statements := []string{
-		"ALTER TABLE stock COMMENT ''", "ALTER TABLE payments COMMENT ''", "INSERT INTO stock VALUES (5000, 1)", child, "CREATE TABLE copied LIKE stock",
+		"ALTER TABLE stock COMMENT ''", "ALTER TABLE payments COMMENT ''", "REPLACE INTO stock VALUES (1, 1)", child, "CREATE TABLE copied LIKE stock",
 		"UPDATE stock SET qty = 0 WHERE id = 1",
 	}
 	if labtest.Full() {
 		statements = append(statements, "CREATE INDEX by_qty ON stock (qty)", "CREATE VIEW low AS SELECT * FROM stock", "RENAME TABLE stock TO old, old TO stock",
 			"CREATE TRIGGER late AFTER DELETE ON stock FOR EACH ROW BEGIN SET @a = 1; END", "ALTER TABLE payments ADD FOREIGN KEY (amount) REFERENCES stock (id)",
-			"DROP TABLE IF EXISTS nothing", "TRUNCATE stock", "DROP DATABASE shop")
+			"CREATE TABLE taken AS SELECT * FROM stock", "DROP TABLE IF EXISTS nothing", "TRUNCATE stock", "DROP DATABASE shop")
 	}
 	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		for _, held := range []string{"SELECT qty FROM stock WHERE id = 1", lab.Sell} {
@@ -167,5 +167,31 @@ func TestADDLWouldBreakADump(t *testing.T) {
 		labtest.Contains(t, report.Holders(holders, 200), "Not clear", "dump in progress", "1412")
 		stage.Connect("deploy", "ALTER TABLE orders MODIFY user_id BIGINT")
 		labtest.Contains(t, fmt.Sprint(running.Finish()), "1412")
+	})
+}
+
+// No list says which rows a statement will want, so whoever has locked any may be in its way.
+func TestAMigrationsWrites(t *testing.T) {
+	labtest.Each(t, []string{"8.4"}, nil, func(t *testing.T, server *lab.Server) {
+		for held, statement := range map[string]string{
+			"UPDATE stock SET qty = 1":                              "INSERT INTO stock VALUES (5000, 1)",
+			"SELECT qty FROM stock WHERE id = 1 LOCK IN SHARE MODE": lab.Sell,
+			lab.Sell:                        "INSERT INTO part VALUES (2, 1)",
+			"DELETE FROM part WHERE id = 1": "DELETE FROM stock WHERE id = 1",
+		} {
+			stage, live := labtest.Stage(t, server), open(t, server.Settings())
+			stage.Connect("deploy", "CREATE TABLE part (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES stock (id) ON DELETE CASCADE)", "INSERT INTO part VALUES (1, 1)")
+			stage.Connect("app", "BEGIN", held)
+			holders, err := live.Holders(t.Context(), nil, model.Planned{Statement: "DROP TABLE IF EXISTS user"}, model.Planned{Statement: model.SQL(statement)})
+			labtest.Check(t, err)
+			labtest.Contains(t, report.Holders(holders, 200), "could wait for 1 connection", "schema      shop")
+			mistyped, err := live.Holders(t.Context(), nil, model.Planned{Statement: "DROP TABLE IF EXISTS stock", Schema: "shpo"})
+			labtest.Check(t, err)
+			labtest.Contains(t, report.Holders(mistyped, 200), "Not known", "there is shop.stock")
+			if !stage.Waits(statement) {
+				t.Errorf("%s does not wait for %s", statement, held)
+			}
+			labtest.Check(t, stage.Close())
+		}
 	})
 }

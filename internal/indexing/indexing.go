@@ -16,7 +16,12 @@ type Table struct {
 	// Types are by the column's name in lower case, and read like "varchar(20)".
 	Types   map[string]string
 	Indexes []Index
+	// Descends is set where the server can sort a column of an index from the top.
+	Descends bool
 }
+
+// ManyRows is the least that a scan must read for the counts of rows to show it.
+const ManyRows = 100
 
 // Index has "" for a part that is an expression.
 type Index struct {
@@ -90,11 +95,18 @@ func Explain(st *sqltext.Statement, t Table) Verdict {
 	wanted, ordered := t.wanted(st)
 	at := slices.IndexFunc(t.Indexes, func(index Index) bool { return index.Enable == "" && t.serves(index, st, wanted) })
 	hasExpressions := slices.ContainsFunc(t.Indexes, func(index Index) bool { return index.Columns[0] == "" })
-	v := Verdict{Columns: wanted, Mend: t.create(wanted), Certain: serving == nil && len(tests) > 0 && !hasExpressions}
+	v := Verdict{Columns: wanted, Mend: t.create(wanted, mixedOrder(st)), Certain: serving == nil && len(tests) > 0 && !hasExpressions}
+	converted := slices.IndexFunc(tests, func(test sqltext.Test) bool {
+		return t.obstacleTo(Index{}, test) == Conversion && sqltext.ContainsFold(wanted, test.Column)
+	})
 	switch {
 	case serving == nil && defeated.Obstacle != "":
 		defeated.Certain = v.Certain
 		return defeated
+	case converted >= 0 && at < 0:
+		v.Obstacle, v.Column = Conversion, tests[converted].Column
+	case converted >= 0 && sqltext.ContainsFold(t.Indexes[at].Columns, tests[converted].Column):
+		return Verdict{Obstacle: Conversion, Column: tests[converted].Column, Index: t.Indexes[at].Name}
 	case len(wanted) == 0 && serving == nil:
 		return t.explainUnindexable(tests, v.Certain)
 	case len(wanted) == 0:
@@ -102,7 +114,9 @@ func Explain(st *sqltext.Statement, t Table) Verdict {
 	case at >= 0:
 		return Verdict{Obstacle: Unused, Index: t.Indexes[at].Name}
 	case v.Certain:
-		v.Obstacle = NoIndex
+		if v.Obstacle = NoIndex; len(tests) == 1 {
+			v.Column = tests[0].Column
+		}
 	case ordered:
 		v.Obstacle = Sort
 	case serving != nil:
@@ -129,7 +143,7 @@ func explainUnseen(st *sqltext.Statement) Verdict {
 func (t Table) explainUnindexable(tests []sqltext.Test, certain bool) Verdict {
 	for _, test := range tests {
 		if obstacle := t.obstacleTo(Index{}, test); obstacle != "" {
-			return Verdict{Obstacle: obstacle, Column: test.Column, Certain: certain, Mend: t.create([]string{test.Column})}
+			return Verdict{Obstacle: obstacle, Column: test.Column, Certain: certain, Mend: t.create([]string{test.Column}, nil)}
 		}
 	}
 	if !certain {
@@ -165,11 +179,8 @@ func (t Table) defeat(obstacle Obstacle, index Index, test sqltext.Test) Verdict
 func (t Table) wanted(st *sqltext.Statement) (columns []string, ordered bool) {
 	add := func(more []string) {
 		for _, column := range more {
-			converted := slices.ContainsFunc(st.Tests, func(test sqltext.Test) bool {
-				return test.Column == column && t.obstacleTo(Index{}, test) == Conversion
-			})
 			exists := t.Types == nil || t.typeOf(column) != ""
-			if exists && !converted && !sqltext.ContainsFold(columns, column) {
+			if exists && !sqltext.ContainsFold(columns, column) {
 				columns = append(columns, column)
 			}
 		}
@@ -206,17 +217,35 @@ func (t Table) serves(index Index, st *sqltext.Statement, wanted []string) bool 
 	return true
 }
 
-// create writes the statement for a new index. It is "" for a column that no plain index can have.
-func (t Table) create(columns []string) string {
-	const longestName, prefix = 64, "(100)"
+// mixedOrder lists the columns that a LIMIT sorts from the top, where it sorts others from the bottom. An index is read in either direction, but in only one.
+func mixedOrder(st *sqltext.Statement) []string {
+	if !st.Limited || len(st.Descending) == len(st.OrderBy) {
+		return nil
+	}
+	return st.Descending
+}
+
+// create writes the statement for a new index. It is "" where no plain index will do.
+func (t Table) create(columns, descending []string) string {
+	const longestName, longestKey, bytesPerCharacter = 64, 3000, 4
+	total := 0
+	for _, column := range columns {
+		total += bytesPerCharacter * characters(t.typeOf(column))
+	}
 	var parts []string
 	for _, column := range columns {
-		part := sqltext.QuoteName(column)
-		switch kind := t.typeOf(column); {
-		case kind == "json":
+		kind, part := t.typeOf(column), sqltext.QuoteName(column)
+		prefix := min(100, longestKey/bytesPerCharacter/len(columns))
+		switch {
+		case kind == "json", descending != nil && !t.Descends:
 			return ""
-		case strings.HasSuffix(kind, "text"), strings.HasSuffix(kind, "blob"), isLongText(kind):
-			part += prefix
+		case kind == "tinytext":
+			part += "(50)"
+		case total > longestKey && characters(kind) > prefix:
+			part += "(" + strconv.Itoa(prefix) + ")"
+		}
+		if sqltext.ContainsFold(descending, column) {
+			part += " DESC"
 		}
 		parts = append(parts, part)
 	}
@@ -229,9 +258,15 @@ func (t Table) create(columns []string) string {
 	return "CREATE INDEX " + sqltext.QuoteName(name) + " ON " + sqltext.QuoteTable(t.Name) + " (" + strings.Join(parts, ", ") + ");"
 }
 
-// isLongText is true of a column that could fill the 3,072 bytes of a key by itself.
-func isLongText(kind string) bool {
-	const mostCharacters = 700
-	length, _ := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(kind, "varchar("), ")"))
-	return length > mostCharacters
+// characters is the most that a column of text or bytes holds, and 0 for any other.
+func characters(kind string) int {
+	name, size, _ := strings.Cut(strings.TrimSuffix(kind, ")"), "(")
+	if strings.HasSuffix(name, "text") || strings.HasSuffix(name, "blob") {
+		return 1 << 16
+	}
+	if !strings.HasSuffix(name, "char") && !strings.HasSuffix(name, "binary") {
+		return 0
+	}
+	length, _ := strconv.Atoi(size)
+	return length
 }

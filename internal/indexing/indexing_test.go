@@ -9,7 +9,8 @@ import (
 )
 
 func TestExplain(t *testing.T) {
-	table := Table{Name: "s.t", Types: map[string]string{"id": "int", "a": "int", "b": "int", "c": "int", "code": "varchar(9)", "url": "varchar(2000)", "tag": "char(2)", "doc": "json"},
+	table := Table{Name: "s.t", Types: map[string]string{"id": "int", "a": "int", "b": "int", "c": "int", "code": "varchar(9)", "url": "varchar(2000)", "tag": "char(2)", "doc": "json",
+		"first": "varchar(500)", "last": "varchar(500)", "tiny": "tinytext", "raw": "varbinary(4000)"}, Descends: true,
 		Indexes: []Index{{"PRIMARY", []string{"id"}, true, ""}, {"by_c", []string{"a", "b"}, false, ""}, {"once", []string{"code"}, true, ""}}}
 	for where, want := range map[string]string{
 		"id = 1 AND c = 2":                    "unused PRIMARY",
@@ -29,6 +30,10 @@ func TestExplain(t *testing.T) {
 		"code LIKE '%x'":                      "percent once certain",
 		"LOWER(code) = 'x'":                   "function once certain",
 		"code LIKE '%x' AND a = 1 AND b = 1":  "unused by_c",
+		"first = 'x' AND last = 'y'":          "no-index certain CREATE INDEX `by_first_last` ON `s`.`t` (`first`(100), `last`(100));",
+		"tiny = 'x' AND raw = 'y'":            "no-index certain CREATE INDEX `by_tiny_raw` ON `s`.`t` (`tiny`(50), `raw`(100));",
+		"a = 1 ORDER BY c DESC, b LIMIT 1":    "sort CREATE INDEX `by_a_c_b` ON `s`.`t` (`a`, `c` DESC, `b`);",
+		"c IS NULL AND tag = 5":               "conversion certain CREATE INDEX `by_c_tag` ON `s`.`t` (`c`, `tag`);",
 		"id = wanted_id":                      "unused PRIMARY",
 	} {
 		st := sqltext.Parse("DELETE FROM t WHERE "+where, false)

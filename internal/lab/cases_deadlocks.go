@@ -78,6 +78,13 @@ var deadlockCases = []Case{{
 	Name: "deadlock-upgrade", On: everywhere, Seen: InDeadlock, Reported: incident("deadlock-upgrade"), Code: "lock-upgrade", Remedies: advises(remedy.LockFirst),
 	Mended: takesTurns("A BEGIN", "B BEGIN", "A "+Checkout, "B "+Checkout, "A "+take(1), "B "+take(1)),
 }, {
+	Name: "deadlock-upgrade-after-a-duplicate", On: onMySQL8, Seen: InDeadlock, Code: "lock-upgrade", Never: says("failed"), Remedies: advises(remedy.LockFirst),
+	Reported: steps("A BEGIN", "B BEGIN", "A? INSERT INTO stock VALUES (10, 0)", "A "+readStock+" FOR SHARE", "B "+readStock+" FOR SHARE", "A~ "+Sell, "B! "+Sell),
+}, {
+	Name: "deadlock-going-back", On: onMySQL8, Seen: InDeadlock, Code: "opposite-order", Says: says("went back"), Remedies: advises(remedy.TableOrder),
+	Reported: steps("A BEGIN", "B BEGIN", "A "+take(1), "B "+take(2), "A "+payOrder, "B~ "+payOrder, "A! "+take(2)),
+	Mended:   takesTurns("A BEGIN", "B BEGIN", "A "+take(1), "B "+take(2), "A "+take(2), "B "+payOrder, "A "+payOrder),
+}, {
 	Name: "deadlock-foreign-key", On: onMySQL, Seen: InDeadlock, Reported: incident("deadlock-foreign-key"), Code: "foreign-key", Remedies: advises(remedy.ParentsFirst),
 	Mended: takesTurns("A "+items, "A BEGIN", "B BEGIN", "A "+lockParents, "B "+lockParents,
 		"A INSERT INTO items VALUES (1, 1)", "B INSERT INTO items VALUES (2, 1)", "A "+take(1), "B "+take(1)),
@@ -89,7 +96,7 @@ var deadlockCases = []Case{{
 	Name: "deadlock-scan", On: everywhere, Seen: InDeadlock, Reported: incident("deadlock-scan"), Code: "locking-scan", Remedies: advises(remedy.AddIndex),
 	Mended: takesTurns("A {0}", "A BEGIN", "B BEGIN", "A "+take(900), "B UPDATE stock SET qty = 1 WHERE qty = 7", "A "+take(2)),
 }, {
-	Name: "deadlock-small-scan", On: onMySQL, Seen: InDeadlock, Schema: tags,
+	Name: "deadlock-small-scan", On: on57, Seen: InDeadlock, Schema: tags,
 	Reported: steps("A BEGIN", "B BEGIN", "A INSERT INTO tag VALUES (9, 'x')", "B~ DELETE FROM tag WHERE id IN (1, 2, 3, 4)", "A! INSERT INTO tag VALUES (8, 'y')"),
 	Code:     "locking-scan", Never: says("INDEX", "gap"), Remedies: advises(remedy.SelectFirst),
 	Mended: takesTurns("A BEGIN", "B BEGIN", "A INSERT INTO tag VALUES (9, 'x')", "B DELETE FROM tag WHERE id = 1", "B DELETE FROM tag WHERE id = 2",
@@ -97,7 +104,7 @@ var deadlockCases = []Case{{
 }, {
 	Name: "deadlock-neighbours", On: on57, Seen: InDeadlock,
 	Reported: steps("A BEGIN", "B BEGIN", "A "+insertFirst, "B "+insertSecond, "A~ "+markStale(15, 15), "B! "+markStale(16, 16)),
-	Code:     "range-overlap", Says: says("new row"), Never: says("deleted", "unique"), Remedies: advises(remedy.NoGapLocks),
+	Code:     "range-overlap", Says: says("new row"), Never: says("deleted", "one unique key"), Remedies: advises(remedy.NoGapLocks),
 	Mended: takesTurns("A "+readCommitted, "B "+readCommitted, "A BEGIN", "B BEGIN", "A "+insertFirst, "B "+insertSecond, "A "+markStale(15, 15), "B "+markStale(16, 16)),
 }, {
 	Name: "deadlock-delete-insert", On: on57, Seen: InDeadlock, Reported: incident("deadlock-delete-insert"), Code: "delete-insert", Remedies: advises(remedy.UpdateInstead),

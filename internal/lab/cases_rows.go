@@ -16,6 +16,7 @@ var (
 		"CREATE TABLE shop.mail (id INT PRIMARY KEY, state VARCHAR(10), KEY by_state (state))",
 		"INSERT INTO shop.mail SELECT n + 1, IF(n < 90, 'new', 'sent') FROM " + Numbers(3),
 	}
+	wallets   = []string{"CREATE TABLE shop.wallets (worker_id INT PRIMARY KEY, current_value INT, deleted_at DATETIME)", "INSERT INTO shop.wallets VALUES (7, 0, NULL)"}
 	sequences = []string{"CREATE TABLE shop.sequences (name VARCHAR(20) PRIMARY KEY, value INT)", "INSERT INTO shop.sequences VALUES ('invoice', 1)"}
 	// levels is the part of stock that changes, once it has been moved away from the foreign key.
 	levels = []string{items, "CREATE TABLE shop.levels (stock_id INT PRIMARY KEY, qty INT)", "INSERT INTO shop.levels VALUES (1, 500)"}
@@ -39,6 +40,11 @@ func crowded(statement string, list ...string) func(*Stage) {
 		st.Script(list...)
 		st.Crowd(5, "app", Same(statement))
 	}
+}
+
+// twice has two transactions begin with one statement.
+func twice(statement string) func(*Stage) {
+	return steps("A BEGIN", "A "+statement, "B BEGIN", "B~ "+statement)
 }
 
 var rowCases = []Case{{
@@ -144,6 +150,23 @@ var rowCases = []Case{{
 	Mended: neverWaits("C {0}", "A BEGIN", "A "+dueJob+" SKIP LOCKED", "B BEGIN", "B "+dueJob+" SKIP LOCKED", "C UPDATE job SET due = 9999 WHERE id = 300"),
 }, {
 	Name: "lookup-with-a-limit", On: onMySQL8, Reported: steps("A BEGIN", "A "+firstByCode, "B BEGIN", "B~ "+firstByCode), Code: "idle-transaction",
+}, {
+	Name: "lookup-by-a-worker", On: onMySQL8, Schema: wallets, Reported: twice("SELECT * FROM wallets WHERE worker_id = 7 LIMIT 1 FOR UPDATE"), Code: "idle-transaction",
+}, {
+	Name: "lookup-of-the-only-row", On: onMySQL8, Schema: wallets, Code: "idle-transaction",
+	Reported: twice("SELECT * FROM wallets WHERE deleted_at IS NULL ORDER BY worker_id LIMIT 1 FOR UPDATE"),
+}, {
+	Name: "balance-that-is-no-id", On: onMySQL8, Schema: wallets, Code: "idle-transaction",
+	Reported: twice("UPDATE wallets SET current_value = current_value + 50 WHERE worker_id = 7"),
+}, {
+	Name: "subquery-with-its-own-lock", On: onMySQL8, Schema: flows, Code: "idle-transaction",
+	Reported: steps("A BEGIN", "A SELECT id FROM step WHERE flow_id IN (SELECT id FROM flow WHERE id = 1 FOR UPDATE) FOR UPDATE", "B~ "+closeFlow),
+}, {
+	Name: "copy-for-update", On: onMySQL8, Schema: jobs[2:], Reported: steps("A BEGIN", "A "+copyStock+" FOR UPDATE", "B~ "+Sell), Code: "idle-transaction",
+}, {
+	Name: "two-keys-to-one-parent", On: onMySQL8, Code: "foreign-key", Says: says("giver of shop.gift or taker of shop.gift"), Never: says("often changed"),
+	Schema:   []string{"CREATE TABLE shop.gift (a INT, b INT, CONSTRAINT giver FOREIGN KEY (a) REFERENCES shop.stock (id), CONSTRAINT taker FOREIGN KEY (b) REFERENCES shop.stock (id))"},
+	Reported: steps("A BEGIN", "A INSERT INTO gift VALUES (1, 2)", "B~ DELETE FROM stock WHERE id = 2"),
 }, {
 	Name: "id-table", On: everywhere, Schema: sequences, Reported: steps("A BEGIN", "A "+nextID, "A "+pay, "B BEGIN", "B~ "+nextID),
 	Code: "hot-row", Never: says("qty"), Remedies: advises(remedy.OwnTransaction),

@@ -11,7 +11,10 @@ var options = []string{
 	"INSERT INTO shop.options (id, name, grp, made, note) SELECT n + 1, CONCAT(IF(n < 3, '_cache_', 'site_'), n), n DIV 250, '2026-01-01' + INTERVAL n DAY, n FROM " + Numbers(3),
 }
 
-const otherOption = "UPDATE options SET hits = 1 WHERE id = 900"
+const (
+	otherOption = "UPDATE options SET hits = 1 WHERE id = 900"
+	bothWays    = "SELECT id FROM options WHERE hits = 0 ORDER BY grp DESC, made LIMIT 1 FOR UPDATE"
+)
 
 // scanning has a transaction run a statement, and another then want a row that the statement does not.
 func scanning(statement string) func(*Stage) {
@@ -38,6 +41,9 @@ var scanCases = []Case{{
 }, {
 	Name: "no-index-on-text", On: onMySQL, Schema: options, Reported: scanning("DELETE FROM options WHERE note = '7'"),
 	Code: "locking-scan", Remedies: advises(remedy.AddIndex), Mended: scanningNoMore("C {0}", "A BEGIN", "A DELETE FROM options WHERE note = '7'"),
+}, {
+	Name: "sorted-both-ways", On: onMySQL8, Schema: options, Reported: scanning(bothWays),
+	Code: "locking-scan", Never: says("with hits or"), Remedies: advises(remedy.AddIndex), Mended: scanningNoMore("C {0}", "A BEGIN", "A "+bothWays),
 }, {
 	Name: "no-index-under-autocommit", On: []string{MariaDB, "5.7", "8.0", "8.4", "9"}, Seen: InBlame,
 	Schema:   append(options[:1:1], "INSERT INTO shop.options (id, grp) SELECT n * 4 + d, n FROM "+Numbers(4)+", shop.digits WHERE d < 4"),

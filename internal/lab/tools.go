@@ -85,10 +85,10 @@ type Running struct {
 
 // Launch starts a tool, which ends with the stage.
 func (st *Stage) Launch(t *Tool, args ...string) *Running {
-	r := &Running{cmd: exec.Command(t.program(st.Version), append(t.reach(st.Server), args...)...), exited: make(chan struct{})}
 	if st.Err == nil {
 		st.Err = t.Install()
 	}
+	r := &Running{cmd: exec.Command(t.program(st.Version), append(t.reach(st.Server), args...)...), exited: make(chan struct{})}
 	var input *os.File
 	if st.Err == nil {
 		r.output, input, st.Err = os.Pipe()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"locktop/internal/present"
+	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -39,6 +40,7 @@ type holderJSON struct {
 type plannedJSON struct {
 	Line       int       `json:"line"`
 	Statement  model.SQL `json:"statement"`
+	Schema     string    `json:"schema,omitempty"`
 	Understood bool      `json:"understood"`
 	Clear      bool      `json:"clear"`
 	Problem    string    `json:"problem,omitempty"`
@@ -85,7 +87,7 @@ func HoldersJSON(h model.Holders) []byte {
 	})
 	for i, step := range h.Plan {
 		holders, understood := inWayOf(h, i), step.Unchecked == ""
-		out.Statements = append(out.Statements, plannedJSON{step.Line, step.Statement, understood, understood && h.Blind == nil && len(holders) == 0, step.Unchecked, holders})
+		out.Statements = append(out.Statements, plannedJSON{step.Line, step.Statement, step.Schema, understood, understood && h.Blind == nil && len(holders) == 0, step.Unchecked, holders})
 	}
 	out.Caveat, out.Replicas = h.Caveat, h.Replicas
 	if h.Blind != nil {
@@ -103,6 +105,9 @@ func Holders(h model.Holders, width int) string {
 	lines = append(lines, planLines(h, width)...)
 	if h.Blind != nil {
 		lines = append(lines, present.Notices(&model.Snapshot{Notices: []model.Notice{*h.Blind}}, width)...)
+	}
+	if HoldersState(h) == OK && slices.ContainsFunc(h.Plan, writesRows) {
+		lines = append(lines, present.Plain.Paragraph("What a trigger of these tables would lock was not checked.", width)...)
 	}
 	if HoldersState(h) == OK && h.Caveat != "" {
 		lines = append(lines, present.Plain.Paragraph(h.Caveat+" Give the DDL a short lock_wait_timeout all the same.", width)...)
@@ -176,8 +181,12 @@ func planLines(h model.Holders, width int) (lines []present.Line) {
 		lines = append(lines, present.Line{present.Faint.Span(fmt.Sprintf("%-12s", label)), present.Plain.SQL(string(step.Statement), false)})
 		lines = append(lines, present.Field("", present.Plain.Span(cmp.Or(strings.Join(verdicts, "; "), "clear")), width)...)
 	}
-	if lines != nil {
-		lines = slices.Insert(lines, 0, nil)
+	if len(h.Plan) > 0 {
+		lines = slices.Concat([]present.Line{nil}, present.Field("schema", present.Plain.Span(h.Plan[0].Schema), width), lines)
 	}
 	return lines
+}
+
+func writesRows(step model.Planned) bool {
+	return sqltext.Parse(string(step.Statement), false).Kind == sqltext.Write
 }

@@ -12,6 +12,8 @@ type parser struct {
 	commonTables []string
 	// nestedUse is what a subquery does to its tables: outside a SELECT, it locks what it reads.
 	nestedUse Use
+	// clausesSeen counts the locking clauses.
+	clausesSeen int
 }
 
 func parse(text string, cut bool) *Statement {
@@ -76,7 +78,7 @@ func (p *parser) statement(ns nodes) {
 		p.Understood = false
 	case p.Verb == "USE":
 		name, _ := rest.at(0).objectName()
-		p.Uses = name.Name
+		p.Uses, p.Understood = name.Name, p.Understood && len(rest) == 1
 	case ns.startsWith("DROP", "PREPARE"):
 	case ddlVerbs[p.Verb]:
 		p.ddl(rest)

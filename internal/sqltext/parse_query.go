@@ -173,10 +173,12 @@ func (p *parser) clauses(ns nodes, own []int, outermost bool) {
 	p.fix(condition, own)
 	p.Tests = testsIn(condition)
 	for _, term := range ns.after("ORDER", "BY").until(endsTables).split(comma) {
-		if term.at(0).isName() && !term.at(1).isGroup {
-			p.OrderBy = append(p.OrderBy, term[0].name())
+		if !term.at(0).isName() || term.at(1).isGroup {
+			continue
 		}
-		p.Descending = p.Descending || term.has("DESC")
+		if p.OrderBy = append(p.OrderBy, term[0].name()); term.has("DESC") {
+			p.Descending = append(p.Descending, term[0].name())
+		}
 	}
 	p.Limited = ns.has("LIMIT") || ns.has("FETCH")
 	p.Aggregates = p.Aggregates || ns.has("GROUP", "BY")
@@ -196,6 +198,7 @@ func (p *parser) lockingClauses(ns nodes, own []int) {
 		if p.Kind == Read || p.Kind == SharedRead {
 			p.Kind = kind
 		}
+		p.clausesSeen++
 		var only nodes
 		if ns.at(i+2).keyword == "OF" {
 			only, p.LocksSome = ns.from(i+3).until(endsOf), true
@@ -203,7 +206,7 @@ func (p *parser) lockingClauses(ns nodes, own []int) {
 		for _, at := range own {
 			table := &p.Tables[at]
 			if only == nil || slices.ContainsFunc(only, func(n node) bool { return table.isCalled(n.asName().name()) }) {
-				table.Use = max(table.Use, use)
+				table.Use, table.Clause = max(table.Use, use), p.clausesSeen
 			}
 		}
 	}

@@ -88,7 +88,7 @@ func TestParse(t *testing.T) {
 func TestParseReadsTheDetails(t *testing.T) {
 	for sql, holds := range map[string]func(*Statement) bool{
 		"SELECT * FROM job WHERE state = 'new' ORDER BY job.due DESC, id LIMIT 1 FOR UPDATE SKIP LOCKED": func(st *Statement) bool {
-			return fmt.Sprint(st.OrderBy) == "[due id]" && st.Descending && st.Limited && st.SkipLocked && !st.NoWait && !st.Filtered
+			return fmt.Sprint(st.OrderBy) == "[due id]" && len(st.Descending) == 1 && st.Limited && st.SkipLocked && !st.NoWait && !st.Filtered
 		},
 		"UPDATE t SET t.id = 2 WHERE id = 1 AND qty > 0":   func(st *Statement) bool { return st.Filtered && st.Assigned[0] == "id" },
 		"SELECT COUNT(*), shop.fee(1) FROM t":              func(st *Statement) bool { return st.Aggregates && st.Routines[0].In("") == "shop.fee" },

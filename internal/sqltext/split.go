@@ -11,7 +11,14 @@ type Piece struct {
 	Text string
 }
 
-var delimiterCommand = regexp.MustCompile(`^(?i)delimiter[ \t]+(\S+)`)
+// The client's own commands end with their line.
+var (
+	delimiterCommand = regexp.MustCompile(`^(?i)delimiter[ \t]+(\S+)`)
+	useCommand       = regexp.MustCompile(`^(?i)use[ \t]+[^\s;]+[ \t\r]*\n`)
+)
+
+// sandboxLine begins MariaDB's dumps. No server has that version, so it is only a comment.
+const sandboxLine = "/*M!999999"
 
 // Split cuts a script into statements as the mysql client does, with its DELIMITER command. It drops the comments between them.
 func Split(script string) (pieces []Piece) {
@@ -31,7 +38,10 @@ func Split(script string) (pieces []Piece) {
 		case strings.HasPrefix(rest, delimiter):
 			finish(at)
 			length = len(delimiter)
-		case class == space, class == comment && !isExecutable(rest):
+		case class == space, class == comment && (!isExecutable(rest) || strings.HasPrefix(rest, sandboxLine)):
+		case start < 0 && useCommand.MatchString(rest):
+			start, length = at, len(useCommand.FindString(rest))
+			finish(at + length)
 		case start < 0 && delimiterCommand.MatchString(rest):
 			command := delimiterCommand.FindStringSubmatch(rest)
 			delimiter, length = command[1], len(command[0])
@@ -42,6 +52,9 @@ func Split(script string) (pieces []Piece) {
 			if isWordByte(rest[0]) { // as in END$$
 				word, _, _ := strings.Cut(rest[:span(rest, isWordByte)], delimiter)
 				length = len(word)
+			}
+			if strings.HasPrefix(rest, "/*") && (class == unsure || isExecutable(rest)) { // what is inside is code
+				length = len("/*")
 			}
 		}
 		at += length

@@ -42,3 +42,14 @@ func FuzzSplit(f *testing.F) {
 		}
 	})
 }
+
+func TestSplitOfADump(t *testing.T) {
+	const dump = "/*M!999999\\- enable the sandbox mode */ \nuse shop\r\n/*!40103 SET TIME_ZONE='+00:00' */;\nDROP TABLE a;"
+	var got []string
+	for _, piece := range Split(dump) {
+		got = append(got, fmt.Sprint(piece.Line, " ", Parse(piece.Text, false).Verb, " ", Parse(piece.Text, false).Understood))
+	}
+	if want := "2 USE true, 3 SET true, 4 DROP true"; strings.Join(got, ", ") != want {
+		t.Errorf("%q, want %q", got, want)
+	}
+}

@@ -35,9 +35,9 @@ type Statement struct {
 	SetsInsertID bool
 	// Overwrites is set when an UPDATE sets them all to plain values, as an ORM does that saves an object.
 	Overwrites bool
-	OrderBy    []string
-	// Descending is set when it sorts by any of those from the top.
-	Descending, Limited bool
+	// OrderBy has the columns by which it sorts, and Descending those that it sorts from the top.
+	OrderBy, Descending []string
+	Limited             bool
 	// LocksSome is set when its locking clause says OF which tables.
 	LocksSome bool
 	// Aggregates is set when it sums up the rows that it reads, and Steered when a hint chooses its index.
@@ -137,6 +137,8 @@ type Table struct {
 	Name
 	Alias string
 	Use   Use
+	// Clause numbers the locking clause that covers it, from 1. A subquery's is another than that of the query around it.
+	Clause int
 	// Fixed are the columns by which the statement picks its rows, or those that it inserts.
 	Fixed []Column
 }

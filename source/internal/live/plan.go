@@ -39,6 +39,7 @@ func resolvePlan(ctx context.Context, conn *link.Conn, plan []model.Planned) (re
 		return nil, nil, err
 	}
 	resolved = slices.Clone(plan)
+	absent := map[int]string{}
 	for i := range resolved {
 		step := &resolved[i]
 		st := sqltext.Parse(string(step.Statement), false)
@@ -55,13 +56,34 @@ func resolvePlan(ctx context.Context, conn *link.Conn, plan []model.Planned) (re
 				tables = append(tables, found[0])
 			case len(found) == 0 && !st.IfExists && !sqltext.ContainsFold(p.made, name):
 				step.Unchecked = "there is no table " + name + " that this account can see"
+			case len(found) == 0 && st.IfExists:
+				absent[i] = name
 			}
 		}
 		if !saysItsLocks(st) {
 			step.Unchecked = "it is not understood, or its text does not say what it locks"
 		}
 	}
+	// IF EXISTS hides a mistyped schema.
+	for i, name := range absent {
+		schema, bare, _ := strings.Cut(name, ".")
+		if slices.ContainsFunc(tables, func(table string) bool { return strings.HasPrefix(table, schema+".") }) {
+			continue
+		}
+		if elsewhere, _ := p.findBare(bare); len(elsewhere) > 0 { // a failure has shown above
+			resolved[i].Unchecked = "no table of the migration is in " + schema + ", but there is " + elsewhere[0] + "; check the schema"
+		}
+	}
 	return resolved, tables, nil
+}
+
+// findBare looks in every schema but the server's own.
+func (p *planner) findBare(name string) ([]string, error) {
+	found, err := p.find(name)
+	return slices.DeleteFunc(slices.Clone(found), func(table string) bool {
+		schema, _, _ := strings.Cut(table, ".")
+		return sqltext.ContainsFold([]string{"mysql", "sys", "information_schema", "performance_schema"}, schema)
+	}), err
 }
 
 func saysItsLocks(st *sqltext.Statement) bool {
@@ -98,7 +120,7 @@ func (p *planner) defaultSchema(plan []model.Planned) (string, error) {
 			if step.Schema != "" || name.Schema != "" || slices.Contains(st.Makes, name) {
 				continue
 			}
-			switch found, err := p.find(name.Name); {
+			switch found, err := p.findBare(name.Name); {
 			case err != nil:
 				return "", err
 			case len(found) > 1:

@@ -17,7 +17,6 @@ const indexesLife = 3 * time.Second
 
 // findAccess looks at the session's locking statements, and then at any that its counts make suspect.
 func (r *resolver) findAccess(s *session) {
-	const manyRows = 100
 	t := s.Transcript(model.Hold{})
 	var steps []int
 	for _, hold := range s.Holds {
@@ -26,13 +25,13 @@ func (r *resolver) findAccess(s *session) {
 		}
 	}
 	for i, st := range t.Statements {
-		if st.LockingScan() || t.Running && i == len(t.Statements)-1 && s.Trx.RowsLocked() >= manyRows {
+		if st.LockingScan() || t.Running && i == len(t.Statements)-1 && s.Trx.RowsLocked() >= indexing.ManyRows {
 			steps = append(steps, i+1)
 		}
 	}
 	for _, step := range steps {
 		st := t.Statements[step-1]
-		suspect := st.LockingScan() || st.Examined == 0 && s.Trx.RowsLocked() >= manyRows
+		suspect := st.LockingScan() || st.Examined == 0 && s.Trx.RowsLocked() >= indexing.ManyRows
 		if access := r.accessOf(statementKey{st.SQL, s.DB, st.Cut}, suspect); access != nil {
 			s.Access, access.Step = access, step
 			return
@@ -58,7 +57,7 @@ func (r *resolver) accessOf(key statementKey, suspect bool) *model.Access {
 
 func (r *resolver) tableOf(qualified string, life time.Duration) indexing.Table {
 	schema, name, _ := strings.Cut(qualified, ".")
-	t := indexing.Table{Name: qualified, Types: map[string]string{}}
+	t := indexing.Table{Name: qualified, Types: map[string]string{}, Descends: r.server.DataLocks}
 	enable := "VISIBLE"
 	if r.isMariaDB() {
 		enable = "NOT IGNORED"

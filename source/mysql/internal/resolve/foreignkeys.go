@@ -5,6 +5,7 @@ import (
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
+	"locktop/source/mysql/internal/facts"
 )
 
 // foreignKeyBehind names the constraint whose check has locked a parent row, or returns "".
@@ -18,16 +19,26 @@ func (r *resolver) foreignKeyBehind(s *session, hold model.Hold, w *model.Wait) 
 	if w.Lock.Kind != model.KindRow || !unseen && (st.Kind != sqltext.Write || st.names(w.Lock.Object)) {
 		return ""
 	}
+	names := r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Parent == w.Lock.Object && (unseen || st.names(key.Child)) })
+	if unseen && names != "" {
+		return names + " (inferred)"
+	}
+	return names
+}
+
+// nameForeignKeys lists the first few that fit, since nothing shows which of them it was.
+func (r *resolver) nameForeignKeys(fits func(facts.ForeignKey) bool) string {
+	const most = 3
+	var names []string
 	for _, key := range r.foreignKeys() {
-		switch {
-		case key.Parent != w.Lock.Object:
-		case unseen:
-			return key.Name + " of " + key.Child + " (inferred)"
-		case st.names(key.Child):
-			return key.Name + " of " + key.Child
+		if fits(key) {
+			names = append(names, key.Name+" of "+key.Child)
 		}
 	}
-	return ""
+	if len(names) > most {
+		names = append(names[:most], "another")
+	}
+	return words.Either(names)
 }
 
 // findForeignKeyChecks marks each write that waits for a shared lock at the other end of a foreign key.
@@ -41,13 +52,10 @@ func (r *resolver) findForeignKeyChecks() {
 		if st.Kind != sqltext.Write || st.names(w.Lock.Object) {
 			continue
 		}
-		var names []string
-		for _, key := range r.foreignKeys() {
-			onChild := key.Child == w.Lock.Object && st.names(key.Parent)
-			if onChild || key.Parent == w.Lock.Object && st.names(key.Child) {
-				names = append(names, key.Name)
-				w.ForeignKey, w.OnChild = words.Either(names)+" of "+key.Child, onChild
-			}
+		w.ForeignKey = r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Parent == w.Lock.Object && st.names(key.Child) })
+		if w.ForeignKey == "" {
+			w.ForeignKey = r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Child == w.Lock.Object && st.names(key.Parent) })
+			w.OnChild = w.ForeignKey != ""
 		}
 	}
 }

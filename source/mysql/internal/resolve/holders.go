@@ -71,18 +71,39 @@ func (m *metadataWaits) locksNeededBy(st *statement) (locks []metadataLock) {
 		}
 	}
 	for _, table := range m.tablesOf(st, sqltext.Shares) {
-		_, children := m.relatives(table)
-		switch {
-		case st.Kind == sqltext.DDL && !m.server.DataLocks: // a write to a child locks rows of its parent, and only InnoDB knows of that
+		// A write to a child locks rows of its parent, and only InnoDB knows of that.
+		if _, children := m.relatives(table); st.Kind == sqltext.DDL && !m.server.DataLocks {
 			locks = append(locks, onTables(children, lockmode.ReadOnly)...)
-		case st.Kind.LocksRows() && (!st.Inserts() || st.Upsert || st.Copies):
-			locks = append(locks, metadataLock{object: object{tableSpace, table}, mode: lockmode.ReadOnly, evidence: mayShareRows})
 		}
+	}
+	for _, table := range m.tablesWithRowsLockedBy(st) {
+		locks = append(locks, metadataLock{object: object{tableSpace, table}, mode: lockmode.ReadOnly, evidence: mayShareRows})
 	}
 	if m.isMariaDB() && st.Verb == "ALTER" {
 		locks = append(locks, onTables(m.parentsNamedBy(st), lockmode.ReadOnly)...)
 	}
 	return locks
+}
+
+// tablesWithRowsLockedBy also has those that a write's foreign keys check, or cascade to.
+func (r *resolver) tablesWithRowsLockedBy(st *statement) []string {
+	if !st.Kind.LocksRows() && !st.Copies {
+		return nil
+	}
+	tables := r.withBaseTables(r.tablesOf(st, sqltext.Shares))
+	written := r.withBaseTables(r.tablesOf(st, sqltext.Writes))
+	for i := 0; i < len(written); i++ {
+		parents, children := r.relatives(written[i])
+		if tables = append(tables, parents...); st.Verb == "INSERT" && !st.Upsert {
+			continue
+		}
+		for _, child := range children {
+			if !slices.Contains(written, child) {
+				tables, written = append(tables, child), append(written, child)
+			}
+		}
+	}
+	return tables
 }
 
 func (m *metadataWaits) obstaclesTo(step int, wanted []metadataLock) (found []obstacle) {
@@ -93,6 +114,10 @@ func (m *metadataWaits) obstaclesTo(step int, wanted []metadataLock) (found []ob
 	}
 	for _, l := range onObjects {
 		holders := m.locks.holders(l)
+		if l.evidence == mayShareRows { // a shared read has the same metadata lock as a plain one
+			readers := m.locks.find(l, true, []lockmode.Metadata{lockmode.SharedRead})
+			holders = append(holders, slices.DeleteFunc(readers, func(read metadataLock) bool { return read.owner.Trx.RowsLocked() == 0 })...)
+		}
 		for _, held := range slices.Concat(holders, m.locks.ahead(l), m.locks.upgraded(l)) {
 			held.evidence = cmp.Or(held.evidence, l.evidence)
 			found = append(found, obstacle{metadataLock: held, step: step})

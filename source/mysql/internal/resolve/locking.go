@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"locktop/internal/indexing"
 	"locktop/internal/locking"
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
@@ -125,7 +126,6 @@ func (e event) awaited(wanted model.Lock) bool {
 
 // heldSince is how long ago the first of the statements got its lock, which may be long after it asked.
 func (r *resolver) heldSince(s *session, events history, lock model.Lock) (seconds float64, atLeast bool) {
-	const manyRows = 100
 	e, waited := events[0], events[0].got(lock)
 	timed, running := e.Timed && !e.endUnseen, e.EndID == 0
 	isSmall := func(part, whole float64) bool { return part <= max(whole/10, 0.01) }
@@ -134,11 +134,11 @@ func (r *resolver) heldSince(s *session, events history, lock model.Lock) (secon
 		seconds = max(e.StartedAgo-e.LockWait, e.EndedAgo)
 		mayHaveWaitedForAnother := !waited && (running || max(e.Examined, e.Rows) > 1)
 		return seconds, mayHaveWaitedForAnother && !isSmall(e.LockWait, seconds)
-	case timed && !running && e.Examined < manyRows: // it got its lock as it ended, if its time went into waiting for it
+	case timed && !running && e.Examined < indexing.ManyRows: // it got its lock as it ended, if its time went into waiting for it
 		const aSampleApart = 0.25
 		waitedToTheEnd := waited && r.snap.TakenAt.Sub(e.wait.last).Seconds()-e.EndedAgo <= aSampleApart
 		return e.EndedAgo, !waitedToTheEnd && !isSmall(e.StartedAgo-e.EndedAgo, e.EndedAgo)
-	case timed && !waited && (!running || e.StartedAgo >= 1 || lock.Kind != model.KindRow || s.Trx.RowsLocked() >= manyRows):
+	case timed && !waited && (!running || e.StartedAgo >= 1 || lock.Kind != model.KindRow || s.Trx.RowsLocked() >= indexing.ManyRows):
 		return e.StartedAgo, false
 	case running && !waited, !e.Timed && !waited:
 		return 0, false

@@ -114,10 +114,20 @@ func (r *resolver) markLocks(steps []model.Step, events history, holds []model.H
 		wanted.Mode = string(lockmode.InnoDB(h.Mode).WeakestRival())
 		trx := locking.Transaction{Steps: events.steps()}
 		r.markAwaited(trx.Steps, events, wanted)
-		if choice := r.pick(trx, wanted); choice.At >= 0 {
+		choice := r.pick(trx, wanted)
+		// The report has no isolation level. A shared lock that only an UPDATE seems to explain is a plain read's.
+		if choice.At >= 0 && lockmode.InnoDB(h.Mode).Shared() && takesOnlyExclusive(trx.Steps[choice.At], h.Object) {
+			trx.Steps, trx.Isolation = trx.Steps[:choice.At], "SERIALIZABLE"
+			choice = r.pick(trx, wanted)
+		}
+		if choice.At >= 0 {
 			steps[choice.At].Took = append(steps[choice.At].Took, h.Lock)
 		}
 	}
+}
+
+func takesOnlyExclusive(step locking.Step, table string) bool {
+	return len(step.Tables) == 1 && step.Tables[0].Use >= sqltext.Locks && step.Targets(step.Schema, table) && !step.Inserts()
 }
 
 // momentOf is the victim's failed statement, or nil. Before 8.0.14 only that ties a history to the report.
