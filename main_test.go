@@ -236,7 +236,7 @@ func TestDemoOnAnyTerminal(t *testing.T) {
 	u.sees("}", "6 Blame", "views.py:12", "FROM inventory WHERE id")
 	u.sees("\r", "api/checkout/", "takes the lock", "of the hold")
 	u.sees("q", "6 Blame")
-	u.sees("}", "opposite order")
+	u.sees("n", "opposite order")
 	u.Resize(1, 1)
 	u.Type("j5\rq")
 	u.Resize(80, 24)

@@ -37,6 +37,8 @@ const (
 	Now          Action = "now"
 	Copy         Action = "copy"
 	Report       Action = "report"
+	Note         Action = "note"
+	Logbook      Action = "logbook"
 	Mask         Action = "mask"
 	Notices      Action = "notices"
 	Help         Action = "help"
@@ -86,6 +88,8 @@ func New(readOnly bool) Map {
 		{Now, keys("n"), "return to now; in a replay, follow the end of the file"},
 		{Copy, keys("y"), "copy the selection (OSC 52)"},
 		{Report, keys("w"), "write the nearest incident's ticket to the current folder"},
+		{Note, keys("N"), "add a note, which colleagues' screens show and the ticket keeps"},
+		{Logbook, keys("L"), "the logbook: everyone's kills and notes"},
 		{Mask, keys("m"), "mask values for screen sharing, or show them again"},
 		{Notices, keys("!"), "what was skipped or inferred, and how to mend that"},
 		{Help, keys("?"), "help"},

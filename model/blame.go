@@ -82,34 +82,44 @@ const (
 func (b Blame) Margin() float64 { return min(1/math.Sqrt(float64(b.Busy)), 1) }
 
 // Tally adds up samples. Its zero value is empty.
-type Tally struct {
-	sum      Blame
-	blockers map[blockerKey]*tallied
-	objects  map[Lock]float64
-	waiters  map[SQL]float64
-	gaveUp   map[GaveUp]float64
-	// lockedBy is how each connection was last seen to take each lock.
-	lockedBy map[heldLock]Hold
-	// rowWaits is InnoDB's count, and contended the seconds for which somebody waited, added up over the rows.
-	rowWaits  int64
-	contended float64
+type Tally struct{ sums sums }
+
+// Add takes in samples, and the statements that gave up meanwhile.
+func (t *Tally) Add(samples []Sample, gaveUp []GaveUp) { t.sums.add(samples, gaveUp) }
+
+// Blame ranks what has been added. The seconds that only a counter showed are
+// charged to nobody, unless so few samples could well have missed them by chance.
+func (t *Tally) Blame(unsampled float64) Blame { return t.sums.blame(unsampled) }
+
+// sums can be saved as JSON, as part of a chronicle.
+type sums struct {
+	Sum      Blame
+	Blockers keyed[blockerKey, *tallied]
+	Objects  keyed[Lock, float64]
+	Waiters  keyed[SQL, float64]
+	GaveUp   keyed[GaveUp, float64]
+	// LockedBy is how each connection was last seen to take each lock.
+	LockedBy keyed[heldLock, Hold]
+	// RowWaits is InnoDB's count, and Contended the seconds for which somebody waited, added up over the rows.
+	RowWaits  int64
+	Contended float64
 }
 
 type heldLock struct {
-	root string
-	lock Lock
+	Root string
+	Lock Lock
 }
 
 // recall guesses at the statement of a holder that does not show it, from the same connection's last certain hold of the same lock.
-func (t *Tally) recall(c *Charge) {
-	if t.lockedBy == nil || len(t.lockedBy) >= mostTallied {
-		t.lockedBy = map[heldLock]Hold{}
+func (t *sums) recall(c *Charge) {
+	if t.LockedBy == nil || len(t.LockedBy) >= mostTallied {
+		t.LockedBy = keyed[heldLock, Hold]{}
 	}
 	held := heldLock{c.Root, c.Hold.Lock}
-	last := t.lockedBy[held]
+	last := t.LockedBy[held]
 	switch {
 	case c.Hold.Statement != "" && !c.Hold.Inferred:
-		t.lockedBy[held] = c.Hold
+		t.LockedBy[held] = c.Hold
 	case c.Hold.Statement == "" && last.Statement != "":
 		c.Hold.Statement, c.Hold.Cut, c.Hold.Via, c.Hold.Inferred = last.Statement, last.Cut, last.Via, true
 	}
@@ -118,9 +128,9 @@ func (t *Tally) recall(c *Charge) {
 // mostTallied bounds each list, so that any recording is read in fixed memory.
 const mostTallied = 5000
 
-func count[K comparable](counts *map[K]float64, key K, amount float64) {
+func count[K comparable](counts *keyed[K, float64], key K, amount float64) {
 	if *counts == nil {
-		*counts = map[K]float64{}
+		*counts = keyed[K, float64]{}
 	}
 	if _, known := (*counts)[key]; !known && len(*counts) >= mostTallied {
 		key = *new(K)
@@ -128,21 +138,20 @@ func count[K comparable](counts *map[K]float64, key K, amount float64) {
 	(*counts)[key] += amount
 }
 
-// Add takes in samples, and the statements that gave up meanwhile.
-func (t *Tally) Add(samples []Sample, gaveUp []GaveUp) {
+func (t *sums) add(samples []Sample, gaveUp []GaveUp) {
 	for _, sample := range samples {
-		t.sum.Seconds, t.sum.Samples, t.sum.Partial = t.sum.Seconds+sample.Seconds, t.sum.Samples+1, t.sum.Partial || sample.Partial
+		t.Sum.Seconds, t.Sum.Samples, t.Sum.Partial = t.Sum.Seconds+sample.Seconds, t.Sum.Samples+1, t.Sum.Partial || sample.Partial
 		if len(sample.Charges) > 0 {
-			t.sum.Busy++
+			t.Sum.Busy++
 		}
-		t.rowWaits += sample.RowWaits
+		t.RowWaits += sample.RowWaits
 		counted := map[heldLock]bool{}
 		for _, c := range sample.Charges {
 			t.recall(&c)
 			b, held := t.charge(c, c.Waiters*sample.Seconds), heldLock{c.Root, c.Hold.Lock}
 			if c.Row && !counted[held] {
-				t.contended += sample.Seconds
-				b.contended += sample.Seconds
+				t.Contended += sample.Seconds
+				b.Contended += sample.Seconds
 			}
 			if !counted[held] {
 				b.addHold(c)
@@ -155,49 +164,47 @@ func (t *Tally) Add(samples []Sample, gaveUp []GaveUp) {
 		if g.LockedBy != "" {
 			g.Behind = ""
 		}
-		count(&t.gaveUp, g, 1)
+		count(&t.GaveUp, g, 1)
 	}
 }
 
-func (t *Tally) charge(c Charge, waited float64) *tallied {
+func (t *sums) charge(c Charge, waited float64) *tallied {
 	key := blockerKeyOf(c)
-	if t.blockers == nil {
-		t.blockers = map[blockerKey]*tallied{}
+	if t.Blockers == nil {
+		t.Blockers = keyed[blockerKey, *tallied]{}
 	}
-	if t.blockers[key] == nil && len(t.blockers) >= mostTallied {
-		key, c = blockerKey{uncharged: true}, Charge{}
+	if t.Blockers[key] == nil && len(t.Blockers) >= mostTallied {
+		key, c = blockerKey{Uncharged: true}, Charge{}
 	}
-	if t.blockers[key] == nil {
-		t.blockers[key] = newTallied(key, c)
+	if t.Blockers[key] == nil {
+		t.Blockers[key] = newTallied(key, c)
 	}
-	b := t.blockers[key]
-	t.sum.Waited += waited
+	b := t.Blockers[key]
+	t.Sum.Waited += waited
 	b.addWaiting(c, waited)
 	if c.Hold.Lock != (Lock{}) {
-		count(&t.objects, c.Hold.Lock, waited)
-		count(&t.waiters, c.Waiter, waited)
+		count(&t.Objects, c.Hold.Lock, waited)
+		count(&t.Waiters, c.Waiter, waited)
 	}
 	return b
 }
 
-// Blame ranks what has been added. The seconds that only a counter showed are
-// charged to nobody, unless so few samples could well have missed them by chance.
-func (t *Tally) Blame(unsampled float64) Blame {
+func (t *sums) blame(unsampled float64) Blame {
 	const fewest = 5
-	byChance := t.sum.Busy >= fewest && unsampled <= t.sum.Margin()*(t.sum.Waited+unsampled)
+	byChance := t.Sum.Busy >= fewest && unsampled <= t.Sum.Margin()*(t.Sum.Waited+unsampled)
 	if unsampled > 0 && !byChance {
 		t.charge(Charge{}, unsampled)
 	}
-	blame := t.sum
-	for _, b := range t.blockers {
-		if b.waited > 0 {
+	blame := t.Sum
+	for _, b := range t.Blockers {
+		if b.Waited > 0 {
 			blame.Blockers = append(blame.Blockers, b.summary(t))
 		}
 	}
 	slices.SortFunc(blame.Blockers, func(a, b Blocker) int {
 		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.Statement, b.Statement), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.User, b.User))
 	})
-	blame.Objects, blame.Waiters, blame.GaveUp = ranked(t.objects, blame.Waited), ranked(t.waiters, blame.Waited), ranked(t.gaveUp, 1)
+	blame.Objects, blame.Waiters, blame.GaveUp = ranked(t.Objects, blame.Waited), ranked(t.Waiters, blame.Waited), ranked(t.GaveUp, 1)
 	if byChance {
 		blame.Waited += unsampled
 	}

@@ -106,8 +106,8 @@ func TestOneStallDoesNotChangeTheTypicalHold(t *testing.T) {
 	for i := range 50 {
 		seen.add(0.003 * float64(i+1))
 	}
-	if seen.add(12); seen.typical() != 0.15 || seen.worst != 12 {
-		t.Errorf("typically %v, and %v at worst", seen.typical(), seen.worst)
+	if seen.add(12); seen.typical() != 0.15 || seen.Worst != 12 {
+		t.Errorf("typically %v, and %v at worst", seen.typical(), seen.Worst)
 	}
 }
 

@@ -11,72 +11,72 @@ import (
 // This file adds up the charges of one row of the blame.
 
 type blockerKey struct {
-	statement SQL
-	// place has only the tags that name code, since any other may differ for each request.
-	place, via    string
-	user, program string
-	// object tells apart those whose statement is not known.
-	object    string
-	uncharged bool
+	Statement SQL
+	// Place has only the tags that name code, since any other may differ for each request.
+	Place, Via    string
+	User, Program string
+	// Object tells apart those whose statement is not known.
+	Object    string
+	Uncharged bool
 }
 
 func blockerKeyOf(c Charge) blockerKey {
 	st := sqltext.Parse(string(c.Hold.Statement), false)
-	key := blockerKey{statement: SQL(st.Shape), place: st.Tags.Site(), user: c.User, program: c.Program, uncharged: c.Root == ""}
+	key := blockerKey{Statement: SQL(st.Shape), Place: st.Tags.Site(), User: c.User, Program: c.Program, Uncharged: c.Root == ""}
 	if c.Hold.Via != nil {
-		key.via = fmt.Sprint(c.Hold.Via.Routines)
+		key.Via = fmt.Sprint(c.Hold.Via.Routines)
 	}
-	if key.statement == "" && !key.uncharged {
-		key.object = c.Hold.Lock.Object
+	if key.Statement == "" && !key.Uncharged {
+		key.Object = c.Hold.Lock.Object
 	}
 	return key
 }
 
 type tallied struct {
 	Blocker
-	tags                    sqltext.Tags
-	locks                   map[Lock]float64
-	doubts                  map[string]float64
-	waited, inferred, scans float64
-	// unlike is the waiting of other statements than its own.
-	unlike float64
-	// contended is the time for which somebody waited, added up over its rows.
-	contended float64
+	Tags                                  sqltext.Tags
+	Locks                                 keyed[Lock, float64]
+	Doubts                                keyed[string, float64]
+	Waited, WaitedInferred, WaitedOnScans float64
+	// Unlike is the waiting of other statements than its own.
+	Unlike float64
+	// Contended is the time for which somebody waited, added up over its rows.
+	Contended float64
 
-	// holds counts the times that it was seen to hold. Of those, held has the ages that were known, and so many were exact.
-	holds, exact int
-	held         ages
-	// idle is the part of those ages in which it ran nothing.
-	idle float64
-	// pauses are by the statement before them.
-	pauses map[Pause]*ages
+	// Holds counts the times that it was seen to hold. Of those, Held has the ages that were known, and so many were Exact.
+	Holds, Exact int
+	Held         ages
+	// IdleSeconds is the part of those ages in which it ran nothing.
+	IdleSeconds float64
+	// Pauses are by the statement before them.
+	Pauses keyed[Pause, *ages]
 }
 
 func tagsOf(statement SQL) sqltext.Tags { return sqltext.Parse(string(statement), false).Tags }
 
 func newTallied(key blockerKey, c Charge) *tallied {
-	blocker := Blocker{Statement: key.statement, Cut: c.Hold.Cut, Via: c.Hold.Via, User: key.user, Program: key.program, Uncharged: key.uncharged}
-	return &tallied{Blocker: blocker, tags: slices.Clone(tagsOf(c.Hold.Statement)), pauses: map[Pause]*ages{}}
+	blocker := Blocker{Statement: key.Statement, Cut: c.Hold.Cut, Via: c.Hold.Via, User: key.User, Program: key.Program, Uncharged: key.Uncharged}
+	return &tallied{Blocker: blocker, Tags: slices.Clone(tagsOf(c.Hold.Statement)), Pauses: keyed[Pause, *ages]{}}
 }
 
 func (b *tallied) addWaiting(c Charge, waited float64) {
 	tags := tagsOf(c.Hold.Statement)
-	b.tags = slices.DeleteFunc(b.tags, func(tag sqltext.Tag) bool { return !slices.Contains(tags, tag) })
-	b.waited += waited
+	b.Tags = slices.DeleteFunc(b.Tags, func(tag sqltext.Tag) bool { return !slices.Contains(tags, tag) })
+	b.Waited += waited
 	if c.Hold.Lock != (Lock{}) {
-		count(&b.locks, c.Hold.Lock, waited)
+		count(&b.Locks, c.Hold.Lock, waited)
 	}
 	if c.Hold.Inferred {
-		b.inferred += waited
+		b.WaitedInferred += waited
 	}
 	if c.Hold.Doubt != "" {
-		count(&b.doubts, c.Hold.Doubt, waited)
+		count(&b.Doubts, c.Hold.Doubt, waited)
 	}
 	if c.Waiter != "" && c.Waiter != b.Statement {
-		b.unlike += waited
+		b.Unlike += waited
 	}
 	if c.Scan {
-		b.scans += waited
+		b.WaitedOnScans += waited
 	}
 	if seen := c.transcript(); seen.Fuller(b.Transcript) || b.Exhibit == nil && c.Exhibit != nil {
 		b.Transcript, b.Exhibit = seen, c.Exhibit
@@ -105,30 +105,30 @@ func (t Transcript) Fuller(other Transcript) bool {
 }
 
 func (b *tallied) addHold(c Charge) {
-	b.holds++
+	b.Holds++
 	// It has held the lock for as long as it has been idle, at least.
 	if seconds := max(c.Hold.Seconds, c.Hold.Pause.Seconds); seconds > 0 {
-		b.held.add(seconds)
-		b.idle += max(c.Hold.IdleSeconds, c.Hold.Pause.Seconds)
+		b.Held.add(seconds)
+		b.IdleSeconds += max(c.Hold.IdleSeconds, c.Hold.Pause.Seconds)
 	}
 	if c.Hold.Seconds > 0 && !c.Hold.AtLeast {
-		b.exact++
+		b.Exact++
 	}
 	const maxPauses = 20
 	after := sqltext.Parse(string(c.Hold.Pause.After), false)
 	where := Pause{After: SQL(after.Tags.Site() + after.Shape), Cut: c.Hold.Pause.Cut}
-	if b.pauses[where] == nil && len(b.pauses) < maxPauses && c.Hold.Pause.Seconds > 0 {
-		b.pauses[where] = &ages{}
+	if b.Pauses[where] == nil && len(b.Pauses) < maxPauses && c.Hold.Pause.Seconds > 0 {
+		b.Pauses[where] = &ages{}
 	}
-	if seen := b.pauses[where]; seen != nil && c.Hold.Pause.Seconds > 0 {
+	if seen := b.Pauses[where]; seen != nil && c.Hold.Pause.Seconds > 0 {
 		seen.add(c.Hold.Pause.Seconds)
 	}
 }
 
-func (b *tallied) summary(all *Tally) Blocker {
+func (b *tallied) summary(all *sums) Blocker {
 	s := b.Blocker
-	s.Share, s.Inferred, s.Origin = b.waited/all.sum.Waited, b.inferred > b.waited/2, SQL(b.tags.Comment())
-	if doubts := ranked(b.doubts, 1); len(doubts) > 0 && (s.Inferred || s.Statement == "") {
+	s.Share, s.Inferred, s.Origin = b.Waited/all.Sum.Waited, b.WaitedInferred > b.Waited/2, SQL(b.Tags.Comment())
+	if doubts := ranked(b.Doubts, 1); len(doubts) > 0 && (s.Inferred || s.Statement == "") {
 		s.Doubt = doubts[0].Of
 	}
 	s.Lock, s.Keys = b.commonestLock()
@@ -141,18 +141,18 @@ func (b *tallied) summary(all *Tally) Blocker {
 	var measured bool
 	s.Typical, measured = b.typicalHold(all)
 	s.AtLeast = s.Typical > 0 && !measured
-	s.Worst, s.Pause = max(b.held.worst, s.Typical), b.longestPause(s.Typical)
-	if b.held.seen > b.holds/2 {
-		s.Idle = b.idle / b.held.sum
+	s.Worst, s.Pause = max(b.Held.Worst, s.Typical), b.longestPause(s.Typical)
+	if b.Held.Seen > b.Holds/2 {
+		s.Idle = b.IdleSeconds / b.Held.Sum
 	}
-	s.Scans = b.scans > b.waited/2
+	s.Scans = b.WaitedOnScans > b.Waited/2
 	s.Remedy = remedyOf[s.Cause().Code]
 	return s
 }
 
 func (b *tallied) commonestLock() (commonest Lock, keys int) {
-	keys = len(b.locks)
-	for i, lock := range ranked(b.locks, 1) {
+	keys = len(b.Locks)
+	for i, lock := range ranked(b.Locks, 1) {
 		if i == 0 {
 			commonest = lock.Of
 		} else if lock.Of.Key == "" && (lock.Of.Object == commonest.Object || lock.Of.Object == "") { // a key that was not read is not another key
@@ -166,14 +166,14 @@ func (b *tallied) commonestLock() (commonest Lock, keys int) {
 //
 // Where one statement waits for itself, each wait ends with a handover. So the time for which rows were waited
 // for, over InnoDB's count of waits, is the time from one handover to the next. That needs no timers.
-func (b *tallied) typicalHold(all *Tally) (seconds float64, measured bool) {
-	if b.held.seen > b.holds/2 { // or else only the longest lasted until they could be timed
-		seconds, measured = b.held.typical(), b.exact > b.holds/2
+func (b *tallied) typicalHold(all *sums) (seconds float64, measured bool) {
+	if b.Held.Seen > b.Holds/2 { // or else only the longest lasted until they could be timed
+		seconds, measured = b.Held.typical(), b.Exact > b.Holds/2
 	}
 	const nearlyAll, fewestWaits = 0.8, 10
-	waitsForItself := b.Statement != "" && b.contended >= nearlyAll*all.contended && b.unlike <= (1-nearlyAll)*b.waited
-	if waitsForItself && all.rowWaits >= fewestWaits && !measured {
-		return max(seconds, all.contended/float64(all.rowWaits)), true
+	waitsForItself := b.Statement != "" && b.Contended >= nearlyAll*all.Contended && b.Unlike <= (1-nearlyAll)*b.Waited
+	if waitsForItself && all.RowWaits >= fewestWaits && !measured {
+		return max(seconds, all.Contended/float64(all.RowWaits)), true
 	}
 	return seconds, measured
 }
@@ -181,9 +181,9 @@ func (b *tallied) typicalHold(all *Tally) (seconds float64, measured bool) {
 // longestPause is none unless it is a fair part of the hold.
 func (b *tallied) longestPause(hold float64) (longest Pause) {
 	var most float64
-	for where, seen := range b.pauses {
-		if seen.sum > most || seen.sum == most && where.After < longest.After {
-			longest, most = Pause{where.After, where.Cut, seen.typical()}, seen.sum
+	for where, seen := range b.Pauses {
+		if seen.Sum > most || seen.Sum == most && where.After < longest.After {
+			longest, most = Pause{where.After, where.Cut, seen.typical()}, seen.Sum
 		}
 	}
 	if hold > 0 {

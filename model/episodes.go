@@ -11,7 +11,7 @@ type Episode struct {
 	First, Peak, Last Mark
 }
 
-// Episodes finds the incidents in a timeline, in order.
+// Episodes finds the runs of readings with waiters, in order. A Chronicle finds incidents.
 func Episodes(marks []Mark) []Episode {
 	var episodes []Episode
 	for i, m := range marks {

@@ -13,6 +13,7 @@ type Journal struct {
 	Details   []Details
 	Kills     []Kill
 	Gaps      []Gap
+	Notes     []Note
 }
 
 // DeadlockGroup is the deadlocks of one shape.

@@ -126,6 +126,11 @@ type Kill struct {
 	Mode    KillMode  `json:"mode"`
 	Outcome Outcome   `json:"outcome"`
 	Detail  string    `json:"detail"`
+	// By is who sent it, as name@host, where that is known.
+	By string `json:"by,omitempty"`
+	// Observed is set where a reading found it, and its sender did not tell. Inferred is set if only the server's count of kills points to it.
+	Observed bool `json:"observed,omitempty"`
+	Inferred bool `json:"inferred,omitempty"`
 }
 
 // Protected says why the session may never be killed, or returns "".

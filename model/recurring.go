@@ -5,11 +5,14 @@ import "time"
 // longestPeriod is that of the slowest job whose lock still counts as chronic between its turns.
 const longestPeriod = 30 * time.Second
 
+// lookBack is as far as Lately needs marks.
+const lookBack = 4 * longestPeriod
+
 // Lately is the marks that say how the server is now: those of the last few
 // seconds, or of a whole period where the waiting comes at regular times.
 func Lately(marks []Mark) []Mark {
 	recent := Recent(marks, RecentWindow)
-	marks = Recent(marks, 4*longestPeriod)
+	marks = Recent(marks, lookBack)
 	var starts []int
 	for i := 1; i < len(marks); i++ {
 		if marks[i].showsWaiting() && !marks[i-1].showsWaiting() {
@@ -27,6 +30,8 @@ func Lately(marks []Mark) []Mark {
 	const slack = 3 * time.Second
 	regular := (period-second.Sub(first)).Abs() <= slack && period <= longestPeriod
 	overdue := marks[len(marks)-1].At.Sub(third) > period+slack
+	// A spell that outlasts the one before is not that job's.
+	regular = regular && spellAt(marks, starts[2]) <= spellAt(marks, starts[1])+slack
 	if wholePeriod := marks[starts[1]-1:]; regular && !overdue && len(wholePeriod) > len(recent) {
 		return wholePeriod
 	}
@@ -35,4 +40,13 @@ func Lately(marks []Mark) []Mark {
 
 func (m Mark) showsWaiting() bool {
 	return m.Waiters > 0 || m.Sampled != nil && m.Sampled.Row+m.Sampled.Other > 0
+}
+
+// spellAt is how long the waiting that starts at a mark lasts.
+func spellAt(marks []Mark, start int) time.Duration {
+	end := start
+	for end+1 < len(marks) && marks[end+1].showsWaiting() {
+		end++
+	}
+	return marks[end].At.Sub(marks[start].At)
 }

@@ -37,7 +37,9 @@ type Snapshot struct {
 	// Samples were taken since the reading before, and end with this one's. There are none unless waits were coming and going.
 	Samples []Sample `json:"samples,omitempty"`
 	// GaveUp are the statements that have stopped waiting with an error since the reading before.
-	GaveUp      []GaveUp     `json:"gave_up,omitempty"`
+	GaveUp []GaveUp `json:"gave_up,omitempty"`
+	// Kills are those that any client has sent since the reading before, to a connection that had a part in it.
+	Kills       []Kill       `json:"kills,omitempty"`
 	Replication *Replication `json:"replication,omitempty"`
 	// Retries are TiDB's most retried statements, in its current summary window.
 	Retries []Retry `json:"retries,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/study"
 	"locktop/model"
 )
 
@@ -37,29 +38,25 @@ func chart(values []float64, height int) []string {
 }
 
 // strip lays a timeline's waiting out by the clock, so that time with no reading shows as unknown.
-func strip(marks []model.Mark, gaps []model.Gap, now time.Time, width int) (values []float64, here int) {
+func strip(marks []model.Mark, recorded []model.Gap, now time.Time, width int) (values []float64, here int) {
 	first, last := marks[0].At, marks[len(marks)-1].At
 	span := max(last.Sub(first), 1)
 	column := func(t time.Time) int {
 		return min(max(int(float64(t.Sub(first))/float64(span)*float64(width)), 0), width-1)
 	}
 	values = make([]float64, width)
-	shade := func(from, until time.Time) {
-		for c := column(from); c <= column(until); c++ {
-			if values[c] == 0 {
-				values[c] = unknown
-			}
-		}
-	}
+	gaps := study.Gaps(marks, recorded)
+	ahead := gaps
 	for i, m := range marks {
 		before := marks[max(i-1, 0)]
 		waiting, from := float64(m.Waiters), column(before.At)+1
 		if m.Sampled != nil {
 			waiting = max(waiting, model.Contend([]model.Mark{before, m}).Rate())
 		}
-		usual := before.At.Sub(marks[max(i-2, 0)].At)
-		if interrupted := i > 1 && m.At.Sub(before.At) > 5*usual+5*time.Second; interrupted || m.Blind {
-			shade(before.At, m.At)
+		for len(ahead) > 0 && !ahead[0].Until.After(before.At) {
+			ahead = ahead[1:]
+		}
+		if len(ahead) > 0 && ahead[0].From.Before(m.At) { // its waiting does not reach back over a gap
 			from = width
 		}
 		for c := min(from, column(m.At)); c <= column(m.At) && waiting > 0; c++ {
@@ -67,8 +64,10 @@ func strip(marks []model.Mark, gaps []model.Gap, now time.Time, width int) (valu
 		}
 	}
 	for _, gap := range gaps {
-		if gap.Until.After(first) && gap.From.Before(last) {
-			shade(gap.From, gap.Until)
+		for c := column(gap.From); c <= column(gap.Until) && gap.Until.After(first) && gap.From.Before(last); c++ {
+			if values[c] == 0 {
+				values[c] = unknown
+			}
 		}
 	}
 	return values, column(now)

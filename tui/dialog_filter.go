@@ -18,21 +18,28 @@ func newFilterInput(text string) *filterInput {
 }
 
 func (f *filterInput) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
-	switch typed := msg.(type) {
-	case tea.PasteMsg:
-		msg = tea.PasteMsg{Content: present.Clean(present.OneLine(typed.Content))}
-	case tea.KeyPressMsg:
-		switch typed.Code {
-		case tea.KeyEnter:
-			return filtered{f.input.Value(), true}, nil
-		case tea.KeyEscape:
-			return filtered{"", true}, nil
-		}
-	default:
+	before := f.input.Value()
+	switch code := typeInto(&f.input, msg); {
+	case code == tea.KeyEnter:
+		return filtered{before, true}, nil
+	case code == tea.KeyEscape:
+		return filtered{"", true}, nil
+	case f.input.Value() == before:
 		return nil, nil
 	}
-	f.input, _ = f.input.Update(msg)
 	return filtered{text: f.input.Value()}, nil
+}
+
+// typeInto gives an input a key or a paste, and returns the code of a key.
+func typeInto(input *textinput.Model, msg tea.Msg) (code rune) {
+	switch typed := msg.(type) {
+	case tea.PasteMsg:
+		*input, _ = input.Update(tea.PasteMsg{Content: present.Clean(present.OneLine(typed.Content))})
+	case tea.KeyPressMsg:
+		*input, _ = input.Update(typed)
+		return typed.Code
+	}
+	return 0
 }
 
 func (f *filterInput) View() []string {

@@ -10,6 +10,7 @@ import (
 
 	"locktop/internal/present"
 	"locktop/internal/redact"
+	"locktop/internal/study"
 	"locktop/internal/words"
 	"locktop/keymap"
 	"locktop/source"
@@ -36,6 +37,7 @@ type watched struct {
 	Member
 	status source.Status
 	scene  *scene
+	watch  *study.Watch
 }
 
 type analysed struct {
@@ -46,7 +48,7 @@ type analysed struct {
 func newFleet(ctx context.Context, members []Member) *fleet {
 	f := &fleet{ctx: ctx, list: newPane()}
 	for _, m := range members {
-		f.servers = append(f.servers, &watched{Member: m})
+		f.servers = append(f.servers, &watched{Member: m, watch: study.NewWatch(m.Timeline, m.Limits)})
 		f.level = f.level || redact.Level(m.Redact)
 	}
 	return f
@@ -96,10 +98,10 @@ func (f *fleet) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
 
 func (f *fleet) analyse(server int) tea.Cmd {
 	w := f.servers[server]
-	options, level, before := w.Options, f.level, w.scene
+	options, level := w.Options, f.level
 	return func() tea.Msg {
 		if marks := options.Timeline.Marks(); len(marks) > 0 {
-			if s, err := loadScene(options, marks, level, before); err == nil {
+			if s, err := loadScene(f.ctx, options, w.watch, marks, level); err == nil {
 				return analysed{server, s}
 			}
 		}
@@ -119,7 +121,7 @@ func (f *fleet) press(action keymap.Action) (tea.Msg, tea.Cmd) {
 		w := f.servers[f.open]
 		w.Opened(true)
 		f.screen = newScreen(f.ctx, w.Options)
-		f.screen.inFleet, f.screen.head.level = true, f.level
+		f.screen.inFleet, f.screen.head.level, f.screen.head.watch = true, f.level, w.watch
 		return nil, tea.Batch(f.toScreen(f.size), f.toScreen(clockTick(f.now)), f.toScreen(news{f.open, w.status}))
 	}
 	f.list.Update(press{Action: action})

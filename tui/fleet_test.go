@@ -10,6 +10,7 @@ import (
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
 	"locktop/internal/redact"
+	"locktop/internal/study"
 	"locktop/model"
 	"locktop/source"
 )
@@ -27,7 +28,7 @@ func TestFleet(t *testing.T) {
 	d.send(news{server: 2})
 	golden(t, "fleet", d.keys(""))
 
-	earlier, err := loadScene(blocked.servers[0], blocked.memory.Marks()[:1], redact.Passwords, nil)
+	earlier, err := loadScene(t.Context(), blocked.servers[0], study.NewWatch(&blocked.memory, model.DefaultLimits()), blocked.memory.Marks()[:1], redact.Passwords)
 	labtest.Check(t, err)
 	d.send(analysed{2, earlier})
 	d.shows("", "40 blocked")

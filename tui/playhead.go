@@ -2,6 +2,7 @@ package tui
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"locktop/internal/present"
 	"locktop/internal/redact"
+	"locktop/internal/study"
 	"locktop/internal/words"
 	"locktop/keymap"
 	"locktop/model"
@@ -17,6 +19,8 @@ import (
 // playhead is the place in the timeline that the screen shows. It answers with a scene or a toast.
 type playhead struct {
 	Options
+	ctx   context.Context
+	watch *study.Watch
 	// marks is the whole timeline, as last heard.
 	marks []model.Mark
 	scene *scene
@@ -37,10 +41,15 @@ type (
 		err   error
 	}
 	step struct{ to int }
+	// jumped has a reading of each incident. Keys that were typed ahead each move on from the last.
+	jumped struct {
+		stops   []int
+		forward bool
+	}
 )
 
-func newPlayhead(o Options) *playhead {
-	return &playhead{Options: o, seq: -1, speed: 1, level: redact.Level(o.Redact), following: o.Poller != nil || o.Follow}
+func newPlayhead(ctx context.Context, o Options) *playhead {
+	return &playhead{Options: o, ctx: ctx, watch: study.NewWatch(o.Timeline, o.Limits), seq: -1, speed: 1, level: redact.Level(o.Redact), following: o.Poller != nil || o.Follow}
 }
 
 func (p *playhead) live() bool { return p.Poller != nil }
@@ -57,6 +66,11 @@ func (p *playhead) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
 		return nil, p.load(p.seq)
 	case press:
 		return p.travel(msg.Action)
+	case jumped:
+		if to := notch(msg.stops, p.seq, msg.forward); to != p.seq {
+			return nil, p.stopAt(to)
+		}
+		return toast(present.Plain.Span("There is no other incident that way.")), nil
 	case *step:
 		if msg == p.due && p.playing {
 			return nil, p.load(msg.to)
@@ -84,21 +98,26 @@ func (p *playhead) heard() (tea.Msg, tea.Cmd) {
 	case !p.At.IsZero():
 		return p.openAt()
 	}
-	// A recording opens on its worst incident.
-	episodes := model.Episodes(p.marks)
-	if len(episodes) == 0 {
-		return nil, p.load(p.marks[0].Seq)
+	// A recording opens where the most wait, and have waited longest.
+	worst := p.marks[0]
+	for i, mark := range p.marks {
+		if mark.Waiters > worst.Waiters || mark.Waiters > 0 && mark.Waiters == worst.Waiters && p.marks[max(i-1, 0)].Seq == worst.Seq {
+			worst = mark
+		}
 	}
-	worst := slices.MaxFunc(episodes, func(x, y model.Episode) int { return cmp.Compare(x.Peak.Waiters, y.Peak.Waiters) })
-	return nil, p.load(worst.Peak.Seq)
+	return nil, p.load(worst.Seq)
 }
 
 func (p *playhead) openAt() (answer tea.Msg, work tea.Cmd) {
-	nearest := slices.MinFunc(p.marks, func(a, b model.Mark) int { return cmp.Compare(a.At.Sub(p.At).Abs(), b.At.Sub(p.At).Abs()) })
+	nearest := nearestTo(p.At, p.marks)
 	if off := nearest.At.Sub(p.At).Abs(); off > max(5*time.Second, p.Interval) {
 		answer = toast(present.Warn.Span("Nothing was recorded at that time. This reading is " + words.Span(off.Seconds()) + " from it."))
 	}
 	return answer, p.load(nearest.Seq)
+}
+
+func nearestTo(then time.Time, marks []model.Mark) model.Mark {
+	return slices.MinFunc(marks, func(a, b model.Mark) int { return cmp.Compare(a.At.Sub(then).Abs(), b.At.Sub(then).Abs()) })
 }
 
 func (p *playhead) index(seq int) int { return min(max(seq-p.marks[0].Seq, 0), len(p.marks)-1) }
@@ -109,9 +128,9 @@ func (p *playhead) load(seq int) tea.Cmd {
 	}
 	marks, reply := p.marks[:p.index(seq)+1], &loaded{}
 	p.seq, p.loading = marks[len(marks)-1].Seq, reply
-	options, level, before, current := p.Options, p.level, p.scene, p.live() && p.following
+	options, watch, level, current := p.Options, p.watch, p.level, p.live() && p.following
 	return func() tea.Msg {
-		if reply.scene, reply.err = loadScene(options, marks, level, before); reply.err == nil {
+		if reply.scene, reply.err = loadScene(p.ctx, options, watch, marks, level); reply.err == nil {
 			reply.scene.current = current
 		}
 		return reply
@@ -203,27 +222,18 @@ func (p *playhead) play() tea.Cmd {
 	return tea.Tick(min(time.Duration(float64(next.At.Sub(from))/p.speed), longest), func(time.Time) tea.Msg { return due })
 }
 
-// jump goes to the worst moment of a neighbouring incident, or to a deadlock.
+// jump goes to the worst moment of a neighbouring incident.
 func (p *playhead) jump(forward bool) (tea.Msg, tea.Cmd) {
-	var stops []int
-	var last model.Mark
-	for _, e := range model.Episodes(p.marks) {
-		// Chronic waits miss a reading now and then, and are still one incident.
-		chronic := last.Sampled != nil && e.First.Sampled != nil && e.First.At.Sub(last.At) <= model.RecentWindow+time.Second/2
-		if last = e.Last; !chronic {
-			stops = append(stops, e.Peak.Seq)
-		}
-	}
-	for _, group := range p.scene.journal.Deadlocks {
-		for _, seen := range group.Seen {
-			if n := model.MarksUntil(p.marks, seen); n > 1 {
-				stops = append(stops, p.marks[n-1].Seq)
+	marks, watch := p.marks, p.watch
+	return nil, func() tea.Msg {
+		history, _ := watch.History(p.ctx, study.Options{Mask: redact.Passwords}) // that fails only as the screen closes
+		var stops []int
+		for _, i := range history.Incidents {
+			if !i.Until.Before(marks[0].At) || marks[len(marks)-1].At.Before(marks[0].At) { // or else memory no longer has it
+				stops = append(stops, nearestTo(i.Worst(), marks).Seq)
 			}
 		}
+		slices.Sort(stops)
+		return jumped{slices.Compact(stops), forward}
 	}
-	slices.Sort(stops)
-	if to := notch(slices.Compact(stops), p.seq, forward); to != p.seq {
-		return nil, p.stopAt(to)
-	}
-	return toast(present.Plain.Span("There is no other incident that way.")), nil
 }

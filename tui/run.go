@@ -33,6 +33,8 @@ type Options struct {
 	At     time.Time
 	// Redact masks values, with no key to show them.
 	Redact bool
+	// Note signs a note and keeps it, so that the Timeline's journal has it. It is nil where none can be added.
+	Note func(model.Note) error
 }
 
 // Poller is the screen's hold on live polling.

@@ -11,6 +11,7 @@ import (
 	"locktop/internal/present"
 	"locktop/internal/redact"
 	"locktop/keymap"
+	"locktop/model"
 	"locktop/source"
 )
 
@@ -24,8 +25,12 @@ type screen struct {
 	head   *playhead
 	board  *board
 	dialog part
-	// typing is the filter's input while that has the keys.
-	typing *filterInput
+	// typing is the filter's or a note's input while that has the keys.
+	typing part
+	// logbook is shown as entries, and on logPage while that is the dialog.
+	logbook logbook
+	entries []present.LogLine
+	logPage *page
 
 	size
 	now    time.Time
@@ -38,7 +43,7 @@ type screen struct {
 }
 
 func newScreen(ctx context.Context, o Options) *screen {
-	return &screen{ctx: ctx, keys: keymap.New(o.Killer == nil), head: newPlayhead(o), board: newBoard()}
+	return &screen{ctx: ctx, keys: keymap.New(o.Killer == nil), head: newPlayhead(ctx, o), board: newBoard()}
 }
 
 func (s *screen) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
@@ -50,10 +55,14 @@ func (s *screen) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
 		s.now = time.Time(msg)
 		s.toast.expire(s.now)
 		s.board.Update(msg)
+		return nil, readLogbook(s.head.Timeline, s.logbook)
+	case logbook:
+		s.logbook = msg
+		s.showLogbook()
 	case news:
 		s.status = msg.Status
 		return s.handle(s.head.Update(msg))
-	case *loaded, *step:
+	case *loaded, *step, jumped:
 		return s.handle(s.head.Update(msg))
 	case toast:
 		s.toast.show(msg, s.now)
@@ -100,6 +109,8 @@ func (s *screen) handle(answer tea.Msg, work tea.Cmd) (tea.Msg, tea.Cmd) {
 		if s.board.Update(answer); answer.done {
 			s.typing = nil
 		}
+	case noted:
+		s.typing, more = nil, addNote(s.head.Note, s.noteOf(string(answer)))
 	case press:
 		s.dialog = nil
 		_, more = s.act(answer)
@@ -137,7 +148,16 @@ func (s *screen) act(key press) (tea.Msg, tea.Cmd) {
 	case keymap.Notices:
 		return s.handle(noticesPage(s.head.scene.Snapshot), nil)
 	case keymap.Report:
-		return s.handle(writeReport(s.ctx, s.head.Options, s.head.scene, s.now))
+		return s.handle(writeReport(s.ctx, s.head.Options, s.head.watch, s.head.scene, s.now))
+	case keymap.Logbook:
+		s.logPage = newPage("Logbook, the latest first", logbookText(s.entries))
+		return s.handle(s.logPage, nil)
+	case keymap.Note:
+		if s.head.Note == nil {
+			return s.handle(toast(present.Plain.Span("A note needs a live server or a recorder's folder.")), nil)
+		}
+		s.typing = newNoteInput(s.width)
+		return nil, nil
 	case keymap.Pause:
 		if key.key == "space" && s.canKill() && s.board.canMark() {
 			return s.handle(s.board.Update(mark{}))
@@ -148,6 +168,18 @@ func (s *screen) act(key press) (tea.Msg, tea.Cmd) {
 		return s.handle(s.head.Update(key))
 	}
 	return s.handle(s.board.Update(key))
+}
+
+func (s *screen) showLogbook() {
+	if s.entries = s.logbook.lines(s.head.level); s.logPage != nil {
+		s.logPage.Update(rewritten{s.logPage, logbookText(s.entries)})
+	}
+}
+
+// noteOf is about the moment that is shown.
+func (s *screen) noteOf(text string) model.Note {
+	shown := s.head.marks[s.head.index(s.head.seq)]
+	return model.Note{Text: text, Run: shown.Run, About: shown.At}
 }
 
 func (s *screen) canKill() bool { return s.head.Killer != nil && s.head.following }
@@ -161,6 +193,7 @@ func (s *screen) toggleMask() (tea.Msg, tea.Cmd) {
 		s.head.Poller.SetMasked(masked)
 	}
 	s.board.Update(filtered{}) // the filter may hold a value
+	defer s.showLogbook()
 	return s.head.Update(redact.Level(masked))
 }
 
@@ -194,7 +227,11 @@ func (s *screen) arrange() {
 		if s.canKill() && s.board.atRest() {
 			killKey = s.keys.Key(keymap.Kill)
 		}
-		answer := h.answer(killKey)
+		moment := s.now
+		if !s.head.following {
+			moment = s.head.scene.Snapshot.TakenAt
+		}
+		answer := append(h.answer(killKey), latest(s.entries, s.head.scene.aftermath.Text != "", moment, s.width)...)
 		height := min(s.answerHeight.fit(len(answer), s.now, s.head.following), max(s.height/4, 1))
 		s.answer, s.notice = exactly(paint(s.width, answer...), height), paint(s.width, h.notice()...)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
+	"locktop/internal/recording"
 	"locktop/model"
 	"locktop/source"
 )
@@ -118,7 +119,9 @@ func TestRewindWhilePollingGoesOn(t *testing.T) {
 	d.read(sample.Reading(9, 2))
 	d.shows("", "PAST, ", "20 blocked", "remembers none")
 	d.shows("K", "Nothing can be killed from the past")
-	d.shows("{", "3 blocked")
+	d.shows("{", "There is no other incident")
+	d.shows("}", "40 blocked")
+	d.shows("[ [ [", "3 blocked")
 	d.shows("] ] ]", "40 blocked")
 	labtest.Lacks(t, d.keys("n"), "PAST", "40 blocked")
 	if d.shows("+ +", "every 5s"); d.interval != 5*time.Second {
@@ -129,12 +132,37 @@ func TestRewindWhilePollingGoesOn(t *testing.T) {
 func TestReplay(t *testing.T) {
 	d := drive(t, 80, 24, func(o *Options) { o.Poller, o.Killer, o.Label = nil, nil, "RECORDING" }, append(story(), sample.Reading(9, 0))...)
 	d.shows("", "RECORDING paused", "40 blocked", "2026-01-05 14:02:19")
-	d.shows("{ + + + + + +", "3 blocked", "×300")
+	d.shows("[ [ [ + + + + + +", "3 blocked", "×300")
 	d.time = d.time.Add(time.Hour)
 	d.shows("space", "RECORDING at its end")
 	d.read(sample.Reading(10, 7))
 	d.time = d.time.Add(3 * time.Second)
 	d.shows("j", "7 blocked", "FOLLOWING a recording, 3s behind")
+}
+
+func TestJumpsGoToTheIncidentsOfAReport(t *testing.T) {
+	hung, later := sample.Hold{ID: "11", Table: "stock"}, sample.Hold{ID: "12", Table: "orders", Since: 40}
+	n := new(sample.Night).Quiet(5).Stall(hung, 2, 5).TimeOut().Idle(hung, 20).Stall(hung, 4, 5).Quiet(15).Stall(later, 3, 5).Quiet(15).Deadlocks(4).Quiet(5)
+	d := drive(t, 80, 24, func(o *Options) { o.Poller, o.Killer = nil, nil }, n.Readings...)
+	d.shows("{", "4 blocked by 11", "no other incident")
+	d.shows("}", "3 blocked by 12")
+	d.shows("} }", "opposite order", "no other incident")
+}
+
+func TestNotes(t *testing.T) {
+	var d *driver
+	d = drive(t, 80, 24, func(o *Options) {
+		o.Note = func(note model.Note) error {
+			note.At, note.By = d.time, "dba@bastion"
+			d.memory.Add(recording.Entry{Note: &note})
+			return nil
+		}
+	}, story()...)
+	d.shows("N q K s e c r e t", "Note: qKsecret")
+	d.shows("enter", "in the logbook")
+	d.shows("j", "14:02:19  dba@bastion: qKsecret")
+	d.shows("N x esc L", "Logbook", "dba@bastion: qKsecret")
+	labtest.Lacks(t, d.keys("m")+d.keys("L"), "secret", ": x")
 }
 
 func TestAnOldReadingSaysSo(t *testing.T) {

@@ -117,7 +117,8 @@ func TestDeadlockNeedsNoServer(t *testing.T) {
 	}
 	expect(t, 0, "There is no deadlock in the input", "--no-defaults", "deadlock", "-")
 	expect(t, 0, `"deadlocks": []`, "--no-defaults", "deadlock", "--json", file(t, "nothing here"))
-	expect(t, 1, "zcat FILE", "--no-defaults", "deadlock", "demo.jsonl.gz")
+	expect(t, 1, "zcat FILE", "--no-defaults", "deadlock", file(t, "\x1f\x8b\x08 a packed log"))
+	expect(t, 0, "in opposite order", "--no-defaults", "deadlock", "demo.jsonl.gz")
 	expect(t, 1, "no such file", "--no-defaults", "deadlock", "missing.log")
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,16 +16,15 @@ import (
 )
 
 func (o *options) cutCommand() *cobra.Command {
-	var number int
-	var times typedTimes
+	var asked part
 	cmd := &cobra.Command{
 		Use: "cut RECORDING NEW-FILE", Short: "Copy one incident into a small recording, to hand over", Args: arguments(2, 2),
 		Long:    "cut copies an incident, or the time from --since to --until. With --redact, every value becomes an\nalias such as ?1, which is the same wherever the value was.",
 		Example: "  locktop cut /var/lib/locktop 0312.jsonl.gz --incident 3 --redact",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r, err := o.openRecording(cmd, args[0], times)
+			r, err := o.openRecording(cmd, args[0], asked)
 			if err == nil && cmd.Flags().Changed("incident") {
-				_, err = r.narrowTo(number)
+				err = r.narrowToIncident()
 			}
 			if err != nil {
 				return err
@@ -32,13 +32,45 @@ func (o *options) cutCommand() *cobra.Command {
 			return r.cut(args[1])
 		},
 	}
-	cmd.Flags().IntVar(&number, "incident", 0, "the incident's `number`, as locktop incidents gives it")
-	times.define(cmd)
+	asked.defineIncident(cmd, "copy")
+	asked.define(cmd)
 	return cmd
 }
 
+// narrowToIncident makes the window that of the chosen incident, with enough around it to see how it began and ended.
+func (r *opened) narrowToIncident() error {
+	_, incident, err := r.chosen()
+	if err != nil {
+		return err
+	}
+	const around = 12 * time.Second
+	r.narrowTo(incident)
+	r.window = recording.Window{From: incident.From, Until: incident.Until}
+	for _, kill := range incident.Kills {
+		if kill.At.After(r.window.Until) {
+			r.window.Until = kill.At
+		}
+	}
+	r.window = r.window.Widened(around)
+	return nil
+}
+
+// journalOf adds the logbook's entries about the server to those that were recorded.
+func (r *opened) journalOf(reader *recording.Reader, marks []model.Mark) model.Journal {
+	journal := reader.Journal()
+	if len(marks) > 0 {
+		shared := r.logbook.About(marks[0].Run)
+		journal.Kills, journal.Notes = slices.Concat(journal.Kills, shared.Kills), slices.Concat(journal.Notes, shared.Notes)
+	}
+	return journal
+}
+
 func (r *opened) cut(path string) error {
-	joined := recording.Join(r.window.Segments(r.segments)...)
+	segments, err := r.segments()
+	if err != nil {
+		return err
+	}
+	joined := recording.Join(segments...)
 	defer joined.Close()
 	reader, err := recording.Open(joined)
 	if err != nil {
@@ -47,7 +79,8 @@ func (r *opened) cut(path string) error {
 	if damage := reader.Damage(); damage != nil {
 		warn(r.cmd, damage.Error())
 	}
-	marks, journal := r.window.Marks(reader.Marks()), reader.Journal()
+	marks := slices.DeleteFunc(slices.Clone(r.window.Marks(reader.Marks())), func(mark model.Mark) bool { return !r.window.Has(mark.At) })
+	journal := r.journalOf(reader, marks)
 	gaps := slices.DeleteFunc(journal.Gaps, func(g model.Gap) bool { return !r.window.Overlaps(g.From, g.Until) })
 	if len(marks) == 0 && len(gaps) == 0 {
 		return r.errEmpty()
@@ -58,10 +91,10 @@ func (r *opened) cut(path string) error {
 	}
 	mask := r.mask()
 	add := func(e recording.Entry) { err = cmp.Or(err, file.Add(redact.Apply(mask, e))) }
-	journal.Gaps = nil
 	for _, e := range recording.EntriesOf(journal, r.window) {
 		add(e)
 	}
+	var splitter recording.Splitter
 	copied := 0
 	for i := 0; i < len(marks) && err == nil; i++ {
 		reading, unread := reader.Reading(marks[i].Seq)
@@ -69,7 +102,9 @@ func (r *opened) cut(path string) error {
 			gaps = append(gaps, model.Gap{From: marks[max(i-1, 0)].At, Until: marks[min(i+1, len(marks)-1)].At, Reason: recording.Damaged})
 			continue
 		}
-		add(recording.Entry{Mark: &marks[i], Reading: reading})
+		for _, e := range splitter.Split(reading) {
+			add(e)
+		}
 		copied++
 	}
 	slices.SortStableFunc(gaps, func(a, b model.Gap) int { return a.From.Compare(b.From) })

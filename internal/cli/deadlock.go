@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,17 +15,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"locktop/internal/innodb"
+	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/report"
+	"locktop/internal/study"
 	"locktop/model"
 )
 
 func (o *options) deadlockCommand() *cobra.Command {
 	var out report.Deadlocks
+	var asked part
 	cmd := &cobra.Command{
 		Use: "deadlock [FILE|-|URL]", Short: "Explain saved deadlock reports, or the server's latest", Args: arguments(0, 1),
-		Long: "deadlock reads SHOW ENGINE INNODB STATUS output, an error log or a paste, and needs no server\n" +
-			"for that. With no file, it explains the latest deadlock of the server.",
+		Long: "deadlock reads SHOW ENGINE INNODB STATUS output, an error log, a paste or a recording, and needs\n" +
+			"no server for that. With no file, it explains the latest deadlock of the server.",
 		Example: "  locktop deadlock -h db1\n  locktop deadlock error.log\n  kubectl logs mysql-0 | locktop deadlock -",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var path string
@@ -42,12 +46,35 @@ func (o *options) deadlockCommand() *cobra.Command {
 			if path == "" {
 				return errors.Join(o.latestDeadlock(cmd, &out), buffered.Flush())
 			}
+			if recording.IsOne(path) {
+				return errors.Join(o.recordedDeadlocks(cmd, path, asked, &out), buffered.Flush())
+			}
 			return errors.Join(o.savedDeadlocks(cmd, path, &out), buffered.Flush())
 		},
 	}
 	cmd.Flags().BoolVar(&out.JSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&out.Raw, "raw", false, "add each report's raw text")
+	asked.define(cmd)
 	return cmd
+}
+
+func (o *options) recordedDeadlocks(cmd *cobra.Command, path string, asked part, out *report.Deadlocks) error {
+	r, err := o.openRecording(cmd, path, asked)
+	if err != nil {
+		return err
+	}
+	for _, track := range r.tracks {
+		damage, err := study.EachDeadlock(track.Segments, r.window, func(d model.Deadlock) error {
+			d.Node = cmp.Or(d.Node, track.Server)
+			return cmp.Or(cmd.Context().Err(), out.Add(redact.Apply(o.level(), d)))
+		})
+		if err != nil {
+			return err
+		} else if damage != nil {
+			warn(cmd, damage.Error())
+		}
+	}
+	return out.Close("The recording has no deadlock.")
 }
 
 func (o *options) latestDeadlock(cmd *cobra.Command, out *report.Deadlocks) error {

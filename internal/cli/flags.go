@@ -28,6 +28,8 @@ type options struct {
 	redact, readOnly bool
 	prometheus       bool
 	record           string
+	// dir is a recorder's folder.
+	dir string
 
 	// mysqlFlags and ownFlags are what option files may set.
 	mysqlFlags, ownFlags *pflag.FlagSet
@@ -114,6 +116,7 @@ func (o *options) settingFlags() *pflag.FlagSet {
 	f.VarP((*seconds)(&o.interval), "interval", "i", "the time between readings")
 	f.BoolVar(&o.readOnly, "read-only", false, "remove the kill key")
 	f.BoolVar(&o.redact, "redact", false, "mask SQL literals, comments and key values everywhere")
+	f.StringVar(&o.dir, "dir", "", "the recorder's `folder`, through which screens share kills and notes")
 	f.Var(&o.maxSize, "max-size", "the cap on the size of a recording, or of a recorder's folder")
 	f.Var((*seconds)(&o.limits.Transaction), "max-transaction", "threshold: a transaction's age")
 	f.Var((*seconds)(&o.limits.Wait), "max-wait", "threshold: a lock wait")

@@ -141,21 +141,15 @@ func withReplicas(ctx context.Context, members []member) (all []member, missed [
 		if m.Connect(ctx) != nil {
 			return
 		}
-		addresses, unnamed, err := m.Replicas(ctx)
+		replicas, problem := m.replicas(ctx)
 		mu.Lock()
 		defer mu.Unlock()
-		if err != nil {
-			missed = append(missed, m.name+": "+err.Error())
-		} else if unnamed > 0 {
-			missed = append(missed, m.name+" has "+words.Count(unnamed, "replica")+" with no report_host; name each yourself")
+		if problem != "" {
+			missed = append(missed, problem)
 		}
-		for _, address := range addresses {
-			replica := member{name: address, settings: m.settings}
-			host, port, _ := net.SplitHostPort(address)
-			replica.settings.Host, replica.settings.Socket, replica.settings.Protocol = host, "", "tcp"
-			replica.settings.Port, _ = strconv.Atoi(port)
-			known := slices.ContainsFunc(members, func(other member) bool { return other.Address() == address })
-			if replica.Server, err = server.New(replica.settings); err == nil && !known && len(members) < mostServers {
+		for _, replica := range replicas {
+			known := slices.ContainsFunc(members, func(other member) bool { return other.Address() == replica.name })
+			if !known && len(members) < mostServers {
 				members = append(members, replica)
 				asking.Go(func() { ask(replica) })
 			}
@@ -166,6 +160,26 @@ func withReplicas(ctx context.Context, members []member) (all []member, missed [
 	}
 	asking.Wait()
 	return members, missed
+}
+
+// replicas are those that a connected server reports, with its credentials. The problem says why some may be missing.
+func (m member) replicas(ctx context.Context) (replicas []member, problem string) {
+	addresses, unnamed, err := m.Replicas(ctx)
+	if err != nil {
+		problem = m.name + ": " + err.Error()
+	} else if unnamed > 0 {
+		problem = m.name + " has " + words.Count(unnamed, "replica") + " with no report_host; name each yourself"
+	}
+	for _, address := range addresses {
+		replica := member{name: address, settings: m.settings}
+		host, port, _ := net.SplitHostPort(address)
+		replica.settings.Host, replica.settings.Socket, replica.settings.Protocol = host, "", "tcp"
+		replica.settings.Port, _ = strconv.Atoi(port)
+		if replica.Server, err = server.New(replica.settings); err == nil {
+			replicas = append(replicas, replica)
+		}
+	}
+	return replicas, problem
 }
 
 func closeAll(members []member) {
@@ -193,7 +207,10 @@ func (o *options) showFleet(cmd *cobra.Command, members []member) error {
 	defer p.finish()
 	screens := make([]tui.Member, len(members))
 	for i, m := range members {
-		settings := o.monitoring()
+		settings, err := o.monitoring()
+		if err != nil {
+			return err
+		}
 		if settings.Memory.Readings = fleetReadings; !cmd.Flags().Changed("interval") {
 			settings.Interval = max(o.interval, fleetInterval)
 		}

@@ -10,6 +10,7 @@ import (
 	"locktop/internal/recording"
 	"locktop/internal/report"
 	"locktop/internal/server"
+	"locktop/internal/study"
 	"locktop/model"
 	"locktop/source"
 )
@@ -62,24 +63,16 @@ const (
 
 // answerFrom adds up the whole look, and shows its last reading.
 func (o *options) answerFrom(memory *recording.Memory) *present.Answer {
+	const whole = 24 * time.Hour
 	marks := memory.Marks()
-	var tally model.Tally
-	var before, latest *model.Snapshot
-	for i, mark := range marks {
-		before = latest
-		latest, _ = memory.Reading(mark.Seq) // it has just been added
-		tally.Add(latest.Samples, latest.GaveUp)
-		if i == 1 && len(latest.Samples) > 0 { // on a slow server these may be the only two looks
-			tally.Add([]model.Sample{before.Sample(latest.Samples[0].Seconds / 2)}, nil)
-		}
-	}
-	recent := model.Contend(marks)
+	now, _ := study.NewWatch(memory, o.limits).At(marks, study.Span{Contention: whole, Blame: whole}) // it has just been added
 	// Of short waits, the reading before may be the only one with something to show. Its holders have let go since.
-	if before != nil && len(latest.Waits) == 0 && len(before.Waits) > 0 && !before.Stuck() && before.Server.Run.Same(latest.Server.Run) {
-		latest = before
-		for i := range latest.Queues {
-			latest.Queues[i] = model.Queue{Handovers: 1}
+	before, err := memory.Reading(marks[len(marks)-1].Seq - 1)
+	if err == nil && len(now.Snapshot.Waits) == 0 && len(before.Waits) > 0 && !before.Stuck() && before.Server.Run.Same(now.Snapshot.Server.Run) {
+		now.Snapshot = before
+		for i := range before.Queues {
+			before.Queues[i] = model.Queue{Handovers: 1}
 		}
 	}
-	return present.NewAnswer(latest, o.limits, recent, tally.Blame(recent.Unsampled()))
+	return present.NewAnswer(now.Snapshot, o.limits, now.Recent, now.Blame)
 }

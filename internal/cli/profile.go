@@ -21,7 +21,7 @@ import (
 
 func (o *options) profileCommand() *cobra.Command {
 	var asJSON bool
-	var times typedTimes
+	var asked part
 	duration := 10 * time.Second
 	cmd := &cobra.Command{
 		Use: "profile [RECORDING|URL]", Short: "Name the statements that cost the others their time", Args: arguments(0, 1),
@@ -31,7 +31,7 @@ func (o *options) profileCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var s *study.Study
 			if len(args) == 1 && !strings.Contains(args[0], "://") {
-				s, err = o.studyRecording(cmd, args[0], times)
+				s, err = o.studyRecording(cmd, args[0], asked)
 			} else if err = o.settle(cmd, args); err == nil {
 				s, err = o.profile(cmd, duration)
 			}
@@ -43,7 +43,7 @@ func (o *options) profileCommand() *cobra.Command {
 	}
 	cmd.Flags().Var((*seconds)(&duration), "duration", "how long to sample a live server")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	times.define(cmd)
+	asked.define(cmd)
 	return cmd
 }
 
@@ -82,10 +82,6 @@ func (o *options) profile(cmd *cobra.Command, duration time.Duration) (*study.St
 type studying struct{ *study.Study }
 
 func (s studying) Add(e recording.Entry) error {
-	if e.Reading != nil {
-		s.AddReading(*e.Mark, e.Reading)
-	} else if e.Gap != nil {
-		s.Gaps = append(s.Gaps, *e.Gap)
-	}
+	s.AddEntry(e)
 	return nil
 }

@@ -4,53 +4,112 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"locktop/internal/recording"
-	"locktop/internal/report"
 	"locktop/internal/study"
 	"locktop/internal/words"
 )
 
+// part is which of a recording a command is asked about.
+type part struct {
+	typedTimes
+	server, incident string
+}
+
+func (p *part) define(cmd *cobra.Command) {
+	p.typedTimes.define(cmd)
+	p.defineServer(cmd)
+}
+
+func (p *part) defineServer(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.server, "server", "", "of a fleet's folder, only the server with this `name`")
+}
+
+func (p *part) defineIncident(cmd *cobra.Command, purpose string) {
+	cmd.Flags().StringVar(&p.incident, "incident", "", purpose+" the incident with this `id` or number, as locktop incidents gives them")
+}
+
 // opened is a recording, a file or a folder, and the part of it that was asked for.
 type opened struct {
 	*options
-	cmd      *cobra.Command
-	path     string
-	segments []recording.Segment
-	window   recording.Window
-	// list indexes the whole of it, once.
-	list func() (study.List, error)
+	part
+	cmd  *cobra.Command
+	path string
+	// tracks are those of the servers that were asked for.
+	tracks  []recording.Track
+	window  recording.Window
+	logbook *recording.Logbook
+	// history indexes the whole of it, once.
+	history func() (study.History, error)
 }
 
-func (o *options) openRecording(cmd *cobra.Command, path string, times typedTimes) (*opened, error) {
+func (o *options) openRecording(cmd *cobra.Command, path string, asked part) (*opened, error) {
 	if err := o.settle(cmd, nil); err != nil {
 		return nil, err
 	}
-	r := &opened{options: o, cmd: cmd, path: path}
-	var err error
-	if r.segments, err = recording.Segments(path); err != nil {
+	all, err := recording.Tracks(path)
+	if err != nil {
 		return nil, err
-	} else if len(r.segments) == 0 {
+	} else if len(all) == 0 {
 		return nil, fmt.Errorf("%s holds no recording; locktop record --dir makes one", path)
 	}
-	r.list = sync.OnceValues(func() (study.List, error) { return study.ListOf(cmd.Context(), r.segments, o.limits) })
-	r.window, err = times.window(r.end)
+	r := &opened{options: o, part: asked, cmd: cmd, path: path, logbook: recording.LogbookOf(path)}
+	r.tracks = slices.DeleteFunc(slices.Clone(all), func(t recording.Track) bool {
+		return t.Server != "" && !study.Filter{Server: asked.server}.NamesServer(t.Server)
+	})
+	if len(r.tracks) == 0 {
+		return nil, fmt.Errorf("%s has no server %s; it has %s", path, asked.server, namesOf(all))
+	}
+	r.history = sync.OnceValues(func() (study.History, error) { return study.HistoryOf(cmd.Context(), all, r.studyOptions()) })
+	r.window, err = asked.typedTimes.window(r.end)
 	return r, err
 }
 
+func namesOf(tracks []recording.Track) string {
+	var names []string
+	for _, track := range tracks {
+		names = append(names, cmp.Or(track.Server, "one that was recorded by itself"))
+	}
+	return words.Few(names)
+}
+
+func (r *opened) studyOptions() study.Options {
+	return study.Options{Limits: r.limits, Window: r.window, Mask: r.mask(), Logbook: r.logbook.All()}
+}
+
+func (r *opened) isFolder() bool { return !r.tracks[0].Segments[0].Start.IsZero() }
+
 // end is the last moment that the recording accounts for.
 func (r *opened) end() time.Time {
-	list, _ := study.Index(r.cmd.Context(), r.segments[len(r.segments)-1], r.limits) // whoever reads it next reports a failure
-	return cmp.Or(list.Last, time.Now())
+	history, _ := r.history() // whoever reads it next reports a failure
+	return cmp.Or(history.Last, time.Now())
+}
+
+// segments are the files that may have something of the window, for a command that reads one server.
+func (r *opened) segments() ([]recording.Segment, error) {
+	if len(r.tracks) > 1 {
+		return nil, usage("%s has %s; choose one with --server", r.path, namesOf(r.tracks))
+	}
+	all := r.tracks[0].Segments
+	if r.window == (recording.Window{}) {
+		return all, nil
+	}
+	return study.SegmentsIn(r.cmd.Context(), all, r.window, r.limits)
 }
 
 func (r *opened) study() (*study.Study, error) {
-	s := study.New(study.Options{Limits: r.limits, Window: r.window, Mask: r.mask()})
-	damage, err := s.Each(r.cmd.Context(), r.window.Segments(r.segments))
+	segments, err := r.segments()
+	if err != nil {
+		return nil, err
+	}
+	s := study.New(r.studyOptions())
+	damage, err := s.Each(r.cmd.Context(), segments)
 	if damage != nil {
 		warn(r.cmd, damage.Error())
 	}
@@ -67,63 +126,33 @@ func (r *opened) errEmpty() error {
 	return fmt.Errorf("the recording holds no reading in that time; locktop incidents %s shows what it covers", r.path)
 }
 
-func (o *options) studyRecording(cmd *cobra.Command, path string, times typedTimes) (*study.Study, error) {
-	r, err := o.openRecording(cmd, path, times)
+func (o *options) studyRecording(cmd *cobra.Command, path string, asked part) (*study.Study, error) {
+	r, err := o.openRecording(cmd, path, asked)
 	if err != nil {
 		return nil, err
 	}
 	return r.study()
 }
 
-// around is how much of the time before and after an incident belongs with it.
-const around = 10 * time.Second
-
-// narrowTo makes the window that of one incident.
-func (r *opened) narrowTo(number int) (study.Incident, error) {
-	list, err := r.list()
+// chosen is the incident that --incident names.
+func (r *opened) chosen() (study.History, *study.Incident, error) {
+	history, err := r.history()
 	if err != nil {
-		return study.Incident{}, err
+		return history, nil, err
 	}
-	if number < 1 || number > len(list.Incidents) {
-		return study.Incident{}, fmt.Errorf("there is no incident %d: the recording has %s, which locktop incidents lists", number, words.Count(len(list.Incidents), "incident"))
+	named := slices.DeleteFunc(history.Only(study.Filter{Server: r.part.server}).Incidents, func(i study.Incident) bool {
+		return i.ID != r.incident && strconv.Itoa(i.Number) != r.incident
+	})
+	switch len(named) {
+	case 0:
+		return history, nil, fmt.Errorf("there is no incident %s: the recording has %s, which locktop incidents lists", r.incident, words.Count(len(history.Incidents), "incident"))
+	case 1:
+		return history, &named[0], nil
 	}
-	incident := list.Incidents[number-1]
-	r.window = recording.Window{From: incident.From, Until: incident.Until}.Widened(around)
-	return incident, nil
+	return history, nil, usage("%s and %s both had an incident %s; choose one with --server", named[0].Name(), named[1].Name(), r.incident)
 }
 
-func (o *options) incidentsCommand() *cobra.Command {
-	var asJSON bool
-	var times typedTimes
-	cmd := &cobra.Command{
-		Use: "incidents RECORDING", Short: "List what happened in a recording, a line each", Args: arguments(1, 1),
-		Long:    "incidents lists pile-ups, spells of chronic contention and bursts of deadlocks, and the gaps in which\nlocktop could not look. A RECORDING is a file or a recorder's folder.",
-		Example: "  locktop incidents /var/lib/locktop --since 12h",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			r, err := o.openRecording(cmd, args[0], times)
-			if err != nil {
-				return err
-			}
-			list, err := r.list()
-			if err != nil {
-				return err
-			}
-			if list.Damage != "" {
-				warn(cmd, list.Damage)
-			}
-			if !r.window.From.IsZero() && r.window.Until.IsZero() && !r.segments[0].Start.IsZero() {
-				r.window.Until = time.Now() // so that a recorder that has stopped shows
-			}
-			list = list.Within(r.window)
-			for i := range list.Incidents {
-				if o.redact {
-					list.Incidents[i].Summary = list.Incidents[i].Masked
-				}
-			}
-			return write(cmd, asJSON, func() []byte { return report.IncidentsJSON(list) }, func() string { return report.Incidents(list) })
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	times.define(cmd)
-	return cmd
+// narrowTo keeps only one incident's server.
+func (r *opened) narrowTo(i *study.Incident) {
+	r.tracks = slices.DeleteFunc(r.tracks, func(t recording.Track) bool { return t.Server != i.Track })
 }

@@ -11,19 +11,18 @@ import (
 
 func (o *options) reportCommand() *cobra.Command {
 	var baselinePath string
-	var number int
-	var times typedTimes
+	var asked part
 	cmd := &cobra.Command{
 		Use: "report RECORDING", Short: "Write up a recording or one incident in Markdown, or compare two", Args: arguments(1, 1),
 		Example: "  locktop report /var/lib/locktop --incident 3\n  locktop report after.jsonl.gz --baseline before.jsonl.gz",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r, err := o.openRecording(cmd, args[0], times)
+			r, err := o.openRecording(cmd, args[0], asked)
 			if err != nil {
 				return err
 			}
 			var text string
 			if cmd.Flags().Changed("incident") {
-				text, err = r.ticket(number)
+				text, err = r.ticket()
 			} else {
 				text, err = r.longForm(baselinePath)
 			}
@@ -33,34 +32,26 @@ func (o *options) reportCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().IntVar(&number, "incident", 0, "write a ticket for the incident with this `number`, as locktop incidents gives it")
+	asked.defineIncident(cmd, "write a ticket for")
 	cmd.Flags().StringVar(&baselinePath, "baseline", "", "compare with this earlier `recording`")
 	cmd.MarkFlagsMutuallyExclusive("incident", "baseline")
-	times.define(cmd)
+	asked.define(cmd)
 	return cmd
 }
 
-func (r *opened) ticket(number int) (string, error) {
-	listed, err := r.narrowTo(number)
+func (r *opened) ticket() (string, error) {
+	history, incident, err := r.chosen()
 	if err != nil {
 		return "", err
 	}
-	s, err := r.study()
-	if err != nil {
-		return "", err
-	}
-	incident := s.Nearest(listed.From, listed.Trouble)
-	if incident == nil {
-		return report.Markdown(s, nil), nil
-	}
-	return report.Ticket(s, incident), nil
+	return report.Ticket(history, incident, r.limits), nil
 }
 
 func (r *opened) longForm(baselinePath string) (string, error) {
 	s, err := r.study()
 	var baseline *study.Study
 	if err == nil && baselinePath != "" {
-		baseline, err = r.studyRecording(r.cmd, baselinePath, typedTimes{})
+		baseline, err = r.studyRecording(r.cmd, baselinePath, part{server: r.part.server})
 	}
 	if err != nil {
 		return "", err

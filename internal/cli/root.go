@@ -90,7 +90,7 @@ func (o *options) command() *cobra.Command {
 	})
 	o.define(root)
 	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(), o.doctorCommand(),
-		o.recordCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand(), o.demoCommand())
+		o.recordCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand(), o.noteCommand(), o.demoCommand())
 	return root
 }
 

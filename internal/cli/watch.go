@@ -13,7 +13,9 @@ import (
 	"locktop/internal/connect"
 	"locktop/internal/monitor"
 	"locktop/internal/recording"
+	"locktop/internal/redact"
 	"locktop/internal/server"
+	"locktop/model"
 	"locktop/source"
 	"locktop/tui"
 )
@@ -71,7 +73,10 @@ func (o *options) showLive(cmd *cobra.Command) (err error) {
 	}
 	defer s.Close()
 	s.Reserve(true)
-	settings := o.monitoring()
+	settings, err := o.monitoring()
+	if err != nil {
+		return err
+	}
 	if o.record != "" {
 		var file *recording.Writer
 		if file, err = recording.Create(o.record, o.maxSize.bytes); err != nil {
@@ -85,14 +90,22 @@ func (o *options) showLive(cmd *cobra.Command) (err error) {
 	return tui.Run(p.ctx, o.screenOf(p, s, settings))
 }
 
-func (o *options) monitoring() monitor.Options {
-	return monitor.Options{Interval: o.interval, Redact: o.level(), Memory: &recording.Memory{}, KillLog: monitor.KillLogPath()}
+func (o *options) monitoring() (monitor.Options, error) {
+	logbook, err := o.sharedLogbook()
+	return monitor.Options{Interval: o.interval, Redact: o.level(), Memory: &recording.Memory{}, KillLog: monitor.KillLogPath(), Logbook: logbook}, err
 }
 
 // screenOf starts polling a server, and returns what its screen needs.
 func (o *options) screenOf(p *pollers, s *server.Server, settings monitor.Options) tui.Options {
 	m := monitor.New(s, settings)
-	screen := tui.Options{Timeline: settings.Memory, News: p.start(m), Explainer: m, Poller: m, Interval: settings.Interval, Limits: o.limits, Redact: o.redact}
+	screen := tui.Options{
+		Timeline: withLogbook{settings.Memory, settings.Logbook}, News: p.start(m), Explainer: m, Poller: m, Interval: settings.Interval, Limits: o.limits, Redact: o.redact,
+	}
+	screen.Note = func(note model.Note) error {
+		note = signed(note)
+		m.Note(redact.Apply(o.level(), note))
+		return settings.Logbook.Add(note.Run, recording.Entry{Note: &note})
+	}
 	if !o.readOnly {
 		screen.Killer = m
 	}

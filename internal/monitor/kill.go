@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"locktop/internal/recording"
@@ -23,7 +24,7 @@ func (m *Monitor) KillSome(ctx context.Context, targets []model.Target, mode mod
 	defer m.killing.Add(-1)
 	kills := m.live.KillSome(ctx, targets, mode)
 	for i, kill := range kills {
-		if kill.Outcome != model.Refused {
+		if kill.By = Person(); kill.Outcome != model.Refused {
 			m.killed.Store(true)
 		}
 		if kill.Outcome == model.RollingBack {
@@ -41,8 +42,28 @@ func (m *Monitor) KillSome(ctx context.Context, targets []model.Target, mode mod
 func (m *Monitor) note(kill model.Kill) error {
 	kill = redact.Apply(m.options.Redact, kill)
 	m.keep(recording.Entry{Kill: &kill})
-	return logKill(m.options.KillLog, redact.Apply(redact.Level(m.sharing.Load()), kill))
+	return errors.Join(logKill(m.options.KillLog, redact.Apply(redact.Level(m.sharing.Load()), kill)), m.share(kill))
 }
+
+// share leaves out every value, since the folder may be one that is recorded with --redact.
+func (m *Monitor) share(kill model.Kill) error {
+	if m.options.Logbook == nil || kill.Outcome == model.Refused {
+		return nil
+	}
+	was := kill.Target
+	kill.Target = model.Target{Server: was.Server, SeenAt: was.SeenAt, Session: model.Session{ID: was.Session.ID, User: was.Session.User, Host: was.Session.Host, Program: was.Session.Program}}
+	if was.Shown != nil && !slices.ContainsFunc(was.Shown.Blocks, func(l model.Lock) bool { return l.Kind == model.KindNamed }) {
+		const mostLocks = 100
+		kill.Target.Shown = &model.Part{Blocks: was.Shown.Blocks[:min(len(was.Shown.Blocks), mostLocks)], Waits: was.Shown.Waits}
+	}
+	if err := m.options.Logbook.Add(was.Server.Run, recording.Entry{Kill: &kill}); !errors.Is(err, recording.ErrNotShared) {
+		return err
+	}
+	return nil
+}
+
+// Note keeps a note with the readings.
+func (m *Monitor) Note(note model.Note) { m.keep(recording.Entry{Note: &note}) }
 
 // followRollbacks notes a second outcome for each kill whose rollback has ended.
 func (m *Monitor) followRollbacks(s *model.Snapshot) {

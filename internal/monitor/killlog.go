@@ -11,10 +11,26 @@ import (
 	"locktop/model"
 )
 
-// KillLogPath is kills.log in the user's state folder.
-func KillLogPath() string {
+// StateFolder is where locktop keeps what belongs to one login.
+func StateFolder() string {
 	home, _ := os.UserHomeDir()
-	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "locktop", "kills.log")
+	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "locktop")
+}
+
+// KillLogPath is kills.log in that folder.
+func KillLogPath() string { return filepath.Join(StateFolder(), "kills.log") }
+
+func login() string {
+	if account, err := user.Current(); err == nil {
+		return account.Username
+	}
+	return os.Getenv("USER")
+}
+
+// Person is who runs this locktop, as login@host. Under sudo, that is who ran sudo.
+func Person() string {
+	host, _ := os.Hostname()
+	return cmp.Or(os.Getenv("SUDO_USER"), login()) + "@" + host
 }
 
 func logKill(path string, kill model.Kill) error {
@@ -23,10 +39,7 @@ func logKill(path string, kill model.Kill) error {
 		// Sudo is the person behind a shared account.
 		Sudo string `json:"sudo_user,omitempty"`
 		model.Kill
-	}{By: os.Getenv("USER"), Sudo: os.Getenv("SUDO_USER"), Kill: kill}
-	if account, err := user.Current(); err == nil {
-		entry.By = account.Username
-	}
+	}{By: login(), Sudo: os.Getenv("SUDO_USER"), Kill: kill}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

@@ -41,6 +41,8 @@ type Options struct {
 	AlwaysSample bool
 	// KillLog is the path of the log of kill attempts.
 	KillLog string
+	// Logbook, if it is set, tells colleagues of each kill.
+	Logbook *recording.Logbook
 }
 
 // Monitor is a live server, behind which every result is masked and kept.

@@ -11,19 +11,24 @@ import (
 	"locktop/model"
 )
 
-const (
-	// A fix is reported on for so long. Kills that follow each other within groupKillSpan are one fix.
-	aftermathSpan = time.Minute
-	groupKillSpan = 2 * time.Second
-)
+// A fix is reported on for so long.
+const aftermathSpan = time.Minute
 
 // Aftermath says whether the last fix has held. It is empty when there has been none lately.
 func (a *Answer) Aftermath(kills []model.Kill) Span {
-	s := a.Snapshot
-	fix := lastFix(kills, s)
+	fix := lastFix(kills, a.Snapshot)
 	if len(fix) == 0 {
 		return Span{}
 	}
+	verdict := a.verdictOn(fix)
+	if verdict.Text != "" && fix[0].By != "" {
+		verdict.Text += " Sent by " + fix[0].By + "."
+	}
+	return verdict
+}
+
+func (a *Answer) verdictOn(fix []model.Kill) Span {
+	s := a.Snapshot
 	name := "The kill of " + fix[0].Target.Session.ID
 	if len(fix) > 1 {
 		name = "The kill of " + words.Count(len(fix), "connection")
@@ -58,16 +63,19 @@ func (a *Answer) Aftermath(kills []model.Kill) Span {
 
 // lastFix lists the latest kills that were sent to free others, each target once and the latest first.
 func lastFix(kills []model.Kill, s *model.Snapshot) (fix []model.Kill) {
-	listed := map[string]bool{}
-	for _, kill := range slices.Backward(kills) {
+	kills = slices.DeleteFunc(slices.Clone(kills), func(kill model.Kill) bool {
 		age, target := s.TakenAt.Sub(kill.At), kill.Target
-		if age > aftermathSpan || len(fix) > 0 && fix[len(fix)-1].At.Sub(kill.At) > groupKillSpan {
-			break
-		}
 		blocked := target.Shown != nil && len(target.Shown.Blocks) > 0
-		if age > 0 && blocked && kill.Outcome != model.Refused && target.Server.Run.Same(s.Server.Run) && !listed[target.Session.ID] {
-			listed[target.Session.ID] = true
-			fix = append(fix, kill)
+		return age <= 0 || age > aftermathSpan || !blocked || kill.Outcome == model.Refused || !target.Server.Run.Same(s.Server.Run)
+	})
+	slices.SortStableFunc(kills, func(a, b model.Kill) int { return a.At.Compare(b.At) })
+	groups, listed := model.KillGroups(kills), map[string]bool{}
+	if len(groups) == 0 {
+		return nil
+	}
+	for _, kill := range slices.Backward(groups[len(groups)-1]) {
+		if id := kill.Target.Session.ID; !listed[id] {
+			listed[id], fix = true, append(fix, kill)
 		}
 	}
 	return fix

@@ -188,7 +188,7 @@ func Blocker(b model.Blocker, width int) (lines []Line) {
 		}
 		add("Who", blockerWho(b))
 		add("On", blockerLock(b))
-		add("Held", holdTimes(b))
+		add("Held", HoldTimes(b))
 		add("Cause", cause(b.Cause()))
 	}
 	add("Remedy", Remedy(b))
@@ -208,7 +208,8 @@ func BlockerInFull(b model.Blocker, width int) []Line {
 	return inFull(t, width)
 }
 
-func holdTimes(b model.Blocker) string {
+// HoldTimes says how long a blocker keeps its lock, and where that time goes.
+func HoldTimes(b model.Blocker) string {
 	if b.Typical == 0 {
 		return "not known, because the server did not show when the lock was granted"
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"reflect"
 	"runtime"
 	"strings"
@@ -86,16 +85,16 @@ func TestAnEditedRecordingStillOpens(t *testing.T) {
 func TestADeletedFileOrFolderBeginsAgain(t *testing.T) {
 	for name, remove := range map[string]func(*Folder) error{
 		"the file":    func(f *Folder) error { return os.Remove(f.current.Path) },
-		"the folder":  func(f *Folder) error { return os.RemoveAll(f.Dir) },
+		"the folder":  func(f *Folder) error { return os.RemoveAll(f.dir) },
 		"its content": func(f *Folder) error { return os.Truncate(f.current.Path, 0) },
 	} {
-		f := &Folder{Dir: filepath.Join(t.TempDir(), "recordings"), Keep: time.Hour, MaxSize: 1 << 30}
-		labtest.Check(t, errors.Join(f.Open(), fill(f, 0, 3), remove(f), fill(f, 3, 6)))
-		if err := (&Folder{Dir: f.Dir}).Open(); err == nil {
+		f := openFolder(t, &Store{Keep: time.Hour, MaxSize: 1 << 30})
+		labtest.Check(t, errors.Join(fill(f, 0, 3), remove(f), fill(f, 3, 6)))
+		if err := (&Store{Dir: f.dir}).Open(); err == nil {
 			t.Errorf("without %s, a second recorder gets in", name)
 		}
 		labtest.Check(t, f.Close())
-		segments, _ := Segments(f.Dir)
+		segments, _ := Segments(f.dir)
 		if r := opens(t, Join(segments...)); len(r.Marks()) < 2 || len(r.Journal().Gaps) != 1 {
 			t.Errorf("without %s: %d readings, and the gaps %+v", name, len(r.Marks()), r.Journal().Gaps)
 		}
@@ -108,8 +107,8 @@ func (*failsToClose) Close() error { return syscall.EIO }
 
 func TestAFailureToCloseIsReported(t *testing.T) {
 	for name, end := range map[string]func(*Folder) error{"the last": (*Folder).Close, "an hour's": func(f *Folder) error { return fill(f, 61, 62) }} {
-		f := &Folder{Dir: t.TempDir(), Keep: time.Hour, MaxSize: 1 << 30}
-		labtest.Check(t, errors.Join(f.Open(), fill(f, 0, 3)))
+		f := openFolder(t, &Store{Keep: time.Hour, MaxSize: 1 << 30})
+		labtest.Check(t, fill(f, 0, 3))
 		f.writer = newWriter(&failsToClose{disk{size: 1 << 20}}, "a file", 1<<30)
 		if err := end(f); !errors.Is(err, syscall.EIO) {
 			t.Errorf("%s file: %v", name, err)

@@ -10,26 +10,22 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"locktop/model"
 )
 
-// Folder records for as long as it runs: it begins a new file every hour, removes
-// its own oldest ones, and starts again after a failure to write.
+// Folder records one server for as long as it runs: it begins a new file every hour, and starts again after a failure to write.
 type Folder struct {
-	Dir string
-	// Keep and MaxSize bound the age and the total size of its files.
-	Keep    time.Duration
-	MaxSize int64
 	// Finished is called with each file that it has closed.
 	Finished func(Segment)
 	// BegunAgain is called when the current file has been deleted or emptied.
 	BegunAgain func()
 
-	lock    *flock.Flock
-	writer  *Writer
-	current Segment
+	store       *Store
+	server, dir string
+	writer      *Writer
+	current     Segment
+	// logbookFor is the id of the server whose logbook is known to be there.
+	logbookFor string
 	// deadlock is the latest, with which each file begins.
 	deadlock *Sighting
 	// gap is the time since the last entry that was written, while that is not now.
@@ -41,48 +37,19 @@ type Folder struct {
 
 const (
 	segmentLife = time.Hour
-	// A file takes at most this part of the folder's size, so that pruning never takes much at once.
-	segmentsPerFolder = 8
-	retryEvery        = 2 * time.Second
+	retryEvery  = 2 * time.Second
 )
 
-// Open makes the folder, and fails if another recorder has it.
-func (f *Folder) Open() error {
-	if err := f.claim(); err != nil {
-		return err
-	}
-	segments, err := Segments(f.Dir)
+// Resume notes the time since an earlier recorder stopped as a gap, and lists that recorder's files.
+func (f *Folder) Resume() []Segment {
+	segments, _ := Segments(f.dir) // creating the first file reports a folder that cannot be used
 	for _, s := range slices.Backward(segments) {
 		if end := endOf(s); !end.IsZero() {
 			f.gap = &model.Gap{From: end, Reason: "the recorder was not running"}
 			break
 		}
 	}
-	return err
-}
-
-// claim takes the folder's lock, and takes it again if the folder has been deleted.
-func (f *Folder) claim() error {
-	path := filepath.Join(f.Dir, "locktop.lock")
-	if f.lock != nil {
-		held, _ := f.lock.Stat() // it has no file while it is not held
-		if now, err := os.Stat(path); err == nil && f.lock.Locked() && os.SameFile(held, now) {
-			return nil
-		}
-		_ = f.lock.Close() // nobody can find it any more
-	}
-	f.lock = flock.New(path)
-	if err := os.MkdirAll(f.Dir, 0o700); err != nil {
-		return fmt.Errorf("cannot record: %w", err)
-	}
-	locked, err := f.lock.TryLock()
-	if err != nil {
-		return fmt.Errorf("cannot record: %w", err)
-	}
-	if !locked {
-		return fmt.Errorf("another recorder is writing to %s; stop it, or choose another folder", f.Dir)
-	}
-	return nil
+	return segments
 }
 
 // endOf is the last moment that a segment accounts for, or zero.
@@ -109,7 +76,7 @@ func (f *Folder) Add(e Entry) error {
 		now = e.Mark.At
 	}
 	if e.Deadlock != nil {
-		f.deadlock = e.Deadlock
+		f.deadlock, now = e.Deadlock, e.Deadlock.Seen
 	}
 	if f.writer == nil && now.Before(f.retryAt) {
 		return f.failure
@@ -128,17 +95,17 @@ func (f *Folder) Add(e Entry) error {
 	if f.gap == nil {
 		f.gap = &model.Gap{From: cmp.Or(f.written, now), Reason: "the recorder could not write: " + cause.Error()}
 	}
-	f.failure, f.retryAt = fmt.Errorf("cannot write to %s, and will keep trying: %w", f.Dir, cause), now.Add(retryEvery)
+	f.failure, f.retryAt = fmt.Errorf("cannot write to %s, and will keep trying: %w", f.dir, cause), now.Add(retryEvery)
 	f.abandon(now)
 	return f.failure
 }
 
 func (f *Folder) write(now time.Time, e Entry) error {
-	if err := f.claim(); err != nil {
+	if err := f.store.claim(); err != nil {
 		return err
 	}
-	full := f.writer != nil && (now.Sub(f.current.Start) >= segmentLife || f.writer.written >= f.MaxSize/segmentsPerFolder)
-	if full && e.Mark != nil {
+	full := f.writer != nil && (now.Sub(f.current.Start) >= segmentLife || f.writer.written >= f.store.segmentSize())
+	if full && !now.Equal(f.written) { // a reading stays with its deadlocks
 		if err := f.finish(); err != nil {
 			return err
 		}
@@ -148,16 +115,38 @@ func (f *Folder) write(now time.Time, e Entry) error {
 			return err
 		}
 	}
+	if e.Mark != nil && e.Mark.Run.ID != f.logbookFor {
+		f.logbookFor = e.Mark.Run.ID
+		_ = f.store.makeFolder(filepath.Join(f.store.Dir, logbookName), sharedFolder) // whoever would add to it is told
+		_ = f.store.makeFolder(logbookOf(f.store.Dir, e.Mark.Run), sharedLogbook)
+	}
 	return f.writer.Add(e)
 }
 
+// makeOwnFolder does nothing outside a fleet.
+func (f *Folder) makeOwnFolder() error {
+	if f.logbookFor = ""; f.server == "" {
+		return nil
+	}
+	name := filepath.Join(f.dir, nameFile)
+	return errors.Join(f.store.makeFolder(f.dir, sharedFolder), os.WriteFile(name, []byte(f.server+"\n"), privateFile), f.store.share(name, sharedFile))
+}
+
 func (f *Folder) begin(now time.Time, first Entry) (err error) {
-	f.prune(now)
-	f.current = Segment{Path: filepath.Join(f.Dir, now.UTC().Format(segmentName)), Start: now}
-	if f.writer, err = Create(f.current.Path, math.MaxInt64); err != nil {
+	f.current = Segment{Path: filepath.Join(f.dir, now.UTC().Format(segmentName)), Start: now}
+	f.store.makeRoomFor(f.current)
+	if err = f.makeOwnFolder(); err != nil {
 		return err
 	}
-	f.writer.BegunAgain = f.BegunAgain
+	if f.writer, err = create(f.current.Path, math.MaxInt64, f.store.fileMode()); err != nil {
+		return err
+	}
+	f.writer.BegunAgain = func() {
+		_ = f.makeOwnFolder() // the file has just been made in it
+		if f.BegunAgain != nil {
+			f.BegunAgain()
+		}
+	}
 	if f.gap != nil {
 		if f.gap.Until = now; first.Gap != nil {
 			f.gap.Until = first.Gap.From.Add(-time.Millisecond) // the two have different reasons
@@ -193,36 +182,10 @@ func (f *Folder) finish() error {
 	return nil
 }
 
-// prune leaves room for the next file. A file is old once its end is past the limit.
-func (f *Folder) prune(now time.Time) {
-	segments, _ := Segments(f.Dir) // creating the next file reports a folder that cannot be used
-	var total int64
-	sizes := make([]int64, len(segments))
-	for i, s := range segments {
-		if index, err := os.Stat(s.Path + IndexSuffix); err == nil {
-			sizes[i] = index.Size()
-		}
-		sizes[i] += s.Size
-		total += sizes[i]
-	}
-	for i, s := range segments {
-		ended := s.Start.Add(segmentLife)
-		if i+1 < len(segments) && segments[i+1].Start.Before(ended) {
-			ended = segments[i+1].Start
-		}
-		if now.Sub(ended) <= f.Keep && total <= f.MaxSize-f.MaxSize/segmentsPerFolder {
-			return
-		}
-		_, _ = os.Remove(s.Path), os.Remove(s.Path+IndexSuffix)
-		total -= sizes[i]
-	}
-}
-
-// Close ends the current file, and lets another recorder have the folder.
+// Close ends the current file.
 func (f *Folder) Close() error {
-	var err error
-	if f.writer != nil {
-		err = f.finish()
+	if f.writer == nil {
+		return nil
 	}
-	return errors.Join(err, f.lock.Close())
+	return f.finish()
 }

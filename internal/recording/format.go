@@ -27,6 +27,7 @@ type Entry struct {
 	Plan     *model.Plan     `json:"plan,omitempty"`
 	Details  *model.Details  `json:"details,omitempty"`
 	Kill     *model.Kill     `json:"kill,omitempty"`
+	Note     *model.Note     `json:"note,omitempty"`
 	// Gap is written at each failed poll, from the last good one on.
 	Gap *model.Gap `json:"gap,omitempty"`
 }
@@ -42,7 +43,7 @@ type Splitter struct {
 	known map[string]bool
 }
 
-// Split returns the reading's new deadlocks, and then the reading without any.
+// Split returns the reading's new deadlocks, and then the reading without any. A timeline gives it those back.
 func (s *Splitter) Split(snapshot *model.Snapshot) []Entry {
 	var entries []Entry
 	if s.known == nil || len(s.known) > 10_000 {

@@ -26,6 +26,8 @@ func note(j *model.Journal, e Entry) {
 		j.Details = keepLast(j.Details, *e.Details, mostNotes)
 	case e.Kill != nil:
 		j.Kills = append(j.Kills, *e.Kill)
+	case e.Note != nil:
+		j.Notes = append(j.Notes, *e.Note)
 	case e.Gap != nil:
 		j.Gaps = model.WithGap(j.Gaps, *e.Gap)
 	}
@@ -56,30 +58,27 @@ func keepLast[T any](list []T, item T, most int) []T {
 	return append(list[max(len(list)+1-most, 0):], item)
 }
 
-// EntriesOf lists what a journal has kept of a window.
+// EntriesOf lists the plans, details, kills and notes that a journal has of a window.
 func EntriesOf(j model.Journal, w Window) (entries []Entry) {
-	add := func(from, until time.Time, e Entry) {
-		if w.Overlaps(from, until) {
+	add := func(at time.Time, e Entry) {
+		if w.Has(at) {
 			entries = append(entries, e)
 		}
 	}
-	for _, group := range j.Deadlocks {
-		for i, d := range group.Kept {
-			seen := group.Seen[len(group.Seen)-len(group.Kept)+i]
-			add(seen, seen, Entry{Deadlock: &Sighting{seen, d}})
-		}
-	}
 	for _, plan := range j.Plans {
-		add(plan.At, plan.At, Entry{Plan: &plan})
+		add(plan.At, Entry{Plan: &plan})
 	}
 	for _, details := range j.Details {
-		add(details.At, details.At, Entry{Details: &details})
+		add(details.At, Entry{Details: &details})
 	}
 	for _, kill := range j.Kills {
-		add(kill.At, kill.At, Entry{Kill: &kill})
+		add(kill.At, Entry{Kill: &kill})
 	}
-	for _, gap := range j.Gaps {
-		add(gap.From, gap.Until, Entry{Gap: &gap})
+	for _, note := range j.Notes {
+		// It may have been written well after what it is about.
+		if note.About.Sub(w.Until) <= model.NoteReach && !note.About.Before(w.From) || w.Has(note.About) {
+			entries = append(entries, Entry{Note: &note})
+		}
 	}
 	return entries
 }

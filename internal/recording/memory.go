@@ -22,6 +22,9 @@ type Memory struct {
 	// Readings, if it is set, keeps fewer than the usual number.
 	Readings int
 
+	// sighted are the deadlocks of the next reading. Only whoever adds the readings uses it.
+	sighted []model.Deadlock
+
 	mu      sync.Mutex
 	marks   []model.Mark
 	packed  [][]byte
@@ -33,7 +36,12 @@ type Memory struct {
 // Add keeps an entry, and forgets the oldest readings to make room.
 func (m *Memory) Add(e Entry) {
 	var packed []byte
+	if e.Deadlock != nil {
+		m.sighted = append(m.sighted, e.Deadlock.Deadlock)
+	}
 	if e.Reading != nil {
+		e.Reading = new(*e.Reading)
+		e.Reading.Deadlocks, m.sighted = m.sighted, nil
 		text, _ := json.Marshal(e.Reading) // the model holds nothing that cannot be encoded
 		packed = append(packed, s2.Encode(nil, text)...)
 	}

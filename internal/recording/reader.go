@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +24,8 @@ type Reader struct {
 	places  []place
 	journal model.Journal
 	gaps    []model.Gap
+	// sightings are the places of the deadlocks, by the time of the reading that first showed them.
+	sightings map[int64][]place
 
 	// end is the first line that has not been indexed, and ending is how its member ends, once that has mattered.
 	end    place
@@ -52,7 +55,7 @@ var errForeign = errors.New("it is not a locktop recording, which is gzip and be
 
 // Open indexes a recording as far as it goes. It may be several, one after the other.
 func Open(file io.ReaderAt) (*Reader, error) {
-	r := &Reader{file: file}
+	r := &Reader{file: file, sightings: map[int64][]place{}}
 	first, err := new(cursor).line(file, place{}, 1<<10)
 	if err != nil || !isHeader(first) {
 		// The damage may be in the header itself.
@@ -69,6 +72,19 @@ func Open(file io.ReaderAt) (*Reader, error) {
 		return nil, errForeign
 	}
 	return r, nil
+}
+
+// IsOne reports whether a path is a recorder's folder, or a file that begins as a recording does.
+func IsOne(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
+		tracks, _ := Tracks(path)
+		return err == nil && info.IsDir() && len(tracks) > 0
+	}
+	file := Join(Segment{Path: path})
+	defer file.Close()
+	first, err := new(cursor).line(file, place{}, 1<<10)
+	return err == nil && isHeader(first)
 }
 
 func refusesFile(err error) bool {
@@ -238,6 +254,10 @@ func (r *Reader) addGap(gap model.Gap) {
 }
 
 func (r *Reader) addNote(e Entry, weight int) error {
+	if e.Deadlock != nil {
+		seen := e.Deadlock.Seen.UnixNano()
+		r.sightings[seen] = append(r.sightings[seen], r.end)
+	}
 	note(&r.journal, e)
 	r.unweighed += weight
 	if r.unweighed < maxJournal/4 {
@@ -283,21 +303,45 @@ func (r *Reader) Reading(seq int) (*model.Snapshot, error) {
 	return r.decode(seq)
 }
 
+// Deadlocks are those that a reading was the first to show.
+func (r *Reader) Deadlocks(seq int) []model.Deadlock {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.deadlocks(seq)
+}
+
+func (r *Reader) deadlocks(seq int) (deadlocks []model.Deadlock) {
+	for _, at := range r.sightings[r.marks[seq].At.UnixNano()] {
+		e, err := r.entryAt(at)
+		// Each of a folder's files begins with the latest deadlock again.
+		if err == nil && e.Deadlock != nil && !slices.ContainsFunc(deadlocks, func(d model.Deadlock) bool { return d.ID == e.Deadlock.ID }) {
+			deadlocks = append(deadlocks, e.Deadlock.Deadlock)
+		}
+	}
+	return deadlocks
+}
+
 func (r *Reader) decode(seq int) (*model.Snapshot, error) {
-	line, err := r.cursor.line(r.file, r.places[seq], maxLine)
-	if err != nil { // the cursor may have met the end of a file that has since grown
-		r.cursor = cursor{}
-		line, err = r.cursor.line(r.file, r.places[seq], maxLine)
-	}
-	var e Entry
-	if err == nil {
-		err = json.Unmarshal(line, &e)
-	}
+	deadlocks := r.deadlocks(seq)
+	e, err := r.entryAt(r.places[seq])
 	if err == nil && e.Reading == nil {
 		err = ErrNoReading
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %d of the recording is damaged: %w", seq+1, err)
 	}
+	e.Reading.Deadlocks = deadlocks
 	return e.Reading, nil
+}
+
+func (r *Reader) entryAt(at place) (e Entry, err error) {
+	line, err := r.cursor.line(r.file, at, maxLine)
+	if err != nil { // the cursor may have met the end of a file that has since grown
+		r.cursor = cursor{}
+		line, err = r.cursor.line(r.file, at, maxLine)
+	}
+	if err == nil {
+		err = json.Unmarshal(line, &e)
+	}
+	return e, err
 }

@@ -190,7 +190,9 @@ func TestMemoryIsBounded(t *testing.T) {
 		}
 	}
 	first, err := m.Reading(50)
-	if _, gone := m.Reading(49); err != nil || gone == nil || !reflect.DeepEqual(first, sample.Reading(50, 0)) {
+	want := sample.Reading(50, 0)
+	want.Deadlocks = []model.Deadlock{sample.Deadlock("25")}
+	if _, gone := m.Reading(49); err != nil || gone == nil || !reflect.DeepEqual(first, want) {
 		t.Errorf("the oldest kept: %+v, %v", first, err)
 	}
 	if g := m.Journal().Deadlocks; len(g) != 1 || len(g[0].Seen) != (mostReadings+50)/2 || len(g[0].Kept) != mostPerShape {

@@ -1,9 +1,11 @@
 package recording
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -47,6 +49,38 @@ func Segments(path string) ([]Segment, error) {
 	return segments, err
 }
 
+// Track is one server's part of a recording.
+type Track struct {
+	// Server is its name in a fleet's folder, and empty elsewhere.
+	Server   string
+	Segments []Segment
+}
+
+// nameFile marks a folder as one server's, inside a fleet's, and has the server's name.
+const nameFile = "locktop.server"
+
+// Tracks lists the servers of which a file or a folder has anything.
+func Tracks(path string) (tracks []Track, err error) {
+	own, err := Segments(path)
+	if len(own) > 0 {
+		tracks = []Track{{Segments: own}}
+	}
+	entries, _ := os.ReadDir(path) // a file has none
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		dir := filepath.Join(path, entry.Name())
+		if name, foreign := os.ReadFile(filepath.Join(dir, nameFile)); foreign == nil {
+			segments, failure := Segments(dir)
+			if err = cmp.Or(err, failure); len(segments) > 0 {
+				tracks = append(tracks, Track{strings.TrimSpace(string(name)), segments})
+			}
+		}
+	}
+	return tracks, err
+}
+
 // Window is a stretch of time. An end that is zero is open.
 type Window struct{ From, Until time.Time }
 
@@ -54,6 +88,9 @@ type Window struct{ From, Until time.Time }
 func (w Window) Overlaps(from, until time.Time) bool {
 	return !until.Before(w.From) && (w.Until.IsZero() || !from.After(w.Until))
 }
+
+// Has reports whether a moment is in the window.
+func (w Window) Has(then time.Time) bool { return w.Overlaps(then, then) }
 
 // Widened has more time at each end that it has.
 func (w Window) Widened(by time.Duration) Window {
@@ -66,23 +103,15 @@ func (w Window) Widened(by time.Duration) Window {
 	return w
 }
 
-// Segments keeps those that may have something in the window, and always one.
-func (w Window) Segments(segments []Segment) []Segment {
-	for len(segments) > 1 && segments[1].Start.Before(w.From) {
-		segments = segments[1:]
-	}
-	for n := len(segments); n > 1 && !w.Until.IsZero() && segments[n-1].Start.After(w.Until); n-- {
-		segments = segments[:n-1]
-	}
-	return segments
-}
-
-// Marks keeps those in the window.
+// Marks keeps those from the first in the window to the last. Where the clock has stepped back, some between them are outside it.
 func (w Window) Marks(marks []model.Mark) []model.Mark {
-	if !w.Until.IsZero() {
-		marks = marks[:model.MarksUntil(marks, w.Until)]
+	for len(marks) > 0 && !w.Has(marks[0].At) {
+		marks = marks[1:]
 	}
-	return marks[model.MarksUntil(marks, w.From.Add(-1)):]
+	for len(marks) > 0 && !w.Has(marks[len(marks)-1].At) {
+		marks = marks[:len(marks)-1]
+	}
+	return marks
 }
 
 // Joined reads segments as one file. The last may still grow.

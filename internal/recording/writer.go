@@ -1,8 +1,6 @@
 package recording
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,21 +34,23 @@ type Writer struct {
 	room, written int64
 	err           error
 
-	packer *gzip.Writer
-	packed *bytes.Buffer
-	// lines and bytes are those of the open member.
-	lines, bytes int
+	mode   fs.FileMode
+	member member
 }
 
 // Create starts a private file, which must not exist and will not pass maxSize.
-func Create(path string, maxSize int64) (*Writer, error) {
+func Create(path string, maxSize int64) (*Writer, error) { return create(path, maxSize, privateFile) }
+
+func create(path string, maxSize int64, mode fs.FileMode) (*Writer, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("%s exists, and a recording is never overwritten; choose another name", path)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot record: %w", err)
 	}
+	_ = file.Chmod(mode) // whatever the umask; a file system without modes stays private
 	w := newWriter(file, path, maxSize)
+	w.mode = mode
 	w.created, _ = file.Stat() // without it, only a deletion goes unnoticed
 	return w, w.err
 }
@@ -58,8 +58,6 @@ func Create(path string, maxSize int64) (*Writer, error) {
 func newWriter(file io.WriteCloser, name string, maxSize int64) *Writer {
 	const trailer = 16 // room to close the last member
 	w := &Writer{file: file, name: name, maxSize: maxSize, room: maxSize - trailer, began: time.Now()}
-	w.packed = &bytes.Buffer{}
-	w.packer = gzip.NewWriter(w.packed)
 	w.err = w.write(header{Format: Format, Created: time.Now().UTC()})
 	return w
 }
@@ -84,14 +82,14 @@ func (w *Writer) checkOnDisk() error {
 	}
 	now, err := os.Stat(w.name)
 	if err == nil && (!os.SameFile(now, w.created) || now.Size() < w.written) {
-		w.lines = 0
+		w.member = member{}
 		return fmt.Errorf("recording to %s has stopped: %w", w.name, errReplaced)
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	_ = os.MkdirAll(filepath.Dir(w.name), 0o700) // Create reports a folder that is not there
-	again, err := Create(w.name, w.maxSize)
+	again, err := create(w.name, w.maxSize, w.mode)
 	if err != nil {
 		return err
 	}
@@ -112,37 +110,31 @@ func (w *Writer) write(value any) error {
 		return err
 	case len(line)+sumLength > maxLine, checkItems(line) != nil:
 		return fmt.Errorf("recording to %s has stopped: a reading is too large to be read back", w.name)
-	case w.bytes > memberBytes || w.lines >= memberLines || int64(len(line))*2 > w.room:
+	case w.member.bytes > memberBytes || w.member.lines >= memberLines || int64(len(line))*2 > w.room:
 		// Near the cap every line is a member, so that the file ends whole.
 		if err = w.endMember(); err != nil {
 			return err
 		}
 	}
-	// A bytes.Buffer does not fail.
-	_, _ = w.packer.Write(withSum(line))
-	_ = w.packer.Flush()
-	if int64(w.packed.Len()) > w.room {
-		w.lines = 0
+	packed := w.member.add(withSum(line))
+	if int64(len(packed)) > w.room {
+		w.member = member{}
 		return fmt.Errorf("recording to %s has stopped at its size cap; --max-size raises that", w.name)
 	}
-	w.lines, w.bytes = w.lines+1, w.bytes+len(line)
-	return w.flush()
+	return w.flush(packed)
 }
 
 func (w *Writer) endMember() error {
-	if w.lines == 0 {
+	if w.member.lines == 0 {
 		return nil
 	}
-	_ = w.packer.Close()
-	w.packer.Reset(w.packed)
-	w.lines, w.bytes = 0, 0
-	return w.flush()
+	return w.flush(w.member.end())
 }
 
-func (w *Writer) flush() error {
-	w.room, w.written = w.room-int64(w.packed.Len()), w.written+int64(w.packed.Len())
-	if _, err := w.packed.WriteTo(w.file); err != nil {
-		w.lines = 0
+func (w *Writer) flush(packed []byte) error {
+	w.room, w.written = w.room-int64(len(packed)), w.written+int64(len(packed))
+	if _, err := w.file.Write(packed); err != nil {
+		w.member = member{}
 		return fmt.Errorf("recording has stopped, and what was written still opens: %w", err)
 	}
 	return nil

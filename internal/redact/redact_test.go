@@ -75,7 +75,7 @@ const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Coun
 	Party.Connection Party.Trx Party.QueryID Party.User Party.Host Party.Blocker
 	Step.Connection
 	Plan.Session Plan.Origin Plan.Columns Plan.Warnings Plan.Refusal PlanStep.Cells PlanStep.Scan
-	Details.Session Details.Program Details.Notes Details.LocksMissing Kill.Detail Gap.Reason Session.Channel Wait.Next Hold.ForeignKey
+	Details.Session Details.Program Details.Notes Details.LocksMissing Kill.Detail Kill.By Note.By Note.Incident Gap.Reason Session.Channel Wait.Next Hold.ForeignKey
 	Charge.Root Charge.User Access.Column Access.Columns Access.Index Access.Mend Access.Obstacle Access.Table Wait.ForeignKey Session.Tool
 	Charge.Program GaveUp.User Hold.Doubt GaveUp.Behind Routine.Kind Routine.Name`
 

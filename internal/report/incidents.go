@@ -1,9 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"locktop/internal/present"
@@ -13,13 +16,16 @@ import (
 )
 
 type incidentsJSON struct {
-	Format    int            `json:"format"`
-	Incidents []incidentJSON `json:"incidents"`
-	Gaps      []model.Gap    `json:"gaps"`
+	Format    int             `json:"format"`
+	Incidents []incidentJSON  `json:"incidents"`
+	Gaps      []study.Gap     `json:"gaps"`
+	Recurring []recurringJSON `json:"recurring"`
 }
 
 type incidentJSON struct {
-	Number      int           `json:"number"`
+	Number      int           `json:"number,omitempty"`
+	ID          string        `json:"id"`
+	Server      string        `json:"server"`
 	Kind        model.Trouble `json:"kind"`
 	From        time.Time     `json:"from"`
 	Until       time.Time     `json:"until"`
@@ -29,21 +35,89 @@ type incidentJSON struct {
 	Deadlocks   int64         `json:"deadlocks"`
 	Ended       model.Ending  `json:"ended"`
 	Summary     string        `json:"summary"`
+	Cause       string        `json:"cause"`
+	Tables      []string      `json:"tables"`
+	Users       []string      `json:"users"`
+	Origin      originJSON    `json:"origin,omitempty"`
+	Times       int           `json:"times_this_week,omitempty"`
+	Kills       []killJSON    `json:"kills"`
+	Notes       []noteJSON    `json:"notes"`
+}
+
+type killJSON struct {
+	At       time.Time      `json:"at"`
+	Target   string         `json:"target"`
+	By       string         `json:"by"`
+	Mode     model.KillMode `json:"mode,omitempty"`
+	Outcome  model.Outcome  `json:"outcome"`
+	Inferred bool           `json:"inferred,omitempty"`
+	// Held is left out where that is not known.
+	Held *bool `json:"held,omitempty"`
+}
+
+type noteJSON struct {
+	At   time.Time `json:"at"`
+	By   string    `json:"by"`
+	Text string    `json:"text"`
+}
+
+type recurringJSON struct {
+	Server    string   `json:"server"`
+	Cause     string   `json:"cause"`
+	Count     int      `json:"count"`
+	Waited    float64  `json:"waited_seconds"`
+	Incidents []string `json:"incidents"`
+	Summary   string   `json:"summary"`
 }
 
 func wholeSeconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
 
+func incidentOf(i study.Incident) incidentJSON {
+	out := incidentJSON{
+		Number: i.Number, ID: i.ID, Server: i.Name(), Kind: i.Trouble, From: wholeSeconds(i.From), Until: wholeSeconds(i.Until), Root: i.Root,
+		MostWaiters: i.MostWaiters, Waited: rounded(i.Waited), Deadlocks: i.Deadlocks, Ended: i.Ending, Summary: i.Summary(),
+		Cause: cmp.Or(i.Cause.Code, "unknown"), Tables: append([]string{}, i.Tables...), Users: append([]string{}, i.Users...), Origin: originOf(i.Origin), Times: i.Times,
+		Kills: []killJSON{}, Notes: mapped(i.Notes, func(n model.Note) noteJSON { return noteJSON{wholeSeconds(n.At), n.By, n.Text} }),
+	}
+	for _, group := range model.KillGroups(i.Kills) {
+		held, known := i.Held(group)
+		for _, kill := range group {
+			one := killJSON{At: wholeSeconds(kill.At), Target: kill.Target.Session.ID, By: kill.By, Mode: kill.Mode, Outcome: kill.Outcome, Inferred: kill.Inferred}
+			if known {
+				one.Held = &held
+			}
+			if kill.Inferred {
+				one.Mode = ""
+			}
+			out.Kills = append(out.Kills, one)
+		}
+	}
+	return out
+}
+
 // IncidentsJSON lists a recording's incidents and gaps.
-func IncidentsJSON(list study.List) []byte {
+func IncidentsJSON(h study.History) []byte {
 	return document(incidentsJSON{
-		Format: format,
-		Incidents: mapped(list.Incidents, func(i study.Incident) incidentJSON {
-			return incidentJSON{i.Number, i.Trouble, wholeSeconds(i.From), wholeSeconds(i.Until), i.Root, i.MostWaiters, rounded(i.Waited), i.Deadlocks, i.Ending, i.Summary}
+		Format: format, Incidents: mapped(h.Incidents, incidentOf),
+		Gaps: mapped(h.Gaps, func(g study.Gap) study.Gap {
+			g.From, g.Until = wholeSeconds(g.From), wholeSeconds(g.Until)
+			return g
 		}),
-		Gaps: mapped(list.Gaps, func(g model.Gap) model.Gap {
-			return model.Gap{From: wholeSeconds(g.From), Until: wholeSeconds(g.Until), Reason: g.Reason}
+		Recurring: mapped(h.Recurring(), func(r study.Recurring) recurringJSON {
+			ids := mapped(r, func(i *study.Incident) string { return i.ID })
+			return recurringJSON{r[0].Name(), cmp.Or(r[0].Cause.Code, "unknown"), len(r), rounded(r.Waited()), ids, recurrence(r, h)}
 		}),
 	})
+}
+
+// EventJSON tells that an incident has started or ended.
+func EventJSON(event string, i study.Incident) []byte {
+	i.Times = 0 // a recorder does not look back
+	return document(struct {
+		Format int    `json:"format"`
+		Event  string `json:"event"`
+		incidentJSON
+	}{format, event, incidentOf(i)})
 }
 
 func local(t time.Time) string { return t.Local().Format(time.DateTime) }
@@ -63,28 +137,76 @@ func gapLine(g model.Gap) string {
 	return fmt.Sprintf("Not seen for %s from %s %s: %s", length(g.From, g.Until), local(g.From), zone(g.From), g.Reason)
 }
 
-// Incidents has a line for each incident and gap, in time order. No line is cut.
-func Incidents(list study.List) string {
+func recurrence(r study.Recurring, h study.History) string {
+	first, last := r[0], r[len(r)-1]
+	during := "this week"
+	if h.Last.Sub(first.From) > 7*24*time.Hour {
+		during = "since " + first.From.Local().Format(time.DateOnly)
+	}
+	what := cmp.Or(last.Cause.Code, string(last.Trouble))
+	if len(last.Tables) > 0 {
+		what += " on " + last.Tables[0]
+	}
+	if from := cmp.Or(present.Origin(present.TagsOf(last.Origin)), last.Cause.User); from != "" {
+		what += ", from " + from
+	}
+	if h.IsFleet() {
+		what += ", on " + last.Name()
+	}
+	numbers := mapped(r, func(i *study.Incident) string { return strconv.Itoa(i.Number) })
+	return fmt.Sprintf("The same cause, %d times %s: %s. %s lost, in incidents %s.", len(r), during, what, words.Span(math.Round(r.Waited())), words.Few(numbers))
+}
+
+// Incidents has a line for each incident and gap, and then for each cause that recurs. Ranked ones keep their order, and the gaps follow. No line is cut.
+func Incidents(h study.History, ranked bool, leftOut int) string {
 	type entry struct {
-		at   time.Time
-		text string
+		at    time.Time
+		cells []string
 	}
-	const columns = "%4s  %-19s  %6s  %5s  %-9s  %s"
 	var entries []entry
-	for _, i := range list.Incidents {
-		entries = append(entries, entry{i.From, fmt.Sprintf(columns, strconv.Itoa(i.Number), local(i.From), length(i.From, i.Until), strconv.Itoa(i.MostWaiters), i.Ending, i.Summary)})
+	for _, i := range h.Incidents {
+		entries = append(entries, entry{i.From, []string{
+			strconv.Itoa(i.Number), i.ID, local(i.From), length(i.From, i.Until), words.Span(math.Round(i.Waited)), strconv.Itoa(i.MostWaiters), string(i.Ending), i.Track, i.Summary(),
+		}})
 	}
-	for _, g := range list.Gaps {
-		entries = append(entries, entry{g.From, fmt.Sprintf(columns, "gap", local(g.From), length(g.From, g.Until), "?", "", g.Reason)})
+	for _, g := range h.Gaps {
+		entries = append(entries, entry{g.From, []string{"gap", "", local(g.From), length(g.From, g.Until), "?", "?", "", g.Track, g.Reason}})
 	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })
+	if !ranked {
+		slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })
+	}
+	count := words.Count(len(h.Incidents), "incident")
+	if leftOut > 0 {
+		count += fmt.Sprintf(" of %d", len(h.Incidents)+leftOut)
+	}
 	lines := []present.Line{present.Plain.Say(fmt.Sprintf("%s and %s. The recording runs from %s to %s; times are in %s.",
-		words.Count(len(list.Incidents), "incident"), words.Count(len(list.Gaps), "gap"), local(list.First), local(list.Last), zone(list.Last)))}
+		count, words.Count(len(h.Gaps), "gap"), local(h.First), local(h.Last), zone(h.Last)))}
 	if len(entries) > 0 {
-		lines = append(lines, present.Plain.Say(fmt.Sprintf(columns, "N", "FROM", "FOR", "MOST", "ENDED", "WHAT")))
+		heading := []string{"N", "ID", "FROM", "FOR", "LOST", "MOST", "ENDED", "SERVER", "WHAT"}
+		lines = append(lines, incidentRows(append([][]string{heading}, mapped(entries, func(e entry) []string { return e.cells })...))...)
 	}
-	for _, e := range entries {
-		lines = append(lines, present.Plain.Say(e.text))
+	for at, r := range h.Recurring() {
+		if at == 0 {
+			lines = append(lines, nil)
+		}
+		lines = append(lines, present.Plain.Say(recurrence(r, h)))
 	}
 	return present.Text(lines)
+}
+
+// incidentRows leaves out the server's column where only the heading has one.
+func incidentRows(rows [][]string) (lines []present.Line) {
+	const id, server = 1, 7
+	idWidth, serverWidth := 0, 0
+	for _, row := range rows[1:] {
+		idWidth, serverWidth = max(idWidth, len(row[id]), len("ID")), max(serverWidth, len(row[server]))
+	}
+	for _, row := range rows {
+		text := fmt.Sprintf("%4s  %-*s  %-19s  %6s  %6s  %5s  %-9s  ", row[0], idWidth, row[id], row[2], row[3], row[4], row[5], row[6])
+		if serverWidth > 0 {
+			text += fmt.Sprintf("%-*s  ", max(serverWidth, len("SERVER")), row[server])
+		}
+		lines = append(lines, present.Plain.Say(strings.TrimRight(text+row[server+1], " ")))
+	}
+	return lines
 }

@@ -70,6 +70,10 @@ func Markdown(s, baseline *study.Study) string {
 	p.blame(s, baseline)
 	p.deadlocks(s)
 	p.kills(s.Kills)
+	if len(s.Notes) > 0 {
+		p.say("## Notes")
+		p.table([]string{"When (UTC)", "By", "Note"}, mapped(s.Notes, func(n model.Note) []string { return []string{clock(n.At), plain(n.By), plain(present.OneLine(n.Text))} }))
+	}
 	if len(s.Notices) > 0 {
 		p.say("## Notices")
 	}
@@ -124,11 +128,14 @@ func (p *page) figures(s, baseline *study.Study) {
 
 func (p *page) incidents(s *study.Study) {
 	p.say("## Timeline")
-	worst := slices.DeleteFunc(slices.Clone(s.Incidents), func(i study.Incident) bool { return i.Whole == nil })
+	const mostListed = 20
+	worst := slices.SortedStableFunc(slices.Values(s.Incidents), func(a, b study.Incident) int { return cmp.Compare(b.Waited, a.Waited) })
+	worst = worst[:min(len(worst), mostListed)]
+	slices.SortFunc(worst, func(a, b study.Incident) int { return cmp.Compare(a.Number, b.Number) })
 	switch {
 	case len(worst) > 0:
 		p.table([]string{"From (UTC)", "Seen for", "Most waiters", "At its worst", "Ended"}, mapped(worst, func(i study.Incident) []string {
-			return []string{clock(i.From), length(i.From, i.Until), strconv.Itoa(i.MostWaiters), plain(i.Summary), string(i.Ending)}
+			return []string{clock(i.From), length(i.From, i.Until), strconv.Itoa(i.MostWaiters), plain(i.Summary()), string(i.Ending)}
 		}))
 	case s.MostWaiters > 0 || s.Blame.Waited > 0:
 		p.say("There were only brief waits.")
@@ -252,10 +259,15 @@ func (p *page) kills(kills []model.Kill) {
 		p.say("None.")
 		return
 	}
-	p.table([]string{"When (UTC)", "Target", "Statement", "Outcome"}, mapped(kills, func(kill model.Kill) []string {
+	p.table([]string{"When (UTC)", "By", "Target", "Statement", "Outcome"}, mapped(kills, func(kill model.Kill) []string {
 		target := &kill.Target.Session
+		outcome := strings.TrimSuffix(string(kill.Outcome)+": "+kill.Detail, ": ")
+		if kill.Inferred {
+			outcome = "inferred: it went away as the server counted a kill"
+		}
 		return []string{
-			clock(kill.At), plain(string(kill.Mode) + " " + present.Who(target)), code(cmp.Or(present.Brief(target.Latest(), false), "none known")), plain(string(kill.Outcome) + ": " + kill.Detail),
+			clock(kill.At), plain(cmp.Or(kill.By, "not known")), plain(string(kill.Mode) + " " + present.Who(target)),
+			code(cmp.Or(present.Brief(target.Latest(), false), "none known")), plain(outcome),
 		}
 	}))
 }

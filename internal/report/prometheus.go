@@ -2,18 +2,28 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"locktop/internal/present"
 )
 
-// Prometheus writes a check's gauges and the raw counters. What could not be
-// read is left out, never given as zero. The answer is nil when there was no reading.
+// Metric is one gauge or counter.
+type Metric struct {
+	name, kind, help string
+	value            float64
+}
+
+// Prometheus writes one server's metrics, with no label.
 func Prometheus(a *present.Answer, state State) string {
-	var out strings.Builder
-	metric := func(name, kind, help string, value float64) {
-		out.WriteString(metricText(name, kind, help, value))
-	}
+	return Exposition(map[string][]Metric{"": Metrics(a, state)})
+}
+
+// Metrics are a check's gauges and the raw counters. What could not be
+// read is left out, never given as zero. The answer is nil when there was no reading.
+func Metrics(a *present.Answer, state State) (all []Metric) {
+	metric := func(name, kind, help string, value float64) { all = append(all, Metric{name, kind, help, value}) }
 	counter := func(name, help string, value *int64, scale float64) {
 		if value != nil {
 			metric(name, "counter", help, float64(*value)/scale)
@@ -26,7 +36,7 @@ func Prometheus(a *present.Answer, state State) string {
 	metric("up", "gauge", "Whether the locks could be read.", up)
 	metric("check_state", "gauge", "The exit code of the check: 0 OK, 1 warning, 2 critical, 3 unknown.", float64(state))
 	if a == nil {
-		return out.String()
+		return all
 	}
 	s := a.Snapshot
 	metric("reading_timestamp_seconds", "gauge", "When the reading was taken. The other values are only as fresh as this.", float64(s.TakenAt.Unix()))
@@ -56,18 +66,36 @@ func Prometheus(a *present.Answer, state State) string {
 	counter("row_lock_wait_seconds_total", "Time spent in row lock waits that have ended.", s.Counters.RowWaitMS, 1000)
 	counter("lock_timeouts_total", "Lock wait timeouts.", s.Counters.Timeouts, 1)
 	counter("deadlocks_total", "Deadlocks.", s.Counters.Deadlocks, 1)
-	return out.String()
+	return all
 }
 
 // RecordingGauge is what a recorder adds to those.
-func RecordingGauge(writing bool) string {
+func RecordingGauge(writing bool) Metric {
 	value := 0.0
 	if writing {
 		value = 1
 	}
-	return metricText("recording", "gauge", "Whether the recorder's last write reached the disk.", value)
+	return Metric{"recording", "gauge", "Whether the recorder's last write reached the disk.", value}
 }
 
-func metricText(name, kind, help string, value float64) string {
-	return fmt.Sprintf("# HELP locktop_%[1]s %[3]s\n# TYPE locktop_%[1]s %[2]s\nlocktop_%[1]s %[4]g\n", name, kind, help, value)
+var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// Exposition writes the metrics of some servers, each labelled with its name if it has one.
+func Exposition(servers map[string][]Metric) string {
+	var names []string
+	families := map[string]*strings.Builder{}
+	for _, server := range slices.Sorted(maps.Keys(servers)) {
+		label := ""
+		if server != "" {
+			label = `{server="` + labelEscapes.Replace(present.Clean(server)) + `"}`
+		}
+		for _, m := range servers[server] {
+			if families[m.name] == nil {
+				names, families[m.name] = append(names, m.name), &strings.Builder{}
+				fmt.Fprintf(families[m.name], "# HELP locktop_%[1]s %[3]s\n# TYPE locktop_%[1]s %[2]s\n", m.name, m.kind, m.help)
+			}
+			fmt.Fprintf(families[m.name], "locktop_%s%s %g\n", m.name, label, m.value)
+		}
+	}
+	return strings.Join(mapped(names, func(name string) string { return families[name].String() }), "")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -200,4 +201,46 @@ func TestWhatWasSeenStandsBesideWhatCouldNotBeRead(t *testing.T) {
 		t.Errorf("%v: %s", state, line)
 	}
 	labtest.Contains(t, line+Prometheus(analyze(s), state), "CRITICAL - 21 waiters", "could not look", "| waiters=21", "locktop_up 0\n", "locktop_waiters 21\n")
+}
+
+func ticketsOf(t *testing.T, n *sample.Night, logged ...recording.Entry) (tickets []string) {
+	memory, splitter := &recording.Memory{}, recording.Splitter{}
+	for _, s := range n.Readings {
+		logged = append(logged, splitter.Split(s)...)
+	}
+	for _, e := range logged {
+		memory.Add(e)
+	}
+	h, err := study.NewWatch(memory, model.DefaultLimits()).History(t.Context(), study.Options{Mask: redact.Passwords})
+	labtest.Check(t, err)
+	for i := range h.Incidents {
+		tickets = append(tickets, Ticket(h, &h.Incidents[i], model.DefaultLimits()))
+	}
+	return tickets
+}
+
+func TestTickets(t *testing.T) {
+	first, second := sample.Hold{ID: "11", Table: "stock"}, sample.Hold{ID: "12", Table: "stock", Since: 40}
+	n := new(sample.Night).Quiet(10).Stall(first, 20, 10).Drain("stock", 4).Quiet(30).Stall(second, 3, 5).TimeOut().Idle(second, 15).Quiet(5).
+		Contend("orders", 20).Quiet(20).Deadlocks(5).Quiet(70).Stall(first, 3, 5).Skip(76).Quiet(20)
+	long := &n.Readings[19].Sessions[0]
+	long.Earlier = append(long.Earlier, slices.Repeat([]model.Statement{{SQL: "SELECT 1"}}, 200)...)
+	long.Earlier = append(long.Earlier, model.Statement{SQL: "INSERT INTO the_last VALUES (1)"})
+	note := model.Note{At: sample.At(15), By: "dba@bastion", Text: "a <b>deploy</b>\n# again", Run: n.Readings[0].Server.Run, About: sample.At(15)}
+	tickets := ticketsOf(t, n, recording.Entry{Kill: new(sample.Kill("11", 19))}, recording.Entry{Note: &note})
+	if len(tickets) != 5 {
+		t.Fatal(tickets)
+	}
+	labtest.Contains(t, tickets[0], "Root: 20 blocked by 11", "KILL CONNECTION 11 by dba@bastion. That held for 3", "came back", "Ended: by the kill",
+		`dba@bastion: a \<b\>deploy\</b\> \# again`, "stock.py:12", "takes the lock", "the_last")
+	labtest.Contains(t, tickets[1], "no kill was recorded", "the waiters timed out, while the transaction of 12 was still open", "the same cause, 2 times this week")
+	labtest.Contains(t, tickets[2], "**Lock contention", "3 connections wait on average", "100% of the waiting is behind orders.py:12", "it died down")
+	labtest.Contains(t, tickets[3], "**Deadlocks", "5 deadlocks", "5 caught", "Side 4602: waited in `UPDATE orders", "same order")
+	labtest.Lacks(t, tickets[3], "waited at once", "Locked by", "Done")
+	labtest.Contains(t, tickets[4], "Ended: not seen", "1 gap. Not seen for 1m17s")
+}
+
+func TestAFleetsGaugesAreLabelled(t *testing.T) {
+	text := Exposition(map[string][]Metric{"db1:3306": Metrics(analyze(sample.Reading(0, 3)), OK), `a"b`: Metrics(nil, Unknown)})
+	labtest.Contains(t, text, "# TYPE locktop_up gauge\n"+`locktop_up{server="a\"b"} 0`+"\n"+`locktop_up{server="db1:3306"} 1`, `locktop_waiters{server="db1:3306"} 3`)
 }

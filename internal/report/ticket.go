@@ -14,41 +14,130 @@ import (
 	"locktop/model"
 )
 
-// mostEvidence keeps a ticket under 80 lines.
-const mostEvidence = 55
-
-// Ticket writes up one incident: ten lines to paste as they are, and then the evidence, folded.
-func Ticket(s *study.Study, i *study.Incident) string {
-	t := ticketOf(s, i)
-	var p page
-	fmt.Fprintf(&p, "**Lock incident on %s (%s)**\n", plain(s.Server.Address), plain(present.Product(s.Server)))
-	for _, line := range [][2]string{
-		{"When", fmt.Sprintf("%s %s, seen for %s", local(i.From), zone(i.From), length(i.From, i.Until))},
-		{"Impact", impact(i)}, {"Root", plain(t.root)}, {"Locked by", t.lockedBy()}, {"Cause", plain(present.Sentence(t.cause))},
-		{"Done", done(s.Kills, i)}, {"Ended", endings[i.Ending]}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(s.Gaps)},
-	} {
-		fmt.Fprintf(&p, "- %s: %s\n", line[0], line[1])
-	}
-	if rest := len(t.evidence) - mostEvidence; rest > 0 {
-		t.evidence = append(t.evidence[:mostEvidence], present.Plain.Say("and "+words.Count(rest, "more line")))
-	}
-	p.say("\n<details><summary>Evidence</summary>")
-	p.block(t.evidence)
-	p.WriteString("</details>\n")
-	return p.String()
-}
-
-// ticket is what differs between the kinds of incident.
+// ticket is what differs between the kinds of incident. Its lines are Markdown.
 type ticket struct {
-	root, statement, cause, prevent string
-	// source leads from the statement to the code.
-	source   [][2]string
+	title    string
+	what     [][2]string
+	prevent  string
 	evidence []present.Line
 }
 
-func (t ticket) lockedBy() string {
-	text := code(cmp.Or(t.statement, "not known, because no reading caught the holders"))
-	for _, field := range t.source {
+// Ticket writes up one of a history's incidents: about ten lines to paste as they are, and then the evidence, folded.
+func Ticket(h study.History, i *study.Incident, limits model.Limits) string {
+	t, view := deadlockTicket(i), present.View{Width: pageWidth, Limits: limits}
+	switch i.Trouble {
+	case model.PileUp:
+		t = pileUpTicket(i, view)
+	case model.Contended:
+		t = contentionTicket(i, view)
+	}
+	when := [][2]string{{"When", fmt.Sprintf("%s %s, seen for %s (incident %s)", local(i.From), zone(i.From), length(i.From, i.Until), i.ID)}}
+	lines := slices.Concat(when, t.what, [][2]string{
+		{"Done", done(h, i)}, {"Ended", plain(ending(i))}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(h.GapsIn(i))}, {"Recurs", recurs(i)},
+	})
+	for _, note := range i.Notes {
+		lines = append(lines, [2]string{"Note", plain(fmt.Sprintf("%s, %s: %s", timeOfDay(note.At, i.From), note.By, present.OneLine(note.Text)))})
+	}
+	var p page
+	fmt.Fprintf(&p, "**%s on %s (%s)**\n", t.title, plain(i.Name()), plain(present.Product(i.Server)))
+	for _, line := range lines {
+		if line[1] != "" {
+			fmt.Fprintf(&p, "- %s: %s\n", line[0], line[1])
+		}
+	}
+	if t.evidence != nil {
+		p.say("\n<details><summary>Evidence</summary>")
+		p.block(t.evidence)
+		p.WriteString("</details>\n")
+	}
+	return p.String()
+}
+
+var blank = []present.Line{nil}
+
+func pileUpTicket(i *study.Incident, view present.View) ticket {
+	g, root := i.Graph, present.LeadingRoot(i.Graph)
+	hold := g.Locking(root.ID)
+	impact := fmt.Sprintf("up to %s waited at once, for %s in all and %s at the longest; %s", words.Count(i.MostWaiters, "connection"),
+		words.Span(math.Round(i.Waited)), words.Span(i.Longest), failures(i))
+	return ticket{
+		title: "Lock incident", prevent: cmp.Or(root.Cause.ForGood, root.Cause.Now),
+		what: [][2]string{
+			{"Impact", impact}, {"Root", plain(i.Summary() + otherRoots(i))},
+			{"Locked by", lockedBy(hold, present.Source(hold, present.AllTags(hold)))}, {"Cause", plain(present.Sentence(root.Cause.Summary))},
+		},
+		evidence: slices.Concat([]present.Line{present.Plain.Say("At its worst, " + local(g.Snapshot.TakenAt) + ":")}, present.Tree(g, view).Lines(mostRows), blank,
+			present.Details(g, root.ID, model.Details{}, pageWidth), blank, present.Fixes(g, g.Fixes(), pageWidth)),
+	}
+}
+
+// otherRoots are those that the peak does not show.
+func otherRoots(i *study.Incident) string {
+	var others []string
+	for _, stall := range i.Stalls {
+		if stall.Until.After(stall.From) && len(i.Graph.Waiters(stall.Root)) == 0 && !slices.Contains(others, stall.Root) {
+			others = append(others, stall.Root)
+		}
+	}
+	if others == nil {
+		return ""
+	}
+	return "; at other times they waited behind " + words.Few(others)
+}
+
+func contentionTicket(i *study.Incident, view present.View) ticket {
+	impact := fmt.Sprintf("%s, and at most %d at a reading; %s lost in all; %s", words.Waiters(present.WaitingRate(i.Incident)), i.MostWaiters, words.Span(math.Round(i.Waited)), failures(i))
+	t := ticket{title: "Lock contention", what: [][2]string{{"Impact", impact}, {"Blame", plain(present.Sentence(present.Culprit(i.Blame)) + " " + present.Sureness(i.Blame))}}}
+	top, caught := present.LeadingBlocker(i.Blame)
+	if !caught {
+		t.prevent = "Not known, because no reading caught the holders. Run locktop profile while it lasts."
+		return t
+	}
+	hold := present.HoldOf(top)
+	t.what = append(t.what, [2]string{"Locked by", lockedBy(hold, present.Source(hold, present.TagsOf(top.Origin)))}, [2]string{"Held", plain(present.HoldTimes(top))},
+		[2]string{"Cause", plain(present.Sentence(top.Cause().Summary))})
+	t.prevent = present.Remedy(top)
+	t.evidence = slices.Concat(present.Blame(i.Blame, view).Lines(mostRows), blank, present.Blocker(top, pageWidth), present.Rankings(i.Blame, mostRows/2))
+	return t
+}
+
+func deadlockTicket(i *study.Incident) ticket {
+	caught := 0
+	for _, shape := range i.Shapes {
+		caught += shape.Caught
+	}
+	impact := fmt.Sprintf("%s, each of which rolled a transaction back; %d caught, in %s", words.Count(i.Deadlocks, "deadlock"), min(int64(caught), i.Deadlocks), words.Count(len(i.Shapes), "shape"))
+	t := ticket{title: "Deadlocks", what: [][2]string{{"Impact", impact}}}
+	if caught == 0 {
+		t.what[0][1] = words.Count(i.Deadlocks, "deadlock") + ", by the server's count"
+		t.what, t.prevent = append(t.what, [2]string{"Cause", "not known, because no reading caught one"}), "Set innodb_print_all_deadlocks=ON, and give the error log to locktop deadlock."
+		return t
+	}
+	d := &i.Shapes[0].Example
+	t.what = append(t.what, [2]string{"Cause", plain(fmt.Sprintf("In the commonest, caught %s: %s.", words.Count(i.Shapes[0].Caught, "time"), present.DeadlockSummary(d)))})
+	const mostSides = 4
+	for _, party := range d.Parties[:min(len(d.Parties), mostSides)] {
+		t.what = append(t.what, [2]string{"Side " + plain(party.Name()), side(d, party)})
+	}
+	t.prevent, t.evidence = d.Pattern().Fix, present.Deadlock(d, pageWidth)
+	return t
+}
+
+// side tells how a party took the lock that was in the other's way, and in which statement it then waited.
+func side(d *model.Deadlock, p model.Party) string {
+	withOrigin := func(statement model.SQL, cut bool) string {
+		return lockedBy(model.Hold{Statement: statement, Cut: cut}, [][2]string{{"From", present.Origin(present.TagsOf(statement))}})
+	}
+	text := "waited in " + withOrigin(model.SQL(p.Statement), false)
+	if at := slices.IndexFunc(d.Steps, func(step model.Step) bool { return step.Connection == p.Name() && step.Took != nil }); at >= 0 {
+		return "locked with " + withOrigin(d.Steps[at].Statement, d.Steps[at].Cut) + " (inferred); then " + text
+	}
+	return text + "; the statement that took its own lock was not seen"
+}
+
+func lockedBy(hold model.Hold, source [][2]string) string {
+	text := code(present.Statement(hold))
+	for _, field := range source {
 		if field[1] != "" {
 			text += "; " + strings.ToLower(field[0]) + " " + code(field[1])
 		}
@@ -56,53 +145,94 @@ func (t ticket) lockedBy() string {
 	return text
 }
 
-func ticketOf(s *study.Study, i *study.Incident) ticket {
-	v, blank := present.View{Width: pageWidth, Limits: s.Limits}, []present.Line{nil}
-	switch blame, deadlocks := i.Whole.Blame, s.DeadlocksDuring(*i); {
-	case i.Graph != nil:
-		g, root := i.Graph, present.LeadingRoot(i.Graph)
-		hold := g.Locking(root.ID)
-		return ticket{
-			source: present.Source(hold, present.AllTags(hold)),
-			root:   i.Summary, statement: present.Statement(hold), cause: root.Cause.Summary, prevent: cmp.Or(root.Cause.ForGood, root.Cause.Now),
-			evidence: slices.Concat([]present.Line{present.Plain.Say("At its worst, " + local(g.Snapshot.TakenAt) + ":")}, present.Tree(g, v).Lines(mostRows+mostRows), blank,
-				present.Details(g, root.ID, model.Details{}, pageWidth), blank, present.Fixes(g, g.Fixes(), pageWidth)),
-		}
-	case len(blame.Blockers) > 0:
-		top, _ := present.LeadingBlocker(blame)
-		return ticket{
-			source: present.Source(present.HoldOf(top), present.TagsOf(top.Origin)),
-			root:   present.Culprit(blame), statement: present.Statement(present.HoldOf(top)), cause: "many short waits, and no single pile-up", prevent: present.Remedy(top),
-			evidence: slices.Concat(present.Blame(blame, v).Lines(mostRows), blank, present.Blocker(top, pageWidth), present.Rankings(blame, mostRows/2)),
-		}
-	case len(deadlocks) > 0 && len(deadlocks[0].Latest.Parties) > 0:
-		d := &deadlocks[0].Latest
-		return ticket{
-			root: i.Summary, statement: d.Parties[0].Statement, cause: present.DeadlockSummary(d), prevent: d.Pattern().Fix, evidence: present.Deadlock(d, pageWidth),
+func failures(i *study.Incident) string {
+	return words.Count(i.Timeouts, "timeout") + ", " + words.Count(i.Deadlocks, "deadlock")
+}
+
+func ending(i *study.Incident) string {
+	var stayed []string
+	followed := false
+	for _, stall := range i.LastStalls() {
+		if followed = followed || stall.Trx != nil; stall.Trx != nil && (stall.Gone.IsZero() || stall.Gone.After(i.Calm)) {
+			stayed = append(stayed, stall.Root)
 		}
 	}
-	return ticket{root: i.Summary, cause: "no reading caught the holders", prevent: "Record at a shorter interval, to catch them next time."}
+	still := ""
+	if stayed != nil {
+		still = ", while the transaction of " + words.Few(stayed) + " was still open"
+	}
+	switch pileUp := i.Trouble == model.PileUp; {
+	case i.Ending == model.Killed:
+		return "by the kill"
+	case i.Ending == model.Restarted:
+		return "the server restarted"
+	case i.Ending == model.NotSeen:
+		return "not seen, because a gap begins there"
+	case i.Ending == model.Ongoing && i.Calm.IsZero():
+		return "it was still going on at the last reading"
+	case i.Ending == model.Ongoing:
+		return "not yet known: it had only just paused at the last reading" + still
+	case i.Ending == model.TimedOut:
+		return "the waiters timed out" + still
+	case i.Ending == model.Subsided && pileUp:
+		return "the waiters went away" + still
+	case i.Ending == model.Subsided:
+		return "it died down"
+	case len(i.Stalls) == 0:
+		return "the queue drained"
+	case !followed:
+		return "the waiting stopped, probably because the holder let go; it had no transaction by which to follow it"
+	}
+	return "the holder committed, rolled back or was ended"
 }
 
-func impact(i *study.Incident) string {
-	return fmt.Sprintf("up to %s waited at once, for %s in all and %s at the longest; %s, %s", words.Count(i.MostWaiters, "connection"),
-		words.Span(math.Round(i.Waited)), words.Span(i.Whole.Longest), words.Count(i.Whole.Timeouts, "timeout"), words.Count(i.Deadlocks, "deadlock"))
-}
-
-var endings = map[model.Ending]string{
-	model.Ongoing: "it was still going on at the last reading", model.Released: "the holder committed, rolled back or was ended",
-	model.Subsided: "it died down", model.Killed: "by a kill from locktop", model.TimedOut: "the waiters timed out",
-	model.Restarted: "the server restarted", model.NotSeen: "not seen, because a gap begins there",
-}
-
-func done(kills []model.Kill, i *study.Incident) string {
-	kills = slices.DeleteFunc(slices.Clone(kills), func(k model.Kill) bool { return k.At.Before(i.From) })
-	if len(kills) == 0 {
+func done(h study.History, i *study.Incident) string {
+	groups := model.KillGroups(i.Kills)
+	if len(groups) == 0 && i.Trouble == model.PileUp {
 		return "no kill was recorded"
 	}
-	return plain(words.List(mapped(kills, func(k model.Kill) string {
-		return fmt.Sprintf("%s at %s (%s)", k.Target.KillStatement(k.Mode), k.At.Local().Format(time.TimeOnly), k.Outcome)
-	})))
+	const mostFixes = 6
+	var fixes []string
+	for at, group := range groups {
+		switch {
+		case at < mostFixes-1 || at == len(groups)-1:
+			fixes = append(fixes, fmt.Sprintf("%s, %s%s.", timeOfDay(group[0].At, i.From), present.Kills(group), outcome(h, i, group)))
+		case at == mostFixes-1:
+			fixes = append(fixes, words.Count(len(groups)-mostFixes, "more round")+" of kills followed.")
+		}
+	}
+	return plain(strings.Join(fixes, " "))
+}
+
+func outcome(h study.History, i *study.Incident, group []model.Kill) (text string) {
+	if at := slices.IndexFunc(group, func(kill model.Kill) bool { return kill.Outcome != model.Gone }); at >= 0 {
+		text = " (" + string(group[at].Outcome) + ")"
+	}
+	switch held, known := i.Held(group); {
+	case !known:
+		return text
+	case !held:
+		return text + ". That did not hold: others stood still afterwards"
+	}
+	if next := h.Relapse(i); next != nil {
+		return text + fmt.Sprintf(". That held for %s, and then the same cause came back, as %s", length(group[0].At, next.From), next.ID)
+	}
+	return text + ". That held"
+}
+
+// timeOfDay has the date too where that is not the incident's.
+func timeOfDay(then, incident time.Time) string {
+	if then.Local().Format(time.DateOnly) != incident.Local().Format(time.DateOnly) {
+		return local(then)
+	}
+	return then.Local().Format(time.TimeOnly)
+}
+
+func recurs(i *study.Incident) string {
+	if i.Times < 2 {
+		return ""
+	}
+	return fmt.Sprintf("the same cause, %d times this week", i.Times)
 }
 
 func coverage(gaps []model.Gap) string {

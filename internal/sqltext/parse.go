@@ -47,7 +47,7 @@ func withoutLastWord(tokens []token) []token {
 }
 
 // lockFreeVerbs begin statements that keep no lock.
-var lockFreeVerbs = wordSet("SHOW RELEASE UNLOCK PREPARE DEALLOCATE KILL HELP GET SIGNAL")
+var lockFreeVerbs = wordSet("SHOW RELEASE UNLOCK PREPARE DEALLOCATE HELP GET SIGNAL")
 
 func (p *parser) statement(ns nodes) {
 	if ns.startsWith("SET", "STATEMENT") {
@@ -79,6 +79,10 @@ func (p *parser) statement(ns nodes) {
 	case p.Verb == "USE":
 		name, _ := rest.at(0).objectName()
 		p.Uses, p.Understood = name.Name, p.Understood && len(rest) == 1
+	case p.Verb == "KILL":
+		if target := rest.at(len(rest) - 1); target.class == number && !rest.has("ID") { // MariaDB's QUERY ID numbers a statement
+			p.Kills, p.KillsQuery = target.text, rest.has("QUERY")
+		}
 	case ns.startsWith("DROP", "PREPARE"):
 	case ddlVerbs[p.Verb]:
 		p.ddl(rest)

@@ -68,6 +68,9 @@ type Statement struct {
 	Relinks bool
 	// Uses is the schema that a USE chooses.
 	Uses string
+	// Kills is the connection that a KILL names, and KillsQuery is set where it ends only the statement.
+	Kills      string
+	KillsQuery bool
 	// Stage is that of MariaDB's BACKUP STAGE.
 	Stage string
 }

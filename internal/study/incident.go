@@ -6,96 +6,131 @@ import (
 	"time"
 
 	"locktop/internal/present"
-	"locktop/internal/redact"
-	"locktop/internal/words"
+	"locktop/internal/sqltext"
 	"locktop/model"
 )
 
-// Incident is one line of a list of incidents.
+// Incident is one of a history's, masked and analysed.
 type Incident struct {
-	// Number counts from 1 through the whole recording. Only a List has it.
-	Number      int
-	Trouble     model.Trouble
-	From, Until time.Time
-	MostWaiters int
-	Waited      float64
-	Deadlocks   int64
-	Root        string
-	Ending      model.Ending
-	// Summary names the root and the cause. Masked does so without any value.
-	Summary, Masked string
-
-	// Whole and Graph are kept for only the worst incidents of a study. Graph is a pile-up's peak.
-	Whole *model.Incident `json:"-"`
-	Graph *model.Graph    `json:"-"`
+	model.Incident
+	// Number counts from 1 through the whole recording, and Track is the server's name in a fleet's folder.
+	Number int
+	Track  string
+	// Graph is a pile-up's peak.
+	Graph *model.Graph
+	// Root is the connection at the head of a pile-up, or a burst's latest victim.
+	Root  string
+	Cause Cause
+	// Tables are all that were waited for, and Users the accounts of those who held them.
+	Tables, Users []string
+	// Origin is a comment with the tags of the statement that took the lock.
+	Origin model.SQL
+	Notes  []model.Note
+	// Times counts the incidents of its cause in the week that ends with it.
+	Times int
 }
 
-// MostWhole is how many incidents a study keeps whole.
-const MostWhole = 20
-
-func (s *Study) addIncident(found model.Incident) {
-	i := s.describe(redact.Apply(s.Mask, found))
-	i.Masked = s.describe(redact.Apply(redact.Values, found)).Summary
-	s.Incidents = append(s.Incidents, i)
-	s.forgetTheLeast()
+// Cause is what recurring incidents have in common.
+type Cause struct {
+	Trouble model.Trouble
+	// Code is that of a finding or of a deadlock's pattern, and Site the tags that name the code.
+	Code, Table, Site, User string
+	// Shape is that of the locking statement, or of the deadlock.
+	Shape string
 }
 
-// describe makes words of an incident, which must have been masked.
-func (s *Study) describe(found model.Incident) Incident {
-	i := Incident{
-		Trouble: found.Trouble, From: found.From, Until: found.Until, MostWaiters: found.MostWaiters, Waited: found.Waited,
-		Deadlocks: found.Deadlocks, Ending: found.Ending, Whole: &found,
+// Name is that of the incident's server.
+func (i *Incident) Name() string { return cmp.Or(i.Track, i.Server.Address) }
+
+// Worst is the moment that shows it best.
+func (i *Incident) Worst() time.Time {
+	switch {
+	case i.Peak != nil:
+		return i.Peak.TakenAt
+	case i.Trouble == model.Contended: // by then the blame has something to show
+		return i.From.Add(min(i.Until.Sub(i.From)/2, time.Minute))
 	}
-	switch found.Trouble {
-	case model.PileUp:
-		i.Graph = model.Analyze(found.Peak, s.Limits)
-		i.Root, i.Summary = present.LeadingRoot(i.Graph).ID, present.Blocked(i.Graph)
-	case model.Contended:
-		i.Summary = present.Chronic(found.Waited/max(found.Blame.Seconds, found.Until.Sub(found.From).Seconds(), 1), found.Blame)
-	case model.DeadlockBurst:
-		i.Summary = words.Count(found.Deadlocks, "deadlock")
-		if commonest := s.DeadlocksDuring(i); len(commonest) > 0 {
-			i.Root, i.Summary = commonest[0].Latest.Victim, i.Summary+", in which transactions "+commonest[0].Latest.Pattern().Story
-		}
+	return i.Until
+}
+
+// Summary names the root and the cause.
+func (i *Incident) Summary() string { return present.Incident(i.Incident, i.Graph) }
+
+func analyse(masked model.Incident, limits model.Limits) Incident {
+	i := Incident{Incident: masked, Cause: Cause{Trouble: masked.Trouble}}
+	switch {
+	case i.Peak != nil:
+		i.analysePileUp(limits)
+	case len(i.Shapes) > 0:
+		i.analyseDeadlocks()
+	default:
+		i.analyseBlame()
 	}
 	return i
 }
 
-func (s *Study) forgetTheLeast() {
-	var least *Incident
-	whole := 0
-	for at := range s.Incidents {
-		if i := &s.Incidents[at]; i.Whole != nil {
-			if whole++; least == nil || i.Waited < least.Waited {
-				least = i
-			}
-		}
+func (i *Incident) analysePileUp(limits model.Limits) {
+	i.Graph = model.Analyze(i.Peak, limits)
+	root := present.LeadingRoot(i.Graph)
+	hold := i.Graph.Locking(root.ID)
+	i.Root = root.ID
+	i.setCause(root.Cause.Code, hold.Statement, i.Graph.Waiters(root.ID)[0].Lock, i.Graph.Session(root.ID).User)
+	for _, w := range i.Peak.Waits {
+		i.involve(w.Lock, "")
 	}
-	if whole > MostWhole {
-		least.Whole, least.Graph = nil, nil
+	for _, other := range i.Graph.Roots {
+		if !other.Inferred() {
+			i.involve(model.Lock{}, i.Graph.Session(other.ID).User)
+		}
 	}
 }
 
-// DeadlocksDuring lists the shapes that were seen in an incident, the commonest first.
-func (s *Study) DeadlocksDuring(i Incident) (shapes []Deadlocks) {
-	for _, d := range s.Deadlocks {
-		d.Seen = slices.DeleteFunc(slices.Clone(d.Seen), func(at time.Time) bool { return at.Before(i.From) || at.After(i.Until) })
-		if len(d.Seen) > 0 {
-			shapes = append(shapes, d)
+func (i *Incident) analyseBlame() {
+	if b, caught := present.LeadingBlocker(i.Blame); caught {
+		i.setCause(b.Cause().Code, b.Origin+b.Statement, b.Lock, b.User)
+	}
+	const notable = 0.05
+	for _, b := range i.Blame.Blockers {
+		if b.Share >= notable {
+			i.involve(b.Lock, b.User)
 		}
 	}
-	slices.SortStableFunc(shapes, func(a, b Deadlocks) int { return cmp.Compare(len(b.Seen), len(a.Seen)) })
-	return shapes
 }
 
-// Nearest is the whole incident that was going on at a moment, or else the closest to it. It may be nil.
-func (s *Study) Nearest(then time.Time, troubles ...model.Trouble) (nearest *Incident) {
-	distance := func(i *Incident) time.Duration { return max(i.From.Sub(then), then.Sub(i.Until), 0) }
-	for at := range s.Incidents {
-		i := &s.Incidents[at]
-		if i.Whole != nil && (troubles == nil || slices.Contains(troubles, i.Trouble)) && (nearest == nil || distance(i) <= distance(nearest)) {
-			nearest = i
+func (i *Incident) analyseDeadlocks() {
+	commonest := &i.Shapes[0].Example
+	for _, p := range commonest.Parties {
+		if p.Wants != nil && i.Cause.Code == "" {
+			i.setCause(commonest.Pattern().Code, model.SQL(p.Statement), *p.Wants, p.User)
 		}
 	}
-	return nearest
+	for _, shape := range i.Shapes {
+		for _, p := range shape.Example.Parties {
+			i.involve(*cmp.Or(p.Wants, &model.Lock{}), p.User)
+		}
+	}
+	// Which party is listed first is chance.
+	i.Root, i.Cause.Shape, i.Cause.Site, i.Cause.User = commonest.Victim, commonest.Shape(), "", ""
+	if len(i.Tables) > 0 {
+		i.Cause.Table = slices.Min(i.Tables)
+	}
 }
+
+func (i *Incident) setCause(code string, statement model.SQL, lock model.Lock, user string) {
+	st := sqltext.Parse(string(statement), false)
+	i.Cause = Cause{Trouble: i.Trouble, Code: code, Table: lock.Object, Site: st.Tags.Site(), User: user, Shape: st.Shape}
+	i.Origin = model.SQL(st.Tags.Comment())
+	i.involve(lock, user)
+}
+
+func (i *Incident) involve(lock model.Lock, user string) {
+	if lock.Object != "" && lock.Kind != model.KindNamed && !slices.Contains(i.Tables, lock.Object) {
+		i.Tables = append(i.Tables, lock.Object)
+	}
+	if user != "" && !slices.Contains(i.Users, user) {
+		i.Users = append(i.Users, user)
+	}
+}
+
+// isKnown is false where too little was seen to call two causes the same.
+func (c Cause) isKnown() bool { return c.Shape != "" || c.Table != "" && c.User != "" }

@@ -1,10 +1,9 @@
-// Package study adds up a timeline or a recorder's folder: its figures, blame, incidents and gaps.
+// Package study owns the timeline: it turns readings into gaps, blame and incidents, for whoever asks.
 package study
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -20,6 +19,8 @@ type Options struct {
 	Limits model.Limits
 	Window recording.Window
 	Mask   redact.Masker
+	// Logbook has the kills and notes that were kept beside the readings.
+	Logbook model.Journal
 }
 
 // Study is what some readings add up to. It takes them one timeline at a time, and keeps none.
@@ -43,14 +44,14 @@ type Study struct {
 	Gaps      []model.Gap
 	Deadlocks []Deadlocks
 	Kills     []model.Kill
+	Notes     []model.Note
 	Notices   []string
 
-	chronicle model.Chronicle
-	tally     model.Tally
-	last      model.Mark
-	// step is the time between the last two readings.
-	step    time.Duration
+	reducer *reducer
+	ledger  ledger
 	waiting map[string]float64
+	// final is the last mark of the timeline that is being read.
+	final model.Mark
 }
 
 // Deadlocks is those of one shape.
@@ -62,9 +63,7 @@ type Deadlocks struct {
 
 // New begins a study.
 func New(options Options) *Study {
-	s := &Study{Options: options}
-	s.chronicle = model.Chronicle{Limits: options.Limits, Found: s.addIncident}
-	return s
+	return &Study{Options: options, reducer: newReducer(options.Limits)}
 }
 
 // Of studies one timeline.
@@ -74,81 +73,55 @@ func Of(ctx context.Context, timeline source.Timeline, options Options) (*Study,
 	return s.Finish(), err
 }
 
+// Add takes the next timeline.
+func (s *Study) Add(ctx context.Context, timeline source.Timeline) error {
+	journal := timeline.Journal()
+	s.addJournal(journal)
+	marks := slices.DeleteFunc(slices.Clone(s.Window.Marks(timeline.Marks())), func(mark model.Mark) bool { return !s.Window.Has(mark.At) })
+	if len(marks) > 0 {
+		s.final = marks[len(marks)-1]
+	}
+	gaps := slices.DeleteFunc(slices.Clone(journal.Gaps), func(gap model.Gap) bool { return !s.Window.Overlaps(gap.From, gap.Until) })
+	return s.reducer.read(ctx, timeline, marks, gaps, s)
+}
+
+// AddEntry takes one entry as a monitor makes it.
+func (s *Study) AddEntry(e recording.Entry) {
+	switch {
+	case e.Reading != nil:
+		s.reducer.take(*e.Mark, e.Reading)
+		s.visit(*e.Mark, e.Reading)
+	case e.Gap != nil:
+		s.reducer.miss(*e.Gap)
+	}
+}
+
 // Of so many quiet readings one is decoded, for its transactions and notices.
 const quietStride = 30
 
-const mostNotices = 20
-
-// Add takes the next timeline.
-func (s *Study) Add(ctx context.Context, timeline source.Timeline) error {
-	s.addJournal(timeline.Journal())
-	marks := s.Window.Marks(timeline.Marks())
-	for i, mark := range marks {
-		var snapshot *model.Snapshot
-		if mark.Waiters > 0 || mark.Sampled != nil || mark.Blind || s.last.Waiters > 0 || i%quietStride == 0 || i == len(marks)-1 {
-			var err error
-			if snapshot, err = timeline.Reading(mark.Seq); errors.Is(err, recording.ErrNoReading) {
-				continue // live memory has moved on meanwhile
-			} else if err != nil {
-				s.addGap(model.Gap{From: cmp.Or(s.Last, mark.At), Until: mark.At, Reason: recording.Damaged})
-				continue
-			}
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-		}
-		s.AddReading(mark, snapshot)
-	}
-	return nil
+func (s *Study) wants(mark model.Mark) bool {
+	return s.ledger.last.Waiters > 0 || s.Readings%quietStride == 0 || mark.Seq == s.final.Seq
 }
 
-// AddReading takes one reading, whose snapshot may be nil if nobody waits.
-func (s *Study) AddReading(mark model.Mark, snapshot *model.Snapshot) {
+func (s *Study) visit(mark model.Mark, snapshot *model.Snapshot) {
 	if s.Readings == 0 {
-		s.First, s.last = mark.At, mark
+		s.First = mark.At
 	}
-	step := []model.Mark{s.last, mark}
-	s.findGap(mark, snapshot)
-	s.Growth.Add(model.Grow(step))
-	s.Contention.Add(model.Contend(step))
-	if s.chronicle.Add(mark, snapshot); snapshot != nil {
-		s.addSnapshot(snapshot)
-	} else {
-		s.tally.Add((&model.Snapshot{TakenAt: mark.At}).SamplesSince(s.last), nil)
-	}
-	s.Readings, s.MostWaiters = s.Readings+1, max(s.MostWaiters, mark.Waiters)
-	s.Last, s.last, s.step = mark.At, mark, mark.At.Sub(s.last.At)
-}
-
-// findGap also finds those of older recordings, which left out their failed polls.
-func (s *Study) findGap(mark model.Mark, snapshot *model.Snapshot) {
-	step := mark.At.Sub(s.last.At)
-	slowed := mark.Waiters > 0 && s.last.Waiters > 0 && step < 90*time.Second
-	switch {
-	case mark.Blind:
-		reason := "could not look"
-		if n := snapshot.Blind(); n != nil {
-			reason += ": " + n.Problem
-		}
+	if mark.Blind {
 		s.Blind++
-		s.addGap(model.Gap{From: s.last.At, Until: mark.At, Reason: reason})
-	case s.Readings > 1 && step > 5*s.step+5*time.Second && !slowed:
-		s.addGap(model.Gap{From: s.last.At, Until: mark.At, Reason: NothingRecorded})
 	}
-}
-
-// NothingRecorded is the reason for a gap that has no other.
-const NothingRecorded = "no reading was recorded"
-
-func (s *Study) addGap(gap model.Gap) {
-	if s.Window.Overlaps(gap.From, gap.Until) {
-		s.Gaps = append(s.Gaps, gap)
+	s.Growth.Add(model.Grow([]model.Mark{s.ledger.last, mark}))
+	if snapshot != nil {
+		s.addSnapshot(snapshot)
 	}
+	s.ledger.add(mark, sampledOf(snapshot))
+	s.Readings, s.MostWaiters = s.Readings+1, max(s.MostWaiters, mark.Waiters)
+	s.Last, s.Contention = mark.At, s.ledger.contention
 }
 
 func (s *Study) addSnapshot(snapshot *model.Snapshot) {
+	const mostNotices = 20
 	s.Server, s.Latest = snapshot.Server, snapshot
-	s.tally.Add(redact.Apply(s.Mask, snapshot.SamplesSince(s.last)), snapshot.GaveUp)
 	for _, session := range snapshot.Sessions {
 		if session.Trx != nil {
 			s.Oldest = max(s.Oldest, session.Trx.Age)
@@ -161,7 +134,7 @@ func (s *Study) addSnapshot(snapshot *model.Snapshot) {
 	}
 	waiting := map[string]float64{}
 	for _, w := range snapshot.Waits {
-		if waiting[w.Waiter] = w.Seconds; w.Seconds >= s.waiting[w.Waiter] && w.Seconds >= snapshot.TakenAt.Sub(s.last.At).Seconds()-1 {
+		if waiting[w.Waiter] = w.Seconds; w.Seconds >= s.waiting[w.Waiter] && w.Seconds >= snapshot.TakenAt.Sub(s.Last).Seconds()-1 {
 			delete(s.waiting, w.Waiter)
 		}
 	}
@@ -169,17 +142,10 @@ func (s *Study) addSnapshot(snapshot *model.Snapshot) {
 }
 
 func (s *Study) addJournal(journal model.Journal) {
-	for _, gap := range journal.Gaps {
-		s.addGap(gap)
-	}
-	for _, kill := range journal.Kills {
-		if s.Window.Overlaps(kill.At, kill.At) {
-			s.Kills = append(s.Kills, redact.Apply(s.Mask, kill))
-		}
-	}
-	s.chronicle.Kills = s.Kills
+	s.reducer.found.add(found{Kills: journal.Kills, Notes: journal.Notes})
+	s.reducer.chronicle.Kills = s.reducer.found.Kills
 	for _, group := range journal.Deadlocks {
-		seen := slices.DeleteFunc(slices.Clone(group.Seen), func(at time.Time) bool { return !s.Window.Overlaps(at, at) || !at.After(s.Last) })
+		seen := slices.DeleteFunc(slices.Clone(group.Seen), func(at time.Time) bool { return !s.Window.Has(at) || !at.After(s.Last) })
 		if len(seen) == 0 {
 			continue
 		}
@@ -192,36 +158,37 @@ func (s *Study) addJournal(journal model.Journal) {
 	}
 }
 
-// Finish closes what is still open, and returns the study.
+// Finish adds up what has been taken, and returns the study.
 func (s *Study) Finish() *Study {
-	s.chronicle.Close()
-	slices.SortStableFunc(s.Incidents, func(a, b Incident) int { return a.From.Compare(b.From) })
+	all := s.reducer.soFar()
+	history := historyOf(s.Options, map[string]found{"": all})
+	s.Incidents, s.Gaps = history.Incidents, joinGaps(all.Gaps)
+	s.addLogbook(all)
 	slices.SortStableFunc(s.Deadlocks, func(a, b Deadlocks) int { return cmp.Compare(len(b.Seen), len(a.Seen)) })
 	s.Waits, s.waiting = slices.AppendSeq(s.Waits, maps.Values(s.waiting)), nil
 	slices.Sort(s.Waits)
-	s.Blame, s.Gaps = s.tally.Blame(s.Contention.Unsampled()), joinGaps(s.Gaps)
+	s.Blame = redact.Apply(s.Mask, s.ledger.blame())
 	return s
 }
 
-// joinGaps keeps a recorded reason before an inferred one.
-func joinGaps(gaps []model.Gap) (joined []model.Gap) {
-	slices.SortStableFunc(gaps, func(a, b model.Gap) int { return a.From.Compare(b.From) })
-	for _, gap := range gaps {
-		last := len(joined) - 1
-		switch {
-		case last < 0 || gap.From.After(joined[last].Until):
-			joined = append(joined, gap)
-			continue
-		case joined[last].Reason == NothingRecorded:
-			joined[last].Reason = gap.Reason
-		case gap.Reason != NothingRecorded && gap.Reason != joined[last].Reason && gap.From.After(joined[last].From):
-			joined[last].Until = gap.From
-			joined = append(joined, gap)
-			continue
-		}
-		if gap.Until.After(joined[last].Until) {
-			joined[last].Until = gap.Until
+// addLogbook lists each incident's kills and notes, and beside them those that belong to none.
+func (s *Study) addLogbook(all found) {
+	for _, i := range s.Incidents {
+		s.Kills = append(s.Kills, i.Kills...)
+	}
+	isOfServer := func(run model.Run) bool { return run.ID == "" || run.ID == s.Server.Run.ID }
+	for _, kill := range slices.Concat(all.Kills, s.Logbook.Kills) {
+		listed := slices.ContainsFunc(s.Kills, func(other model.Kill) bool {
+			return other.At.Equal(kill.At) && other.Target.Session.ID == kill.Target.Session.ID
+		})
+		if !listed && s.Window.Has(kill.At) && isOfServer(kill.Target.Server.Run) {
+			s.Kills = append(s.Kills, redact.Apply(s.Mask, kill))
 		}
 	}
-	return joined
+	slices.SortStableFunc(s.Kills, func(a, b model.Kill) int { return a.At.Compare(b.At) })
+	for _, note := range distinctNotes(all.Notes, s.Logbook.Notes) {
+		if s.Window.Has(note.About) && isOfServer(note.Run) {
+			s.Notes = append(s.Notes, redact.Apply(s.Mask, note))
+		}
+	}
 }

@@ -3,6 +3,7 @@ package words
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -91,3 +92,12 @@ func List(items []string) string {
 
 // Either writes "a or b".
 func Either(items []string) string { return strings.Join(items, " or ") }
+
+// Few is List, with a count for all but the first few of many.
+func Few(items []string) string {
+	const most = 5
+	if len(items) > most {
+		items = append(slices.Clone(items[:most-1]), strconv.Itoa(len(items)-most+1)+" more")
+	}
+	return List(items)
+}

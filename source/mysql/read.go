@@ -52,6 +52,9 @@ func (r reader) read(need fact.Need) {
 		r.preparedStatements(keys)
 	case f.Failures.Name:
 		r.failures(keys)
+	case f.Kills.Name:
+		events, err := r.events("(event_name = 'statement/sql/kill' AND mysql_errno = 0 OR mysql_errno = 1317)", nil)
+		f.Kills.Put(fact.All, events, err)
 	case f.Lockers.Name:
 		r.lockers()
 	case f.InnoDBStatus.Name:

@@ -84,36 +84,51 @@ func measureClients(program, version string) error {
 }
 
 // measureFleet watches fifty addresses of one quiet server for 20 s.
-func measureFleet(program string) error {
-	const servers, watched = 50, 20
+func measureFleet(program, dir string) error {
+	const servers, watched = 50, 40
 	server, err := lab.Start("8.4")
 	if err != nil {
 		return err
 	}
 	defer server.Stop()
-	args := []string{"--no-defaults", "-u", "root", "--password=", "fleet"}
+	args := []string{"--no-defaults", "-u", "root", "--password="}
+	var addresses []string
 	for range servers {
 		proxy, err := lab.NewProxy(server.Port)
 		if err != nil {
 			return err
 		}
 		defer proxy.Close()
-		args = append(args, "127.0.0.1:"+strconv.Itoa(proxy.Port))
+		addresses = append(addresses, "127.0.0.1:"+strconv.Itoa(proxy.Port))
 	}
-	start := time.Now()
-	screen, err := terminal.Start(exec.Command(program, args...), 160, 60)
-	if err != nil {
-		return err
+	table("50 quiet servers", "Ready, ms", "Peak memory, MB", "CPU, % of a core")
+	record := []string{"record", "--dir", dir + "/fleet"}
+	for _, run := range []struct {
+		name, ready string
+		args        []string
+	}{
+		{"fleet", "No lock waits", []string{"fleet"}},
+		{"record", "recording to", record},
+		{"record, with gauges and a pager", "recording to", append(record, "--prometheus-file", dir+"/fleet.prom", "--on-incident", "true")},
+	} {
+		start, cmd := time.Now(), exec.Command(program, slices.Concat(args, run.args, addresses)...)
+		cmd.Env = []string{"HOME=" + dir}
+		screen, err := terminal.Start(cmd, 160, 60)
+		if err != nil {
+			return err
+		}
+		err = screen.Await(toolLimit, terminal.Shows(run.ready))
+		first := time.Since(start)
+		time.Sleep(5 * time.Second) // for all to connect
+		before, _ := usage(cmd.Process.Pid)
+		time.Sleep(watched * time.Second)
+		after, peak := usage(cmd.Process.Pid)
+		if screen.Close(); err != nil {
+			return err
+		}
+		row(run.name, ms(first), fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", (after-before).Seconds()*100/watched))
 	}
-	defer screen.Close()
-	err = screen.Await(toolLimit, func(text string) bool { return strings.Contains(text, "No lock waits") })
-	first := time.Since(start)
-	before, _ := usage(screen.Cmd.Process.Pid)
-	time.Sleep(watched * time.Second)
-	after, peak := usage(screen.Cmd.Process.Pid)
-	table("Fleet", "First row, ms", "Peak memory, MB", "CPU, % of a core")
-	row("50 quiet servers", ms(first), fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", (after-before).Seconds()*100/watched))
-	return err
+	return nil
 }
 
 // measureLog explains two logs of 1 GB: one of deadlocks alone, and one in which they are a tenth.

@@ -20,11 +20,16 @@ import (
 // measureFolder records a week of made-up readings, one a second with two pile-ups a day, and then nine more weeks at one in ten.
 func measureFolder(program, dir string) (err error) {
 	const day, week = 86_400, 7 * 86_400
-	folder := &recording.Folder{Dir: dir + "/recordings", Keep: 100 * 24 * time.Hour, MaxSize: 1 << 40, Finished: func(s recording.Segment) {
-		_, _ = study.Index(context.Background(), s, model.DefaultLimits()) // a reader would make it
-	}}
-	if err = folder.Open(); err != nil {
+	store := &recording.Store{Dir: dir + "/recordings", Keep: 100 * 24 * time.Hour, MaxSize: 1 << 40}
+	if err = store.Open(); err != nil {
 		return err
+	}
+	defer store.Close()
+	folder := store.Folder("")
+	var earlier []recording.Segment
+	folder.Finished = func(s recording.Segment) {
+		_ = study.Index(context.Background(), append(earlier, s), model.DefaultLimits()) // a reader would make it
+		earlier = []recording.Segment{s}
 	}
 	table("Folder", "incidents, s", "replay --at, s", "Its peak memory, MB", "The recorder's heap, MB")
 	second := 0
@@ -39,12 +44,13 @@ func measureFolder(program, dir string) (err error) {
 		}
 		var memory runtime.MemStats
 		runtime.GC()
+		runtime.GC() // which empties the pools
 		runtime.ReadMemStats(&memory)
 		start := time.Now()
-		err = errors.Join(err, exec.Command(program, "--no-defaults", "incidents", folder.Dir).Run())
+		err = errors.Join(err, exec.Command(program, "--no-defaults", "incidents", store.Dir).Run())
 		listed, start := time.Since(start), time.Now()
 		at := sample.Start.Add(3*24*time.Hour + time.Minute).Format(time.RFC3339)
-		screen, failure := terminal.Start(exec.Command(program, "--no-defaults", "replay", folder.Dir, "--at", at), 160, 45)
+		screen, failure := terminal.Start(exec.Command(program, "--no-defaults", "replay", store.Dir, "--at", at), 160, 45)
 		if err = errors.Join(err, failure); err != nil {
 			return err
 		}

@@ -76,7 +76,7 @@ func measure(part string, versions []string, program, dir string) (err error) {
 	case "client":
 		return errors.Join(measureClients(program, "5.7"), measureClients(program, "8.4"))
 	case "fleet":
-		return measureFleet(program)
+		return measureFleet(program, dir)
 	case "folder":
 		return measureFolder(program, dir)
 	case "log":

@@ -5,6 +5,7 @@ package terminal
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -43,7 +44,8 @@ func Start(cmd *exec.Cmd, width, height int) (*Terminal, error) {
 	t.Resize(width, height)
 	t.cooked, _ = term.GetState(int(t.inner.Fd()))
 	cmd.Env = append([]string{"TERM=xterm-256color", "LANG=C.UTF-8", "PATH=" + os.Getenv("PATH")}, cmd.Env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = t.inner, t.inner, t.inner, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = t.inner, t.inner, t.inner, cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setctty = true, true
 	if err = cmd.Start(); err != nil {
 		return nil, err
 	}

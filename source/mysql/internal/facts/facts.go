@@ -35,6 +35,8 @@ type Facts struct {
 	StillRunning fact.Table[Event]
 	// Failures are the statements in the history that gave up on a lock: all, or by thread.
 	Failures fact.Table[Event]
+	// Kills are the KILL statements in the history, and those that one has cancelled.
+	Kills fact.Table[Event]
 	// Lockers lists the threads whose history has a lock that no transaction shows.
 	Lockers fact.Table[string]
 
@@ -92,6 +94,7 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.Current.Name = "events_statements_current"
 	f.StillRunning.Name = "a running statement"
 	f.PreparedStatements.Name = "prepared_statements_instances"
+	f.Kills.Name = "the history of kills"
 	f.Lockers.Name = "the history of explicit locks"
 	f.InnoDBStatus.Name = "InnoDB's status"
 	f.InnoDBTrx.Name = "innodb_trx"

@@ -24,7 +24,10 @@ func (r *resolver) readCounters() {
 	r.next.interruptions = 0
 	for _, v := range status.Rows {
 		switch v.Name {
-		case "Com_kill", "Max_execution_time_exceeded", "Max_statement_time_exceeded":
+		case "Com_kill":
+			r.killCount = v.Value
+			r.next.interruptions += v.Value
+		case "Max_execution_time_exceeded", "Max_statement_time_exceeded":
 			r.next.interruptions += v.Value
 		case "Threads_connected":
 			r.snap.Server.Connections = int(v.Value)

@@ -49,6 +49,7 @@ type Memory struct {
 
 	deadlock latestDeadlock
 	failures failures
+	kills    killWatch
 	// notReplica is set once a poll has found no replication channel.
 	notReplica bool
 	// applierWaits holds when each applier's wait was first seen.

@@ -90,8 +90,10 @@ type resolver struct {
 	// trxRead is set once innodb_trx has been read and found current.
 	trxRead bool
 	// edges is an upper estimate of the rows in the table of lock waits.
-	edges  int
-	queues *queues
+	edges int
+	// killCount is the server's count of KILL statements.
+	killCount int64
+	queues    *queues
 
 	inspected Inspected
 	holders   model.Holders
@@ -146,6 +148,7 @@ func newResolver(in *Input) *resolver {
 func (r *resolver) findPastEvents() {
 	r.findDeadlock()
 	r.findGaveUp()
+	r.findKills()
 }
 
 // mustAsk reports whether going on would mean guessing at what can still be read.

@@ -25,6 +25,8 @@ type session struct {
 	dumpsLog, receivesLog bool
 	// executes is set while it runs a binary prepared statement, whose text may not be known.
 	executes bool
+	// killed is set while it obeys a KILL.
+	killed bool
 	// listed is set when the status text shows its transaction.
 	listed  bool
 	request *request
@@ -130,7 +132,7 @@ func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thr
 const eventWorker = "thread/sql/event_worker"
 
 func sessionOf(t facts.Thread) session {
-	s := session{thread: t.Thread, executes: t.Command == "Execute", memory: t.Memory, waitKind: kindOfState(t.State)}
+	s := session{thread: t.Thread, executes: t.Command == "Execute", killed: t.Command == "Killed", memory: t.Memory, waitKind: kindOfState(t.State)}
 	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds, StatementID: t.QueryID}
 	// A Galera applier's command reads Sleep even while it waits, and on 5.7 so does that of an event which runs.
 	s.Idle = t.Command == "Sleep" && s.waitKind == "" && t.Name != eventWorker

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package recorder
+
+import "os/exec"
+
+func endWithItsChildren(*exec.Cmd) {}

@@ -1,0 +1,139 @@
+package resolve
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+	"locktop/source/internal/fact"
+)
+
+// killWatch is what polls remember in order to notice a kill from any client.
+type killWatch struct {
+	// count is the server's at the poll of that time. Of its last growth, spare had no known target.
+	count, spare int64
+	at           time.Time
+	// involved are those that have had a part in a wait of a second or more, for as long as they keep it or their transaction.
+	involved map[string]involved
+}
+
+type involved struct {
+	target model.Target
+	// gone is when a poll first missed its connection.
+	gone time.Time
+}
+
+const (
+	errInterrupted = 1317
+	mostInvolved   = 2000
+)
+
+// findKills goes by the history where that has the KILL or its effect. A client that has
+// disconnected takes its history along, and leaves only the count.
+func (r *resolver) findKills() {
+	before := r.Memory.kills
+	now := killWatch{count: r.killCount, at: r.snap.TakenAt, involved: maps.Clone(before.involved)}
+	if !before.at.IsZero() {
+		now.spare = max(now.count-before.count, 0)
+	}
+	if now.spare > 0 && len(now.involved) > 0 {
+		r.snap.Kills = r.killsInHistory(before)
+	}
+	for _, kill := range r.snap.Kills {
+		if now.spare--; kill.Mode == model.KillConnection {
+			delete(now.involved, kill.Target.Session.ID)
+		}
+	}
+	// The count and the connections are read a moment apart, so either can be a poll ahead.
+	vanished := r.vanishedBlockers(now.involved)
+	if n := int64(len(vanished)); n > 0 && n <= max(now.spare, 0)+before.spare {
+		now.spare -= n
+		for _, was := range vanished {
+			kill := model.Kill{At: was.gone, Target: was.target, Mode: model.KillConnection, Outcome: model.Gone, Observed: true, Inferred: true}
+			r.snap.Kills = append(r.snap.Kills, kill)
+			delete(now.involved, was.target.Session.ID)
+		}
+	}
+	now.spare, now.involved = max(now.spare, 0), r.stillInvolved(now.involved)
+	r.next.kills = now
+}
+
+func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill) {
+	blockers := r.blockers()
+	aBlockerLeft := slices.ContainsFunc(slices.Collect(maps.Values(before.involved)), func(was involved) bool {
+		return was.target.Shown != nil && !blockers[was.target.Session.ID]
+	})
+	if !r.threadsRead || !r.readInstruments(false).History || r.isCrowded() && !aBlockerLeft {
+		return nil
+	}
+	events := ask(r, r.Facts.Kills, fact.All).Rows  // a failure leaves only the count
+	for _, cancelled := range []bool{false, true} { // the KILL itself says more than its effect
+		for _, e := range events {
+			s := r.byThread[e.Thread]
+			kill := model.Kill{At: r.snap.TakenAt.Add(-time.Duration(e.EndedAgo * float64(time.Second))), Mode: model.KillQuery, Outcome: model.Gone, Observed: true}
+			if s == nil || e.EndID == 0 || kill.At.Before(before.at) || cancelled != (e.Errno == errInterrupted) {
+				continue
+			}
+			id := s.ID
+			if !cancelled {
+				st := sqltext.Parse(e.SQL, e.Cut)
+				if id, kill.By = st.Kills, s.Account(); !st.KillsQuery {
+					kill.Mode = model.KillConnection
+				}
+			}
+			was, matters := before.involved[id]
+			if kill.Target = was.target; matters && !slices.ContainsFunc(kills, func(known model.Kill) bool { return known.Target.Session.ID == id }) {
+				kills = append(kills, kill)
+			}
+		}
+	}
+	return kills
+}
+
+// vanishedBlockers notes when each went.
+func (r *resolver) vanishedBlockers(all map[string]involved) (vanished []involved) {
+	for _, id := range slices.SortedFunc(maps.Keys(all), model.CompareIDs) {
+		was, s := all[id], r.sessions[id]
+		if was.target.Shown == nil || s != nil && !s.killed {
+			continue
+		}
+		if was.gone.IsZero() {
+			was.gone = r.snap.TakenAt
+		}
+		all[id], vanished = was, append(vanished, was)
+	}
+	return vanished
+}
+
+func (r *resolver) stillInvolved(earlier map[string]involved) map[string]involved {
+	all := map[string]involved{}
+	for id, was := range earlier {
+		s := r.sessions[id]
+		keepsItsTransaction := was.target.Shown != nil && was.gone.IsZero() && s != nil && s.Trx != nil && s.age() >= r.snap.TakenAt.Sub(was.target.SeenAt).Seconds()
+		if keepsItsTransaction || was.gone.Equal(r.snap.TakenAt) {
+			all[id] = was
+		}
+	}
+	add := func(s *session, part *model.Part) {
+		if s != nil && s.Role == model.Client && !s.killed && len(all) < mostInvolved {
+			who := model.Session{ID: s.ID, User: s.User, Host: s.Host, Program: s.Program}
+			all[s.ID] = involved{target: model.Target{Server: r.snap.Server, Session: who, SeenAt: r.snap.TakenAt, Shown: part}}
+		}
+	}
+	waiters := r.where(func(s *session) bool { return s.wait != nil && s.wait.Seconds >= 1 })
+	for _, s := range waiters {
+		for _, id := range s.wait.Blockers {
+			if !all[id].target.SeenAt.Equal(r.snap.TakenAt) {
+				add(r.sessions[id], &model.Part{Blocks: []model.Lock{{Kind: s.wait.Lock.Kind, Object: s.wait.Lock.Object, Place: s.wait.Lock.Place}}})
+			}
+		}
+	}
+	for _, s := range waiters {
+		if _, blocks := all[s.ID]; !blocks {
+			add(s, nil)
+		}
+	}
+	return all
+}

@@ -1,0 +1,151 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+	"locktop/internal/lab/terminal"
+)
+
+type listedIncident struct {
+	ID, Server, Ended, Event string
+	Kills                    []struct {
+		Target, By     string
+		Inferred, Held bool
+	}
+	Notes []struct{ Text string }
+}
+
+func incidentsIn(folder string, flags ...string) []listedIncident {
+	var list struct{ Incidents []listedIncident }
+	_ = json.Unmarshal([]byte(output(append([]string{"incidents", folder, "--json"}, flags...)...)), &list) // it may have nothing yet
+	return list.Incidents
+}
+
+// openToAll is a folder that other logins can reach.
+func openToAll(t *testing.T) string {
+	dir := t.TempDir()
+	labtest.Check(t, os.Chmod(filepath.Dir(dir), 0o755))
+	labtest.Check(t, os.Chmod(dir, 0o777))
+	return dir
+}
+
+// as runs a copy of the program under a login's number and a group. Only root can do so.
+func as(t *testing.T, name string, login, group uint32, args ...string) user {
+	home := openToAll(t)
+	labtest.Check(t, exec.Command("install", "-m", "755", program, home).Run())
+	cmd := exec.Command(filepath.Join(home, filepath.Base(program)), args...)
+	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "SUDO_USER=" + name}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: login, Gid: login, Groups: []uint32{group}}}
+	screen, err := terminal.Start(cmd, 80, 24)
+	labtest.Check(t, err)
+	t.Cleanup(screen.Close)
+	return user{screen, t, home}
+}
+
+func TestAPairSharesAnIncident(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("it takes root to run under other logins")
+	}
+	t.Parallel()
+	const dba, others = 61000, 61999
+	server, folder := labtest.Start(t, "8.4"), filepath.Join(openToAll(t), "recordings")
+	recorder := as(t, "", 61001, dba, append(server.Flags(), "record", "--dir", folder, "--group", strconv.Itoa(dba))...)
+	recorder.sees("", "recording to")
+	stage, truth := labtest.Play(t, server, "hot-row")
+	watch := append(server.Flags(), "--dir", folder)
+	first, second := as(t, "first", 61002, dba, watch...), as(t, "second", 61003, dba, watch...)
+	as(t, "stranger", 61004, others, watch...).sees("", "cannot share")
+	first.sees("", "K kills "+truth.Roots[0])
+	second.sees("", "35 blocked")
+	stage.Until("the incident", func() bool { return len(incidentsIn(folder)) == 1 })
+	first.sees("Nit is the cart\r", "in the logbook")
+	second.sees("", "first@", "it is the cart")
+	second.sees("Kyes\r", "gone: ")
+	first.sees("", "Sent by second@")
+	as(t, "third", 61005, dba, "--no-defaults", "note", folder, "told the developers").sees("", "added to incident")
+	late := as(t, "late", 61006, dba, watch...)
+	late.sees("", "told the developers")
+	late.sees("L", "it is the cart", "KILL CONNECTION "+truth.Roots[0]+" by second@")
+
+	stage.Until("its end", func() bool { return incidentsIn(folder)[0].Ended == "killed" })
+	incident := incidentsIn(folder)[0]
+	if len(incident.Kills) != 1 || !strings.HasPrefix(incident.Kills[0].By, "second@") || len(incident.Notes) != 2 {
+		t.Errorf("%+v", incident)
+	}
+	second.sees("x", "has held for")
+	second.sees("w", "Wrote ")
+	written, _ := filepath.Glob(filepath.Join(second.home, "*.md"))
+	ticket, _ := os.ReadFile(written[0])
+	piece := filepath.Join(t.TempDir(), "piece.gz")
+	output("cut", folder, piece, "--incident", incident.ID)
+	for _, text := range []string{string(ticket), output("report", folder, "--incident", incident.ID), output("report", piece, "--incident", incident.ID)} {
+		labtest.Contains(t, text, "35 blocked by "+truth.Roots[0], " by second@", "That held", "Ended: by the kill", "it is the cart")
+	}
+	labtest.Lacks(t, output("report", folder, "--incident", "1", "--redact"), "cart")
+}
+
+func TestOneRecorderCoversAFleetAndPages(t *testing.T) {
+	t.Parallel()
+	withHistory, without, dir := labtest.Start(t, "8.4"), labtest.Start(t, lab.MariaDB), t.TempDir()
+	hung, _ := labtest.Proxy(t, withHistory)
+	hung.Freeze(true)
+	defer hung.Freeze(false)
+	folder, gauges := filepath.Join(dir, "recordings"), filepath.Join(dir, "locktop.prom")
+	// The command outlasts each incident's start, and holds up neither the recording nor the other server's page.
+	page := `cat >"$(mktemp ` + dir + `/page-$LOCKTOP_EVENT-XXXX)"; [ $LOCKTOP_EVENT = end ] || sleep 5`
+	recorder := locktop(t, "--no-defaults", "-u", "root", "--password=", "record", "--dir", folder, "--redact", "--prometheus-file", gauges, "--on-incident", page,
+		address(hung.Port), address(withHistory.Port), address(without.Port))
+	recorder.sees("", "recording to")
+	paged := func(event string) (pages []listedIncident) {
+		paths, _ := filepath.Glob(filepath.Join(dir, "page-"+event+"-*"))
+		for _, path := range paths {
+			var one listedIncident
+			if text, _ := os.ReadFile(path); json.Unmarshal(text, &one) == nil {
+				pages = append(pages, one)
+				labtest.Lacks(t, string(text), "user_id=20")
+			}
+		}
+		return pages
+	}
+	stage, truth := labtest.Play(t, withHistory, "gap-lock")
+	otherStage, otherTruth := labtest.Play(t, without, "hot-row")
+	stage.Until("both pages", func() bool { return len(paged("start")) == 2 })
+	time.Sleep(1500 * time.Millisecond) // for a reading with a wait of a second
+	text, _ := os.ReadFile(gauges)
+	labtest.Contains(t, string(text), `locktop_up{server="`+address(hung.Port)+`"} 0`, `locktop_waiters{server="`+address(without.Port)+`"} 35`)
+	labtest.Contains(t, output("note", folder, "which?"), "choose one with --server")
+	labtest.Contains(t, output("profile", folder), "choose one with --server")
+
+	stage.Do("KILL " + truth.Roots[0])
+	otherStage.Do("KILL " + otherTruth.Roots[0])
+	stage.Until("both ends", func() bool { return len(paged("end")) == 2 })
+	for _, end := range paged("end") {
+		listed := incidentsIn(folder, "--server", end.Server)
+		if len(listed) != 1 || listed[0].ID != end.ID || end.Ended != "killed" || len(end.Kills) != 1 || !end.Kills[0].Held {
+			t.Fatalf("paged %+v, and listed %+v", end, listed)
+		}
+		// A default MariaDB shows only that there was a kill.
+		if kill, seen := end.Kills[0], end.Server == address(withHistory.Port); seen != strings.HasPrefix(kill.By, "root@") || seen == kill.Inferred {
+			t.Errorf("on %s: %+v", end.Server, kill)
+		}
+	}
+	if ranked := incidentsIn(folder, "--sort", "lost"); ranked[0].Server != address(without.Port) || len(incidentsIn(folder, "--table", "orders", "-u", "root")) != 1 {
+		t.Errorf("ranked: %+v", ranked)
+	}
+	replay := locktop(t, "--no-defaults", "replay", folder)
+	replay.sees("", address(without.Port), "35 blocked by "+otherTruth.Roots[0])
+	recorder.Type("\x03")
+	recorder.ends(0)
+}
