@@ -202,6 +202,13 @@ func (o *options) lookAtAll(ctx context.Context, members []member) []present.Mem
 	return rows
 }
 
+func (o *options) intervalOfAFleet(cmd *cobra.Command) time.Duration {
+	if cmd.Flags().Changed("interval") {
+		return o.interval
+	}
+	return max(o.interval, fleetInterval)
+}
+
 func (o *options) showFleet(cmd *cobra.Command, members []member) error {
 	p := newPollers(cmd.Context())
 	defer p.finish()
@@ -211,9 +218,7 @@ func (o *options) showFleet(cmd *cobra.Command, members []member) error {
 		if err != nil {
 			return err
 		}
-		if settings.Memory.Readings = fleetReadings; !cmd.Flags().Changed("interval") {
-			settings.Interval = max(o.interval, fleetInterval)
-		}
+		settings.Memory.Readings, settings.Interval = fleetReadings, o.intervalOfAFleet(cmd)
 		screens[i] = tui.Member{Name: m.name, Options: o.screenOf(p, m.Server, settings), Opened: m.Reserve}
 	}
 	return tui.RunFleet(p.ctx, screens)

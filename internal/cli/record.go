@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -92,6 +93,12 @@ func (r *recordFlags) toFolder(targets []string, isFleet bool) (err error) {
 	defer closeAll(members)
 	if store.MaxSize = r.maxSize.bytes; r.maxSize.bare && r.maxSize.bytes < 1<<20 {
 		return usage("--max-size %d is in bytes, and would delete nearly everything; add a unit, such as %[1]dM", r.maxSize.bytes)
+	}
+	if isFleet {
+		r.interval = r.intervalOfAFleet(r.cmd)
+		// The work comes in crumbs, for each of which a spare thread would wake and find nothing.
+		const serversPerThread = 100
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(min(1+len(members)/serversPerThread, runtime.GOMAXPROCS(0))))
 	}
 	if r.group != "" {
 		if store.Group, err = groupID(r.group); err != nil {

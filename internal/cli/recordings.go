@@ -67,7 +67,7 @@ func (o *options) openRecording(cmd *cobra.Command, path string, asked part) (*o
 		return nil, fmt.Errorf("%s has no server %s; it has %s", path, asked.server, namesOf(all))
 	}
 	r.history = sync.OnceValues(func() (study.History, error) { return study.HistoryOf(cmd.Context(), all, r.studyOptions()) })
-	r.window, err = asked.typedTimes.window(r.end)
+	r.window, err = asked.window(r.end)
 	return r, err
 }
 

@@ -39,6 +39,8 @@ type Options struct {
 	File   File
 	// AlwaysSample samples between readings even while nothing suggests a wait.
 	AlwaysSample bool
+	// Unattended leaves out the samples with which a busy server's first screen would fill quickly.
+	Unattended bool
 	// KillLog is the path of the log of kill attempts.
 	KillLog string
 	// Logbook, if it is set, tells colleagues of each kill.
@@ -198,7 +200,7 @@ func (m *Monitor) poll(ctx context.Context) error {
 	}
 	m.seenUntil = snapshot.TakenAt
 	m.followQueues(snapshot)
-	m.sampler.finish(snapshot, time.Duration(m.interval.Load()), m.options.AlwaysSample)
+	m.sampler.finish(snapshot, time.Duration(m.interval.Load()), m.options)
 	for _, e := range m.splitter.Split(redact.Apply(m.options.Redact, snapshot)) {
 		m.keep(e)
 	}

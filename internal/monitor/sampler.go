@@ -64,18 +64,18 @@ func (s *sampler) uncountedWaitEnded(snapshot *model.Snapshot) bool {
 }
 
 // finish gives a reading the samples since the one before. A pile-up that does not move needs none.
-func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, always bool) {
+func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, options Options) {
 	s.samplePollsLeft = max(s.samplePollsLeft-1, 0)
 	mark := snapshot.Mark()
 	growth := model.Grow([]model.Mark{s.polled, mark})
-	if s.last != nil && (always || len(s.samples) > 0 || s.uncountedWaitEnded(snapshot)) {
+	if s.last != nil && (options.AlwaysSample || len(s.samples) > 0 || s.uncountedWaitEnded(snapshot)) {
 		s.take(snapshot)
 		s.samples[len(s.samples)-1].RowWaits = growth.RowWaits.Amount
 		snapshot.Samples = withoutRepeats(s.samples)
 	}
 	young := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Seconds < min(interval.Seconds(), 1) })
 	// Whoever has just opened locktop on a busy server should not have to wait for a lucky poll.
-	firstLook := s.last == nil && snapshot.Server.AtWork
+	firstLook := s.last == nil && snapshot.Server.AtWork && !options.Unattended
 	if young || firstLook || growth.RowWaits.Amount > 0 && growth.RowWaitMS.Rate() >= notable {
 		s.samplePollsLeft = max(s.samplePollsLeft, shortWaitPolls)
 	}

@@ -52,7 +52,7 @@ func keepGauges(path string, interval time.Duration, log func(string)) *gauges {
 		defer close(g.done)
 		for range g.changed {
 			g.write()
-			time.Sleep(min(interval, time.Second) / 2)
+			time.Sleep(min(interval/2, time.Second))
 		}
 	}()
 	return g

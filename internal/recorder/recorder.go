@@ -110,7 +110,7 @@ func (r *Recorder) newTrack(s Server) *track {
 		return nil
 	}
 	// Enough for the contention of one scrape, or of a slow job's period.
-	t := &track{Server: s, Recorder: r, memory: &recording.Memory{Readings: 120}}
+	t := &track{Server: s, Recorder: r, memory: &recording.Memory{Readings: 120, LatestOnly: true}}
 	t.watch, r.tracks = study.NewWatch(t.memory, r.Limits), append(r.tracks, t)
 	r.gauges.expect(s.Name)
 	return t
@@ -177,7 +177,7 @@ func (t *track) record(ctx context.Context) {
 	defer stop()
 	pager := t.startPager()
 	defer pager.stop()
-	options := monitor.Options{Interval: t.Interval, Redact: t.Redact, File: t.file}
+	options := monitor.Options{Interval: t.Interval, Redact: t.Redact, File: t.file, Unattended: t.Name != ""}
 	if t.Textfile != "" || t.OnIncident != "" {
 		options.Memory = t.memory
 	}

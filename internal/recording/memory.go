@@ -21,6 +21,8 @@ const (
 type Memory struct {
 	// Readings, if it is set, keeps fewer than the usual number.
 	Readings int
+	// LatestOnly keeps only the marks of the others.
+	LatestOnly bool
 
 	// sighted are the deadlocks of the next reading. Only whoever adds the readings uses it.
 	sighted []model.Deadlock
@@ -42,6 +44,8 @@ func (m *Memory) Add(e Entry) {
 	if e.Reading != nil {
 		e.Reading = new(*e.Reading)
 		e.Reading.Deadlocks, m.sighted = m.sighted, nil
+	}
+	if e.Reading != nil && !m.LatestOnly {
 		text, _ := json.Marshal(e.Reading) // the model holds nothing that cannot be encoded
 		packed = append(packed, s2.Encode(nil, text)...)
 	}
@@ -93,6 +97,9 @@ func (m *Memory) Reading(seq int) (*model.Snapshot, error) {
 	at := seq - m.marks[0].Seq
 	if at == len(m.marks)-1 {
 		return m.latest, nil
+	}
+	if m.LatestOnly {
+		return nil, ErrNoReading
 	}
 	text, err := s2.Decode(nil, m.packed[at])
 	if err != nil {

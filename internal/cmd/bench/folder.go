@@ -33,7 +33,9 @@ func measureFolder(program, dir string) (err error) {
 	}
 	table("Folder", "incidents, s", "replay --at, s", "Its peak memory, MB", "The recorder's heap, MB")
 	second := 0
+	heap := heapMB()
 	for _, part := range []struct{ weeks, step int }{{1, 1}, {10, 10}} {
+		heap -= heapMB() // what a terminal has left behind is not the recorder's
 		for ; second < part.weeks*week && err == nil; second += part.step {
 			waiters := 0
 			if second%(day/2) < 120 {
@@ -42,10 +44,7 @@ func measureFolder(program, dir string) (err error) {
 			s := sample.Reading(second, waiters)
 			err = folder.Add(recording.Entry{Mark: new(s.Mark()), Reading: s})
 		}
-		var memory runtime.MemStats
-		runtime.GC()
-		runtime.GC() // which empties the pools
-		runtime.ReadMemStats(&memory)
+		heap += heapMB()
 		start := time.Now()
 		err = errors.Join(err, exec.Command(program, "--no-defaults", "incidents", store.Dir).Run())
 		listed, start := time.Since(start), time.Now()
@@ -58,7 +57,15 @@ func measureFolder(program, dir string) (err error) {
 		opened := time.Since(start)
 		_, peak := usage(screen.Cmd.Process.Pid)
 		screen.Close()
-		row(fmt.Sprint(part.weeks, " weeks"), fmt.Sprintf("%.2f", listed.Seconds()), fmt.Sprintf("%.2f", opened.Seconds()), fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", float64(memory.HeapAlloc)/1e6))
+		row(fmt.Sprint(part.weeks, " weeks"), fmt.Sprintf("%.2f", listed.Seconds()), fmt.Sprintf("%.2f", opened.Seconds()), fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", heap))
 	}
 	return errors.Join(err, folder.Close())
+}
+
+func heapMB() float64 {
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.GC() // which empties the pools
+	runtime.ReadMemStats(&memory)
+	return float64(memory.HeapAlloc) / 1e6
 }

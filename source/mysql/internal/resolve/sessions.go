@@ -69,7 +69,7 @@ func (r *resolver) findSessions() {
 	}
 	r.all, r.sessions, r.byThread = r.listing.reset()
 	r.byTrx = map[string]*session{}
-	r.snap.Server.AtWork = slices.ContainsFunc(r.all, func(s *session) bool { return s.Role == model.Client && s.Seconds < 2 })
+	r.snap.Server.AtWork = slices.ContainsFunc(r.all, func(s *session) bool { return s.Role == model.Client && s.Seconds < 2 && !s.isMonitor() })
 }
 
 // listThreads prefers performance_schema, and uses the processlist for what that lacks.
