@@ -45,14 +45,14 @@ type served struct {
 	overdue time.Time
 }
 
-// keepGauges writes the file as it changes, but no more than twice an interval.
+// keepGauges writes the file as it changes, about once an interval.
 func keepGauges(path string, interval time.Duration, log func(string)) *gauges {
 	g := &gauges{path: path, log: log, changed: make(chan struct{}, 1), done: make(chan struct{}), servers: map[string]served{}}
 	go func() {
 		defer close(g.done)
 		for range g.changed {
 			g.write()
-			time.Sleep(min(interval/2, time.Second))
+			time.Sleep(min(interval*3/4, 2*time.Second))
 		}
 	}()
 	return g

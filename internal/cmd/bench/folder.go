@@ -31,9 +31,9 @@ func measureFolder(program, dir string) (err error) {
 		_ = study.Index(context.Background(), append(earlier, s), model.DefaultLimits()) // a reader would make it
 		earlier = []recording.Segment{s}
 	}
-	table("Folder", "incidents, s", "replay --at, s", "Its peak memory, MB", "The recorder's heap, MB")
+	table("Folder", "incidents, s", "replay --at, s", "Its peak memory, MB", "Heap gained by recording, MB")
 	second := 0
-	heap := heapMB()
+	heap := 0.0
 	for _, part := range []struct{ weeks, step int }{{1, 1}, {10, 10}} {
 		heap -= heapMB() // what a terminal has left behind is not the recorder's
 		for ; second < part.weeks*week && err == nil; second += part.step {
