@@ -7,6 +7,7 @@ import (
 
 	"locktop/internal/indexing"
 	"locktop/internal/remedy"
+	"locktop/internal/sqltext"
 	"locktop/internal/words"
 )
 
@@ -235,8 +236,18 @@ func (s suspect) letGoSooner() remedy.Advice {
 // inTransaction reports whether there is evidence of a transaction that is more than the running statement.
 func (s suspect) inTransaction() bool {
 	const rounding = 2
+	if s.Autocommit {
+		return false
+	}
 	ranOthers := slices.ContainsFunc(s.Earlier, func(st Statement) bool { return st.Depth == 0 })
-	return !s.Autocommit && (ranOthers || s.Statement == "" || s.Trx != nil && s.Trx.Age > s.Seconds+rounding)
+	beganEarlier := s.Trx != nil && s.Trx.Age > s.Seconds+rounding
+	return s.Statement == "" || ranOthers || beganEarlier || s.Trx.RowsChanged() > 0 && s.onlyReads()
+}
+
+// onlyReads is true of a running SELECT that calls no stored function, which could write.
+func (s suspect) onlyReads() bool {
+	running := sqltext.Parse(s.Statement, s.Cut)
+	return running.Kind == sqltext.Read && len(running.Routines) == 0
 }
 
 // most returns the first wait that matches, if at least half of them do.

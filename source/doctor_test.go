@@ -70,7 +70,7 @@ func failedChecks(t *testing.T, server *lab.Server) []doctor.Check {
 	labtest.Check(t, err)
 	for _, statement := range proxy.Statements() {
 		verb := strings.Fields(strings.ToUpper(strings.TrimPrefix(statement, "/* locktop */")))
-		if verb[0] != "SELECT" && verb[0] != "SHOW" && (verb[0] != "SET" || verb[1] == "GLOBAL") {
+		if verb[0] != "SELECT" && verb[0] != "SHOW" && verb[0] != "USE" && (verb[0] != "SET" || verb[1] == "GLOBAL") {
 			t.Errorf("doctor sent %s", statement)
 		}
 	}

@@ -38,7 +38,7 @@ func TestHoldersChecksAMigrationOnTheSourceAndItsReplica(t *testing.T) {
 	holders(2, []string{"shop.orders", "--replicas"}, "Not clear", there, "replication would wait")
 	saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(script, "\n", "\r\n"))
 	out := holders(2, []string{"--sql", file(t, saved), "--replicas", "--json", "--redact"},
-		`"line": 2, "statement": "ALTER TABLE stock ADD note TEXT COMMENT ?", "understood": true, "clear": true`, `"clear": false, "holders": [ "`+there)
+		`"line": 2, "statement": "ALTER TABLE stock ADD note TEXT COMMENT ?", "schema": "shop", "understood": true, "clear": true`, `"clear": false, "holders": [ "`+there)
 	labtest.Lacks(t, out, "zebra")
 
 	holders(3, []string{"--sql", file(t, "USE shop; CALL tidy();\nDROP TABLE stokc")}, "2 statements could not be checked", "no table shop.stokc")

@@ -134,7 +134,7 @@ func scanVariable(row link.Row) facts.Variable {
 
 func (r reader) globalStatus() {
 	fill(r, &r.facts.GlobalStatus, fact.All, scanVariable, `SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Performance_schema_thread_instances_lost', 'Com_lock_tables',
-		'Com_backup', 'Com_kill', 'Max_execution_time_exceeded', 'Max_statement_time_exceeded',
+		'Com_backup', 'Com_kill', 'Handler_rollback', 'Max_execution_time_exceeded', 'Max_statement_time_exceeded',
 		'Innodb_row_lock_current_waits', 'Innodb_row_lock_waits', 'Innodb_row_lock_time')`)
 }
 

@@ -27,6 +27,8 @@ func (r *resolver) readCounters() {
 		case "Com_kill":
 			r.killCount = v.Value
 			r.next.interruptions += v.Value
+		case "Handler_rollback":
+			r.rollbacks = v.Value
 		case "Max_execution_time_exceeded", "Max_statement_time_exceeded":
 			r.next.interruptions += v.Value
 		case "Threads_connected":

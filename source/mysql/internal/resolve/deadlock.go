@@ -23,6 +23,9 @@ type latestDeadlock struct {
 	caught []model.Deadlock
 	// unreported is set until a poll has returned the latest.
 	unreported bool
+	// raised is the server's count of error 1213 when it had made so many rollbacks.
+	raised    *int64
+	rollbacks int64
 }
 
 // deadlockTally makes up for 5.7, whose counter misses a deadlock when the
@@ -74,17 +77,24 @@ func (r *resolver) findDeadlock() {
 
 // countOtherDeadlocks finds those among metadata locks, which give the same error, and which InnoDB neither counts nor reports.
 func (r *resolver) countOtherDeadlocks() {
-	c := &r.snap.Counters
+	c, latest := &r.snap.Counters, &r.next.deadlock
 	if !r.server.DataLocks || !r.threadsRead || c.Deadlocks == nil {
 		return
 	}
-	for _, raised := range ask(r, r.Facts.DeadlockErrors, fact.All).Rows { // a failure leaves it out
-		c.DeadlockErrors = &raised
-		if others := model.OtherDeadlocks(raised, *c.Deadlocks); others > 0 {
-			r.Notice(model.SectionDeadlocks, "since the server started, InnoDB has not counted "+words.Count(others, "deadlock error")+
-				" (1213): probably metadata deadlocks, between a DDL and a transaction that reads a table and then writes it",
-				"The server keeps no report of them. Retry on 1213, and give DDL a short lock_wait_timeout.")
+	// A deadlock rolls its victim back, so a quiet server need not be asked again.
+	if latest.raised == nil || latest.rollbacks != r.rollbacks {
+		latest.raised, latest.rollbacks = nil, r.rollbacks
+		for _, raised := range ask(r, r.Facts.DeadlockErrors, fact.All).Rows { // a failure leaves it out
+			latest.raised = &raised
 		}
+	}
+	if c.DeadlockErrors = latest.raised; latest.raised == nil {
+		return
+	}
+	if others := model.OtherDeadlocks(*latest.raised, *c.Deadlocks); others > 0 {
+		r.Notice(model.SectionDeadlocks, "since the server started, InnoDB has not counted "+words.Count(others, "deadlock error")+
+			" (1213): probably metadata deadlocks, between a DDL and a transaction that reads a table and then writes it",
+			"The server keeps no report of them. Retry on 1213, and give DDL a short lock_wait_timeout.")
 	}
 }
 

@@ -91,9 +91,9 @@ type resolver struct {
 	trxRead bool
 	// edges is an upper estimate of the rows in the table of lock waits.
 	edges int
-	// killCount is the server's count of KILL statements.
-	killCount int64
-	queues    *queues
+	// killCount and rollbacks are the server's counts of KILL statements and of rollbacks.
+	killCount, rollbacks int64
+	queues               *queues
 
 	inspected Inspected
 	holders   model.Holders
