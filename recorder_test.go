@@ -55,7 +55,8 @@ func TestTheRecorderAsAService(t *testing.T) {
 	labtest.Contains(t, output("incidents", folder), "cannot connect")
 
 	ticket := output("report", folder, "--incident", "1")
-	labtest.Contains(t, strings.Join(strings.Split(ticket, "\n")[:10], "\n"), truth.Roots[0], "FOR UPDATE", "35")
+	ticketLines := strings.Split(ticket, "\n")
+	labtest.Contains(t, strings.Join(ticketLines[:min(len(ticketLines), 10)], "\n"), truth.Roots[0], "FOR UPDATE", "35")
 	if lines := strings.Count(ticket, "\n"); lines >= 80 {
 		t.Errorf("the ticket has %d lines", lines)
 	}

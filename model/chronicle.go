@@ -259,7 +259,7 @@ func (c *Chronicle) Close() { c.end(func(*spell) bool { return true }) }
 func (c *Chronicle) incidentOf(open *spell) (Incident, bool) {
 	const fewestDeadlocks, shortestSpell = 3, 2 * time.Second
 	i := open.Incident
-	if i.From.Equal(i.Until) {
+	if i.Until.Sub(i.From) < time.Second {
 		i.From = i.From.Add(-open.Lead)
 	}
 	i.Stalls, i.Shapes = slices.Clone(i.Stalls), slices.Clone(i.Shapes)

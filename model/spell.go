@@ -12,7 +12,7 @@ type spell struct {
 	Incident
 	// Over is set once nothing can continue it.
 	Over bool
-	// Lead is how long before its first reading it is known to have begun. It counts only where that is its only one.
+	// Lead is how long before its first reading it is known to have begun. It counts only where its readings span less than a second.
 	Lead time.Duration
 
 	// Sums are those of contention, which a pile-up has last Hidden at that time.

@@ -48,7 +48,7 @@ func (st *Stage) AmongIdle(n int) Truth {
 func (st *Stage) MillionRows() Truth {
 	st.Do("CREATE TABLE shop.ledger (id INT PRIMARY KEY, amount INT NOT NULL)", "INSERT INTO shop.ledger SELECT n + 1, 0 FROM "+Numbers(5)+" ORDER BY n")
 	holder := st.Connect("batch", "BEGIN")
-	for range 10 {
+	for range 20 { // a fast machine undoes one million within the two seconds for which a kill is followed
 		holder.Run("UPDATE ledger SET amount = amount + 1")
 	}
 	st.Connect("app").Block("UPDATE ledger SET amount = 0 WHERE id = 1")

@@ -271,3 +271,20 @@ func TestRecurringFiltersAndNotes(t *testing.T) {
 		}
 	}
 }
+
+func TestAListedIncidentStaysListed(t *testing.T) {
+	late := checkout
+	late.Since = 5
+	readings := night().Skip(4).Stall(late, 30, 2).Readings
+	last := len(readings) - 1
+	readings[last].TakenAt = readings[last-1].TakenAt.Add(300 * time.Millisecond)
+	for i := range readings[last-1].Waits {
+		readings[last-1].Waits[i].Seconds, readings[last].Waits[i].Seconds = 4, 4.3
+	}
+	for _, soFar := range [][]*model.Snapshot{readings[:last], readings} {
+		s, err := Of(t.Context(), inMemory(soFar), options)
+		if labtest.Check(t, err); len(s.Incidents) != 1 {
+			t.Errorf("after %d readings: %s", len(soFar), listed(s.Incidents))
+		}
+	}
+}
