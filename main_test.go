@@ -111,6 +111,17 @@ func TestFromKeysToARealKill(t *testing.T) {
 	})
 }
 
+func TestAPasteOpensTheScreenWithNothingToKill(t *testing.T) {
+	t.Parallel()
+	capture, err := filepath.Abs("internal/paste/testdata/migration.txt")
+	labtest.Check(t, err)
+	u := start(t, nil, "sh", "-c", `"$0" --no-defaults why - < "$1"`, program, capture)
+	u.sees("", "PASTE", "read: processlist", "inferred", "ALTER TABLE", "Latest deadlock: The paste shows none")
+	u.sees("\r", "Details of")
+	u.sees("qq", "Run next", "metadata_locks")
+	u.ends(0)
+}
+
 func TestTheWholeProgramOnTheTiDBStandIn(t *testing.T) {
 	t.Parallel()
 	server := labtest.Start(t, "8.4")

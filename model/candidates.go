@@ -69,7 +69,7 @@ func (g *Graph) CandidatesOf(id string) *Candidates { return g.node(id).rivals }
 func (g *Graph) candidateCause(id string) Finding {
 	lock := g.Waiters(id)[0].Lock
 	return Finding{
-		Summary: fmt.Sprintf("may hold %s, but the server does not say", cmp.Or(lock.Object, lock.Brief())),
+		Summary: fmt.Sprintf("may hold %s, but %s does not say", cmp.Or(lock.Object, lock.Brief()), g.Snapshot.Server.Witness()),
 		Now:     "Settle who holds it before you end anyone. " + g.Settles(id),
 	}
 }
@@ -77,6 +77,9 @@ func (g *Graph) candidateCause(id string) Finding {
 // Settles says how to find out whether an inferred holder is the true one.
 func (g *Graph) Settles(id string) string {
 	const byOwner = "Have its owner commit or unlock: if the waiters then go on, it was the holder."
+	if g.Snapshot.Server.Pasted && g.Snapshot.toRunNext() != "" {
+		return "The statements to run next would say more."
+	}
 	waits := g.Waiters(id)
 	if len(waits) == 0 || g.Snapshot.Server.Flavor != MariaDB || !slices.ContainsFunc(g.Snapshot.Notices, listsNoMetadataLocks) {
 		return byOwner
@@ -90,3 +93,11 @@ func (g *Graph) Settles(id string) string {
 }
 
 func listsNoMetadataLocks(n Notice) bool { return n.Section == SectionMetadata && !n.Blind }
+
+// toRunNext is what a paste's first doubt asks for, or "".
+func (s *Snapshot) toRunNext() string {
+	if len(s.Notices) == 0 {
+		return ""
+	}
+	return s.Notices[0].Fix
+}

@@ -190,6 +190,8 @@ func (s suspect) locking(match func(Hold, *Wait) bool) (Hold, *Wait) {
 // plainCause is for a root to which no rule applies.
 func (s suspect) plainCause(root *Root) Finding {
 	switch g := s.graph; {
+	case root.ID == Unknown && g.Snapshot.Server.Pasted:
+		return Finding{Summary: "the evidence does not say who holds the lock", Now: cmp.Or(g.Snapshot.toRunNext(), "Run locktop against the server while they wait.")}
 	case root.ID == Unknown:
 		now := "Look among the oldest transactions and the idle connections."
 		if at := slices.IndexFunc(g.Snapshot.Notices, func(n Notice) bool { return n.Fix != "" && n.Section == SectionMetadata }); at >= 0 {
@@ -211,7 +213,12 @@ func (s suspect) plainCause(root *Root) Finding {
 // atWork is a holder that is getting on with it.
 func (s suspect) atWork() finding {
 	f := finding{Summary: "holds the lock between two statements", Now: "Let it finish, or kill " + s.ID + " if the waiters matter more."}
-	if s.Statement != "" {
+	switch {
+	case s.Untimed && s.Statement == "":
+		return finding{Summary: "holds the lock; what it is doing is not known", Now: s.end("let go of it")}
+	case s.Untimed:
+		f.Summary = "holds the lock while its statement runs"
+	case s.Statement != "":
 		f.Summary = fmt.Sprintf("holds the lock while its statement runs (%s so far)", words.Span(s.Seconds))
 	}
 	f.ForGood = s.letGoSooner()

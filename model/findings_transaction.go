@@ -36,13 +36,16 @@ func rollingBack(s suspect) *finding {
 }
 
 func idleTransaction(s suspect) *finding {
-	if !s.Idle || s.Seconds < 1 && !s.recurs || s.quick || !s.blocksByTransaction() || flushedTableLock(s) != nil || s.tool().BacksUp() {
+	if !s.Idle || s.Seconds < 1 && !s.recurs && !s.Untimed || s.quick || !s.blocksByTransaction() || flushedTableLock(s) != nil || s.tool().BacksUp() {
 		return nil
 	}
 	f := &finding{
 		Summary: fmt.Sprintf("%sidle for %s in an open transaction", s.who, words.Span(s.Seconds)),
 		Now:     s.commit(),
 		ForGood: remedy.CommitAlways.For().And(s.onTiDB(remedy.TiDBIdleTimeout)),
+	}
+	if s.Untimed {
+		f.Summary = s.who + "idle in an open transaction"
 	}
 	if s.recurs && s.Seconds < 1 {
 		f.Summary, f.ForGood = "spends its hold outside the database, in an open transaction", remedy.MoveWorkOut.For()

@@ -229,7 +229,9 @@ func (g *Graph) weighDoubts(fix *Fix) {
 			fix.Motion = max(fix.Motion, g.Motion(id))
 		}
 	}
-	if !fix.Inferred || len(fix.Targets) == 1 && g.CandidatesOf(fix.Targets[0]) == nil {
+	// A live server shows all who could hold the lock, so a single candidate is a fair target. A paste may not.
+	onlyCandidate := len(fix.Targets) == 1 && g.CandidatesOf(fix.Targets[0]) == nil && !g.Snapshot.Server.Pasted
+	if !fix.Inferred || onlyCandidate {
 		return
 	}
 	fix.Action, fix.OneAtATime = ActionManual, true

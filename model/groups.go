@@ -26,7 +26,8 @@ func (g *Graph) findGroups() {
 	position := map[likeness]int{}
 	for _, root := range g.Roots {
 		s := g.Session(root.ID)
-		if root.Cycle != nil || root.Inferred() || (Target{Session: *s}).Protected() != "" {
+		nameless := s.User == "" && g.Snapshot.Server.Pasted
+		if root.Cycle != nil || root.Inferred() || nameless || (Target{Session: *s}).Protected() != "" {
 			continue
 		}
 		hold := g.Locking(s.ID)

@@ -52,7 +52,9 @@ type Wait struct {
 	More bool `json:"more,omitempty"`
 	Lock Lock `json:"lock"`
 	// Held is the mode of the first blocker's lock, where known.
-	Held    string  `json:"held,omitempty"`
+	Held string `json:"held,omitempty"`
+	// Untimed is set where a paste does not show its Seconds.
+	Untimed bool    `json:"untimed,omitempty"`
 	Seconds float64 `json:"seconds"`
 	// Queued means that the blockers hold nothing in the way: their own
 	// pending requests come first.
@@ -168,6 +170,9 @@ func (l Lock) Brief() string {
 // Where names the lock's object in full: "shop.orders (index by_user)".
 func (l Lock) Where() string {
 	where := l.Object
+	if where == "" && l.Index != "" {
+		where = "an unnamed table"
+	}
 	if l.Partition != "" {
 		where += " partition " + l.Partition
 	}

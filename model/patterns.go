@@ -50,7 +50,8 @@ var patterns = []struct {
 func (d *Deadlock) Pattern() Pattern {
 	c := cycleOf(d)
 	for _, p := range patterns {
-		if s := p.apply(c); s != nil {
+		// Where a paste leaves out the tables, nothing says that two locks are on the same one.
+		if s := p.apply(c); s != nil && !slices.Contains(c.tables, "") {
 			return Pattern{p.code, s.text, s.fix.String()}
 		}
 	}

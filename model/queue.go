@@ -63,7 +63,7 @@ func (s *Snapshot) motionOf(w *Wait) Motion {
 func (s *Snapshot) Stuck() bool {
 	return slices.ContainsFunc(s.Waits, func(w Wait) bool {
 		motion := s.motionOf(&w)
-		return motion == Standing && w.Queue > 0 || motion != Moving && w.Seconds >= stuckSeconds
+		return motion == Standing && w.Queue > 0 || motion != Moving && (w.Seconds >= stuckSeconds || w.Untimed)
 	})
 }
 

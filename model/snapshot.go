@@ -90,6 +90,17 @@ type Server struct {
 	SkipLocked bool `json:"skip_locked,omitempty"`
 	// KillProcedure is rds_kill or az_kill where a managed server offers it in KILL's place.
 	KillProcedure string `json:"kill_procedure,omitempty"`
+	// Pasted is set where locktop has only what someone else read of it, and Undated where that has no time.
+	Pasted  bool `json:"pasted,omitempty"`
+	Undated bool `json:"undated,omitempty"`
+}
+
+// Witness names what a reading's facts came from.
+func (s Server) Witness() string {
+	if s.Pasted {
+		return "the evidence"
+	}
+	return "the server"
 }
 
 // Run identifies one server from its start to its stop. Connection ids and
@@ -117,6 +128,8 @@ const (
 	Detached Role = "detached"
 	// Job is a TiDB DDL job. Its ID is "job:<id>".
 	Job Role = "job"
+	// Unnamed is a connection whose id a paste does not have. Its ID is "trx:<id>" or "thread:<id>".
+	Unnamed Role = "unnamed"
 )
 
 // Session is a connection, or something else that can hold or want a lock.
@@ -143,8 +156,10 @@ type Session struct {
 	// Awaits is set while its commit waits for other servers.
 	Awaits Awaited `json:"awaits,omitempty"`
 	// Seconds is how long it has been idle, or running its statement.
-	Seconds   float64 `json:"seconds,omitempty"`
-	Statement string  `json:"statement,omitempty" mask:"sql"`
+	Seconds float64 `json:"seconds,omitempty"`
+	// Untimed is set where a paste does not show that.
+	Untimed   bool   `json:"untimed,omitempty"`
+	Statement string `json:"statement,omitempty" mask:"sql"`
 	// Cut is set when the server has shown only the start of the statement.
 	Cut bool `json:"cut,omitempty"`
 	// Whole is all of a cut statement, where that was read.

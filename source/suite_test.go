@@ -149,6 +149,9 @@ func suite(t *testing.T, server *lab.Server, settings connect.Settings, guessed 
 			if len(g.Roots) != len(truth.Roots) {
 				t.Errorf("%d roots, want %d\n%s", len(g.Roots), len(truth.Roots), dump(g))
 			}
+			if settings.User == server.Settings().User && slices.Contains(labtest.Families(), server.Version) {
+				roundTrip(t, server, truth, g)
+			}
 			keepsItsPromise(t, stage, live, g)
 		})
 	}

@@ -106,7 +106,7 @@ func (k *killDialog) aboutOne() (lines []present.Line) {
 	for _, field := range present.Source(hold, present.AllTags(hold)) {
 		add(field[0], present.Plain.Span(field[1]), 2)
 	}
-	add("Transaction", present.Plain.Span(present.Transaction(s.Trx, g.Snapshot.Server.Flavor)), 2)
+	add("Transaction", present.Plain.Span(present.Transaction(s.Trx, g.Snapshot.Server)), 2)
 	if guessed := g.Guessed(s.ID); guessed > 0 && g.Evidence(s.ID) == "" {
 		add("Inferred", present.Warn.Span(fmt.Sprintf("%d of those counted below wait on it only by inference.", guessed)), 2)
 	}

@@ -27,6 +27,9 @@ func (h header) lines() []present.Line {
 	} else if h.scene == nil {
 		return []present.Line{present.Strong.Say("locktop")}
 	}
+	if h.scene.Snapshot.Server.Pasted {
+		return []present.Line{h.titleOfPaste()}
+	}
 	lines := []present.Line{h.title()}
 	if trouble := h.staleness(); trouble != "" {
 		lines = append(lines, clip(present.Bad.Paragraph(trouble, h.width), 2, h.width)...)
@@ -65,6 +68,19 @@ func (h header) title() present.Line {
 	}
 	line := slices.Concat(present.Strong.Say(name), present.Plain.Say(s.Server.Address).Fit(room), rest)
 	return append(line.Pad(h.width-len(stamp)-1), present.Plain.Span(" "+stamp))
+}
+
+// titleOfPaste has no server to name, and a time only where the evidence has one, in the server's own zone.
+func (h header) titleOfPaste() present.Line {
+	line, stamp := present.Line{present.Strong.Span("locktop  "), present.Chosen.Span(" PASTE "), present.Plain.Span("  ")}, ""
+	if h.level == redact.Values {
+		line = append(line, present.Warn.Span("MASKED  "))
+	}
+	if s := h.scene.Snapshot; !s.Server.Undated {
+		stamp = " " + s.TakenAt.Local().Format(time.DateTime)
+	}
+	room := h.width - len(stamp)
+	return append(append(line, present.Plain.Span(h.Label)).Fit(room).Pad(room), present.Plain.Span(stamp))
 }
 
 func (h header) pace() string {

@@ -42,6 +42,8 @@ func (c content) lines() int {
 	return lines
 }
 
+const oneMoment = "A paste shows only one moment."
+
 // orEmpty says why a list has no rows. It never says "none" of what could not be read.
 func (c content) orEmpty(s *scene, v present.View, none string, sections ...model.Section) content {
 	switch blind := s.Snapshot.Blind(sections...); {
@@ -50,6 +52,8 @@ func (c content) orEmpty(s *scene, v present.View, none string, sections ...mode
 	case len(c.Items) > 0:
 	case v.Filter != "":
 		c.empty = "Nothing matches the filter."
+	case s.Snapshot.Server.Pasted:
+		c.empty = "The paste shows none."
 	default:
 		c.empty = none
 	}

@@ -75,6 +75,9 @@ var allSeries = []series{
 }
 
 func counters(s *scene, v present.View, full bool) content {
+	if s.Snapshot.Server.Pasted {
+		return content{title: "Row locks", empty: oneMoment}
+	}
 	// Counters start again with each run of a server.
 	marks := s.marks
 	for i := len(marks) - 1; i > 0; i-- {

@@ -67,6 +67,9 @@ func metadata(s *scene, v present.View, full bool) content {
 }
 
 func blame(s *scene, v present.View, full bool) content {
+	if s.Snapshot.Server.Pasted {
+		return content{title: "Blame", empty: oneMoment}
+	}
 	c := content{title: "Blame, last minute", List: present.Blame(s.Blame, v), least: 2}
 	if s.Blame.Seconds > 0 && s.Blame.Seconds < 0.9*blameWindow.Seconds() {
 		c.title = "Blame, last " + words.Span(s.Blame.Seconds)

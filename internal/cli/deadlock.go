@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"locktop/internal/innodb"
+	"locktop/internal/paste"
+	"locktop/internal/present"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/report"
@@ -118,6 +121,7 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 		in.out = cmd.ErrOrStderr()
 	}
 	defer in.clear()
+	var start firstBytes
 	// The live heap is tiny here, so the default would collect all the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(300))
 	ctx, stop := context.WithCancel(cmd.Context())
@@ -126,7 +130,7 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 	found, screen, ticks := make(chan model.Deadlock, 16), hasScreen(cmd), time.Tick(300*time.Millisecond)
 	go func() {
 		defer close(found)
-		failure = innodb.ScanDeadlocks(in, nil, func(d model.Deadlock) error {
+		failure = innodb.ScanDeadlocks(io.TeeReader(in, &start), nil, func(d model.Deadlock) error {
 			select {
 			case found <- d:
 			case <-ctx.Done():
@@ -141,10 +145,10 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 				in.clear()
 			}
 			if !more && failure != nil {
-				return fmt.Errorf("%s: %w", path, failure)
+				return fmt.Errorf("%s: %w%s", path, failure, start.forWhy("; "))
 			}
 			if !more {
-				return out.Close("There is no deadlock in the input. locktop looks for InnoDB's LATEST DETECTED DEADLOCK section, and for deadlocks in an error log.")
+				return closeSaved(cmd, out, &start)
 			}
 			if err := out.Add(redact.Apply(o.level(), d)); err != nil {
 				return err
@@ -155,4 +159,35 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 			return context.Cause(ctx)
 		}
 	}
+}
+
+func closeSaved(cmd *cobra.Command, out *report.Deadlocks, start *firstBytes) error {
+	none := "There is no deadlock in the input. locktop looks for InnoDB's LATEST DETECTED DEADLOCK section, and for deadlocks in an error log."
+	if out.Count() > 0 {
+		return out.Close(none)
+	}
+	hint := start.forWhy("")
+	if hint != "" && out.JSON {
+		warn(cmd, hint)
+	}
+	return out.Close(strings.TrimSpace(none + "\n" + present.Sentence(hint)))
+}
+
+// firstBytes keeps the start of an input, to tell what it is.
+type firstBytes []byte
+
+func (f *firstBytes) Write(more []byte) (int, error) {
+	const most = 1 << 20
+	*f = append(*f, more[:min(len(more), most-len(*f))]...)
+	return len(more), nil
+}
+
+// forWhy points to the other command, where the input is its kind of evidence.
+func (f *firstBytes) forWhy(before string) string {
+	var evidence paste.Evidence
+	_ = evidence.Read(bytes.NewReader(*f)) // what it has found by then is enough
+	if !evidence.ShowsAMoment() && evidence.Errors == nil {
+		return ""
+	}
+	return before + "the input has other evidence (" + strings.Join(evidence.Kinds(), ", ") + "), which locktop why explains"
 }

@@ -24,10 +24,12 @@ func TestTheManualShowsWhatTheDemoGives(t *testing.T) {
 	}
 	docs, err := filepath.Abs("../../docs")
 	labtest.Check(t, err)
-	t.Chdir(t.TempDir())
+	folder := t.TempDir()
+	labtest.Check(t, os.CopyFS(folder, os.DirFS("../paste/testdata")))
+	t.Chdir(folder)
 	expect(t, 0, "", "demo", "--save", "demo.jsonl.gz")
 	checked := 0
-	for _, name := range []string{"incident.md", "contention.md", "deadlocks.md", "origins.md"} {
+	for _, name := range []string{"incident.md", "contention.md", "deadlocks.md", "origins.md", "why.md"} {
 		page, err := os.ReadFile(filepath.Join(docs, name))
 		labtest.Check(t, err)
 		fresh := example.ReplaceAllStringFunc(string(page), func(block string) string {

@@ -89,7 +89,7 @@ func (o *options) command() *cobra.Command {
 		return usage("%s; see locktop --help", text)
 	})
 	o.define(root)
-	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(), o.doctorCommand(),
+	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(), o.whyCommand(), o.doctorCommand(),
 		o.recordCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand(), o.noteCommand(), o.demoCommand())
 	return root
 }

@@ -4,6 +4,7 @@ package innodb
 
 import (
 	"encoding/hex"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -35,7 +36,11 @@ type Record struct {
 	Fields []Field
 	// Live is set when its info bits are printed, and do not mark it as deleted.
 	Live bool
+	// masked is set where the poster has written over its bytes.
+	masked bool
 }
+
+var maskedHex = regexp.MustCompile(`^[^;]*; hex [0-9a-f]*[xX*#]`)
 
 // Field is one stored column. InnoDB prints at most 30 bytes of it.
 type Field struct {
@@ -97,7 +102,9 @@ func parseLock(line string) (*Lock, bool) {
 	if !isTable {
 		head, tail, ok := strings.Cut(line, " of table ")
 		_, name, named := strings.Cut(head, " index ")
-		if !ok || !named {
+		if !ok {
+			return parseElidedLock(line)
+		} else if !named {
 			return nil, false
 		}
 		l.Page = wordAfter(head, "space id ") + ":" + wordAfter(head, "page no ")
@@ -108,14 +115,32 @@ func parseLock(line string) (*Lock, bool) {
 	}
 	l.Schema, l.Table, l.Partition, rest = CutTable(rest)
 	_, rest, _ = strings.Cut(rest, "trx id ")
-	trx, mode, ok := strings.Cut(rest, " lock_mode ")
-	if !ok {
-		trx, mode, ok = strings.Cut(rest, " lock mode ")
-	}
-	if !ok || l.Table == "" {
+	if l.Trx = l.cutMode(rest); l.Mode == "" || l.Table == "" {
 		return nil, false
 	}
-	l.Trx, l.Waiting = trx, strings.Contains(mode, " waiting")
+	return l, true
+}
+
+// parseElidedLock reads what is left of a record's lock where dots stand for its table.
+func parseElidedLock(line string) (*Lock, bool) {
+	l := &Lock{Page: unknownPage}
+	_, name, _ := strings.Cut(line, " index ")
+	l.Name, _ = cutName(name)
+	if l.cutMode(line); l.Mode == "" || !strings.Contains(line, "...") {
+		return nil, false
+	}
+	return l, true
+}
+
+const unknownPage = ":"
+
+// cutMode reads the end of a lock's line, and returns what came before it.
+func (l *Lock) cutMode(line string) (before string) {
+	before, mode, ok := strings.Cut(line, " lock_mode ")
+	if !ok {
+		before, mode, _ = strings.Cut(line, " lock mode ")
+	}
+	l.Waiting = strings.Contains(mode, " waiting")
 	l.Mode = strings.ReplaceAll(wordAfter(mode, ""), "-", "_")
 	for _, flag := range [...]struct{ words, name string }{
 		{"gap before rec", ",GAP"}, {"rec but not gap", ",REC_NOT_GAP"}, {"insert intention", ",INSERT_INTENTION"},
@@ -124,7 +149,7 @@ func parseLock(line string) (*Lock, bool) {
 			l.Mode += flag.name
 		}
 	}
-	return l, true
+	return before
 }
 
 // CutTable reads `schema`.`table` /* Partition `p` */ from the start of s.
@@ -182,6 +207,10 @@ func (l *Lock) addRecordLine(line string) bool {
 		return false
 	}
 	r := &l.Records[len(l.Records)-1]
+	if r.masked = r.masked || maskedHex.MatchString(line); r.masked {
+		r.Fields = nil
+		return true
+	}
 	for more := true; more; {
 		n := digits(line)
 		if line[:n] != strconv.Itoa(len(r.Fields)) {

@@ -190,6 +190,9 @@ func (p *parser) heading(text string) bool {
 	case strings.Contains(upper, "WAITING FOR"), strings.Contains(upper, "HOLDS THE"), strings.Contains(upper, "CONFLICTING WITH"):
 		p.flush()
 		p.conflicting = strings.Contains(upper, "CONFLICTING WITH")
+		if r := p.report; number != "" && (len(r.sides) == 0 || r.last().number != "" && r.last().number != number) { // its first lines were cut out
+			r.sides = append(r.sides, &side{number: number})
+		}
 	default:
 		return false
 	}
@@ -220,6 +223,9 @@ func (p *parser) transaction(text string) {
 func (p *parser) body(l logLine) {
 	r, text := p.report, l.text
 	switch {
+	case len(r.sides) == 0 && r.announced && isLockLine(text): // all but the locks was cut out
+		r.sides = append(r.sides, &side{})
+		p.begin(lockLine, text)
 	case len(r.sides) == 0:
 		r.tooDeep = r.tooDeep || strings.Contains(text, tooDeep)
 		if stamp, _ := cutStamp(text); r.stamp == "" {
@@ -244,9 +250,9 @@ func (p *parser) body(l logLine) {
 	case strings.HasPrefix(text, "mysql tables in use"), strings.Contains(text, " lock struct(s)"), strings.HasPrefix(text, "[bitmap"),
 		strings.HasPrefix(text, ", undo log entries"):
 		p.begin(filler, text)
-	case p.current == threadLine && !p.continuesThread(text):
+	case p.current == threadLine && !p.continuesThread(text), p.lacksThreadLine(text):
 		p.begin(statement, text)
-		p.sql = statementLines{trx: r.last().trx, lines: append(p.sql.lines[:0], strings.TrimSpace(l.verbatim))}
+		p.sql = statementLines{trx: r.last().trx, lines: append(p.sql.lines[:0], strings.TrimPrefix(strings.TrimSpace(l.verbatim), "... "))}
 	case p.current != nothing && l.stamp == "" && len(p.pending) < 8:
 		p.pending = append(p.pending, text)
 	case !r.announced:
@@ -267,6 +273,13 @@ func (p *parser) continuesThread(text string) bool {
 		return false
 	}
 	return text == "update" || !strings.HasPrefix(text, "/*") && !slices.Contains(statementVerbs, sqltext.FirstWord(text))
+}
+
+// lacksThreadLine is true of a statement that stands where its thread's line should.
+func (p *parser) lacksThreadLine(text string) bool {
+	s := p.report.last()
+	atStart := s.thread.Connection == "" && s.statement == "" && s.wants == nil && s.holds == nil
+	return atStart && p.current == filler && slices.Contains(statementVerbs, sqltext.FirstWord(text))
 }
 
 func (p *parser) begin(e element, text string) {
@@ -291,7 +304,7 @@ func (p *parser) flush() {
 		s.count(strings.Join(lines, " "))
 	case lockLine:
 		if p.lock, understood = parseLock(strings.Join(lines, " ")); understood {
-			s.add(p.lock, p.conflicting)
+			p.report.add(p.lock, p.conflicting)
 		}
 	case recordLine:
 		understood = p.lock != nil && p.lock.addRecordLine(strings.Join(lines, " "))

@@ -154,3 +154,40 @@ func TestSalvageLosesAndLeaksNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAReportWithPartsCutOut(t *testing.T) {
+	whole := read(t, "testdata/8.4-three.vertical")
+	clean := scanAll(t, whole)[0]
+	without := func(text, pattern, put string) string { return regexp.MustCompile(pattern).ReplaceAllString(text, put) }
+	sides := func(d model.Deadlock) (text string) {
+		for _, p := range d.Parties {
+			if text += p.Trx; p.Wants != nil {
+				text += fmt.Sprintf(" wants %s %s; ", p.Wants.Index, p.Wants.Mode)
+			}
+		}
+		return text
+	}
+	dotted := without(without(whole, `(?m)^MySQL thread id.*\n`, "... "), `space id .* (index PRIMARY) .* trx id \d+`, "... $1 ...")
+	waits := "From the LATEST DETECTED DEADLOCK:\n" + strings.Join(regexp.MustCompile(`RECORD LOCKS.* waiting`).FindAllString(whole, 3), "\n\n")
+	for name, c := range map[string]struct {
+		text, pattern string
+		problems      int
+	}{
+		"masked bytes":     {without(whole, `hex \w+;`, "hex xxxxxxxx;"), "opposite-order", 0},
+		"a side's heading": {without(whole, `(?s)\*\*\* \(2\) TRANSACTION:.*?(\*\*\* \(2\) WAITING)`, "$1"), "opposite-order", 0},
+		"dots":             {dotted, "unknown", 0},
+		"only the waits":   {waits, "unknown", 1},
+	} {
+		got := scanAll(t, c.text)
+		if len(got) != 1 || sides(got[0]) != sides(clean) || got[0].Pattern().Code != c.pattern || len(got[0].Problems) != c.problems {
+			t.Errorf("%s: %s%+v", name, gist(got), got)
+		}
+	}
+	if got := scanAll(t, dotted)[0].Parties[1].Statement; got != clean.Parties[1].Statement {
+		t.Errorf("after dots, the statement is %q", got)
+	}
+	firstSide, _, _ := strings.Cut(read(t, "testdata/mariadb-three.vertical"), "*** (2) TRANSACTION")
+	if got := scanAll(t, firstSide)[0]; sides(got) != "131 wants PRIMARY X,REC_NOT_GAP; 132" || len(got.Parties[1].Holds) != 1 {
+		t.Errorf("MariaDB's first side: %+v", got)
+	}
+}

@@ -33,9 +33,22 @@ type side struct {
 	holds             []*Lock
 	wants             *Lock
 	conflicts         []*Lock
+	// byLocksAlone is set when its own lines are missing, and only its locks name it.
+	byLocksAlone bool
 }
 
-func (s *side) add(l *Lock, conflicting bool) {
+// add gives a lock to the last side. Where a paste has only locks, each transaction's begin another.
+func (r *report) add(l *Lock, conflicting bool) {
+	s := r.last()
+	if s.byLocksAlone && s.number == "" && s.trx != l.Trx && !conflicting {
+		if s = r.byTrx(l.Trx); s == nil {
+			s = &side{}
+			r.sides = append(r.sides, s)
+		}
+	}
+	if s.trx == "" && !conflicting {
+		s.trx, s.byLocksAlone = l.Trx, true
+	}
 	switch {
 	case conflicting:
 		s.conflicts = append(s.conflicts, l)
@@ -104,6 +117,10 @@ func (r *report) deadlock(columns ColumnSource) model.Deadlock {
 	}
 	id := fnv.New64a()
 	r.sides = slices.DeleteFunc(r.sides, func(s *side) bool { return s.trx == "" && s.thread.Connection == "" })
+	cutOff := len(r.sides) == 1 && !r.tooDeep
+	if cutOff {
+		r.addConflicting()
+	}
 	for _, s := range r.sides {
 		p := model.Party{
 			Connection: s.thread.Connection, Trx: s.trx, QueryID: s.thread.QueryID,
@@ -125,7 +142,7 @@ func (r *report) deadlock(columns ColumnSource) model.Deadlock {
 	case len(r.sides) == 0:
 		_, _ = id.Write([]byte(d.Raw))
 		r.problem("no transaction was recognised in the report")
-	case len(r.sides) == 1 && !r.tooDeep:
+	case cutOff:
 		r.problem("the report is cut off: it shows one transaction of the cycle")
 	case d.Victim == "":
 		r.problem("the report does not name the victim")
@@ -134,6 +151,19 @@ func (r *report) deadlock(columns ColumnSource) model.Deadlock {
 	r.link(d.Parties, columns)
 	d.Problems = r.problems
 	return d
+}
+
+// addConflicting makes a side of the one whom MariaDB names as in the way of the only side that was pasted.
+func (r *report) addConflicting() {
+	var others []string
+	for _, l := range r.last().conflicts {
+		if l.Trx != r.last().trx && l.Trx != "0" && !slices.Contains(others, l.Trx) {
+			others = append(others, l.Trx)
+		}
+	}
+	if len(others) == 1 {
+		r.sides = append(r.sides, &side{trx: others[0]})
+	}
 }
 
 // link finds whom each side waited for, and with which lock. Servers print a

@@ -100,7 +100,7 @@ type logLine struct {
 }
 
 func cleanLine(line string) logLine {
-	line = trim(line)
+	line = strings.TrimPrefix(trim(line), "... ")                              // where the poster has left something out
 	if len(line) > 16 && line[3] == ' ' && line[9] == ':' && line[12] == ':' { // syslog and journalctl
 		if _, message, ok := strings.Cut(line, "]:"); ok {
 			line = trim(message)

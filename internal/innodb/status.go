@@ -2,9 +2,11 @@ package innodb
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
+	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 )
 
@@ -40,6 +42,7 @@ type Transaction struct {
 	Cut       bool   `json:",omitempty"`
 	// Wants is nil unless it waits.
 	Wants *Lock
+	Holds []*Lock `json:",omitempty"`
 }
 
 // Thread is the connection behind a transaction.
@@ -64,16 +67,59 @@ func ParseStatus(text string) Status {
 	if end >= 0 {
 		list = list[:end]
 	}
-	s.Truncated = end < 0 || strings.Contains(list, "\n... truncated...\n")
+	s.readList(list, false)
+	s.Truncated = s.Truncated || end < 0
+	return s
+}
+
+// ParsePasted reads the line with the time, if there is one, and any part of the list. It also keeps the locks that are printed as held.
+func ParsePasted(heading, list string) (s Status) {
+	s.Stamp, _ = cutStamp(heading)
+	s.readList(list, true)
+	return s
+}
+
+// BeginsListLine reports whether a line can only be one of the list's own.
+func BeginsListLine(line string) bool {
+	return isLockLine(line) || isRecordLine(line) || isFieldLine(line) || isThreadLine(line) || strings.HasPrefix(line, "---") ||
+		strings.Contains(line, " lock struct(s)") || strings.HasPrefix(line, "... truncated")
+}
+
+func (s *Status) readList(list string, withHolds bool) {
+	s.Truncated = strings.Contains(list, "\n... truncated...\n")
 	for _, entry := range splitEntries(list) {
 		if trx, ok := parseTransaction(entry); ok {
+			if withHolds {
+				trx.Holds = holdsIn(entry, trx.ID)
+			}
 			s.Transactions = append(s.Transactions, trx)
 		} else {
 			s.NotStarted++
 			s.TablesLockedIdle += int(numberAfter(entry, "\nmysql tables in use "))
 		}
 	}
-	return s
+}
+
+// holdsIn has what innodb_status_output_locks prints.
+func holdsIn(entry, trx string) (holds []*Lock) {
+	var last *Lock
+	for line := range strings.SplitSeq(entry, "\n") {
+		if isLockLine(line) {
+			if last, _ = parseLock(line); last != nil && last.Trx == trx && !last.Waiting && last.Page != "" {
+				holds = append(holds, last)
+			}
+		} else if last != nil && isRecordLine(line) {
+			last.addRecordLine(line)
+		}
+	}
+	return holds
+}
+
+// Blocks reports whether one of the transaction's printed locks is in the way of a request.
+func (t Transaction) Blocks(wanted *Lock) bool {
+	return slices.ContainsFunc(t.Holds, func(held *Lock) bool {
+		return covers(held, wanted) >= 0 && lockmode.InnoDB(held.Mode).Blocks(lockmode.InnoDB(wanted.Mode))
+	})
 }
 
 // shortestCut is a little under the fewest bytes of a statement that any server prints in the list.

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -27,9 +28,13 @@ func likeMySQL(s *Server) []string {
 	return []string{"--no-defaults", "--host=127.0.0.1", "--port=" + strconv.Itoa(s.Port), "--user=root"}
 }
 
-// The tools. Dump is mysqldump, or mariadb-dump. Percona works on shop.orders.
+// The tools. Dump and Client are those of the server's own release. Percona works on shop.orders.
 var (
-	Dump        = &Tool{name: "mysqldump", reach: likeMySQL}
+	Dump   = &Tool{name: "mysqldump", reach: likeMySQL}
+	Client = &Tool{name: "mysql", reach: likeMySQL}
+	Stalk  = &Tool{"pt-stalk", []string{"percona-toolkit"}, func(s *Server) []string {
+		return append([]string{"--defaults-file=" + os.DevNull, "--pid=" + s.scratch(), "--log=" + s.scratch()}, likeMySQL(s)[1:]...)
+	}}
 	Mariabackup = &Tool{"mariabackup", []string{"mariadb-backup"}, func(s *Server) []string {
 		return append(likeMySQL(s), "--target-dir="+s.scratch())
 	}}
@@ -69,10 +74,26 @@ func (t *Tool) program(version string) string {
 		return filepath.Join(Home(), t.name)
 	case t == Dump && version == MariaDB:
 		return "mariadb-dump"
-	case t == Dump:
+	case t == Client && version == MariaDB:
+		return "mariadb"
+	case t == Dump, t == Client:
 		return Program(version, t.name)
 	}
 	return t.name
+}
+
+// Output runs a tool to its end, and returns all that it printed.
+func (s *Server) Output(t *Tool, input string, args ...string) (string, error) {
+	if err := t.Install(); err != nil {
+		return "", err
+	}
+	cmd := exec.Command(t.program(s.Version), append(t.reach(s), args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s", t.name, err, output[max(len(output)-2000, 0):])
+	}
+	return string(output), err
 }
 
 // Running is a tool at work. Nothing reads its output until Finish, so a dump stops in its first large table.

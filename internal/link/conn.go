@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,6 +39,20 @@ type Row struct {
 	Columns []string
 	index   map[string]int
 	values  []sql.RawBytes
+}
+
+// Rows calls visit for each row of a result that someone has pasted. Its headings are in lower case.
+func Rows(columns []string, rows [][]string, visit func(Row)) {
+	row := Row{Columns: columns, index: map[string]int{}, values: make([]sql.RawBytes, len(columns))}
+	for i, name := range slices.Backward(columns) { // of a join's two columns of one name, the first counts
+		row.index[name] = i
+	}
+	for _, cells := range rows {
+		for i, cell := range cells {
+			row.values[i] = append(row.values[i][:0], cell...)
+		}
+		visit(row)
+	}
 }
 
 // Text is the column with this lower-case name; "" when NULL or absent.

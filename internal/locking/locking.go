@@ -71,6 +71,8 @@ type Doubt string
 // The doubts.
 const (
 	NoHistory Doubt = "no-history"
+	// Pasted stands in its place where there is only a paste.
+	Pasted    Doubt = "paste"
 	Forgotten Doubt = "forgotten"
 	// Costly means that the history was not read, for the server's sake.
 	Costly Doubt = "costly"

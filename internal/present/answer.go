@@ -75,10 +75,15 @@ func (a *Answer) Headline() Span {
 		return Strong.Span(words.Count(len(s.Waits), "brief wait") + ", under 2s so far; " + Blocked(a.Graph))
 	case a.Condition == model.Brief:
 		return Strong.Span("Only brief waits: " + words.Waiters(a.Recent.Rate()))
+	case blind != nil && s.Server.Pasted:
+		return Warn.Span("Cannot tell: " + blind.Problem)
 	case blind != nil:
 		return Warn.Span("Could not look: " + blind.Problem)
 	case a.Condition == model.Unseen:
 		return Warn.Span("Could not list the waiters")
+	}
+	if s.Server.Pasted {
+		return Good.Span("No lock waits at the moment that the evidence shows")
 	}
 	if stopped := Stopped(s.Replication); stopped != "" {
 		return Bad.Span(strings.TrimSuffix(Sentence(stopped), ".") + "; nobody waits for a lock")
@@ -221,6 +226,8 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 		cost = "loses " + words.Span(fix.WorkLost) + " of its work"
 	case fix.RollsBackRows >= slowRollback:
 		cost += " first, which is slow"
+	case fix.RollsBackRows == 0 && g.Snapshot.Server.Pasted && fix.Action == model.ActionKill && (first.Trx == nil || first.Trx.Locked == nil):
+		cost = "at a cost that the evidence does not show"
 	case fix.RollsBackRows == 0:
 		cost = "rolls back nothing"
 	}

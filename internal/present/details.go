@@ -27,7 +27,7 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 			add(field[0], field[1])
 		}
 	}
-	add("Transaction", Transaction(s.Trx, g.Snapshot.Server.Flavor))
+	add("Transaction", Transaction(s.Trx, g.Snapshot.Server))
 	seen := transcriptOf(g, id, more)
 	if len(seen.Statements) == 1 && seen.Running {
 		running := seen.Statements[0]
@@ -43,11 +43,11 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 		if w.Queued {
 			holder = "queued behind "
 		}
-		holder += cmp.Or(words.List(w.Blockers), "a holder that the server does not name")
+		holder += cmp.Or(words.List(w.Blockers), "a holder that "+g.Snapshot.Server.Witness()+" does not name")
 		if w.Held != "" {
 			holder += " [" + w.Held + "]"
 		}
-		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), words.Span(w.Seconds), holder))
+		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), waited(w), holder))
 		lines = append(lines, Field("  inferred", Warn.Span(Sentence(w.Evidence)), width)...)
 	}
 	label := "Blocks"
@@ -131,6 +131,8 @@ func Connection(s *model.Session) string {
 	switch {
 	case s.Role == model.Detached:
 		parts = append(parts, "no connection")
+	case s.Untimed:
+		parts = append(parts, cmp.Or(activity(s), "doing what is not known"))
 	case activity(s) != "":
 		parts = append(parts, activity(s)+" for "+words.Span(s.Seconds))
 	}
@@ -141,18 +143,18 @@ func Connection(s *model.Session) string {
 }
 
 // Transaction sums up an open transaction, and is "" for none.
-func Transaction(t *model.Transaction, flavor model.Flavor) string {
+func Transaction(t *model.Transaction, server model.Server) string {
 	if t == nil {
 		return ""
 	}
-	parts := []string{strings.TrimSpace(t.ID + " open for " + words.Span(t.Age))}
+	parts := []string{strings.TrimSpace(t.ID + " open for " + age(t, server))}
 	if t.Isolation != "" {
 		parts = append(parts, t.Isolation)
 	}
 	if t.Locked != nil {
 		parts = append(parts, words.Count(*t.Locked, "row")+" locked")
 	}
-	return strings.Join(append(parts, Changes(t, flavor)), ", ")
+	return strings.Join(append(parts, Changes(t, server.Flavor)), ", ")
 }
 
 // Changes is how much a rollback would undo.

@@ -10,6 +10,7 @@ import (
 
 // doubtWords has each doubt for a table's cell, and as the end of a sentence.
 var doubtWords = map[locking.Doubt]struct{ brief, because string }{
+	locking.Pasted:    {"not in the paste", "the evidence does not have a transaction's earlier statements"},
 	locking.NoHistory: {"no history", "this server shows no statement history"},
 	locking.Forgotten: {"history too short", "the server has forgotten the transaction's earlier statements"},
 	locking.Costly:    {"too costly", "with this many connections, reading the statement history for each sample would slow the server"},
@@ -42,7 +43,7 @@ func lockedBy(h model.Hold) Line {
 func Statement(h model.Hold) string {
 	because := ""
 	if h.Statement == "" {
-		because = ", because the server showed none of its statements"
+		because = ", because no statement that could have taken it was seen"
 	}
 	if doubt, hasDoubt := doubtWords[locking.Doubt(h.Doubt)]; hasDoubt {
 		because = ", because " + doubt.because

@@ -58,7 +58,7 @@ func Metadata(g *model.Graph, v View) List {
 			who = fmt.Sprintf("%d wait up to ", n+1)
 		}
 		text := Line{
-			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(words.Span(w.Seconds)),
+			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(waited(w)),
 			Plain.Span(" for " + cmp.Or(words.List(w.Blockers), "an unknown holder")),
 		}
 		if w.Inferred() {

@@ -163,3 +163,11 @@ func LeadingRoot(g *model.Graph) *model.Root {
 	}
 	return worst
 }
+
+// waited is how long a wait has lasted.
+func waited(w *model.Wait) string {
+	if w.Untimed {
+		return "?"
+	}
+	return words.Span(w.Seconds)
+}

@@ -66,7 +66,7 @@ func Transactions(g *model.Graph, v View) List {
 		if len(ids) > 1 {
 			id, who, statement = "×"+strconv.Itoa(len(ids)), foldedUsers(g, ids, v), foldedStatements(g, ids)
 		}
-		return row(columns, Plain.Say(id), alarm(s.Trx.Age > v.Limits.Transaction.Seconds()).Say(words.Span(s.Trx.Age)), state(g, s, v.Limits),
+		return row(columns, Plain.Say(id), alarm(s.Trx.Age > v.Limits.Transaction.Seconds()).Say(age(s.Trx, g.Snapshot.Server)), state(g, s, v.Limits),
 			Plain.Say(locked), Plain.Say(changed), Plain.Say(isolations[s.Trx.Isolation]), Plain.Say(s.Node), who, statement)
 	}
 	return list
@@ -148,13 +148,23 @@ func rank(g *model.Graph, s *model.Session, order string) float64 {
 func state(g *model.Graph, s *model.Session, limits model.Limits) Line {
 	switch w := g.Wait(s.ID); {
 	case w != nil:
-		return alarm(limits.Overdue(w)).Say("wait " + words.Span(w.Seconds))
+		return alarm(limits.Overdue(w)).Say("wait " + waited(w))
 	case s.Trx != nil && s.Trx.RollingBack:
 		return Warn.Say("rolling back")
 	case s.Trx != nil && s.Trx.Prepared:
 		return Warn.Say("prepared")
 	case s.Role == model.Detached:
 		return Plain.Say("detached")
+	case s.Untimed:
+		return Plain.Say(cmp.Or(activity(s), "?"))
 	}
 	return Plain.Say(strings.TrimSpace(cmp.Or(activity(s), "active") + " " + words.Span(s.Seconds)))
+}
+
+// age is only a lower bound in a paste that has no clock.
+func age(t *model.Transaction, server model.Server) string {
+	if server.Undated {
+		return words.Span(t.Age) + "+"
+	}
+	return words.Span(t.Age)
 }

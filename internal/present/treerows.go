@@ -146,7 +146,7 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 	id, statement, who := Line{Faint.Span(r.prefix), Plain.Span(s.ID)}, doing(s), Plain.Say(user(s, v.Width >= wide))
 	var wait, blocks, lock Line
 	if w != nil {
-		wait, lock = alarm(v.Limits.Overdue(w)).Say(words.Span(w.Seconds)), Plain.Say(w.Lock.Brief())
+		wait, lock = alarm(v.Limits.Overdue(w)).Say(waited(w)), Plain.Say(w.Lock.Brief())
 	}
 	blocked := r.weight
 	if r.root == nil && r.members == nil {

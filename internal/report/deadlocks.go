@@ -144,6 +144,9 @@ func (w *Deadlocks) Add(d model.Deadlock) error {
 	return err
 }
 
+// Count is how many have been written.
+func (w *Deadlocks) Count() int { return w.count }
+
 // Close writes the summary. Where there was no deadlock, text output says none.
 func (w *Deadlocks) Close(none string) error {
 	shapes := []shapeJSON{}

@@ -19,7 +19,7 @@ const format = 1
 
 type snapshotJSON struct {
 	Format    int       `json:"format"`
-	TakenAt   time.Time `json:"taken_at"`
+	TakenAt   time.Time `json:"taken_at,omitzero"`
 	CollectMS float64   `json:"collect_ms"`
 	// Complete is false when empty lists prove nothing, or counts are lower bounds.
 	Complete     bool              `json:"complete"`
@@ -137,6 +137,7 @@ type waitJSON struct {
 	Evidence string     `json:"evidence,omitempty"`
 	Queued   bool       `json:"queued,omitempty"`
 	More     bool       `json:"more_blockers,omitempty"`
+	Untimed  bool       `json:"untimed,omitempty"`
 	lockJSON
 	sessionJSON
 }
@@ -168,7 +169,10 @@ func sessionOf(s *model.Session) sessionJSON {
 		out.Statement = string(s.Whole)
 	}
 	if s.Idle {
-		out.IdleSeconds, out.LastStatement = &s.Seconds, s.Latest()
+		out.LastStatement = s.Latest()
+	}
+	if s.Idle && !s.Untimed {
+		out.IdleSeconds = &s.Seconds
 	}
 	return out
 }
@@ -191,7 +195,9 @@ func mapped[From, To any](list []From, convert func(From) To) []To {
 func document(value any) []byte { return append(safejson.Marshal(value, "  "), '\n') }
 
 // SnapshotJSON is one reading with its roots, findings and fixes.
-func SnapshotJSON(a *present.Answer) []byte {
+func SnapshotJSON(a *present.Answer) []byte { return document(snapshotOf(a)) }
+
+func snapshotOf(a *present.Answer) snapshotJSON {
 	g, s := a.Graph, a.Snapshot
 	out := snapshotJSON{
 		Format: format, TakenAt: s.TakenAt.UTC().Truncate(time.Second), CollectMS: float64(s.Cost.Microseconds()/100) / 10,
@@ -216,7 +222,7 @@ func SnapshotJSON(a *present.Answer) []byte {
 	})
 	out.Waits = mapped(s.Waits, func(w model.Wait) waitJSON {
 		return waitJSON{
-			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Seconds, w.Inferred(), w.Evidence, w.Queued, w.More,
+			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Seconds, w.Inferred(), w.Evidence, w.Queued, w.More, w.Untimed,
 			lockOf(w.Lock), sessionOf(g.Session(w.Waiter)),
 		}
 	})
@@ -224,7 +230,10 @@ func SnapshotJSON(a *present.Answer) []byte {
 	if r := s.Replication; r != nil {
 		out.Replication = &replicationJSON{present.Role(r), r.Lag, append([]string{}, g.BlockingAppliers()...), r.Stopped}
 	}
-	return document(out)
+	if s.Server.Undated {
+		out.TakenAt = time.Time{}
+	}
+	return out
 }
 
 func transactionsOf(g *model.Graph) []transactionJSON {

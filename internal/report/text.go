@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,11 +19,15 @@ const (
 
 // Text is one reading, as the screen would tell it.
 func Text(a *present.Answer, width int) string {
-	g, s, v := a.Graph, a.Snapshot, present.View{Width: width, Limits: a.Limits}
+	s := a.Snapshot
 	server := strings.TrimSpace(present.Product(s.Server) + "  " + present.Lag(s.Replication, a.Limits).Text)
-	lines := []present.Line{present.Plain.Say(fmt.Sprintf("locktop  %s  %s  %s  %s", s.Server.Address, server,
-		present.Connections(s.Server, v.Limits).Text, s.TakenAt.Format(time.RFC3339)))}
-	lines = append(lines, present.Plain.Paragraph(a.Headline().Text, v.Width)...)
+	title := fmt.Sprintf("locktop  %s  %s  %s  %s", s.Server.Address, server, present.Connections(s.Server, a.Limits).Text, s.TakenAt.Format(time.RFC3339))
+	return present.Text(append([]present.Line{present.Plain.Say(title)}, reading(a, width)...))
+}
+
+func reading(a *present.Answer, width int) []present.Line {
+	g, s, v := a.Graph, a.Snapshot, present.View{Width: width, Limits: a.Limits}
+	lines := present.Plain.Paragraph(a.Headline().Text, v.Width)
 	if advice := a.Advice(""); advice != "" {
 		lines = append(lines, present.Plain.Paragraph(advice, v.Width)...)
 	}
@@ -46,13 +51,21 @@ func Text(a *present.Answer, width int) string {
 	}
 	section("Transactions "+present.CountTransactions(g, v), present.Transactions(g, v).Lines(mostTransactions))
 	section("Metadata locks", present.Metadata(g, v).Lines(mostTransactions))
-	section("Row locks", present.Plain.Paragraph(counters(s.Counters), v.Width))
+	if !s.Server.Pasted {
+		section("Row locks", present.Plain.Paragraph(counters(s.Counters), v.Width))
+	}
 	if n := len(s.Deadlocks); n > 0 {
 		d := &s.Deadlocks[n-1]
 		section("Latest deadlock ("+d.Stamp+")", append(present.Plain.Paragraph(present.DeadlockSummary(d), v.Width), present.DeadlockSides(d)...))
 	}
-	section("Notices", present.Notices(s, v.Width))
-	return present.Text(lines)
+	noticed := model.Snapshot{Notices: slices.Clone(s.Notices)}
+	for i := range noticed.Notices {
+		if s.Server.Pasted { // whose statements to run next follow
+			noticed.Notices[i].Fix = ""
+		}
+	}
+	section("Notices", present.Notices(&noticed, v.Width))
+	return lines
 }
 
 func counters(c model.Counters) string {

@@ -101,25 +101,29 @@ func (r reader) probe(table *fact.Table[facts.Edge], column string, waiters []st
 	}
 }
 
+func scanInnoDBLock(row link.Row) facts.Lock {
+	l := facts.Lock{ID: row.Text("lock_id"), Mode: lockmode.InnoDB(row.Text("lock_mode")), Data: row.Text("lock_data")}
+	l.Index.Schema, l.Index.Table, l.Partition, _ = innodb.CutTable(row.Text("lock_table"))
+	l.Index.Name = strings.Trim(row.Text("lock_index"), "`")
+	return l
+}
+
+func scanDataLock(row link.Row) facts.Lock {
+	return facts.Lock{
+		ID: row.Text("engine_lock_id"), Partition: row.Text("partition_name"), Mode: lockmode.InnoDB(row.Text("lock_mode")), Data: row.Text("lock_data"),
+		Index: innodb.Index{Schema: row.Text("object_schema"), Table: row.Text("object_name"), Name: row.Text("index_name")},
+	}
+}
+
 func (r reader) locks(ids []string) {
 	if !r.facts.Server.DataLocks {
-		fill(r, &r.facts.Locks, fact.All, func(row link.Row) facts.Lock {
-			l := facts.Lock{ID: row.Text("lock_id"), Mode: lockmode.InnoDB(row.Text("lock_mode")), Data: row.Text("lock_data")}
-			l.Index.Schema, l.Index.Table, l.Partition, _ = innodb.CutTable(row.Text("lock_table"))
-			l.Index.Name = strings.Trim(row.Text("lock_index"), "`")
-			return l
-		}, "SELECT lock_id, lock_mode, lock_table, lock_index, lock_data FROM information_schema.innodb_locks")
+		fill(r, &r.facts.Locks, fact.All, scanInnoDBLock, "SELECT lock_id, lock_mode, lock_table, lock_index, lock_data FROM information_schema.innodb_locks")
 		return
 	}
 	const one = `SELECT engine_lock_id, object_schema, object_name, partition_name, index_name, lock_mode, lock_data
 		FROM performance_schema.data_locks WHERE engine_lock_id = ? AND engine = 'INNODB'`
 	_, args := link.Marks(ids)
-	locks, err := live.Rows(r.ctx, r.conn, func(row link.Row) facts.Lock {
-		return facts.Lock{
-			ID: row.Text("engine_lock_id"), Partition: row.Text("partition_name"), Mode: lockmode.InnoDB(row.Text("lock_mode")), Data: row.Text("lock_data"),
-			Index: innodb.Index{Schema: row.Text("object_schema"), Table: row.Text("object_name"), Name: row.Text("index_name")},
-		}
-	}, strings.Join(slices.Repeat([]string{one}, len(ids)), " UNION ALL "), args...)
+	locks, err := live.Rows(r.ctx, r.conn, scanDataLock, strings.Join(slices.Repeat([]string{one}, len(ids)), " UNION ALL "), args...)
 	live.File(&r.facts.Locks, ids, func(l facts.Lock) string { return l.ID }, locks, err)
 }
 

@@ -9,30 +9,34 @@ import (
 	"locktop/source/mysql/internal/facts"
 )
 
+func scanMetadataLock(row link.Row) facts.MetadataLock {
+	return facts.MetadataLock{
+		Namespace: row.Text("object_type"), Schema: row.Text("object_schema"), Name: row.Text("object_name"),
+		Mode: lockmode.Metadata(row.Text("lock_type")), Granted: row.Text("lock_status") == "GRANTED",
+		Owner: row.Text("owner_thread_id"), Event: row.Int("owner_event_id"),
+	}
+}
+
 func (r reader) metadataLocks() {
-	fill(r, &r.facts.MetadataLocks, fact.All, func(row link.Row) facts.MetadataLock {
-		return facts.MetadataLock{
-			Namespace: row.Text("object_type"), Schema: row.Text("object_schema"), Name: row.Text("object_name"),
-			Mode: lockmode.Metadata(row.Text("lock_type")), Granted: row.Text("lock_status") == "GRANTED",
-			Owner: row.Text("owner_thread_id"), Event: row.Int("owner_event_id"),
-		}
-	}, `SELECT object_type, object_schema, object_name, lock_type, lock_status, owner_thread_id, owner_event_id
+	fill(r, &r.facts.MetadataLocks, fact.All, scanMetadataLock, `SELECT object_type, object_schema, object_name, lock_type, lock_status, owner_thread_id, owner_event_id
 		FROM performance_schema.metadata_locks WHERE lock_status IN ('GRANTED', 'PENDING')`)
 }
 
-// metadataLockInfo respells the plugin's rows as metadata_locks would have them.
+// scanLockInfo respells the plugin's rows as metadata_locks would have them.
+func scanLockInfo(row link.Row) facts.MetadataLock {
+	namespace := strings.ToUpper(strings.TrimSuffix(strings.TrimSuffix(row.Text("lock_type"), " lock"), " metadata"))
+	l := facts.MetadataLock{
+		Namespace: strings.TrimPrefix(namespace, "STORED "), Schema: row.Text("table_schema"), Name: row.Text("table_name"),
+		Mode: lockmode.Metadata(strings.TrimPrefix(row.Text("lock_mode"), "MDL_")), Granted: true, Owner: row.Text("thread_id"),
+	}
+	if namespace == "USER" {
+		l.Namespace, l.Mode = "USER LEVEL LOCK", lockmode.Exclusive
+	}
+	return l
+}
+
 func (r reader) metadataLockInfo() {
-	fill(r, &r.facts.MetadataLockInfo, fact.All, func(row link.Row) facts.MetadataLock {
-		namespace := strings.ToUpper(strings.TrimSuffix(strings.TrimSuffix(row.Text("lock_type"), " lock"), " metadata"))
-		l := facts.MetadataLock{
-			Namespace: strings.TrimPrefix(namespace, "STORED "), Schema: row.Text("table_schema"), Name: row.Text("table_name"),
-			Mode: lockmode.Metadata(strings.TrimPrefix(row.Text("lock_mode"), "MDL_")), Granted: true, Owner: row.Text("thread_id"),
-		}
-		if namespace == "USER" {
-			l.Namespace, l.Mode = "USER LEVEL LOCK", lockmode.Exclusive
-		}
-		return l
-	}, "SELECT thread_id, lock_mode, lock_type, table_schema, table_name FROM information_schema.metadata_lock_info")
+	fill(r, &r.facts.MetadataLockInfo, fact.All, scanLockInfo, "SELECT thread_id, lock_mode, lock_type, table_schema, table_name FROM information_schema.metadata_lock_info")
 }
 
 func (r reader) tableHandles() {

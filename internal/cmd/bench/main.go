@@ -91,7 +91,7 @@ func measure(part string, versions []string, program, dir string) (err error) {
 }
 
 func goBenchmarks() error {
-	for _, args := range []string{"-bench=KeyToFrame|Day|Fixes ./tui ./internal/recording ./internal/report", "-bench=Hour -benchtime=1x ./tui"} {
+	for _, args := range []string{"-bench=KeyToFrame|Day|Fixes|ProcessList ./source/mysql ./tui ./internal/recording ./internal/report", "-bench=Hour -benchtime=1x ./tui"} {
 		cmd := exec.Command("go", append([]string{"test", "-run=^$"}, strings.Fields(args)...)...)
 		if cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr; cmd.Run() != nil {
 			return fmt.Errorf("go test %s failed", args)

@@ -48,6 +48,15 @@ func (t *Table[Row]) Put(key string, rows []Row, err *Failure) {
 	t.Replies[key] = Reply[Row]{Rows: rows, Err: err, Read: true}
 }
 
+// Withhold answers a need for this table with a failure, for a source that can read no more.
+func (t *Table[Row]) Withhold(need Need) {
+	for _, key := range need.Keys {
+		if need.Table == t.Name {
+			t.Put(key, nil, &Failure{Text: "it is not in the evidence"})
+		}
+	}
+}
+
 // Need is replies of one table that a resolver lacks.
 type Need struct {
 	Table Name

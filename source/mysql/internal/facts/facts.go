@@ -2,6 +2,7 @@
 package facts
 
 import (
+	"reflect"
 	"time"
 
 	"locktop/internal/innodb"
@@ -152,4 +153,13 @@ type Features struct {
 	RowWaitsTimed bool
 	// KeepsPreparedText is set where the history has the text of a binary prepared statement.
 	KeepsPreparedText bool
+}
+
+// Withhold answers a need with a failure, whichever table it is for.
+func (f *Facts) Withhold(need fact.Need) {
+	for _, field := range reflect.ValueOf(f).Elem().Fields() {
+		if table, isTable := field.Addr().Interface().(interface{ Withhold(fact.Need) }); isTable {
+			table.Withhold(need)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package resolve
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
@@ -115,7 +116,7 @@ func (m *metadataWaits) statementsUsing(table string) int {
 func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []metadataLock) {
 	l := metadataLock{
 		object: o, mode: lockmode.NoReadWrite, granted: true, conjectured: true,
-		evidence: "this server does not list who holds such a lock, so connections are ranked by how shortly before the wait they last ran something",
+		evidence: r.silence() + ", so connections are ranked by how shortly before the wait they last ran something",
 	}
 	inStage := o.namespace == backupSpace && r.seemsInBackupStage()
 	switch {
@@ -134,9 +135,12 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 		}
 		lock := l
 		lock.owner, lock.remoteness = s, remoteness(s, waited)
+		if inItsSchema := strings.HasPrefix(o.name, s.DB+"."); r.Purpose == Paste && !inItsSchema { // which breaks the ties of whole seconds
+			lock.remoteness += 0.5
+		}
 		switch {
 		case s.tool().BacksUp() && s.age() <= s.Seconds+1: // one that reads a snapshot keeps no such lock
-			lock.remoteness, lock.evidence = -2, "this server does not list who holds such a lock, but the first candidate is a backup, which takes one"
+			lock.remoteness, lock.evidence = -2, r.silence()+", but the first candidate is a backup, which takes one"
 		case inStage && s.DB == "" && s.hasLockTablesMemory(usualMemory): // as mariabackup's have, of which the latest at work has the stage
 			lock.remoteness = -1 / (1 + s.Seconds)
 		case s.hasLockTablesMemory(usualMemory):
@@ -146,7 +150,7 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 				lock.remoteness--
 			}
 			if o.namespace != backupSpace {
-				lock.evidence = "this server does not list who holds such a lock, but the first candidate has taken the 8 KB of memory that LOCK TABLES needs"
+				lock.evidence = r.silence() + ", but the first candidate has taken the 8 KB of memory that LOCK TABLES needs"
 			}
 		}
 		locks = append(locks, lock)
@@ -268,4 +272,12 @@ func (m *metadataWaits) listedAsReaders(request metadataLock, candidates []metad
 		}
 	}
 	return listed
+}
+
+// silence says why a lock's holder has to be guessed at.
+func (r *resolver) silence() string {
+	if r.Purpose == Paste {
+		return "the evidence does not show who holds such a lock"
+	}
+	return "this server does not list who holds such a lock"
 }

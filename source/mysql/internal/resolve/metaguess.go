@@ -28,9 +28,19 @@ func (m *metadataWaits) infer(waiters []*session) {
 	}
 	m.inferGrants()
 	m.conjectureGrants(waiters)
+	// Thousands can wait alike, with as many to suspect.
+	type likeness struct {
+		lockKey
+		state string
+	}
+	suspects := map[likeness][]metadataLock{}
 	for _, s := range m.placeAndBlock(waiters) {
 		request := m.requests[s]
-		m.blockBy(request, m.lastResort(request))
+		key := likeness{lockKey{object: request.object, mode: request.mode}, s.State}
+		if _, known := suspects[key]; !known {
+			suspects[key] = first(slices.SortedStableFunc(slices.Values(m.lastResort(request)), likeliestFirst), 2*mostBlockers+1)
+		}
+		m.blockBy(request, slices.Clone(suspects[key]))
 	}
 }
 

@@ -34,6 +34,8 @@ const (
 	FollowTransaction
 	// Doctor finds what the server and the account hide.
 	Doctor
+	// Paste explains what someone else has read, at moments a little apart. It can ask for nothing more.
+	Paste
 )
 
 // NeedsProof reports whether a cached innodb_trx will not do.
@@ -87,6 +89,8 @@ type resolver struct {
 
 	// status is nil where the status text was not needed.
 	status *innodb.Status
+	// printedHolds are its transactions whose locks it prints.
+	printedHolds []innodb.Transaction
 	// trxRead is set once innodb_trx has been read and found current.
 	trxRead bool
 	// edges is an upper estimate of the rows in the table of lock waits.
@@ -113,6 +117,7 @@ var (
 		Recheck:           slices.Concat(findWaits, []step{(*resolver).readTargets, (*resolver).findLockingStatements}),
 		Inspect:           {(*resolver).findSessions, (*resolver).findTransactions, (*resolver).inspect},
 		Doctor:            {(*resolver).findSessions, (*resolver).checkAccount, (*resolver).checkServer, (*resolver).checkApplication},
+		Paste:             slices.Concat(findWaits, []step{(*resolver).describeSessions}),
 		FollowConnection:  {(*resolver).findSessions},
 		FollowTransaction: {(*resolver).findSessions, (*resolver).findTransactions},
 	}

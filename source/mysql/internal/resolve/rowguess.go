@@ -37,6 +37,14 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence st
 	if s := r.writerOf(want); outside(s) {
 		return []*session{s}, "the locked row carries the id of this transaction, which has changed it and is still open"
 	}
+	for _, t := range r.printedHolds {
+		if s := r.byTrx[t.ID]; want.printed != nil && s != head && t.Blocks(want.printed) && s != nil {
+			holders = append(holders, s)
+		}
+	}
+	if len(holders) > 0 {
+		return holders, "the status text prints a lock of this transaction on that record, though it may leave out those of others"
+	}
 	for _, trx := range r.Memory.holders[want.resource] {
 		if s := r.byTrx[trx]; outside(s) && trx != readerID {
 			holders = append(holders, s)
@@ -129,8 +137,12 @@ func (r *resolver) knownToHoldRowsOf(table string) map[string]bool {
 // findReaders works out which of MariaDB's read-only transactions are meant by
 // so many edges to the id that they all share.
 func (r *resolver) findReaders(waiter *session, edges int) (holding, ahead []*session, evidence string) {
+	inOrder := true
 	for _, s := range r.where(func(s *session) bool { return s.Trx != nil && s.Trx.ID == readerID && s != waiter }) {
-		// MariaDB prints waits in microseconds, which puts the queue in order.
+		// MariaDB's status text has waits in microseconds, which puts the queue in order. innodb_trx has whole seconds.
+		if s.waitsOn(waiter.request.resource) && s.request.seconds == waiter.request.seconds {
+			inOrder = false
+		}
 		if s.waitsOn(waiter.request.resource) && s.request.seconds > waiter.request.seconds {
 			ahead = append(ahead, s)
 		}
@@ -141,6 +153,7 @@ func (r *resolver) findReaders(waiter *session, edges int) (holding, ahead []*se
 	switch {
 	case edges <= len(ahead):
 		return nil, ahead, ""
+	case !inOrder:
 	case len(holding) <= edges-len(ahead) && (len(holding) == 1 || len(ahead) == 0 && edges == len(holding) && r.oneLockEach(holding)):
 		return holding, ahead, ""
 	}

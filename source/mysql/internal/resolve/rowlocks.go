@@ -35,7 +35,7 @@ func (r *resolver) describeQueues() {
 		switch head := q.head(); {
 		case head.described:
 			r.next.described[r.describedKey(q)] = dated[model.Lock]{head.lock, r.snap.TakenAt}
-		case r.status == nil && r.statusSafe() && !r.mustAsk() && r.Purpose != Sample:
+		case r.status == nil && r.statusSafe() && !r.mustAsk() && r.Purpose != Sample && r.Purpose != Paste:
 			r.readStatus(0)
 		}
 	}
@@ -86,7 +86,7 @@ func (r *resolver) describeFromInnoDBLocks() {
 func (r *resolver) describeFromDataLocks(undescribed []*queue) {
 	asked := map[string]bool{}
 	lookUp := func(id string) (facts.Lock, bool) {
-		if id == "" || len(asked) == mostLockLookups && !asked[id] {
+		if id == "" || len(asked) == mostLockLookups && !asked[id] && r.Purpose != Paste {
 			return facts.Lock{}, false
 		}
 		asked[id] = true
@@ -101,7 +101,7 @@ func (r *resolver) describeFromDataLocks(undescribed []*queue) {
 			q.describe(r.lockOf(row, q.head().lock))
 		}
 	}
-	if r.Purpose != Poll || r.edges > safeEdges && !r.server.CheapLocks {
+	if r.Purpose != Poll && r.Purpose != Paste || r.edges > safeEdges && !r.server.CheapLocks {
 		return
 	}
 	r.next.heldModes = map[string]lockmode.InnoDB{}

@@ -12,20 +12,8 @@ import (
 
 // findTransactions joins the status text and innodb_trx to the sessions.
 func (r *resolver) findTransactions() {
-	if r.Purpose == Sample && !r.fromRoster && r.count((*session).mayWaitForRow) == 0 && r.count((*session).waitsForMetadata) == 0 {
-		return
-	}
-	if (r.startsWithStatus() || r.Facts.InnoDBStatus.Replies["0"].Read) && !r.readStatus(0) {
-		return
-	}
-	if r.mustAsk() {
-		return
-	}
-	rows := r.trustedTrx()
-	if r.status == nil && slices.ContainsFunc(rows, r.needsStatus) {
-		r.readStatus(0)
-	}
-	if r.mustAsk() {
+	rows, ok := r.readTransactions()
+	if !ok {
 		return
 	}
 	if r.status != nil {
@@ -45,6 +33,27 @@ func (r *resolver) findTransactions() {
 		r.readStatus(0)
 	}
 	r.estimateRollbacks()
+}
+
+func (r *resolver) readTransactions() (rows []facts.Trx, ok bool) {
+	if r.Purpose == Paste { // which costs the server nothing more, and has no cache to doubt
+		if listed := r.Facts.InnoDBStatus.Replies["0"].Rows; listed != nil {
+			r.status = &listed[0]
+		}
+		rows, r.trxRead = r.readTrx(0)
+		return rows, !r.mustAsk()
+	}
+	if r.Purpose == Sample && !r.fromRoster && r.count((*session).mayWaitForRow) == 0 && r.count((*session).waitsForMetadata) == 0 {
+		return nil, false
+	}
+	if (r.startsWithStatus() || r.Facts.InnoDBStatus.Replies["0"].Read) && !r.readStatus(0) || r.mustAsk() {
+		return nil, false
+	}
+	rows = r.trustedTrx()
+	if r.status == nil && slices.ContainsFunc(rows, r.needsStatus) {
+		r.readStatus(0)
+	}
+	return rows, !r.mustAsk()
 }
 
 // readStatus reports whether this attempt at the status text has been answered.
@@ -86,6 +95,9 @@ func (r *resolver) addListed(t innodb.Transaction) {
 		return
 	}
 	s.listed, s.innoDBQuery = true, t.QueryID
+	if t.Holds != nil {
+		r.printedHolds = append(r.printedHolds, t)
+	}
 	s.runsInInnoDB(t.Statement, t.Cut)
 	s.Trx = &model.Transaction{ID: t.ID, Age: t.Age, Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack}
 	if t.Wants != nil {

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"locktop/internal/paste"
+	"locktop/internal/present"
+	"locktop/internal/recording"
+	"locktop/internal/redact"
+	"locktop/internal/report"
+	"locktop/model"
+	"locktop/source"
+	"locktop/source/mysql"
+	"locktop/tui"
+)
+
+const whatWhyReads = "SHOW PROCESSLIST, SHOW ENGINE INNODB STATUS, innodb_trx, data_locks, data_lock_waits, innodb_locks, innodb_lock_waits,\n" +
+	"metadata_locks, the sys lock views, deadlock reports, a folder of pt-stalk's, and log lines with error 1205, 1213 or 3572"
+
+func (o *options) whyCommand() *cobra.Command {
+	var asJSON bool
+	var recordingPath string
+	var asked part
+	cmd := &cobra.Command{
+		Use: "why FILE... | -", Short: "Explain a paste, or an application's error", Args: arguments(1, math.MaxInt),
+		Long: "why needs no server. It reads, as a table, with \\G or with tabs:\n" + whatWhyReads + ".\n" +
+			"In a terminal it opens the screen. Given a recording, it finds who was in the way of each error.",
+		Example: "  locktop why processlist.txt status.txt\n  locktop why /var/lib/pt-stalk --json\n  grep -A3 'Lock wait' app.log | locktop why - --recording /var/lib/locktop",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.settle(cmd, nil); err != nil {
+				return err
+			}
+			evidence, err := readEvidence(cmd, args)
+			if err != nil {
+				return err
+			}
+			why := o.explain(evidence)
+			if recordingPath != "" {
+				err = o.traceErrors(cmd, recordingPath, asked, evidence.Errors, &why)
+			} else if asked.at != "" || asked.server != "" {
+				err = usage("--at and --server say where to look in a recording; name one with --recording")
+			}
+			switch {
+			case err != nil:
+				return err
+			case why.ShowsAMoment && hasScreen(cmd) && !asJSON:
+				return o.showEvidence(cmd, why)
+			}
+			return write(cmd, asJSON, why.JSON, func() string { return why.Text(textWidth(cmd)) })
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVar(&recordingPath, "recording", "", "look for the errors in this `recording`, a file or a recorder's folder")
+	cmd.Flags().StringVar(&asked.at, "at", "", "the `time` of the error, in place of its line's: 03:12:04, or 2026-01-05 03:12:04 UTC")
+	asked.defineServer(cmd)
+	return cmd
+}
+
+func readEvidence(cmd *cobra.Command, paths []string) (*paste.Evidence, error) {
+	evidence := &paste.Evidence{}
+	for _, path := range paths {
+		files, err := paste.Files(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			if err := readInto(evidence, cmd, file); err != nil {
+				return nil, err
+			}
+		}
+	}
+	switch {
+	case len(evidence.Kinds()) > 0:
+		return evidence, nil
+	case evidence.Unreadable != nil:
+		return nil, evidence.Unreadable
+	}
+	return nil, errors.New("nothing in the input was recognised, so it says nothing of locks. A result needs its headings. locktop why reads " + whatWhyReads)
+}
+
+func readInto(evidence *paste.Evidence, cmd *cobra.Command, path string) error {
+	in := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		in = file
+	}
+	if isTerminal(in) {
+		warn(cmd, "paste the evidence, then press Ctrl+D")
+	}
+	done := make(chan error, 1)
+	go func() { done <- evidence.Read(in) }()
+	select {
+	case err := <-done:
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		return nil
+	case <-cmd.Context().Done(): // a read of a terminal cannot be interrupted
+		return context.Cause(cmd.Context())
+	}
+}
+
+func (o *options) explain(evidence *paste.Evidence) report.Why {
+	snapshot, next := mysql.Explain(evidence, time.Now())
+	why := report.Why{ShowsAMoment: evidence.ShowsAMoment(), Read: evidence.Kinds(), Next: next, EarlierErrors: evidence.EarlierErrors}
+	why.Answer = present.NewAnswer(redact.Apply(o.level(), snapshot), o.limits, model.Contention{}, model.Blame{})
+	for _, e := range evidence.Errors {
+		t := model.Traced{Failure: o.failure(e, time.Local, time.Now()), Doubt: "the error alone does not say; locktop record keeps what would"}
+		why.Errors = append(why.Errors, t)
+	}
+	return why
+}
+
+func (o *options) failure(e paste.Error, zone *time.Location, latest time.Time) model.Failure {
+	return redact.Apply(o.level(), model.Failure{Code: e.Code, At: e.Stamp.In(zone, latest), Statement: e.Statement})
+}
+
+func (o *options) showEvidence(cmd *cobra.Command, why report.Why) error {
+	memory := &recording.Memory{}
+	for _, entry := range new(recording.Splitter).Split(why.Answer.Snapshot) {
+		memory.Add(entry)
+	}
+	news := make(chan source.Status, 1)
+	news <- source.Status{}
+	screen := tui.Options{Timeline: memory, News: news, Explainer: noServer{}, Limits: o.limits, Redact: o.redact, Label: "read: " + strings.Join(why.Read, ", ")}
+	if err := tui.Run(cmd.Context(), screen); err != nil {
+		return err
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), why.Rest(textWidth(cmd)))
+	return err
+}
+
+// noServer has nothing to add to a paste.
+type noServer struct{}
+
+func (noServer) Details(_ context.Context, target model.Target) model.Details {
+	return model.Details{Session: target.Session.ID}
+}
+
+func (noServer) Explain(_ context.Context, target model.Target) model.Plan {
+	return model.Plan{Session: target.Session.ID, Statement: target.Session.Latest(), Refusal: "a plan needs the server, and this is a paste"}
+}

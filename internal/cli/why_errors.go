@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"locktop/internal/paste"
+	"locktop/internal/present"
+	"locktop/internal/redact"
+	"locktop/internal/report"
+	"locktop/internal/study"
+	"locktop/model"
+)
+
+// traceErrors looks for each of an application's errors in a recording.
+func (o *options) traceErrors(cmd *cobra.Command, path string, asked part, logged []paste.Error, why *report.Why) error {
+	if len(logged) == 0 {
+		return usage("--recording is for an application's error, and the input has no 1205, 1213 or 3572; locktop replay opens a recording")
+	}
+	r, err := o.openRecording(cmd, path, asked)
+	if err != nil {
+		return err
+	}
+	history, err := r.history()
+	if err != nil {
+		return err
+	}
+	at, err := parseTime(asked.at, r.end)
+	if err != nil {
+		return err
+	}
+	if !at.IsZero() { // one time is of one error
+		logged, why.EarlierErrors = logged[len(logged)-1:], why.EarlierErrors+len(logged)-1
+		logged[0].Stamp = paste.Stamp{Time: at, Zoned: true}
+	}
+	local, err := r.trace(logged, time.Local)
+	if err != nil {
+		return err
+	}
+	inUTC, err := r.trace(logged, time.UTC)
+	if err != nil {
+		return err
+	}
+	why.Errors = nil
+	for i, e := range logged {
+		why.Errors = append(why.Errors, settleTime(e.Stamp, local[i], inUTC[i], history))
+	}
+	for _, t := range why.Errors {
+		if t.Reading == nil {
+			continue
+		}
+		why.Replay = fmt.Sprintf("locktop replay %s --at %s", shellWord(path, "RECORDING"), t.Reading.TakenAt.Add(time.Second-1).UTC().Format(time.RFC3339))
+		if t.Server != "" {
+			why.Replay += " --server " + shellWord(t.Server, "NAME")
+		}
+		if !why.ShowsAMoment {
+			why.Answer, why.Next = present.NewAnswer(t.Reading, o.limits, model.Contention{}, model.Blame{}), nil
+		}
+	}
+	return nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w./][\w./:-]*$`)
+
+// shellWord has a stand-in for text that a shell would read in another way.
+func shellWord(text, standIn string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return standIn
+}
+
+// trace reads the times that name no zone in that one. In a fleet, the server with the surest answer counts.
+func (r *opened) trace(logged []paste.Error, zone *time.Location) ([]model.Traced, error) {
+	traced := make([]model.Traced, len(logged))
+	var moments []time.Time
+	for i, e := range logged {
+		if traced[i].Failure = r.failure(e, zone, r.end()); !traced[i].At.IsZero() {
+			moments = append(moments, traced[i].At)
+		}
+	}
+	if moments == nil {
+		return traced, nil
+	}
+	for _, track := range r.tracks {
+		around, err := study.Around(r.cmd.Context(), track.Segments, slices.Compact(slices.SortedFunc(slices.Values(moments), time.Time.Compare)), r.limits)
+		if err != nil {
+			return nil, err
+		}
+		for i, known := range traced {
+			readings := redact.Apply(r.level(), around[known.At])
+			if len(readings) == 0 {
+				continue
+			}
+			here := known.Trace(readings, r.limits)
+			if here.Holder != nil {
+				here.Server = track.Server
+			}
+			switch {
+			case sureness(here) > sureness(known):
+				traced[i] = here
+			case sureness(here) == sureness(known) && here.Holder != nil:
+				traced[i].Doubt = cmp.Or(known.Doubt, "it fits "+track.Server+" too; choose one with --server")
+			}
+		}
+	}
+	return traced, nil
+}
+
+func sureness(t model.Traced) int {
+	switch {
+	case t.Holder == nil && t.Doubt == "": // nothing was read then
+		return 0
+	case t.Holder == nil:
+		return 1
+	case t.Doubt != "":
+		return 2
+	}
+	return 3
+}
+
+// settleTime chooses between the two readings of a line's time, and says what is in doubt.
+func settleTime(stamp paste.Stamp, local, inUTC model.Traced, history study.History) model.Traced {
+	t, twoZones := local, !local.At.Equal(inUTC.At)
+	zone := local.At.Local().Format("MST")
+	switch {
+	case stamp.Time.IsZero():
+		t.Doubt = "its line has no time; give one with --at"
+		return t
+	case stamp.Zoned:
+	case twoZones && sureness(inUTC) > max(sureness(local), 1):
+		t, t.Clock = inUTC, "the line names no zone; it fits the recording better in UTC than in "+zone
+		t.Doubt = cmp.Or(t.Doubt, "the zone is in doubt")
+	case twoZones && inUTC.Holder != nil && sureness(inUTC) == sureness(local):
+		t.Clock = "the line names no zone; it was read in " + zone + ", but fits in UTC too; settle it with --at"
+		t.Doubt = cmp.Or(t.Doubt, "the zone is in doubt")
+	case t.Holder == nil:
+		t.Clock = "the line names no zone, so it was read in " + zone + otherZone(t.At, history)
+	default:
+		t.Clock = "the line names no zone, so it was read in " + zone
+	}
+	if gap := gapAt(t, history); gap != "" && t.Holder == nil {
+		t.Doubt = gap
+	} else if gap != "" {
+		t.Doubt = cmp.Or(t.Doubt, gap)
+	}
+	return t
+}
+
+func gapAt(t model.Traced, history study.History) string {
+	show := func(at time.Time) string { return at.Local().Format(time.DateTime + " MST") }
+	if t.At.Before(history.First.Add(-model.Skew)) || t.At.After(history.Last.Add(model.Skew)) {
+		return fmt.Sprintf("that is outside the recording, which runs from %s to %s", show(history.First), show(history.Last))
+	}
+	for _, gap := range history.Gaps {
+		if t.At.After(gap.From) && t.At.Before(gap.Until) && (t.Holder == nil || gap.Track == t.Server) {
+			return strings.TrimSpace(fmt.Sprintf("the recording has a gap from %s to %s (%s) %s", show(gap.From), show(gap.Until), gap.Reason, gap.Track))
+		}
+	}
+	if sureness(t) == 0 {
+		return "the recording has no reading near that time"
+	}
+	return ""
+}
+
+// otherZone names the nearest incident that a log in another zone could mean.
+func otherZone(at time.Time, history study.History) string {
+	const widest = 24
+	for halves := 1; halves <= 2*widest; halves++ {
+		for _, shift := range []time.Duration{time.Duration(halves) * 30 * time.Minute, time.Duration(-halves) * 30 * time.Minute} {
+			then := at.Add(shift)
+			if i := history.Nearest(then); i != nil && !then.Before(i.From) && !then.After(i.Until.Add(model.Skew)) {
+				return fmt.Sprintf("; in another zone it falls in incident %s, so try --at %s", i.ID, then.UTC().Format(time.RFC3339))
+			}
+		}
+	}
+	return "; if the log keeps another, give the time with --at"
+}

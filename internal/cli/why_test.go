@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"locktop/internal/lab"
+	"locktop/internal/lab/labtest"
+	"locktop/internal/recording"
+	"locktop/internal/redact"
+	"locktop/internal/study"
+)
+
+func TestWhyNeverTakesTheUnknownForCalm(t *testing.T) {
+	const capture = "../paste/testdata/migration.txt"
+	expect(t, 1, "locktop why reads SHOW PROCESSLIST", "--no-defaults", "why", file(t, "it hangs"))
+	expect(t, 1, "zcat", "--no-defaults", "why", file(t, "\x1f\x8b\x08 a packed log"))
+	expect(t, 1, "has no file", "--no-defaults", "why", t.TempDir())
+	expect(t, exitUsage, "name one with --recording", "--no-defaults", "why", capture, "--at", "03:12")
+	expect(t, exitUsage, "has no 1205", "--no-defaults", "why", capture, "--recording", "demo.jsonl.gz")
+	expect(t, 0, "which locktop why explains", "--no-defaults", "deadlock", capture)
+	expect(t, 0, "in opposite order", "--no-defaults", "why", "../innodb/testdata/8.4-three.vertical")
+
+	logged := file(t, "Lock wait timeout exceeded [UPDATE stock SET note = 'zebra' WHERE id = 1]")
+	expect(t, 0, "which locktop why explains", "--no-defaults", "deadlock", logged)
+	labtest.Contains(t, expect(t, 0, "is not known, because", "--no-defaults", "why", logged), "It is the victim", "SHOW ENGINE INNODB STATUS", "zebra")
+	labtest.Contains(t, expect(t, 0, `"root": null`, "--no-defaults", "why", logged, "--json"), `"complete": false`)
+	expect(t, 0, "its line has no time; give one with --at", "--no-defaults", "why", logged, "--recording", "demo.jsonl.gz")
+	expect(t, 0, "outside the recording", "--no-defaults", "why", logged, "--recording", "demo.jsonl.gz", "--at", "2020-01-05 03:12")
+	labtest.Lacks(t, expect(t, 0, "UPDATE stock", "--no-defaults", "why", logged, "--redact", "--json"), "zebra")
+}
+
+type tracedError struct {
+	Code     int
+	Root     *string
+	Inferred bool
+	Origin   struct{ File string }
+	Doubt    string
+	Clock    string `json:"time_doubt"`
+}
+
+func TestAnApplicationsErrorFindsItsBlocker(t *testing.T) {
+	labtest.Each(t, labtest.Usually("8.4"), lab.WithHistory, func(t *testing.T, server *lab.Server) {
+		stage, folder := labtest.Stage(t, server), filepath.Join(t.TempDir(), "folder")
+		holder := stage.Connect("app", "BEGIN", lab.Sell+" /*file='cart.py%3A12'*/")
+		bystander := stage.Connect("batch", "BEGIN", "UPDATE orders SET status = 'x' WHERE id = 10")
+		stage.Connect("app").Block("DELETE FROM orders WHERE id = 10")
+		running, stop := context.WithCancel(t.Context())
+		var recorder sync.WaitGroup
+		recorder.Go(func() {
+			Run(running, append(server.Flags(), "record", "--dir", folder, "-i", "500ms"), nil, io.Discard, io.Discard)
+		})
+		defer recorder.Wait()
+		defer stop()
+		recorded := func() {
+			now := time.Now()
+			stage.Until("a reading", func() bool {
+				tracks, _ := recording.Tracks(folder) // it may not be there yet
+				history, _ := study.HistoryOf(t.Context(), tracks, study.Options{Mask: redact.Passwords})
+				return history.Last.After(now)
+			})
+		}
+		var log []string
+		fails := func(s *lab.Session, statement string) time.Time {
+			err := s.Start(statement).Result()
+			log = append(log, fmt.Sprintf("%s %v [%s]", time.Now().Format(time.RFC3339), err, statement))
+			return time.Now()
+		}
+		recorded()
+		timedOut := fails(stage.Connect("app", "SET innodb_lock_wait_timeout = 3"), lab.Sell)
+		want := []tracedError{{Code: 1205, Root: &holder.ID}}
+		if server.IsMySQL8() {
+			fails(stage.Connect("app"), "SELECT qty FROM stock WHERE id = 1 FOR UPDATE NOWAIT")
+			want = append(want, tracedError{Code: 3572, Root: &holder.ID, Inferred: true})
+		}
+		recorded()
+		// The lighter side is the victim.
+		victim := stage.Connect("app", "BEGIN", "SELECT qty FROM stock WHERE id = 2 FOR UPDATE")
+		holder.Block("UPDATE stock SET qty = 0 WHERE id = 2")
+		fails(victim, "DELETE FROM stock WHERE id = 1")
+		want = append(want, tracedError{Code: 1213, Root: &holder.ID})
+		recorded()
+		recorded()
+		labtest.Check(t, stage.Err)
+
+		trace := func(text string, args ...string) []tracedError {
+			var parsed struct{ Errors []tracedError }
+			args = append([]string{"--no-defaults", "why", file(t, text), "--recording", folder, "--json"}, args...)
+			labtest.Check(t, json.Unmarshal([]byte(expect(t, 0, `"errors"`, args...)), &parsed))
+			return parsed.Errors
+		}
+		got := trace(strings.Join(log, "\n"))
+		for i := range want {
+			if want[i].Origin.File = "cart.py:12"; len(got) == len(want) {
+				want[i].Doubt = got[i].Doubt
+			}
+		}
+		if !reflect.DeepEqual(got, want) {
+			text, _ := json.Marshal(got)
+			t.Errorf("%s\nof %q, with the holder %s and the bystander %s", text, log, holder.ID, bystander.ID)
+		}
+		const bare = " Error 1205 (HY000): Lock wait timeout exceeded"
+		if got := trace(bare, "--at", timedOut.Format(time.RFC3339))[0]; got.Root == nil || *got.Root != holder.ID {
+			t.Errorf("with no statement: %+v", got)
+		}
+		elsewhere := timedOut.Add(-time.Second).Add(5 * time.Hour).Format(time.DateTime)
+		if got := trace(elsewhere + bare)[0]; got.Root != nil || !strings.Contains(got.Clock, "in another zone it falls in incident") {
+			t.Errorf("from another zone: %+v", got)
+		}
+	})
+}

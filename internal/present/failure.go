@@ -1,0 +1,71 @@
+package present
+
+import (
+	"fmt"
+	"time"
+
+	"locktop/internal/words"
+	"locktop/model"
+)
+
+var meanings = map[int]string{
+	model.Timeout: "The statement waited for another connection's lock until innodb_lock_wait_timeout, or lock_wait_timeout for a table, had passed. " +
+		"It is the victim, and the error does not name the holder. By default only the statement is rolled back, so its transaction keeps its other locks.",
+	model.Deadlocked: "Transactions waited for each other, and the server rolled back the whole of this one, so it can be run again from its start. " +
+		"The error does not name the other side.",
+	model.Refusal: "The statement said NOWAIT, and another transaction had locked one of its rows. It never waited, so the server keeps no note of the holder.",
+}
+
+// Meaning says what an application's error tells by itself.
+func Meaning(f model.Failure) string { return meanings[f.Code] }
+
+// Verdict says in one sentence who was in a failed statement's way, or why that is not known.
+func Verdict(t *model.Traced) string {
+	if t.Holder == nil {
+		return "Who held the lock is not known, because " + t.Doubt + "."
+	}
+	who := Who(t.Holder)
+	if len(t.Others) > 0 {
+		who += ", the likeliest of " + words.Count(len(t.Others)+1, "candidate")
+	}
+	if t.Doubt != "" {
+		who += ", inferred"
+	}
+	if t.Deadlock != nil {
+		return "It deadlocked with " + who + lockedAt(t.Hold) + "."
+	}
+	if t.Cause.Summary != "" {
+		who += ": " + t.Cause.Summary
+	}
+	return "It was blocked by " + who + lockedAt(t.Hold) + "."
+}
+
+// Failure tells an application's error, and what a recording has of it.
+func Failure(t *model.Traced, withMeaning bool, width int) []Line {
+	title := fmt.Sprint("Error ", t.Code)
+	if !t.At.IsZero() {
+		title += " at " + t.At.Local().Format(time.DateTime+" MST")
+	}
+	if t.Server != "" {
+		title += " on " + t.Server
+	}
+	lines := append([]Line{Strong.Say(title)}, Plain.Paragraph(Verdict(t), width)...)
+	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
+	add("Statement", Brief(t.Statement, false))
+	if t.Holder == nil && withMeaning {
+		add("Meaning", Meaning(t.Failure))
+	}
+	if t.Holder != nil {
+		if w := t.Wait; w != nil {
+			add("Waited", fmt.Sprintf("as %s for %s, behind %s; %s when last seen", w.Waiter, Lock(w.Lock), words.Few(w.Blockers), waited(w)))
+		}
+		add("Locked by", Statement(t.Hold))
+		for _, field := range Source(t.Hold, AllTags(t.Hold)) {
+			add(field[0], field[1])
+		}
+		add("For good", t.Cause.ForGood)
+		add("Or else", words.Few(t.Others))
+		lines = append(lines, Field("Inferred", Warn.Span(Sentence(t.Doubt)), width)...)
+	}
+	return append(lines, Field("Time", Warn.Span(Sentence(t.Clock)), width)...)
+}

@@ -1,0 +1,123 @@
+package mysql
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"locktop/internal/innodb"
+	"locktop/internal/link"
+	"locktop/internal/paste"
+	"locktop/model"
+	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
+	"locktop/source/mysql/internal/resolve"
+)
+
+// Explain makes a reading of pasted evidence, by the same reasoning as of a server's replies.
+// It also returns the statements whose results would settle what is left open.
+func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next []string) {
+	p := &pasted{Evidence: evidence, threads: map[string]*pastedThread{}, transactions: map[string]*pastedTrx{}, locks: map[string]facts.Lock{}}
+	p.listedLocks, p.places = map[facts.MetadataLock]bool{}, map[string]int{}
+	p.readThreads()
+	p.readTransactions()
+	p.readRowLocks()
+	p.readMetadataLocks()
+	in := resolve.Input{Facts: p.facts(now), Purpose: resolve.Paste}
+	result := resolve.Resolve(&in)
+	for ; len(result.Needs) > 0; result = resolve.Resolve(&in) {
+		for _, need := range result.Needs {
+			in.Facts.Withhold(need)
+		}
+	}
+	s = result.Snapshot
+	s.Deadlocks, s.Server.Pasted, s.Server.Undated = evidence.Deadlocks, true, p.clock.IsZero()
+	return s, p.admitDoubts(s)
+}
+
+// pasted joins the evidence's tables, each of which knows a session by another id.
+type pasted struct {
+	*paste.Evidence
+	// threads are by connection. One whose connection is not known has a name such as trx:12 or thread:34 in its place.
+	threads map[string]*pastedThread
+	// own are the connections that read the evidence.
+	own          []string
+	transactions map[string]*pastedTrx
+	// listed are those of the status text, by id.
+	listed map[string]*innodb.Transaction
+	// places numbers the records for which a lock's id has been made up.
+	places   map[string]int
+	edges    []facts.Edge
+	locks    map[string]facts.Lock
+	metadata []facts.MetadataLock
+	// listedLocks are those of the metadata, which a view repeats.
+	listedLocks map[facts.MetadataLock]bool
+	// clock is the server's, as a time in UTC, or zero.
+	clock time.Time
+	// edgesKnown and metadataKnown are set where the evidence says who holds what is waited for.
+	edgesKnown, metadataKnown bool
+}
+
+func (p *pasted) has(kinds ...paste.Kind) bool {
+	return slices.ContainsFunc(kinds, func(kind paste.Kind) bool { return p.Tables[kind] != nil })
+}
+
+func (p *pasted) each(kind paste.Kind, visit func(link.Row)) {
+	if table := p.Tables[kind]; table != nil {
+		link.Rows(table.Columns, table.Rows, visit)
+	}
+}
+
+func (p *pasted) hasColumn(kind paste.Kind, column string) bool {
+	return p.has(kind) && slices.Contains(p.Tables[kind].Columns, column)
+}
+
+// isMySQL8 goes by what only that has. Without a sign, advice is given as for 5.7.
+func (p *pasted) isMySQL8() bool {
+	for _, trx := range p.transactions {
+		if strings.Count(trx.Request, ":") >= 4 {
+			return true
+		}
+	}
+	return p.hasTablesOfMySQL8()
+}
+
+func (p *pasted) hasTablesOfMySQL8() bool {
+	return p.has(paste.DataLocks, paste.DataLockWaits) || p.hasColumn(paste.InnoDBTrx, "trx_schedule_weight") ||
+		p.hasColumn(paste.MetadataLocks, "column_name") || p.hasColumn(paste.Threads, "resource_group")
+}
+
+func (p *pasted) facts(now time.Time) *facts.Facts {
+	server := facts.Server{Own: p.own, PerformanceSchema: true, Features: facts.Features{DataLocks: p.isMySQL8(), CheapLocks: true}}
+	if server.Flavor = model.MySQL; p.MariaDB && !server.DataLocks {
+		server.Flavor = model.MariaDB
+	}
+	server.NoWait, server.SkipLocked = server.DataLocks, server.DataLocks
+	rows := p.trxRows()
+	if stamp := p.clock; !stamp.IsZero() {
+		now = time.Date(stamp.Year(), stamp.Month(), stamp.Day(), stamp.Hour(), stamp.Minute(), stamp.Second(), 0, now.Location())
+	}
+	f := facts.New(server, now)
+	f.Threads.Put(fact.All, p.threadRows(), nil)
+	f.Instruments.Put(fact.All, []facts.Instruments{{Metadata: p.metadataKnown && !p.has(paste.MetadataLockInfo), Plugin: p.has(paste.MetadataLockInfo)}}, nil)
+	f.MetadataLocks.Put(fact.All, p.metadata, nil)
+	f.MetadataLockInfo.Put(fact.All, p.metadata, nil)
+	p.putNamedLocks(f)
+	f.Processlist.Put(fact.All, nil, nil)
+	if p.Status != nil {
+		f.InnoDBStatus.Put("0", []innodb.Status{p.Status.Status}, nil)
+	}
+	if len(rows) > 0 || p.has(paste.InnoDBTrx) {
+		f.InnoDBTrx.Put("0", rows, nil)
+	}
+	if p.edgesKnown {
+		f.LockWaits.Put(fact.All, p.edges, nil)
+	}
+	var all []facts.Lock
+	for id, lock := range p.locks {
+		all = append(all, lock)
+		f.Locks.Put(id, []facts.Lock{lock}, nil)
+	}
+	f.Locks.Put(fact.All, all, nil)
+	return f
+}

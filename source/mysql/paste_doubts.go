@@ -1,0 +1,257 @@
+package mysql
+
+import (
+	"slices"
+	"strings"
+
+	"locktop/internal/locking"
+	"locktop/internal/paste"
+	"locktop/internal/sqltext"
+	"locktop/internal/words"
+	"locktop/model"
+)
+
+// This file says what a paste cannot show, and what would.
+
+// The statements to run next. None of them stalls a server in the pile-up for which it is given.
+const (
+	showProcesslist = `SHOW FULL PROCESSLIST;`
+	showStatus      = `SHOW ENGINE INNODB STATUS\G`
+	selectTrxRows   = `SELECT * FROM information_schema.innodb_trx\G`
+	selectOldWaits  = `SELECT * FROM information_schema.innodb_lock_waits;`
+	selectNewWaits  = `SELECT * FROM performance_schema.data_lock_waits;`
+	selectSysWaits  = `SELECT * FROM sys.innodb_lock_waits\G`
+	selectNamed     = `SELECT IS_USED_LOCK('its name') AS holder;`
+	selectMetadata  = `SELECT * FROM performance_schema.metadata_locks JOIN performance_schema.threads ON thread_id = owner_thread_id\G`
+)
+
+// doubt is one thing that the evidence leaves open.
+type doubt struct {
+	section model.Section
+	problem string
+	settles []string
+}
+
+// admitDoubts puts the paste's own notices in place of those about a server's settings.
+func (p *pasted) admitDoubts(s *model.Snapshot) (next []string) {
+	s.Notices, s.Incomplete = nil, false
+	if p.has(paste.Processlist) {
+		s.Server.Connections = len(p.Tables[paste.Processlist].Rows)
+	}
+	p.markUnknowns(s)
+	doubts := slices.Concat(p.doubtsOfHolders(s), p.doubtsOfWaits(s))
+	if !p.ShowsAMoment() {
+		doubts = []doubt{{model.SectionWaits, "the evidence does not show who waits", p.forErrors()}}
+	}
+	const mostNext = 2
+	for _, d := range doubts {
+		for _, statement := range d.settles {
+			if len(next) < mostNext && !slices.Contains(next, statement) {
+				next = append(next, statement)
+			}
+		}
+		// Where nobody was seen to wait, each of these is a place for a wait to hide.
+		notice := model.Notice{Section: d.section, Problem: d.problem, Blind: len(s.Waits) == 0}
+		if d.settles != nil {
+			notice.Fix = "Run next: " + strings.Join(d.settles, " ")
+		}
+		s.Notices = append(s.Notices, notice)
+	}
+	if p.clock.IsZero() && slices.ContainsFunc(s.Sessions, func(one model.Session) bool { return one.Trx != nil }) && p.Status == nil {
+		s.Notices = append(s.Notices, model.Notice{Section: model.SectionServer, Problem: "the evidence does not say when it was taken, so each transaction is at least as old as is shown"})
+	}
+	if p.Repeated {
+		s.Notices = append(s.Notices, model.Notice{Section: model.SectionServer, Problem: "the evidence has some results more than once; of each, the first that shows a wait was read"})
+	}
+	return next
+}
+
+func (p *pasted) seesStates() bool {
+	return p.has(paste.Processlist) || p.hasColumn(paste.Threads, "processlist_state")
+}
+
+func (p *pasted) seesRowWaits() bool {
+	return p.Status != nil && p.Status.Whole || p.has(paste.InnoDBTrx, paste.DataLocks, paste.DataLockWaits, paste.InnoDBLockWaits, paste.SysLockWaits)
+}
+
+func (p *pasted) seesMetadataWaits() bool {
+	return p.seesStates() || p.has(paste.SysTableWaits) || p.has(paste.MetadataLocks) && p.metadataKnown
+}
+
+// markUnknowns keeps what no table has said from reading as a fact.
+func (p *pasted) markUnknowns(s *model.Snapshot) {
+	byConnection := map[string]*pastedTrx{}
+	for _, t := range p.transactions {
+		byConnection[t.Connection] = t
+	}
+	waits := map[string]*model.Wait{}
+	for i := range s.Waits {
+		waits[s.Waits[i].Waiter] = &s.Waits[i]
+	}
+	mayWait := map[string]bool{}
+	for i := range s.Sessions {
+		session := &s.Sessions[i]
+		thread, trx, w := p.threads[session.ID], byConnection[session.ID], waits[session.ID]
+		if thread == nil {
+			continue
+		}
+		if strings.Contains(session.ID, ":") {
+			session.Role = model.Unnamed
+		}
+		if trx != nil && !trx.counted && session.Trx != nil {
+			session.Trx.Locked = nil
+		}
+		for j, hold := range session.Holds {
+			if hold.Doubt == string(locking.NoHistory) {
+				session.Holds[j].Doubt = string(locking.Pasted)
+			}
+		}
+		if session.Untimed = !thread.listed; w == nil {
+			mayWait[session.ID] = p.mayWaitUnseen(session, thread)
+			continue
+		}
+		timedByInnoDB := w.Lock.Kind == model.KindRow && (trx == nil || trx.timed)
+		w.Untimed = session.Untimed && !timedByInnoDB
+	}
+	for i := range s.Waits {
+		if w := &s.Waits[i]; w.Evidence == "" && slices.ContainsFunc(w.Blockers, func(id string) bool { return mayWait[id] }) {
+			w.Evidence = mayItselfWait
+		}
+	}
+}
+
+// mayWaitUnseen is true of a holder that may not be the root, since the evidence would not show a wait of its own.
+func (p *pasted) mayWaitUnseen(s *model.Session, thread *pastedThread) bool {
+	if s.Idle {
+		return false
+	}
+	if stateKnown := thread.listed || s.State != ""; !stateKnown {
+		return true
+	}
+	running := sqltext.Parse(s.Statement, s.Cut)
+	locksNoRow := s.Statement != "" && !s.Cut && !running.Kind.LocksRows() && running.Kind != sqltext.DDL // which can wait for InnoDB's table lock
+	return s.Trx == nil && !p.seesRowWaits() && !locksNoRow
+}
+
+const mayItselfWait = "it holds the lock, but the evidence does not show whether it is itself waiting for another"
+
+// doubtsOfHolders are about the waits that were found.
+func (p *pasted) doubtsOfHolders(s *model.Snapshot) (doubts []doubt) {
+	var rows, names, others, holdersMayWait bool
+	for _, w := range s.Waits {
+		switch {
+		case w.Evidence == mayItselfWait:
+			holdersMayWait = true
+		case len(w.Blockers) > 0 && (w.Queued || !w.Inferred()):
+		case w.Lock.Kind == model.KindRow:
+			rows = true
+		case w.Lock.Kind == model.KindNamed:
+			names = true
+		default:
+			others = true
+		}
+	}
+	if rows {
+		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not say who holds the rows that are waited for", p.forRowHolders(len(s.Waits))})
+	}
+	if names {
+		doubts = append(doubts, doubt{model.SectionMetadata, "the evidence does not say who holds the named lock", []string{selectNamed}})
+	}
+	if holdersMayWait {
+		settles := showProcesslist
+		if p.seesStates() {
+			settles = showStatus
+		}
+		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not show whether a holder is itself waiting", []string{settles}})
+	}
+	if others {
+		var settles []string
+		if !p.MariaDB && !p.metadataKnown {
+			settles = []string{selectMetadata}
+		}
+		if !p.has(paste.InnoDBTrx) {
+			settles = append(settles, p.forTransactions(len(s.Waits)))
+		}
+		doubts = append(doubts, doubt{model.SectionMetadata, "the evidence does not say who holds the metadata, table or global lock", settles})
+	}
+	if slices.ContainsFunc(s.Sessions, func(one model.Session) bool { return one.Role == model.Unnamed }) {
+		settles := p.forTransactions(len(s.Waits))
+		if p.has(paste.MetadataLocks) {
+			settles = selectMetadata
+		}
+		doubts = append(doubts, doubt{model.SectionTransactions, "the evidence does not say which connections these are", []string{settles}})
+	}
+	return doubts
+}
+
+// doubtsOfWaits are about those that may have been missed.
+func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
+	waiters := map[string]bool{}
+	for _, w := range s.Waits {
+		waiters[w.Waiter] = true
+	}
+	slow := 0
+	for _, t := range p.threads {
+		if t.listed && !waiters[t.Connection] && t.Command != "Sleep" && t.Seconds >= 1 && t.Statement != "" && !slices.Contains(p.own, t.Connection) {
+			slow++
+		}
+	}
+	switch {
+	case p.seesRowWaits():
+	case slow > 0:
+		problem := words.Count(slow, "statement") + " had run for a second or more, and a process list does not show whether they waited for a row"
+		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, p.forRowHolders(slow)}), len(s.Waits) > 0
+	case p.Status != nil:
+		doubts = append(doubts, doubt{model.SectionWaits, "the evidence has only a part of InnoDB's list of transactions", []string{showStatus}})
+	case len(s.Waits) == 0 || !p.seesStates():
+		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not show waits for rows", []string{showStatus}})
+	}
+	if !p.seesMetadataWaits() {
+		doubts = append(doubts, doubt{model.SectionMetadata, "the evidence does not show waits for metadata, table or global locks", []string{showProcesslist}})
+	}
+	return doubts
+}
+
+// fewWaiters is how many InnoDB's tables can list without stalling the server. Their cost grows with the square.
+const fewWaiters = 200
+
+func (p *pasted) forTransactions(waiters int) string {
+	if waiters > fewWaiters {
+		return showStatus
+	}
+	return selectTrxRows
+}
+
+func (p *pasted) forRowHolders(waiters int) []string {
+	edges := selectOldWaits
+	switch {
+	case waiters > fewWaiters && p.Status != nil && p.Status.Whole, p.edgesKnown && p.has(paste.InnoDBTrx):
+		return nil
+	case waiters > fewWaiters:
+		return []string{showStatus}
+	case p.isMySQL8():
+		edges = selectNewWaits
+	case !p.MariaDB && !p.has(paste.InnoDBTrx): // the release is not known
+		return []string{selectSysWaits}
+	}
+	if p.has(paste.InnoDBTrx) {
+		return []string{edges}
+	}
+	return []string{selectTrxRows, edges}
+}
+
+// forErrors is for evidence that has only errors and deadlocks.
+func (p *pasted) forErrors() []string {
+	if len(p.Errors) == 0 {
+		return nil
+	}
+	switch code := p.Errors[len(p.Errors)-1].Code; {
+	case code == model.Deadlocked && len(p.Deadlocks) > 0:
+		return nil
+	case code == model.Deadlocked:
+		return []string{showStatus}
+	case code == model.Refusal:
+		return []string{selectTrxRows, showProcesslist}
+	}
+	return []string{showStatus, showProcesslist}
+}

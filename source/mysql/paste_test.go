@@ -1,0 +1,78 @@
+package mysql
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"locktop/internal/lab/labtest"
+	"locktop/internal/paste"
+	"locktop/internal/present"
+	"locktop/internal/report"
+	"locktop/model"
+)
+
+func explained(t testing.TB, text string) string {
+	var evidence paste.Evidence
+	labtest.Check(t, evidence.Read(strings.NewReader(text)))
+	s, next := Explain(&evidence, time.Unix(1e9, 0))
+	why := report.Why{Answer: present.NewAnswer(s, model.DefaultLimits(), model.Contention{}, model.Blame{}), ShowsAMoment: true, Next: next}
+	return why.Text(200) + string(why.JSON())
+}
+
+const processlistHeading = "Id\tUser\tHost\tdb\tCommand\tTime\tState\tInfo\n"
+
+func TestWhatAProcessListCanSay(t *testing.T) {
+	for rows, want := range map[string][]string{
+		"7\tapp\th\tshop\tQuery\t40\tupdating\tUPDATE stock SET qty = 0 WHERE id = 1\n": {"Cannot tell: 1 statement had run", `"complete": false`, "sys.innodb_lock_waits"},
+		"7\tapp\th\tshop\tSleep\t40\t\tNULL\n":                                          {"Cannot tell", `"complete": false`},
+		"7\tapp\th\tshop\tSleep\t41\t\tNULL\n8\tapp\th\tshop\tQuery\t40\tWaiting for table metadata lock\tDROP TABLE stock\n": {
+			"1 blocked by 7 (app@h), inferred", "may be innocent", `"action": "manual"`, "metadata_locks",
+		},
+	} {
+		text := explained(t, processlistHeading+rows)
+		labtest.Contains(t, text, want...)
+		labtest.Lacks(t, text, "No lock waits", "rolls back nothing", "taken_at", "this server")
+	}
+}
+
+func TestCapturesAreExplained(t *testing.T) {
+	for name, want := range map[string][]string{
+		"cycle.txt":   {"247 and 248 wait for each other", `"taken_at"`},
+		"gap.txt":     {"1 blocked by 213: locks the gap before (20, 20)", `"untimed": true`, "SHOW FULL PROCESSLIST"},
+		"mariadb.txt": {"1 blocked by 220 (app@localhost): holds", `"next": []`, `"flavor": "mariadb"`, `"notices": []`},
+	} {
+		text, err := os.ReadFile("../../internal/paste/testdata/" + name)
+		labtest.Check(t, err)
+		labtest.Contains(t, explained(t, string(text)), want...)
+	}
+}
+
+func FuzzExplain(f *testing.F) {
+	paths, _ := filepath.Glob("../../internal/paste/testdata/*.txt")
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		labtest.Check(f, err)
+		f.Add(string(text))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if first, again := explained(t, text), explained(t, text); first != again || strings.Contains(first, "\x1b") {
+			t.Errorf("it is explained in two ways, or with an escape:\n%s\n%s", first, again)
+		}
+	})
+}
+
+func BenchmarkAProcessListOf10000Rows(b *testing.B) {
+	var text strings.Builder
+	text.WriteString(processlistHeading + "1\tdeploy\th\tshop\tQuery\t90\tWaiting for table metadata lock\tALTER TABLE stock ADD note TEXT\n")
+	for id := 2; id <= 10_000; id += 2 {
+		fmt.Fprintf(&text, "%d\tapp\th\tshop\tSleep\t%d\t\tNULL\n", id, id%200)
+		fmt.Fprintf(&text, "%d\tapp\th\tshop\tQuery\t%d\tWaiting for table metadata lock\tSELECT * FROM stock WHERE id = %d\n", id+1, id%90, id)
+	}
+	for b.Loop() {
+		labtest.Contains(b, explained(b, text.String()), "5001 blocked")
+	}
+}

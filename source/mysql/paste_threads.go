@@ -1,0 +1,196 @@
+package mysql
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"locktop/internal/link"
+	"locktop/internal/lockmode"
+	"locktop/internal/paste"
+	"locktop/model"
+	"locktop/source/mysql/internal/facts"
+)
+
+// pastedThread is a thread with what is known of it.
+type pastedThread struct {
+	facts.Thread
+	// listed is set where a list of threads has it, and so its time and state. Otherwise active says whether it is known to be idle or not.
+	listed, active bool
+}
+
+// readsEvidence matches the statements by which evidence is gathered.
+var readsEvidence = regexp.MustCompile(`(?i)^(/\*.*?\*/)?\s*(show\s+(full\s+)?processlist|show\s.*innodb\s+status|select\s[^;]*\b(processlist|innodb_trx|performance_schema|sys)\b)`)
+
+func (p *pasted) thread(connection string) *pastedThread {
+	if p.threads[connection] == nil {
+		p.threads[connection] = &pastedThread{Thread: facts.Thread{Connection: connection, Command: "Query"}}
+	}
+	return p.threads[connection]
+}
+
+// runs takes a statement from a table in which NULL means none. A list of threads has said more.
+func (t *pastedThread) runs(statement string, cut bool) {
+	if t.listed && (t.Command == "Sleep" || !t.Cut && t.Statement != "" || len(statement) <= len(t.Statement)) || !t.listed && t.active && statement == "" {
+		return
+	}
+	t.Statement, t.Cut, t.active = statement, cut, true
+	if t.Command = "Query"; statement == "" {
+		t.Command = "Sleep"
+	}
+}
+
+// fromSys undoes what a sys view does to a statement of more than 64 characters.
+func fromSys(statement string) (text string, cut bool) {
+	const keptAtEachEnd = 30
+	if start, _, _ := strings.Cut(statement, " ... "); utf8.RuneCountInString(start) == keptAtEachEnd {
+		return start, true
+	}
+	return statement, false
+}
+
+func (p *pasted) readThreads() {
+	add := func(t facts.Thread) {
+		switch {
+		case t.Connection == "":
+		case readsEvidence.MatchString(t.Statement) && t.Seconds < 2:
+			p.own = append(p.own, t.Connection)
+			fallthrough
+		default:
+			known := p.thread(t.Connection)
+			t.Thread, t.Host = cmp.Or(t.Thread, known.Thread.Thread), link.WithoutPort(t.Host)
+			if t.Command == "" {
+				known.Thread.Thread = t.Thread
+			} else {
+				*known = pastedThread{Thread: t, listed: true, active: true}
+			}
+		}
+	}
+	p.each(paste.Threads, func(row link.Row) { add(threadOfJoin(row, row.Text("thread_id"))) })
+	p.each(paste.MetadataLocks, func(row link.Row) { add(threadOfJoin(row, row.Text("owner_thread_id"))) })
+	p.each(paste.Processlist, func(row link.Row) {
+		t := scanThread(facts.WholeText)(row)
+		if row.Text("conn_id") != "" {
+			t.Connection, t.Thread = row.Text("conn_id"), row.Text("thd_id")
+			t.User, t.Host, _ = strings.Cut(t.User, "@")
+			t.Statement, t.Cut = fromSys(row.Text("current_statement"))
+		}
+		const withoutFull = 100
+		t.Cut = t.Cut || utf8.RuneCountInString(t.Statement) == withoutFull
+		if row.Text("time_ms") != "" && p.MariaDB {
+			t.Seconds = row.Float("time_ms") / 1000
+		}
+		add(t)
+	})
+}
+
+// threadOfJoin has the columns of performance_schema.threads, as far as the row does.
+func threadOfJoin(row link.Row, thread string) facts.Thread {
+	t := facts.Thread{
+		Connection: row.Text("processlist_id"), Thread: thread, Name: row.Text("name"), User: row.Text("processlist_user"), Host: row.Text("processlist_host"),
+		DB: row.Text("processlist_db"), Command: row.Text("processlist_command"), State: row.Text("processlist_state"),
+		Seconds: row.Float("processlist_time"), Statement: row.Text("processlist_info"),
+	}
+	t.Cut = fills(t.Statement, facts.PollText)
+	return t
+}
+
+// threadRows gives each a thread id, as the reasoning expects of performance_schema.
+func (p *pasted) threadRows() (rows []facts.Thread) {
+	for _, connection := range slices.SortedFunc(maps.Keys(p.threads), model.CompareIDs) {
+		t := p.threads[connection].Thread
+		t.Thread = cmp.Or(t.Thread, "of "+connection)
+		rows = append(rows, t)
+	}
+	return rows
+}
+
+func (p *pasted) readMetadataLocks() {
+	p.each(paste.MetadataLockInfo, func(row link.Row) {
+		lock := scanLockInfo(row)
+		p.thread(lock.Owner)
+		p.metadata, p.metadataKnown = append(p.metadata, lock), true
+	})
+	if p.metadataKnown {
+		return
+	}
+	p.each(paste.SysTableWaits, p.addTableWait)
+	byThread := map[string]*pastedThread{}
+	for _, t := range p.threads {
+		byThread[t.Thread.Thread] = t
+	}
+	var locks []facts.MetadataLock
+	var unowned []string
+	p.each(paste.MetadataLocks, func(row link.Row) {
+		lock := scanMetadataLock(row)
+		if lock.Namespace = cmp.Or(lock.Namespace, "TABLE"); lock.Schema == "performance_schema" || !lock.Granted && row.Text("lock_status") != "PENDING" {
+			return
+		}
+		if locks = append(locks, lock); byThread[lock.Owner] == nil {
+			unowned = append(unowned, lock.Owner)
+		}
+	})
+	// Nothing joins a thread's id to a process list, where the same waiters would stand a second time.
+	waits := slices.ContainsFunc(locks, func(lock facts.MetadataLock) bool { return !lock.Granted })
+	if !waits || unowned != nil && p.has(paste.Processlist) && byThread[""] != nil {
+		return
+	}
+	for _, id := range unowned {
+		byThread[id] = p.thread("thread:" + id)
+		byThread[id].Thread.Thread = id
+	}
+	p.metadata, p.metadataKnown = locks, true
+	for _, lock := range locks {
+		if !lock.Granted {
+			byThread[lock.Owner].waitsFor(lock.Namespace)
+		}
+	}
+}
+
+// addTableWait reads a view that pairs each waiter with everyone who has any lock on the table, itself included.
+func (p *pasted) addTableWait(row link.Row) {
+	p.metadataKnown = true
+	for _, side := range []string{"waiting", "blocking"} {
+		t := p.thread(row.Text(side + "_pid"))
+		t.Thread.Thread = cmp.Or(t.Thread.Thread, row.Text(side+"_thread_id"), "of "+t.Connection)
+		if t.User == "" {
+			t.User, t.Host, _ = strings.Cut(row.Text(side+"_account"), "@")
+		}
+		lock := facts.MetadataLock{
+			Namespace: "TABLE", Schema: row.Text("object_schema"), Name: row.Text("object_name"), Mode: lockmode.Metadata(row.Text(side + "_lock_type")),
+			Granted: side == "blocking", Owner: t.Thread.Thread,
+		}
+		if !lock.Granted && !t.listed {
+			t.runs(fromSys(row.Text("waiting_query")))
+			t.waitsFor(lock.Namespace)
+			t.Seconds, t.listed = row.Float("waiting_query_secs"), row.Text("waiting_query_secs") != ""
+		}
+		if !p.listedLocks[lock] {
+			p.listedLocks[lock], p.metadata = true, append(p.metadata, lock)
+		}
+	}
+}
+
+var stateOfNamespace = map[string]string{
+	"GLOBAL": "Waiting for global read lock", "COMMIT": "Waiting for commit lock", "BACKUP LOCK": "Waiting for backup lock", "USER LEVEL LOCK": "User lock",
+}
+
+// waitsFor gives it the state by which the reasoning knows a waiter.
+func (t *pastedThread) waitsFor(namespace string) {
+	if !t.listed {
+		t.Command, t.active = "Query", true
+		t.State = cmp.Or(stateOfNamespace[namespace], "Waiting for "+strings.ToLower(namespace)+" metadata lock")
+	}
+}
+
+// putNamedLocks answers as IS_USED_LOCK would, from the plugin's rows, which have the name in the schema's place.
+func (p *pasted) putNamedLocks(f *facts.Facts) {
+	for _, lock := range p.metadata {
+		if lock.Namespace == "USER LEVEL LOCK" && p.has(paste.MetadataLockInfo) {
+			f.NamedLocks.Put(lock.Schema, []string{lock.Owner}, nil)
+		}
+	}
+}
