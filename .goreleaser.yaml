@@ -31,6 +31,8 @@ nfpms:
     maintainer: The locktop authors
     license: MIT
     section: database
+    scripts:
+      postinstall: packaging/postinstall.sh
     contents:
       - { src: build/man/*, dst: /usr/share/man/man1/ }
       - { src: build/completions/locktop.bash, dst: /usr/share/bash-completion/completions/locktop }
@@ -38,6 +40,7 @@ nfpms:
       - { src: build/completions/_locktop, dst: /usr/share/zsh/vendor-completions/_locktop, packager: deb }
       - { src: build/completions/_locktop, dst: /usr/share/zsh/site-functions/_locktop, packager: rpm }
       - { src: packaging/locktop.service, dst: /usr/lib/systemd/system/locktop.service }
+      - { src: packaging/locktop.sysusers, dst: /usr/lib/sysusers.d/locktop.conf }
       - { src: docs/*, dst: /usr/share/doc/locktop/docs/ }
       - { src: README.md, dst: /usr/share/doc/locktop/README.md }
       - { src: LICENSE, dst: /usr/share/doc/locktop/copyright }

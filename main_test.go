@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,6 +20,7 @@ import (
 	"locktop/internal/lab/faketidb"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/terminal"
+	"locktop/model"
 )
 
 var program string
@@ -277,4 +279,40 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 	// check may start between two turns of a job, and must wait for the next.
 	stage.Periodic(lab.PeriodicLocks[2], 3*time.Second, 2*time.Second, 20)
 	labtest.Contains(t, output(append(stage.Flags()[1:], "check")...), "wait on average")
+}
+
+// The standby has a stall too, whose holder has the same id, account and statement.
+func TestHAProxySwitchesWhileAKillIsBeingConfirmed(t *testing.T) {
+	t.Parallel()
+	first, standby := labtest.Start(t, lab.MariaDB), labtest.Start(t, lab.MariaDB)
+	stages := []*lab.Stage{labtest.Stage(t, first), labtest.Stage(t, standby)}
+	holders := []*lab.Session{stages[0].Connect("app"), stages[1].Connect("app")}
+	for holders[0].ID != holders[1].ID {
+		behind := max(model.CompareIDs(holders[0].ID, holders[1].ID), 0)
+		holders[behind].Leave()
+		holders[behind] = stages[behind].Connect("app")
+		labtest.Check(t, stages[behind].Err)
+	}
+	for i, stage := range stages {
+		holders[i].Run("BEGIN", lab.Sell)
+		stage.Crowd(12+i, "app", lab.Same(lab.Sell))
+	}
+	proxy, id := stages[0].HAProxy(standby), holders[0].ID
+	labtest.Check(t, errors.Join(stages[0].Err, stages[1].Err))
+	alive := func() [2]int { return [2]int{stages[0].Connections("id = " + id), stages[1].Connections("id = " + id)} }
+
+	u := locktop(t, through(first, proxy.Port)...)
+	u.sees("", "12 blocked by "+id, "K kills")
+	u.sees("K", "Type yes")
+	labtest.Check(t, proxy.Send("disable server mysql/first; shutdown sessions server mysql/first"))
+	u.sees("yes\r", "was not killed: this is a different server")
+	if alive() != [2]int{1, 1} {
+		t.Fatalf("after the switch, %v are alive", alive())
+	}
+	u.sees("x", "13 blocked by "+id, "K kills")
+	u.sees("K", "Type yes")
+	u.sees("yes\r", "gone: ")
+	if alive() != [2]int{1, 0} {
+		t.Errorf("%v are alive", alive())
+	}
 }

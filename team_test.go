@@ -4,9 +4,12 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -43,10 +46,14 @@ func openToAll(t *testing.T) string {
 
 // as runs a copy of the program under a login's number and a group. Only root can do so.
 func as(t *testing.T, name string, login, group uint32, args ...string) user {
+	return asCommand(t, login, group, []string{"SUDO_USER=" + name}, "./locktop", args...)
+}
+
+func asCommand(t *testing.T, login, group uint32, env []string, command string, args ...string) user {
 	home := openToAll(t)
-	labtest.Check(t, exec.Command("install", "-m", "755", program, home).Run())
-	cmd := exec.Command(filepath.Join(home, filepath.Base(program)), args...)
-	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "SUDO_USER=" + name}
+	labtest.Check(t, exec.Command("install", "-m", "755", program, filepath.Join(home, "locktop")).Run())
+	cmd := exec.Command(command, args...)
+	cmd.Dir, cmd.Env = home, slices.Concat(env, []string{"HOME=" + home})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: login, Gid: login, Groups: []uint32{group}}}
 	screen, err := terminal.Start(cmd, 80, 24)
 	labtest.Check(t, err)
@@ -148,4 +155,36 @@ func TestOneRecorderCoversAFleetAndPages(t *testing.T) {
 	replay.sees("", address(without.Port), "35 blocked by "+otherTruth.Roots[0])
 	recorder.Type("\x03")
 	recorder.ends(0)
+}
+
+// This does what systemd would with the unit and the manual's lines: the login, the group, the umask and the two folders.
+func TestTheUnitAsTheManualSetsItUp(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("it takes root to run under other logins")
+	}
+	t.Parallel()
+	const service, dba, exporter = 61010, 61011, 61012
+	settings := map[string]string{}
+	for _, path := range []string{"packaging/locktop.service", "docs/recording.md"} {
+		text, err := os.ReadFile(path)
+		labtest.Check(t, err)
+		for _, line := range regexp.MustCompile(`(?m)^(\w+)="?(.*?)"?$`).FindAllStringSubmatch(string(text), -1) {
+			settings[line[1]] = line[2]
+		}
+	}
+	server, root := labtest.Start(t, "8.4"), openToAll(t)
+	for folder, mode := range map[string]string{"var/lib/" + settings["StateDirectory"]: "StateDirectoryMode", "run/" + settings["RuntimeDirectory"]: "RuntimeDirectoryMode"} {
+		labtest.Check(t, exec.Command("install", "-d", "-m", settings[mode], "-o", strconv.Itoa(service), "-g", strconv.Itoa(dba), filepath.Join(root, folder)).Run())
+	}
+	labtest.Check(t, os.WriteFile(filepath.Join(root, "my.cnf"), fmt.Appendf(nil, "[client]\nhost=127.0.0.1\nport=%d\nuser=root\n", server.Port), 0o644))
+	options := strings.ReplaceAll(strings.TrimPrefix(settings["Environment"], "OPTIONS="), settings["Group"], strconv.Itoa(dba))
+	command := strings.NewReplacer("/usr/bin/locktop", "", "${CREDENTIALS_DIRECTORY}", root, "$OPTIONS", options, "/var/", root+"/var/", "/run/", root+"/run/").Replace(settings["ExecStart"])
+	recorder := asCommand(t, service, dba, nil, "sh", "-c", "umask "+settings["UMask"]+"; exec ./locktop"+command)
+	recorder.sees("", "recording to")
+	stage, truth := labtest.Play(t, server, "hot-row")
+	folder := filepath.Join(root, "var/lib/locktop")
+	stage.Until("the incident", func() bool { return len(incidentsIn(folder)) == 1 })
+	as(t, "", 61013, dba, "--no-defaults", "incidents", folder).sees("", "35 blocked by "+truth.Roots[0])
+	as(t, "", exporter, exporter, "--no-defaults", "incidents", folder).sees("", "permission denied")
+	asCommand(t, exporter, exporter, nil, "grep", "^locktop_waiters", filepath.Join(root, "run/locktop/locktop.prom")).sees("", "locktop_waiters 35")
 }

@@ -14,6 +14,9 @@ type Candidates struct {
 	Blocked int
 }
 
+// MayItselfWait is the Evidence of a wait whose holder a paste names, but which may not be the root.
+const MayItselfWait = "it holds the lock, but the evidence does not show whether it is itself waiting for another"
+
 // findCandidates joins the inferred roots that share a wait.
 func (g *Graph) findCandidates() {
 	isGuess := map[string]bool{}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,7 +31,12 @@ func cycleOf(d *Deadlock) cycle {
 	return c
 }
 
-func (c cycle) on() string { return words.List(c.tables) }
+func (c cycle) on() string { return cmp.Or(words.List(c.tables), "one or more tables") }
+
+// isUnplaced is true where a paste leaves out both the tables and the records.
+func (c cycle) isUnplaced() bool {
+	return slices.Contains(c.tables, "") && len(c.places) == 1 && len(c.waiting) > 1
+}
 
 func (c cycle) find(match func(Party) bool) *Party {
 	if at := slices.IndexFunc(c.waiting, match); at >= 0 {

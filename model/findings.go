@@ -199,12 +199,16 @@ func (s suspect) plainCause(root *Root) Finding {
 		}
 		return Finding{Summary: "the server does not say who holds the lock", Now: now}
 	case root.Cycle != nil:
+		now := "Kill " + g.toEnd(*root) + ", which ends that with the least to roll back."
+		if g.Snapshot.Server.Pasted && (s.Role == Unnamed || s.Trx == nil || s.Trx.Locked == nil) {
+			now = "End one of them; the evidence does not say which has the least to roll back."
+		}
 		return finding{
 			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
-			Now:     "Kill " + g.toEnd(*root) + ", which ends that with the least to roll back.",
+			Now:     now,
 			ForGood: remedy.RowOrder.For(cmp.Or(s.waits[0].Lock.Object, "each table")),
 		}.withCode("")
-	case root.Inferred():
+	case root.Inferred() && root.Evidence != MayItselfWait:
 		return g.candidateCause(root.ID)
 	}
 	return s.atWork().withCode("")

@@ -10,7 +10,7 @@ import (
 var awaitedFindings = map[Awaited]finding{
 	Acknowledgement: {
 		Summary: "has committed, and keeps its locks until a semi-synchronous replica acknowledges that",
-		Now: "A kill frees nothing. Bring a replica back, or turn off rpl_semi_sync_source_enabled (rpl_semi_sync_master_enabled before 8.0.26 and on MariaDB)," +
+		Now: "A kill frees nothing. Bring a replica back, or turn off rpl_semi_sync_source_enabled (rpl_semi_sync_master_enabled before 8.0.26)," +
 			" which gives up that durability.",
 		ForGood: remedy.MoreReplicas.For(),
 	},
@@ -37,7 +37,10 @@ func awaiting(what Awaited) func(suspect) *finding {
 			return nil
 		}
 		f := awaitedFindings[what]
-		f.Summary = s.who + f.Summary
+		if f.Summary = s.who + f.Summary; what == Acknowledgement && s.server().Flavor == MariaDB {
+			f.Now = "A kill frees its locks, with its commit unacknowledged, but the next commit waits too. Bring a replica back, " +
+				"or turn off rpl_semi_sync_master_enabled, which gives up that durability."
+		}
 		return &f
 	}
 }

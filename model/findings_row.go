@@ -52,7 +52,7 @@ func hotRow(s suspect) *finding {
 		return nil
 	}
 	f := &finding{
-		Summary: fmt.Sprintf("%d wait on one row, %s", queues[hottest.Lock.Place], hottest.Lock.Brief()),
+		Summary: strings.TrimSuffix(fmt.Sprintf("%d wait on one row, %s", queues[hottest.Lock.Place], hottest.Lock.Brief()), ", row"),
 		Now:     s.commit() + " The queue then drains one at a time.",
 		ForGood: cmp.Or(s.letGoSooner(), remedy.SplitRow.For()),
 	}

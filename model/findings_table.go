@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"locktop/internal/lockmode"
 	"locktop/internal/remedy"
@@ -109,12 +110,19 @@ func globalReadLock(s suspect) *finding {
 
 func backupLock(s suspect) *finding {
 	isStopped := func(w *Wait) bool { return w.Lock.Kind == KindBackup && !wantsReadLock(w) }
-	if s.first(isStopped) == nil {
+	stopped := s.first(isStopped)
+	if stopped == nil {
 		return nil
 	}
 	lock, unlock := "the backup lock", "UNLOCK INSTANCE"
-	if s.server().Flavor == MariaDB {
+	switch taken, state := s.graph.HoldOf(s.ID, stopped).parsed(), s.waiter(stopped).State; {
+	case s.server().Flavor == MariaDB:
 		lock, unlock = "a backup stage", "BACKUP STAGE END"
+	case strings.Contains(state, "binlog"):
+		lock, unlock = "the binary log's backup lock", "UNLOCK BINLOG"
+	// Only Percona has these states, and a backup lock before 8.0.
+	case taken.Object == "TABLES", strings.Contains(state, "table backup"), strings.HasPrefix(s.server().Version, "5."):
+		unlock = "UNLOCK TABLES"
 	}
 	f := &finding{
 		Summary: fmt.Sprintf("%shas held %s %s, so DDL waits", s.who, lock, s.since()),

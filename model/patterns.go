@@ -50,8 +50,7 @@ var patterns = []struct {
 func (d *Deadlock) Pattern() Pattern {
 	c := cycleOf(d)
 	for _, p := range patterns {
-		// Where a paste leaves out the tables, nothing says that two locks are on the same one.
-		if s := p.apply(c); s != nil && !slices.Contains(c.tables, "") {
+		if s := p.apply(c); s != nil && !c.isUnplaced() {
 			return Pattern{p.code, s.text, s.fix.String()}
 		}
 	}

@@ -3,6 +3,8 @@ package source_test
 import (
 	"context"
 	"database/sql"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -10,6 +12,7 @@ import (
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source"
 )
@@ -167,6 +170,32 @@ func TestSpareConnectionsBackOff(t *testing.T) {
 	})
 }
 
+// ProxySQL goes on routing a connection only while it can track each variable that was set. It passes over wait_timeout.
+func TestOnlyVariablesThatAProxyTracksAreSet(t *testing.T) {
+	tracked := strings.Fields(`autocommit sql_mode sql_select_limit sql_big_selects sql_safe_updates sql_quote_show_create time_zone long_query_time
+		lock_wait_timeout innodb_lock_wait_timeout max_execution_time max_statement_time wsrep_sync_wait wait_timeout`)
+	labtest.Each(t, labtest.Usually("8.4", lab.MariaDB), nil, func(t *testing.T, server *lab.Server) {
+		truth := labtest.Stage(t, server).HotRow(1)
+		proxy, settings := labtest.Proxy(t, server)
+		live := open(t, settings)
+		g := awaitTruth(t, live, truth)
+		live.Explain(t.Context(), g.Target(g.Snapshot.Waits[0].Waiter))
+		var set []string
+		for _, statement := range proxy.Statements() {
+			if !strings.HasPrefix(statement, link.Tag+"SET") {
+				continue
+			}
+			labtest.Lacks(t, statement, "@", "18446744073709551615")
+			for _, assignment := range regexp.MustCompile(`(\w+) =`).FindAllStringSubmatch(statement, -1) {
+				set = append(set, assignment[1])
+			}
+		}
+		if len(set) == 0 || slices.ContainsFunc(set, func(name string) bool { return !slices.Contains(tracked, name) }) {
+			t.Errorf("it sets %v", set)
+		}
+	})
+}
+
 func TestTheSitesSettingsChangeNothing(t *testing.T) {
 	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		stage := labtest.Stage(t, server)
@@ -176,6 +205,9 @@ func TestTheSitesSettingsChangeNothing(t *testing.T) {
 		truth.Blocked++
 		stage.Do("CREATE USER dba", "GRANT PROCESS, SELECT, UPDATE ON *.* TO dba", "SET GLOBAL sql_select_limit = 5, max_join_size = 10, completion_type = 'CHAIN',"+
 			" init_connect = 'SET NAMES latin1', sql_mode = 'ANSI', sql_safe_updates = 1, long_query_time = 0, log_output = 'TABLE', slow_query_log = ON")
+		if !server.IsMySQL8() { // where this account could not keep its reads out of the log
+			stage.Do("SET GLOBAL log_queries_not_using_indexes = ON")
+		}
 		settings := server.Settings()
 		settings.User = "dba"
 		live := openWithTimeLimits(t, settings)

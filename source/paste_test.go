@@ -16,8 +16,8 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/paste"
+	servers "locktop/internal/server"
 	"locktop/model"
-	"locktop/source/mysql"
 )
 
 // evidence is what people run. A server that lacks a table prints its error in that place.
@@ -131,7 +131,7 @@ func judgePaste(found *paste.Evidence, truth lab.Truth, names map[string]string,
 	if !found.ShowsAMoment() && !complete { // an empty result or the server's error, which the command refuses
 		return ""
 	}
-	s, next := mysql.Explain(found, time.Now())
+	s, next := servers.Explain(found, time.Now())
 	g := model.Analyze(s, model.DefaultLimits())
 	isTrue := func(id string) bool {
 		return slices.Contains(truth.Roots, id) || slices.Contains(truth.Roots, names[id]) || truth.Roots[0] == "trx:" && strings.HasPrefix(id, "trx:")
@@ -177,4 +177,21 @@ func TestAFolderOfPtStalk(t *testing.T) {
 			t.Error(fault)
 		}
 	})
+}
+
+// tiDBRoundTrip has the real client print the stand-in's tables.
+func tiDBRoundTrip(t *testing.T, server *lab.Server, truth lab.Truth, live *model.Graph) {
+	t.Helper()
+	const waits, transactions, processes = "data_lock_waits ORDER BY sql_digest IS NULL", "cluster_tidb_trx", "cluster_processlist"
+	for i, tables := range [][]string{{waits, transactions, processes}, {waits, transactions}, {waits}, {transactions}, {processes}} {
+		form := printForms[i%len(printForms)]
+		text, err := server.Output(lab.Client, "SELECT * FROM tidb."+strings.Join(tables, form.end+" SELECT * FROM tidb.")+form.end, form.option)
+		var found paste.Evidence
+		if labtest.Check(t, errors.Join(err, found.Read(strings.NewReader(text)))); !found.IsOfTiDB() {
+			t.Errorf("%v is not known for TiDB's", tables)
+		}
+		if fault := judgePaste(&found, truth, namesInPastes("", live), len(tables) > 1); fault != "" {
+			t.Errorf("%v: %s", tables, fault)
+		}
+	}
 }

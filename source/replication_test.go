@@ -11,6 +11,7 @@ import (
 	"locktop/internal/lab/labtest"
 	"locktop/internal/present"
 	"locktop/internal/report"
+	servers "locktop/internal/server"
 	"locktop/model"
 )
 
@@ -68,7 +69,11 @@ func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
 	truth.Codes = nil
 	labtest.Contains(t, dump(awaitTruth(t, open(t, limited), truth)), "GRANT REPLICA")
 
-	kill(t, live, g.Target(holder.ID), model.KillConnection, model.Gone, "")
+	if replica.Version == lab.MariaDB {
+		testPausedAppliers(t, upstream, stage, live, holder)
+	} else {
+		kill(t, live, g.Target(holder.ID), model.KillConnection, model.Gone, "")
+	}
 	labtest.Check(t, local.Result())
 
 	stage.Do("INSERT INTO shop.digits VALUES (10)")
@@ -93,6 +98,37 @@ func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
 	always(t, open(t, replica.Settings()), stopped)
 }
 
+// A backup's FLUSH waits for the appliers that the holder stops. While it then waits for its lock, the next one waits for it.
+func testPausedAppliers(t *testing.T, upstream, stage *lab.Stage, live servers.Source, holder *lab.Session) {
+	inState := func(state string) {
+		stage.Until(state, func() bool { return stage.Connections("state = '"+state+"'") > 0 })
+		labtest.Check(t, stage.Err)
+	}
+	for id := 5; id < 8; id++ { // so that one is queued for a worker that is busy
+		upstream.Do(fmt.Sprintf("UPDATE shop.stock SET qty = 7 WHERE id = %d", id))
+	}
+	stage.Until("the workers to be busy", func() bool { return stage.Connections("state LIKE 'Waiting for prior transaction%'") == 3 })
+	locker := stage.Connect("batch", "LOCK TABLES payments WRITE")
+	backup := stage.Connect("backup").Start("FLUSH TABLES WITH READ LOCK")
+	inState("Waiting for worker threads to pause for global read lock")
+	g := look(t, live)
+	if flush := g.Wait(backup.ID); len(g.Roots) != 1 || g.Roots[0].ID != holder.ID || flush == nil || g.Session(flush.Blockers[0]).Applier == "" {
+		t.Errorf("while it pauses them, the roots are %+v:\n%+v", g.Roots, g.Snapshot.Waits)
+	}
+	kill(t, live, g.Target(holder.ID), model.KillConnection, model.Gone, "")
+	inState("Waiting due to global read lock")
+	inState("Waiting for backup lock")
+	eventually(t, live, func(g *model.Graph) error {
+		if paused := g.Waiters(backup.ID); len(paused) != 1 || g.Session(paused[0].Waiter).Applier == "" || !slices.Contains(g.BlockingAppliers(), locker.ID) {
+			return fmt.Errorf("with an applier paused, the waits are %+v", g.Snapshot.Waits)
+		}
+		return nil
+	})
+	locker.Run("UNLOCK TABLES")
+	labtest.Check(t, backup.Result())
+	backup.Run("UNLOCK TABLES")
+}
+
 func testSemiSync(t *testing.T, stage *lab.Stage) {
 	off := stage.SemiSync()
 	committer := stage.Connect("app", "BEGIN", lab.Sell).Start("COMMIT")
@@ -100,9 +136,18 @@ func testSemiSync(t *testing.T, stage *lab.Stage) {
 	waiter := stage.Connect("app").Block(lab.Sell)
 	defer stage.Do(off)
 	labtest.Check(t, stage.Err)
-	g := awaitTruth(t, open(t, stage.Settings()), lab.Truth{Roots: []string{committer.ID}, Blocked: 1, Kind: model.KindRow, Codes: []string{"semi-sync"}})
+	live := open(t, stage.Settings())
+	g := awaitTruth(t, live, lab.Truth{Roots: []string{committer.ID}, Blocked: 1, Kind: model.KindRow, Codes: []string{"semi-sync"}})
 	if fixes := g.Fixes(); len(fixes) == 0 || fixes[0].KillMode() != "" {
-		t.Errorf("a kill frees nothing, but the fixes are %+v", fixes)
+		t.Errorf("a kill mends nothing, but the fixes are %+v", fixes)
+	}
+	if stage.Version == lab.MariaDB {
+		labtest.Contains(t, g.Roots[0].Cause.Now, "A kill frees its locks", "the next commit waits too")
+		kill(t, live, g.Target(committer.ID), model.KillConnection, model.Gone, "")
+		stage.Until("the next commit to wait", func() bool { return stage.Connections("state LIKE 'Waiting for semi-sync%' AND id = "+waiter.ID) > 0 })
+		stage.Do(off)
+		labtest.Check(t, errors.Join(stage.Err, waiter.Result()))
+		return
 	}
 	stage.Do(off)
 	labtest.Check(t, errors.Join(committer.Result(), waiter.Result()))

@@ -40,9 +40,13 @@ func TestTiDBStandIn(t *testing.T) {
 	t.Run("kill", func(t *testing.T) { testTiDBKill(t, server) })
 	t.Run("explain", func(t *testing.T) { testTiDBExplain(t, server) })
 	t.Run("partial answers", func(t *testing.T) { testTiDBPartial(t, server) })
-	t.Run("a sick cluster", func(t *testing.T) { testTiDBSick(t, server) })
 	t.Run("no false all-clear", func(t *testing.T) { testTiDBHiddenWaits(t, server) })
 	t.Run("no false alarm", func(t *testing.T) { testTiDBCalm(t, server) })
+	t.Run("a long queue", func(t *testing.T) { testTiDBLongQueue(t, server) })
+	t.Run("a leftover job", func(t *testing.T) { testTiDBLeftovers(t, server) })
+	t.Run("a role", func(t *testing.T) { testTiDBRole(t, server) })
+	t.Run("the line of code", func(t *testing.T) { testTiDBOrigin(t, server) })
+	t.Run("doctor", func(t *testing.T) { testTiDBDoctor(t, server) })
 	t.Run("published rows", func(t *testing.T) { testTiDBSamples(t, server) })
 }
 
@@ -69,6 +73,7 @@ func testTiDBReading(t *testing.T, server *lab.Server, release string) {
 		t.Errorf("counters: %+v", counters)
 	}
 	labtest.Contains(t, holder.Latest(), "update stock")
+	tiDBRoundTrip(t, server, truth, g)
 	labtest.Lacks(t, fmt.Sprint(g.Roots[0].Findings), "SKIP LOCKED")
 	if d := live.Details(t.Context(), g.Target(holderID)); len(d.Earlier) != 2 || len(d.Notes) > 0 {
 		t.Errorf("details: %+v", d)
@@ -84,9 +89,8 @@ func testTiDBReading(t *testing.T, server *lab.Server, release string) {
 			" VALUES (?, 4, ?, 0, ?, 'AA', ?), (?, 4, ?, 0, ?, 'BB', ?)", node, stamp, trx+1, trx, node, stamp, trx, trx+1)
 	}
 	if release != "5.1" {
-		c.Exec("INSERT INTO mysql.tidb_mdl_info VALUES (118, 1, '53')")
-		c.Exec("INSERT INTO mysql.tidb_mdl_view (job_id, db_name, table_name, query, session_id) VALUES (118, 'shop', 'stock', 'ALTER TABLE stock ADD c INT', ?),"+
-			" (90, 'shop', 'dead', 'ALTER TABLE dead ADD c INT', ?)", holderID, holderID)
+		c.Exec("UPDATE tidb.cluster_tidb_trx SET related_table_ids = '54' WHERE session_id <> ?", holderID)
+		c.Job(118)
 		truth.Blocked++
 	}
 	g = look(t, live)
@@ -211,7 +215,6 @@ func testTiDBSamples(t *testing.T, server *lab.Server) {
 	tables := map[string]string{
 		"information_schema.DATA_LOCK_WAITS": "tidb.data_lock_waits", "information_schema.TIDB_TRX": "tidb.cluster_tidb_trx",
 		"information_schema.DEADLOCKS": "tidb.cluster_deadlocks", "information_schema.CLUSTER_PROCESSLIST": "tidb.cluster_processlist",
-		"mysql.tidb_mdl_view": "mysql.tidb_mdl_view",
 	}
 	var all strings.Builder
 	for _, sample := range samples {
@@ -221,19 +224,10 @@ func testTiDBSamples(t *testing.T, server *lab.Server) {
 		}
 		if strings.Contains(sample.Source, "5.1") {
 			release = "5.1"
-		} else if slices.Contains(sample.Columns, "SESSION ID") {
-			release = "6.3"
 		}
 		c := faketidb.New(t, server, release, faketidb.Behaviour{})
-		if release == "6.3" {
-			c.Exec("ALTER TABLE mysql.tidb_mdl_view RENAME COLUMN session_id TO `SESSION ID`")
-		}
 		for _, row := range sample.Rows {
 			c.Exec("INSERT IGNORE INTO "+table+" (`"+strings.Join(sample.Columns, "`, `")+"`) VALUES (?"+strings.Repeat(", ?", len(row)-1)+")", row...)
-			if sample.Table == "mysql.tidb_mdl_view" {
-				c.Exec("INSERT INTO mysql.tidb_mdl_info VALUES (?, 1, '')", row[0])
-				c.Open(faketidb.Session{Node: faketidb.Far, ID: row[4].(string)})
-			}
 		}
 		s := look(t, open(t, c.Settings)).Snapshot
 		if s.Blind(model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionDeadlocks) != nil {
@@ -255,6 +249,5 @@ func testTiDBSamples(t *testing.T, server *lab.Server) {
 	labtest.Contains(t, all.String(),
 		"trx:426790594290122753 waits for [trx:426790590082449409] test.t handle=1", "trx:425405024158875649 waits for [trx:425405016242126849] table#53 handle=2",
 		"7 wrote 1 in 426789913200689153", "7 wrote 2 in 425403705115541506", "connections 3",
-		"2 in opposite-order victim trx:426812829645406217 at 2021-08-05 11:09:00", "3 in opposite-order victim trx:426812832017809414",
-		"job:118 waits for [1547698182] test.t", "job:141 waits for [2199023255957] test.t")
+		"2 in opposite-order victim trx:426812829645406217 at 2021-08-05 11:09:00", "3 in opposite-order victim trx:426812832017809414")
 }

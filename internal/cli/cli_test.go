@@ -130,6 +130,7 @@ func TestCommandsOnARealServer(t *testing.T) {
 			return expect(t, code, words, append(args, server.Flags()...)...)
 		}
 		run(0, "LOCKTOP OK - 0 waiters", "check")
+		run(0, " wait=0s;;30000000 ", "check", "--max-wait=30000000")
 		run(0, "remembers no deadlock", "deadlock")
 		stage, _ := labtest.Play(t, server, "deadlock-gap")
 		run(0, "gap before (user_id=20, id=20)", "deadlock")

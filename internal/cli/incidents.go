@@ -48,7 +48,11 @@ func (o *options) incidentsCommand() *cobra.Command {
 				slices.SortStableFunc(picked.Incidents, func(a, b study.Incident) int { return cmp.Compare(b.Waited, a.Waited) })
 			}
 			return write(cmd, asJSON, func() []byte { return report.IncidentsJSON(picked) }, func() string {
-				return report.Incidents(picked, order == "lost", len(history.Incidents)-len(picked.Incidents))
+				width := 0 // a pipe gets one line for each
+				if hasScreen(cmd) {
+					width = textWidth(cmd)
+				}
+				return report.Incidents(picked, order == "lost", len(history.Incidents)-len(picked.Incidents), width)
 			})
 		},
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"locktop/internal/lab/labtest"
 )
 
@@ -71,5 +73,24 @@ func TestTheManualShowsTheTagsThatTheLabRuns(t *testing.T) {
 	}
 	if len(blocks) != 4 {
 		t.Errorf("%d files are shown", len(blocks))
+	}
+}
+
+func TestACommandsHelpIsAboutThatCommand(t *testing.T) {
+	labtest.Contains(t, expect(t, 0, "Commands:", "--help"), "--ssl-ca", "--max-wait", "--record", "--login-path")
+	for _, cmd := range new(options).command().Commands() {
+		shared, listed := sharedFlagsOf[cmd.Name()]
+		help := expect(t, 0, cmd.Example, cmd.Name(), "--help")
+		if labtest.Lacks(t, help, "--ssl-ca"); !listed || strings.Count(help, "\n") > 32 {
+			t.Errorf("%s is listed: %t, and its help is:\n%s", cmd.Name(), listed, help)
+		}
+		for name := range strings.FieldsSeq(shared.names) {
+			labtest.Contains(t, help, "--"+name+" ")
+		}
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !flag.Hidden {
+				labtest.Contains(t, help, "--"+flag.Name+" ")
+			}
+		})
 	}
 }

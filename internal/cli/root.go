@@ -77,7 +77,7 @@ func (o *options) command() *cobra.Command {
 		Version: buildVersion(), Args: arguments(0, 1), RunE: o.watch, SilenceErrors: true, SilenceUsage: true, DisableAutoGenTag: true,
 	}
 	root.SetVersionTemplate("locktop {{.Version}}\n")
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		// The rest of a run of short flags could be a password.
 		text, _, _ := strings.Cut(err.Error(), " in -")
 		if strings.HasPrefix(text, "bad flag syntax") {
@@ -86,9 +86,10 @@ func (o *options) command() *cobra.Command {
 		if before, _, cut := strings.Cut(text, "strconv.ParseInt"); cut {
 			text = before + "write a whole number"
 		}
-		return usage("%s; see locktop --help", text)
+		return usage("%s; see %s --help", text, cmd.CommandPath())
 	})
 	o.define(root)
+	root.SetHelpFunc(o.showHelp)
 	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(), o.whyCommand(), o.doctorCommand(),
 		o.recordCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand(), o.noteCommand(), o.demoCommand())
 	return root
@@ -101,7 +102,7 @@ func arguments(least, most int) cobra.PositionalArgs {
 		case len(args) > most && cmd.Flags().Changed("password"):
 			return usage("the form is: %s; a password goes right after -p, with no space", cmd.UseLine())
 		case len(args) < least || len(args) > most:
-			return usage("the form is: %s; see locktop --help", cmd.UseLine())
+			return usage("the form is: %s; see %s --help", cmd.UseLine(), cmd.CommandPath())
 		}
 		return nil
 	}

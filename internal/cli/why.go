@@ -17,14 +17,16 @@ import (
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/report"
+	"locktop/internal/server"
+	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source"
-	"locktop/source/mysql"
 	"locktop/tui"
 )
 
-const whatWhyReads = "SHOW PROCESSLIST, SHOW ENGINE INNODB STATUS, innodb_trx, data_locks, data_lock_waits, innodb_locks, innodb_lock_waits,\n" +
-	"metadata_locks, the sys lock views, deadlock reports, a folder of pt-stalk's, and log lines with error 1205, 1213 or 3572"
+const whatWhyReads = `SHOW PROCESSLIST, SHOW ENGINE INNODB STATUS, innodb_trx, data_locks, data_lock_waits, innodb_locks,
+innodb_lock_waits, metadata_locks, the sys lock views, TiDB's lock tables, deadlock reports,
+a folder of pt-stalk's, and log lines with error 1205, 1213 or 3572`
 
 func (o *options) whyCommand() *cobra.Command {
 	var asJSON bool
@@ -49,6 +51,7 @@ func (o *options) whyCommand() *cobra.Command {
 			} else if asked.at != "" || asked.server != "" {
 				err = usage("--at and --server say where to look in a recording; name one with --recording")
 			}
+			o.maskStatements(why.Errors)
 			switch {
 			case err != nil:
 				return err
@@ -68,6 +71,9 @@ func (o *options) whyCommand() *cobra.Command {
 func readEvidence(cmd *cobra.Command, paths []string) (*paste.Evidence, error) {
 	evidence := &paste.Evidence{}
 	for _, path := range paths {
+		if recording.IsOne(path) {
+			return nil, usage("%s is a recording; give it with --recording beside a log, or open it with locktop replay", path)
+		}
 		files, err := paste.Files(path)
 		if err != nil {
 			return nil, err
@@ -114,18 +120,31 @@ func readInto(evidence *paste.Evidence, cmd *cobra.Command, path string) error {
 }
 
 func (o *options) explain(evidence *paste.Evidence) report.Why {
-	snapshot, next := mysql.Explain(evidence, time.Now())
+	snapshot, next := server.Explain(evidence, time.Now())
 	why := report.Why{ShowsAMoment: evidence.ShowsAMoment(), Read: evidence.Kinds(), Next: next, EarlierErrors: evidence.EarlierErrors}
 	why.Answer = present.NewAnswer(redact.Apply(o.level(), snapshot), o.limits, model.Contention{}, model.Blame{})
 	for _, e := range evidence.Errors {
-		t := model.Traced{Failure: o.failure(e, time.Local, time.Now()), Doubt: "the error alone does not say; locktop record keeps what would"}
+		t := model.Traced{Failure: failureOf(e, time.Local, time.Now()), Doubt: "the error alone does not say; locktop record keeps what would"}
 		why.Errors = append(why.Errors, t)
 	}
 	return why
 }
 
-func (o *options) failure(e paste.Error, zone *time.Location, latest time.Time) model.Failure {
-	return redact.Apply(o.level(), model.Failure{Code: e.Code, At: e.Stamp.In(zone, latest), Statement: e.Statement})
+func failureOf(e paste.Error, zone *time.Location, latest time.Time) model.Failure {
+	return redact.Apply(redact.Passwords, model.Failure{Code: e.Code, At: e.Stamp.In(zone, latest), Statement: e.Statement})
+}
+
+// maskStatements keeps only the verb and the table, since a log can have its values without quotes.
+func (o *options) maskStatements(traced []model.Traced) {
+	for i := range traced {
+		if st := sqltext.Parse(string(traced[i].Statement), true); o.redact && st.Text != "" {
+			kept := st.Verb
+			if len(st.Tables) > 0 {
+				kept += " " + st.Tables[0].Name.Name
+			}
+			traced[i].Statement = model.SQL(kept + " …")
+		}
+	}
 }
 
 func (o *options) showEvidence(cmd *cobra.Command, why report.Why) error {

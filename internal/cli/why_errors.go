@@ -81,7 +81,7 @@ func (r *opened) trace(logged []paste.Error, zone *time.Location) ([]model.Trace
 	traced := make([]model.Traced, len(logged))
 	var moments []time.Time
 	for i, e := range logged {
-		if traced[i].Failure = r.failure(e, zone, r.end()); !traced[i].At.IsZero() {
+		if traced[i].Failure = failureOf(e, zone, r.end()); !traced[i].At.IsZero() {
 			moments = append(moments, traced[i].At)
 		}
 	}
@@ -133,7 +133,10 @@ func settleTime(stamp paste.Stamp, local, inUTC model.Traced, history study.Hist
 	case stamp.Time.IsZero():
 		t.Doubt = "its line has no time; give one with --at"
 		return t
-	case stamp.Zoned:
+	case stamp.Zoned, stamp.Zone == zone:
+	case stamp.Zone != "":
+		t.Clock = "the line's zone, " + stamp.Zone + ", is not known, so it was read in " + zone + otherZone(t.At, history)
+		t.Doubt = cmp.Or(t.Doubt, "the zone is in doubt")
 	case twoZones && sureness(inUTC) > max(sureness(local), 1):
 		t, t.Clock = inUTC, "the line names no zone; it fits the recording better in UTC than in "+zone
 		t.Doubt = cmp.Or(t.Doubt, "the zone is in doubt")
@@ -144,6 +147,9 @@ func settleTime(stamp paste.Stamp, local, inUTC model.Traced, history study.Hist
 		t.Clock = "the line names no zone, so it was read in " + zone + otherZone(t.At, history)
 	default:
 		t.Clock = "the line names no zone, so it was read in " + zone
+	}
+	if stamp.Borrowed && t.Holder != nil {
+		t.Doubt = cmp.Or(t.Doubt, "its line has no time, so that of an earlier line was taken; --at gives the true one")
 	}
 	if gap := gapAt(t, history); gap != "" && t.Holder == nil {
 		t.Doubt = gap

@@ -23,6 +23,9 @@ func TestWhyNeverTakesTheUnknownForCalm(t *testing.T) {
 	const capture = "../paste/testdata/migration.txt"
 	expect(t, 1, "locktop why reads SHOW PROCESSLIST", "--no-defaults", "why", file(t, "it hangs"))
 	expect(t, 1, "zcat", "--no-defaults", "why", file(t, "\x1f\x8b\x08 a packed log"))
+	expect(t, exitUsage, "is a recording", "--no-defaults", "why", "demo.jsonl.gz")
+	expect(t, 0, "UPDATE users …", "--no-defaults", "why", "--redact", file(t, "Error 1205 (SQL: update `users` set `name` = hunter2 where `id` = 1)"))
+	expect(t, 0, "id = 1", "--no-defaults", "why", file(t, `msg=ER_LOCK_DEADLOCK sql=delete from t where id = 1 password=hunter2`))
 	expect(t, 1, "has no file", "--no-defaults", "why", t.TempDir())
 	expect(t, exitUsage, "name one with --recording", "--no-defaults", "why", capture, "--at", "03:12")
 	expect(t, exitUsage, "has no 1205", "--no-defaults", "why", capture, "--recording", "demo.jsonl.gz")

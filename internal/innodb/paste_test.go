@@ -173,10 +173,11 @@ func TestAReportWithPartsCutOut(t *testing.T) {
 		text, pattern string
 		problems      int
 	}{
-		"masked bytes":     {without(whole, `hex \w+;`, "hex xxxxxxxx;"), "opposite-order", 0},
-		"a side's heading": {without(whole, `(?s)\*\*\* \(2\) TRANSACTION:.*?(\*\*\* \(2\) WAITING)`, "$1"), "opposite-order", 0},
-		"dots":             {dotted, "unknown", 0},
-		"only the waits":   {waits, "unknown", 1},
+		"masked bytes":        {without(whole, `hex \w+;`, "hex xxxxxxxx;"), "opposite-order", 0},
+		"a side's heading":    {without(whole, `(?s)\*\*\* \(2\) TRANSACTION:.*?(\*\*\* \(2\) WAITING)`, "$1"), "opposite-order", 0},
+		"dots":                {dotted, "opposite-order", 0},
+		"dots and no records": {without(dotted, `(?m)^(Record lock| ?\d: len).*\n`, ""), "unknown", 0},
+		"only the waits":      {waits, "unknown", 1},
 	} {
 		got := scanAll(t, c.text)
 		if len(got) != 1 || sides(got[0]) != sides(clean) || got[0].Pattern().Code != c.pattern || len(got[0].Problems) != c.problems {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"locktop/model"
+
 	"github.com/go-sql-driver/mysql"
 )
 
@@ -168,6 +170,8 @@ func Denied(err error) bool {
 	switch Number(err) {
 	case 1044, 1045, 1095, 1142, 1143, 1227, 1370:
 		return true
+	case 1105: // as TiDB passes on the refusal of another node
+		return strings.Contains(err.Error(), "Access denied")
 	}
 	return false
 }
@@ -218,7 +222,11 @@ func (c *Conn) Warnings(ctx context.Context) ([]Warning, error) {
 
 // RollBack ends the connection's transaction, or else the connection.
 func (c *Conn) RollBack(ctx context.Context) {
-	if c.Exec(ctx, "ROLLBACK") != nil {
+	statement := "ROLLBACK AND NO CHAIN NO RELEASE" // whatever the site's completion_type
+	if c.Flavor == model.TiDB {
+		statement = "ROLLBACK"
+	}
+	if c.Exec(ctx, statement) != nil {
 		c.Discard()
 	}
 }

@@ -54,26 +54,37 @@ func (s *Server) Grant(privilege string) string {
 }
 
 // SHOW passes over the variables that a flavor lacks, where SELECT would fail.
-const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode', 'tidb_gc_life_time',
+const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode', 'log_queries_not_using_indexes',
 	'server_uuid', 'server_id', 'hostname', 'port', 'max_connections', 'performance_schema',
 	'performance_schema_max_sql_text_length', 'basedir', 'aurora_version', 'gtid_domain_id',
 	'lower_case_table_names', 'wsrep_on', 'group_replication_group_name')`
 
-func (c *Conn) identify(ctx context.Context) error {
+// TiDB's SHOW works out every variable before it applies a WHERE, and some come from TiKV, which may be sick.
+const selectTiDBVariables = `SELECT @@version AS version, @@tidb_txn_mode AS tidb_txn_mode, @@server_id AS server_id,
+	@@hostname AS hostname, @@port AS port, @@max_connections AS max_connections`
+
+func (c *Conn) readVariables(ctx context.Context) error {
+	var comment string
 	// ProxySQL answers this itself only when it is spelled exactly so, untagged.
-	err := c.send(ctx, "select @@version_comment limit 1", func(r Row) {
-		if strings.Contains(r.Cells()[0], "ProxySQL") {
-			c.Proxy = "ProxySQL"
+	if err := c.send(ctx, "select @@version_comment limit 1", func(r Row) { comment = r.Cells()[0] }, nil); err != nil {
+		return err
+	}
+	if c.variables = map[string]string{}; strings.Contains(comment, "ProxySQL") {
+		c.Proxy = "ProxySQL"
+	}
+	if !strings.Contains(comment, "TiDB") {
+		return c.Each(ctx, showVariables, func(r Row) { c.variables[r.Text("variable_name")] = r.Text("value") })
+	}
+	c.variables["version_comment"] = comment
+	return c.Each(ctx, selectTiDBVariables, func(r Row) {
+		for _, name := range r.Columns {
+			c.variables[name] = r.Text(name)
 		}
-	}, nil)
-	if err != nil {
-		return err
-	}
-	c.variables = map[string]string{}
-	if err = c.Each(ctx, showVariables, func(r Row) { c.variables[r.Text("variable_name")] = r.Text("value") }); err != nil {
-		return err
-	}
-	if err = c.readStart(ctx); err != nil {
+	})
+}
+
+func (c *Conn) identify(ctx context.Context) error {
+	if err := c.readVariables(ctx); err != nil {
 		return err
 	}
 	version := c.Variable("version")
@@ -93,6 +104,9 @@ func (c *Conn) identify(ctx context.Context) error {
 			_ = c.Each(ctx, "SELECT plugin_auth_version AS version FROM information_schema.plugins WHERE plugin_name = 'InnoDB'",
 				func(r Row) { c.Version = releaseNumber(r.Text("version")) })
 		}
+	}
+	if err := c.readStart(ctx); err != nil {
+		return err
 	}
 	if c.Flavor != model.TiDB {
 		c.findKillProcedure(ctx)
@@ -127,13 +141,13 @@ func (c *Conn) readStart(ctx context.Context) error {
 		err := c.Each(ctx, "SELECT CONNECTION_ID() AS id, CURRENT_USER() AS account, UNIX_TIMESTAMP() AS clock", func(r Row) {
 			c.ID, c.account, c.Run.Started = r.Text("id"), r.Text("account"), r.Int("clock")
 		})
+		// TiDB's status needs its storage too. Its transactions' ids are unique across restarts.
+		if c.Flavor == model.TiDB {
+			c.Run.Started = 0
+			return err
+		}
 		if err == nil {
 			err = c.Each(ctx, "SHOW GLOBAL STATUS LIKE 'Uptime'", func(r Row) { c.Run.Started -= r.Int("value") })
-		}
-		// TiDB fails this when its storage is sick. Its transactions' ids are unique across restarts.
-		if Number(err) != 0 && c.lost == nil && c.Variable("tidb_txn_mode") != "" {
-			c.Run.Started = 0
-			return nil
 		}
 		// On a link that is always slow, the best so far has to do.
 		if deadline, _ := ctx.Deadline(); err != nil || time.Since(asked) < time.Second || time.Until(deadline) < 3*time.Second {

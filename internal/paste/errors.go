@@ -22,12 +22,12 @@ var wordings = []struct {
 	code  int
 	words []string
 }{
-	{model.Timeout, []string{"lock wait timeout exceeded", "er_lock_wait_timeout", "lockwaittimeout"}},
+	{model.Timeout, []string{"lock wait timeout exceeded", "er_lock_wait_timeout", "::lockwaittimeout"}},
 	{model.Deadlocked, []string{"deadlock found when trying", "er_lock_deadlock", "activerecord::deadlocked"}},
 	{model.Refusal, []string{"nowait is set", "er_lock_nowait"}},
 }
 
-var bareCode = regexp.MustCompile(`(?:error|errno|code)\W{0,4}(1205|1213|3572)\b`)
+var bareCode = regexp.MustCompile(`(?:error|errno)(?:[ _]?code)?\W{0,4}(1205|1213|3572)\b`)
 
 func codeIn(line string) int {
 	lower := strings.ToLower(line)
@@ -68,21 +68,15 @@ const (
 
 func (r *errorReader) line(line string) {
 	r.since, r.after = r.since+1, r.after+1
-	start := line[:min(len(line), 300)]
-	if mayHaveStamp(start) {
-		// A time inside a statement is the application's own.
-		if before := statementStart.Split(start, 2)[0]; mayHaveStamp(before) {
-			r.stamped, r.since = before, 0
-		}
+	if stamped := stampedPart(line); stamped != "" {
+		r.stamped, r.since = stamped, 0
 	}
 	code := codeIn(line)
-	if r.open != nil && (r.after > longestTrace || code != 0 && (code != r.open.Code || r.since < r.after)) {
+	if r.open != nil && (r.after > longestTrace || code != 0 && !r.repeats(code)) {
 		r.end()
 	}
 	if code != 0 && r.open == nil {
-		if r.open = (&Error{Code: code}); r.since <= longestTrace {
-			r.open.Stamp = stampIn(r.stamped)
-		}
+		r.open = &Error{Code: code, Stamp: r.stamp()}
 	}
 	if code != 0 {
 		r.after = 0
@@ -92,6 +86,27 @@ func (r *errorReader) line(line string) {
 	}
 }
 
+// repeats allows for a framework that logs one failure in several entries, the last of which has the statement.
+func (r *errorReader) repeats(code int) bool {
+	const atOnce = 50 * time.Millisecond
+	if sameEntry := r.since >= r.after; sameEntry || code != r.open.Code {
+		return code == r.open.Code
+	}
+	hasFraction := r.open.Stamp.Time.Nanosecond() > 0
+	return hasFraction && r.open.Statement == "" && r.stamp().Time.Sub(r.open.Stamp.Time).Abs() <= atOnce
+}
+
+var beginsATrace = regexp.MustCompile(`(?i)error|exception|warn|fatal|crit|severe|fail`)
+
+func (r *errorReader) stamp() Stamp {
+	if r.since > longestTrace {
+		return Stamp{}
+	}
+	stamp := stampIn(r.stamped)
+	stamp.Borrowed = r.since > 0 && !beginsATrace.MatchString(r.stamped)
+	return stamp
+}
+
 func (r *errorReader) end() {
 	if r.open != nil {
 		r.found(*r.open)
@@ -99,17 +114,25 @@ func (r *errorReader) end() {
 	r.open = nil
 }
 
-var statementStart = regexp.MustCompile("(?i)\\b(?:(?:insert|replace)\\s+(?:ignore\\s+)?into\\s|update\\s+[\\w`\".]+\\s+(?:(?:as\\s+)?\\w+\\s+)?set\\s|delete\\s+from\\s|select\\s.*?\\sfrom\\s|alter\\s+table\\s)")
+var (
+	// statementStart wants a sign before it, so that "please select one from the list" is none.
+	statementStart = regexp.MustCompile("(?i)(?:^|[^\\w\\s])\\s*((?:insert|replace)\\s+(?:ignore\\s+)?into\\s|update\\s+[\\w`\".]+\\s+(?:(?:as\\s+)?\\w+\\s+)?set\\s|" +
+		`delete\s+from\s|select\s.*?\sfrom\s|alter\s+table\s)`)
+	// secret may be of the statement, or of the log's own fields after it.
+	secret = regexp.MustCompile(`(?i)\w*(?:passw|secret|token)\w*\W{0,2}[=:]`)
+)
 
 // statementIn ends a statement at the bracket or the quote that closes one from before it.
 func statementIn(line string) model.SQL {
-	at := statementStart.FindStringIndex(line)
+	at := statementStart.FindStringSubmatchIndex(line)
 	if at == nil {
 		return ""
 	}
-	before, rest := strings.TrimRight(line[:at[0]], " "), line[at[0]:]
+	before, rest := strings.TrimRight(line[:at[2]], " "), line[at[2]:]
 	if quote := before[max(len(before)-1, 0):]; quote == `"` || quote == "'" {
-		rest = rest[:max(strings.LastIndex(rest, quote), 0)]
+		const escaped = "\x00"
+		rest, _, _ = strings.Cut(strings.ReplaceAll(rest, `\`+quote, escaped), quote)
+		rest = strings.ReplaceAll(rest, escaped, quote)
 	}
 	depth := 0
 	for i, c := range rest {
@@ -124,61 +147,8 @@ func statementIn(line string) model.SQL {
 			break
 		}
 	}
+	if at := secret.FindStringIndex(rest); at != nil {
+		rest = rest[:at[1]] + " …"
+	}
 	return model.SQL(strings.TrimSpace(rest))
-}
-
-// Stamp is a time as a log wrote it.
-type Stamp struct {
-	// Time is in UTC unless it is Zoned, and in the year 0 where the log has none. It is zero where there is no time.
-	Time  time.Time
-	Zoned bool
-}
-
-// In reads a stamp with no zone in that one, and one with no year as the latest such by then.
-func (s Stamp) In(zone *time.Location, latest time.Time) time.Time {
-	t := s.Time
-	if s.Zoned || t.IsZero() {
-		return t
-	}
-	in := func(year int) time.Time {
-		return time.Date(year, t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone)
-	}
-	switch year := latest.Year(); {
-	case t.Year() > 0:
-		return in(t.Year())
-	case in(year).After(latest.AddDate(0, 1, 0)):
-		return in(year - 1)
-	default:
-		return in(year)
-	}
-}
-
-// stampForm has a day, a time of day and perhaps a zone. A value in quotes is the application's own.
-var stampForm = regexp.MustCompile(`(?:^|[^'\w])(\d{4}[-/]\d\d[-/]\d\d|\d\d[-/][A-Z][a-z]{2}[-/]\d{4}|[A-Z][a-z]{2} [ \d]\d)[T :](\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(Z|UTC|GMT|[+-]\d\d:?\d\d)?`)
-
-// mayHaveStamp spares most lines the search: it looks for 0:00:0.
-func mayHaveStamp(line string) bool {
-	for i := 1; i+4 < len(line); i++ {
-		if line[i] == ':' && line[i+3] == ':' && isNumber(line[i+1:i+3]) && isNumber(line[i-1:i]) {
-			return !strings.Contains(line[max(i-14, 0):i], "'")
-		}
-	}
-	return false
-}
-
-func stampIn(line string) Stamp {
-	match := stampForm.FindStringSubmatch(line)
-	if match == nil {
-		return Stamp{}
-	}
-	day, zone := strings.ReplaceAll(match[1], "/", "-"), strings.ReplaceAll(match[3], ":", "")
-	if !strings.ContainsAny(zone, "+-") {
-		zone = "+0000"
-	}
-	for _, layout := range []string{time.DateOnly, "02-Jan-2006", "Jan _2"} {
-		if t, err := time.Parse(layout+" 15:04:05 -0700", day+" "+match[2]+" "+zone); err == nil {
-			return Stamp{t.UTC(), match[3] != "" && t.Year() > 0}
-		}
-	}
-	return Stamp{}
 }

@@ -1,8 +1,12 @@
 package paste
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"locktop/internal/link"
+	"locktop/internal/sqltext"
 )
 
 // Kind is one sort of evidence.
@@ -21,6 +25,9 @@ const (
 	MetadataLockInfo Kind = "metadata-lock-info"
 	SysLockWaits     Kind = "sys-innodb-lock-waits"
 	SysTableWaits    Kind = "sys-schema-table-lock-waits"
+	TiDBLockWaits    Kind = "tidb-lock-waits"
+	TiDBTrx          Kind = "tidb-trx"
+	TiDBDeadlocks    Kind = "tidb-deadlocks"
 	InnoDBStatus     Kind = "innodb-status"
 	DeadlockReport   Kind = "deadlock"
 	ApplicationError Kind = "error"
@@ -31,7 +38,10 @@ var forms = []struct {
 	kind    Kind
 	columns []string
 }{
-	{SysTableWaits, []string{"object_name", "waiting_pid", "blocking_pid", "waiting_lock_type", "blocking_lock_type"}},
+	{TiDBLockWaits, []string{"key", "trx_id", "current_holding_trx_id"}},
+	{TiDBDeadlocks, []string{"deadlock_id", "occur_time", "try_lock_trx_id", "trx_holding_lock"}},
+	{TiDBTrx, []string{"id", "state", "session_id", "mem_buffer_keys"}},
+	{SysTableWaits, []string{"object_name", "waiting_pid", "blocking_pid"}},
 	{SysLockWaits, []string{"waiting_pid", "blocking_pid", "waiting_query"}},
 	// The join of the server's manual.
 	{SysLockWaits, []string{"waiting_thread", "blocking_thread", "waiting_query"}},
@@ -59,7 +69,7 @@ func kindOf(columns []string) Kind {
 
 // holdsSQL is true of a column whose values can have any character, and several lines.
 func holdsSQL(column string) bool {
-	return strings.HasSuffix(column, "info") || strings.HasSuffix(column, "_query") || strings.HasSuffix(column, "_statement") || column == "info_binary" || column == "lock_data"
+	return strings.HasSuffix(column, "info") || strings.HasSuffix(column, "_query") || strings.HasSuffix(column, "_statement") || column == "info_binary" || column == "lock_data" || strings.HasSuffix(column, "digest_text")
 }
 
 // Table is a statement's result. Its columns are in lower case, and NULL is empty.
@@ -81,15 +91,23 @@ func (t *Table) add(row []string) {
 	t.Rows = append(t.Rows, row)
 }
 
-func (t *Table) showsWait() bool {
-	telling := slices.IndexFunc(t.Columns, func(column string) bool {
-		return slices.Contains([]string{"state", "processlist_state", "trx_state", "lock_status"}, column)
-	})
-	return slices.ContainsFunc(t.Rows, func(row []string) bool {
-		if telling < 0 {
-			return true
+// IsWaitingState reports whether a thread's state is that of a wait for a lock above InnoDB.
+func IsWaitingState(state string) bool {
+	return state == "User lock" || strings.HasPrefix(state, "Waiting for ") && (strings.HasSuffix(state, " lock") || strings.HasSuffix(state, " flush"))
+}
+
+// trouble ranks the moments of one kind of table: 2 shows a wait, and 1 a write that has taken a second.
+func (t *Table) trouble() (rank int) {
+	if len(t.Rows) > 0 && t.Kind != Processlist && t.Kind != Threads && !slices.Contains(t.Columns, "trx_state") && !slices.Contains(t.Columns, "lock_status") {
+		return 2 // each of its rows is a wait
+	}
+	link.Rows(t.Columns, t.Rows, func(row link.Row) {
+		switch status := row.Text("trx_state") + row.Text("lock_status"); {
+		case status == "LOCK WAIT", status == "PENDING", status == "WAITING", IsWaitingState(cmp.Or(row.Text("state"), row.Text("processlist_state"))):
+			rank = 2
+		case rank == 0 && row.Float("time") >= 1 && sqltext.Parse(row.Text("info"), false).Kind.LocksRows():
+			rank = 1
 		}
-		state := strings.ToLower(row[telling])
-		return state == "pending" || state == "lock wait" || state == "waiting" || strings.HasPrefix(state, "waiting for table") || strings.HasSuffix(state, " lock")
 	})
+	return rank
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"locktop/internal/innodb"
+	"locktop/internal/link"
 	"locktop/model"
 )
 
@@ -67,7 +68,29 @@ func (e *Evidence) Kinds() (kinds []string) {
 }
 
 // ShowsAMoment reports whether any of it says how the server stood, rather than what had happened.
-func (e *Evidence) ShowsAMoment() bool { return len(e.Tables) > 0 || e.Status != nil }
+func (e *Evidence) ShowsAMoment() bool {
+	onlyDeadlocks := len(e.Tables) == 1 && e.Tables[TiDBDeadlocks] != nil
+	return len(e.Tables) > 0 && !onlyDeadlocks || e.Status != nil
+}
+
+// IsOfTiDB goes by its own tables, and by the flags that its process list has for a state.
+func (e *Evidence) IsOfTiDB() bool {
+	if e.Tables[TiDBLockWaits] != nil || e.Tables[TiDBTrx] != nil || e.Tables[TiDBDeadlocks] != nil {
+		return true
+	}
+	list := e.Tables[Processlist]
+	return list != nil && slices.ContainsFunc(list.Rows, func(row []string) bool {
+		state := row[slices.Index(list.Columns, "state")]
+		return state == "autocommit" || strings.HasPrefix(state, "in transaction")
+	})
+}
+
+// Each visits the rows of one kind, if there are any.
+func (e *Evidence) Each(kind Kind, visit func(link.Row)) {
+	if table := e.Tables[kind]; table != nil {
+		link.Rows(table.Columns, table.Rows, visit)
+	}
+}
 
 // Read takes one input, line by line.
 func (e *Evidence) Read(input io.Reader) error {
@@ -135,7 +158,7 @@ func (e *Evidence) addTable(t *Table) {
 		e.Tables = map[Kind]*Table{}
 	}
 	known := e.Tables[t.Kind]
-	if e.Repeated = e.Repeated || known != nil; known == nil || !known.showsWait() && t.showsWait() {
+	if e.Repeated = e.Repeated || known != nil; known == nil || t.trouble() > known.trouble() {
 		e.Tables[t.Kind], e.kept = t, e.kept+t.bytes
 	}
 	e.MariaDB = e.MariaDB || slices.Contains(t.Columns, "progress") && t.Kind == Processlist && !slices.Contains(t.Columns, "conn_id")

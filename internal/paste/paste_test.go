@@ -114,6 +114,11 @@ func TestErrorsAsDriversWordThem(t *testing.T) {
 		"Jan  5 03:12:04 web1 node[7]: Error: ER_LOCK_DEADLOCK\n  sql: 'DELETE FROM cart WHERE made < \"2020-01-01 00:00:00\"'":                                                                  `1213 01-05T02:12:04 DELETE FROM cart WHERE made < "2020-01-01 00:00:00"`,
 		"(pymysql.err.OperationalError) (1205, '" + timeout + "')\n[SQL: UPDATE t SET at = '2020-01-01 00:00:00' WHERE id IN (1, 2)]":                                                            "1205 - UPDATE t SET at = '2020-01-01 00:00:00' WHERE id IN (1, 2)",
 		"2026-01-05 03:12:04 " + timeout + "\n2026-01-05 03:12:09 " + timeout:                                                                                                                    "1205 01-05T02:12:04 ; 1205 01-05T02:12:09 ",
+		`{"msg":"` + timeout + `","sql":"update a set v=\"x\"","user":"bob","time":"2026-01-05T03:12:04Z"}`:                                                                                      `1205 01-05T03:12:04 update a set v="x"`,
+		`{"time":1767582724120,"err":{"errno":1205}}`:                                                                                                                                            "1205 01-05T03:12:04 ",
+		"[05-Jan-2026 03:12:04 -0500] PHP Fatal error: " + timeout + "\nPlease select a product from the list":                                                                                   "1205 01-05T08:12:04 ",
+		"2026-01-05T03:12:04.175Z WARN SQL Error: 1205, SQLState: 40001\n2026-01-05T03:12:04.180Z ERROR [" + timeout + "] [delete from a where id=?]":                                            "1205 01-05T03:12:04 delete from a where id=?",
+		"2026-01-05 03:12:04 lockWaitTimeout=50, postal code: 1205":                                                                                                                              "",
 		"2026-01-05 03:12:04 order 1205 was sent, with code 12130":                                                                                                                               "",
 	} {
 		var got []string

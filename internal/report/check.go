@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"locktop/internal/present"
@@ -98,10 +99,13 @@ func Check(a *present.Answer) (State, string) {
 	if s.Blind() != nil && m.waiters == 0 {
 		return state, line
 	}
-	return state, fmt.Sprintf("%s | waiters=%d;;%d wait=%.0fs;;%g metadata_wait=%.0fs;;%g transaction=%.0fs;%g connections=%d waiting=%.2f;%g;%g", line,
-		m.waiters, most, m.wait, limits.Wait.Seconds(), m.metadataWait, limits.MetadataWait.Seconds(), m.oldest, limits.Transaction.Seconds(), s.Server.Connections,
-		a.Recent.Rate(), limits.WaitingWarning, limits.WaitingCritical)
+	return state, fmt.Sprintf("%s | waiters=%d;;%d wait=%.0fs;;%s metadata_wait=%.0fs;;%s transaction=%.0fs;%s connections=%d waiting=%.2f;%s;%s", line,
+		m.waiters, most, m.wait, decimal(limits.Wait.Seconds()), m.metadataWait, decimal(limits.MetadataWait.Seconds()), m.oldest, decimal(limits.Transaction.Seconds()),
+		s.Server.Connections, a.Recent.Rate(), decimal(limits.WaitingWarning), decimal(limits.WaitingCritical))
 }
+
+// decimal has no exponent, which a plugin's performance data may not.
+func decimal(threshold float64) string { return strconv.FormatFloat(threshold, 'f', -1, 64) }
 
 // CheckLine is a plugin's one line, in which a bar would start the performance data.
 func CheckLine(state State, text string) string {

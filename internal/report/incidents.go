@@ -157,8 +157,9 @@ func recurrence(r study.Recurring, h study.History) string {
 	return fmt.Sprintf("The same cause, %d times %s: %s. %s lost, in incidents %s.", len(r), during, what, words.Span(math.Round(r.Waited())), words.Few(numbers))
 }
 
-// Incidents has a line for each incident and gap, and then for each cause that recurs. Ranked ones keep their order, and the gaps follow. No line is cut.
-func Incidents(h study.History, ranked bool, leftOut int) string {
+// Incidents has a line for each incident and gap, and then for each cause that recurs. Ranked ones keep their order, and the gaps follow.
+// No line is cut. With a width, what does not fit goes on below.
+func Incidents(h study.History, ranked bool, leftOut, width int) string {
 	type entry struct {
 		at    time.Time
 		cells []string
@@ -179,34 +180,43 @@ func Incidents(h study.History, ranked bool, leftOut int) string {
 	if leftOut > 0 {
 		count += fmt.Sprintf(" of %d", len(h.Incidents)+leftOut)
 	}
-	lines := []present.Line{present.Plain.Say(fmt.Sprintf("%s and %s. The recording runs from %s to %s; times are in %s.",
-		count, words.Count(len(h.Gaps), "gap"), local(h.First), local(h.Last), zone(h.Last)))}
+	width = cmp.Or(width, math.MaxInt32)
+	lines := present.Plain.Paragraph(fmt.Sprintf("%s and %s. The recording runs from %s to %s; times are in %s.",
+		count, words.Count(len(h.Gaps), "gap"), local(h.First), local(h.Last), zone(h.Last)), width)
 	if len(entries) > 0 {
 		heading := []string{"N", "ID", "FROM", "FOR", "LOST", "MOST", "ENDED", "SERVER", "WHAT"}
-		lines = append(lines, incidentRows(append([][]string{heading}, mapped(entries, func(e entry) []string { return e.cells })...))...)
+		lines = append(lines, incidentRows(append([][]string{heading}, mapped(entries, func(e entry) []string { return e.cells })...), width)...)
 	}
 	for at, r := range h.Recurring() {
 		if at == 0 {
 			lines = append(lines, nil)
 		}
-		lines = append(lines, present.Plain.Say(recurrence(r, h)))
+		lines = append(lines, present.Plain.Paragraph(recurrence(r, h), width)...)
 	}
 	return present.Text(lines)
 }
 
 // incidentRows leaves out the server's column where only the heading has one.
-func incidentRows(rows [][]string) (lines []present.Line) {
+func incidentRows(rows [][]string, width int) (lines []present.Line) {
 	const id, server = 1, 7
 	idWidth, serverWidth := 0, 0
 	for _, row := range rows[1:] {
 		idWidth, serverWidth = max(idWidth, len(row[id]), len("ID")), max(serverWidth, len(row[server]))
 	}
-	for _, row := range rows {
+	for at, row := range rows {
 		text := fmt.Sprintf("%4s  %-*s  %-19s  %6s  %6s  %5s  %-9s  ", row[0], idWidth, row[id], row[2], row[3], row[4], row[5], row[6])
 		if serverWidth > 0 {
 			text += fmt.Sprintf("%-*s  ", max(serverWidth, len("SERVER")), row[server])
 		}
-		lines = append(lines, present.Plain.Say(strings.TrimRight(text+row[server+1], " ")))
+		const leastRoom = 40
+		what := present.Plain.Span(row[server+1])
+		if width-len(text) >= leastRoom {
+			lines = append(lines, present.Wrap(present.Plain.Span(text), what, width)...)
+			continue
+		}
+		if lines = append(lines, present.Plain.Say(strings.TrimRight(text, " "))); at > 0 {
+			lines = append(lines, present.Wrap(present.Plain.Span("      "), what, width)...)
+		}
 	}
 	return lines
 }

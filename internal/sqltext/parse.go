@@ -135,11 +135,20 @@ func (p *parser) transactionStatement(ns nodes) bool {
 
 var tableWords = wordSet("TABLE TABLES")
 
+func backupObject(ns nodes) string {
+	for _, object := range []string{"INSTANCE", "BINLOG"} {
+		if ns.has(object) {
+			return object
+		}
+	}
+	return "TABLES"
+}
+
 func (p *parser) lockStatement(ns nodes) bool {
 	tables := ns.from(len(ns.until(tableWords)) + 1)
 	switch {
 	case p.Verb == "LOCK" && ns.has("FOR", "BACKUP"):
-		p.Kind = BackupLock
+		p.Kind, p.Object = BackupLock, backupObject(ns)
 	case p.Verb == "LOCK":
 		p.Kind = LockTables
 		for _, part := range tables.split(comma) {

@@ -98,7 +98,7 @@ const (
 	GlobalReadLock
 	// SetReadOnly holds the global read lock while it runs.
 	SetReadOnly
-	// BackupLock is LOCK INSTANCE FOR BACKUP, or Percona's LOCK TABLES FOR BACKUP.
+	// BackupLock is LOCK INSTANCE FOR BACKUP, or Percona's of TABLES or BINLOG. Object says which.
 	BackupLock
 	BackupStage
 )

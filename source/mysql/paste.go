@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"locktop/internal/innodb"
-	"locktop/internal/link"
 	"locktop/internal/paste"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -18,7 +17,7 @@ import (
 // It also returns the statements whose results would settle what is left open.
 func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next []string) {
 	p := &pasted{Evidence: evidence, threads: map[string]*pastedThread{}, transactions: map[string]*pastedTrx{}, locks: map[string]facts.Lock{}}
-	p.listedLocks, p.places = map[facts.MetadataLock]bool{}, map[string]int{}
+	p.listedLocks, p.places, p.lacking = map[facts.MetadataLock]bool{}, map[string]int{}, map[model.Kind]string{}
 	p.readThreads()
 	p.readTransactions()
 	p.readRowLocks()
@@ -56,20 +55,24 @@ type pasted struct {
 	clock time.Time
 	// edgesKnown and metadataKnown are set where the evidence says who holds what is waited for.
 	edgesKnown, metadataKnown bool
+	// lacking says, for waits of rows and for the others, which missing column makes their holders a guess.
+	lacking map[model.Kind]string
 }
 
 func (p *pasted) has(kinds ...paste.Kind) bool {
 	return slices.ContainsFunc(kinds, func(kind paste.Kind) bool { return p.Tables[kind] != nil })
 }
 
-func (p *pasted) each(kind paste.Kind, visit func(link.Row)) {
-	if table := p.Tables[kind]; table != nil {
-		link.Rows(table.Columns, table.Rows, visit)
-	}
-}
-
 func (p *pasted) hasColumn(kind paste.Kind, column string) bool {
 	return p.has(kind) && slices.Contains(p.Tables[kind].Columns, column)
+}
+
+func (p *pasted) requireColumns(waits model.Kind, kind paste.Kind, columns ...string) {
+	for _, column := range columns {
+		if !p.hasColumn(kind, column) {
+			p.lacking[waits] = "the evidence lacks the column " + column + ", which tells such locks apart"
+		}
+	}
 }
 
 // isMySQL8 goes by what only that has. Without a sign, advice is given as for 5.7.

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,6 @@ const (
 	selectOldWaits  = `SELECT * FROM information_schema.innodb_lock_waits;`
 	selectNewWaits  = `SELECT * FROM performance_schema.data_lock_waits;`
 	selectSysWaits  = `SELECT * FROM sys.innodb_lock_waits\G`
-	selectNamed     = `SELECT IS_USED_LOCK('its name') AS holder;`
 	selectMetadata  = `SELECT * FROM performance_schema.metadata_locks JOIN performance_schema.threads ON thread_id = owner_thread_id\G`
 )
 
@@ -114,8 +114,15 @@ func (p *pasted) markUnknowns(s *model.Snapshot) {
 		w.Untimed = session.Untimed && !timedByInnoDB
 	}
 	for i := range s.Waits {
-		if w := &s.Waits[i]; w.Evidence == "" && slices.ContainsFunc(w.Blockers, func(id string) bool { return mayWait[id] }) {
-			w.Evidence = mayItselfWait
+		w, family := &s.Waits[i], model.KindMetadata
+		if w.Lock.Kind == model.KindRow {
+			family = model.KindRow
+		}
+		if len(w.Blockers) > 0 {
+			w.Evidence = cmp.Or(w.Evidence, p.lacking[family])
+		}
+		if slices.ContainsFunc(w.Blockers, func(id string) bool { return mayWait[id] }) {
+			w.Evidence = cmp.Or(w.Evidence, model.MayItselfWait)
 		}
 	}
 }
@@ -130,17 +137,20 @@ func (p *pasted) mayWaitUnseen(s *model.Session, thread *pastedThread) bool {
 	}
 	running := sqltext.Parse(s.Statement, s.Cut)
 	locksNoRow := s.Statement != "" && !s.Cut && !running.Kind.LocksRows() && running.Kind != sqltext.DDL // which can wait for InnoDB's table lock
-	return s.Trx == nil && !p.seesRowWaits() && !locksNoRow
+	return s.Trx == nil && !p.seesRowWaits() && !locksNoRow || thread.isUnaccounted()
 }
 
-const mayItselfWait = "it holds the lock, but the evidence does not show whether it is itself waiting for another"
+// isUnaccounted is true of a slow write that InnoDB's lists do not have, as when they are of another moment.
+func (t *pastedThread) isUnaccounted() bool {
+	return t.listed && !t.inInnoDB && t.Seconds >= 1 && sqltext.Parse(t.Statement, t.Cut).Kind.LocksRows()
+}
 
 // doubtsOfHolders are about the waits that were found.
 func (p *pasted) doubtsOfHolders(s *model.Snapshot) (doubts []doubt) {
 	var rows, names, others, holdersMayWait bool
 	for _, w := range s.Waits {
 		switch {
-		case w.Evidence == mayItselfWait:
+		case w.Evidence == model.MayItselfWait:
 			holdersMayWait = true
 		case len(w.Blockers) > 0 && (w.Queued || !w.Inferred()):
 		case w.Lock.Kind == model.KindRow:
@@ -155,7 +165,7 @@ func (p *pasted) doubtsOfHolders(s *model.Snapshot) (doubts []doubt) {
 		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not say who holds the rows that are waited for", p.forRowHolders(len(s.Waits))})
 	}
 	if names {
-		doubts = append(doubts, doubt{model.SectionMetadata, "the evidence does not say who holds the named lock", []string{selectNamed}})
+		doubts = append(doubts, doubt{model.SectionMetadata, "the evidence does not say who holds the named lock; IS_USED_LOCK of its name does", p.forMetadataHolders()})
 	}
 	if holdersMayWait {
 		settles := showProcesslist
@@ -165,10 +175,7 @@ func (p *pasted) doubtsOfHolders(s *model.Snapshot) (doubts []doubt) {
 		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not show whether a holder is itself waiting", []string{settles}})
 	}
 	if others {
-		var settles []string
-		if !p.MariaDB && !p.metadataKnown {
-			settles = []string{selectMetadata}
-		}
+		settles := p.forMetadataHolders()
 		if !p.has(paste.InnoDBTrx) {
 			settles = append(settles, p.forTransactions(len(s.Waits)))
 		}
@@ -192,15 +199,20 @@ func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
 	}
 	slow := 0
 	for _, t := range p.threads {
-		if t.listed && !waiters[t.Connection] && t.Command != "Sleep" && t.Seconds >= 1 && t.Statement != "" && !slices.Contains(p.own, t.Connection) {
+		running := t.listed && t.Command != "Sleep" && t.Seconds >= 1 && t.Statement != "" && !slices.Contains(p.own, t.Connection)
+		if running && !waiters[t.Connection] && (!p.seesRowWaits() || t.isUnaccounted()) {
 			slow++
 		}
 	}
 	switch {
-	case p.seesRowWaits():
 	case slow > 0:
-		problem := words.Count(slow, "statement") + " had run for a second or more, and a process list does not show whether they waited for a row"
-		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, p.forRowHolders(slow)}), len(s.Waits) > 0
+		problem := words.Count(slow, "statement") + " had run for a second or more, and the evidence does not show whether for want of a row"
+		settles := p.forRowHolders(slow)
+		if p.seesRowWaits() {
+			problem, settles = problem+": its parts may be of different moments", []string{showProcesslist, showStatus}
+		}
+		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, settles}), len(s.Waits) > 0
+	case p.seesRowWaits():
 	case p.Status != nil:
 		doubts = append(doubts, doubt{model.SectionWaits, "the evidence has only a part of InnoDB's list of transactions", []string{showStatus}})
 	case len(s.Waits) == 0 || !p.seesStates():
@@ -215,6 +227,14 @@ func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
 // fewWaiters is how many InnoDB's tables can list without stalling the server. Their cost grows with the square.
 const fewWaiters = 200
 
+// forMetadataHolders has nothing for MariaDB, which lists them only with a plugin.
+func (p *pasted) forMetadataHolders() []string {
+	if p.MariaDB || p.metadataKnown && p.lacking[model.KindMetadata] == "" {
+		return nil
+	}
+	return []string{selectMetadata}
+}
+
 func (p *pasted) forTransactions(waiters int) string {
 	if waiters > fewWaiters {
 		return showStatus
@@ -225,13 +245,13 @@ func (p *pasted) forTransactions(waiters int) string {
 func (p *pasted) forRowHolders(waiters int) []string {
 	edges := selectOldWaits
 	switch {
-	case waiters > fewWaiters && p.Status != nil && p.Status.Whole, p.edgesKnown && p.has(paste.InnoDBTrx):
+	case waiters > fewWaiters && p.Status != nil && p.Status.Whole, p.edgesKnown && p.has(paste.InnoDBTrx) && p.lacking[model.KindRow] == "":
 		return nil
 	case waiters > fewWaiters:
 		return []string{showStatus}
 	case p.isMySQL8():
 		edges = selectNewWaits
-	case !p.MariaDB && !p.has(paste.InnoDBTrx): // the release is not known
+	case !p.MariaDB && !p.has(paste.InnoDBLocks): // the release is not known
 		return []string{selectSysWaits}
 	}
 	if p.has(paste.InnoDBTrx) {

@@ -52,7 +52,7 @@ func (p *pasted) readTransactions() {
 			p.addListed(listed)
 		}
 	}
-	p.each(paste.InnoDBTrx, func(row link.Row) {
+	p.Each(paste.InnoDBTrx, func(row link.Row) {
 		t := p.trx(row.Text("trx_id"), row.Text("trx_mysql_thread_id"))
 		t.Statement, t.Isolation, t.Request = row.Text("trx_query"), row.Text("trx_isolation_level"), row.Text("trx_requested_lock_id")
 		t.Locked, t.Changed, t.counted = row.Int("trx_rows_locked"), row.Int("trx_rows_modified"), row.Text("trx_rows_locked") != ""
@@ -89,17 +89,17 @@ func (p *pasted) madeUpID(trx, place string) string {
 }
 
 func (p *pasted) readRowLocks() {
-	p.each(paste.InnoDBLocks, func(row link.Row) { p.locks[row.Text("lock_id")] = scanInnoDBLock(row) })
-	p.each(paste.InnoDBLockWaits, func(row link.Row) {
+	p.Each(paste.InnoDBLocks, func(row link.Row) { p.locks[row.Text("lock_id")] = scanInnoDBLock(row) })
+	p.Each(paste.InnoDBLockWaits, func(row link.Row) {
 		p.addEdge(facts.Edge{Request: row.Text("requested_lock_id"), RequestTrx: row.Text("requesting_trx_id"), Lock: row.Text("blocking_lock_id"), Trx: row.Text("blocking_trx_id")})
 	})
-	p.each(paste.DataLockWaits, func(row link.Row) {
+	p.Each(paste.DataLockWaits, func(row link.Row) {
 		e := facts.Edge{RequestTrx: row.Text("requesting_engine_transaction_id"), Trx: row.Text("blocking_engine_transaction_id"), Lock: row.Text("blocking_engine_lock_id")}
 		e.Request = cmp.Or(row.Text("requesting_engine_lock_id"), p.trx(e.RequestTrx, "").Request, p.madeUpID(e.RequestTrx, e.RequestTrx))
 		p.addEdge(e)
 	})
 	known := p.edgesKnown
-	p.each(paste.SysLockWaits, func(row link.Row) { p.addJoinedWait(row, !known) })
+	p.Each(paste.SysLockWaits, func(row link.Row) { p.addJoinedWait(row, !known) })
 	p.readDataLocks()
 }
 
@@ -115,6 +115,16 @@ func (p *pasted) addEdge(e facts.Edge) {
 
 // addJoinedWait reads sys.innodb_lock_waits, or the like join of the manual or of pt-stalk.
 func (p *pasted) addJoinedWait(row link.Row, withEdge bool) {
+	// The view of table locks has columns of the same names.
+	if waiter := p.threads[row.Text("waiting_pid")]; waiter != nil && waiter.isListedAsWaiting() {
+		return
+	}
+	ofInnoDB := func(column string) bool {
+		return strings.Contains(column, "_trx_") || strings.HasPrefix(column, "locked_") || strings.HasSuffix(column, "_lock_mode")
+	}
+	if !slices.ContainsFunc(row.Columns, ofInnoDB) {
+		p.requireColumns(model.KindRow, paste.SysLockWaits, "waiting_trx_id")
+	}
 	var sides [2]*pastedTrx
 	for i, side := range []string{"waiting", "blocking"} {
 		connection := cmp.Or(row.Text(side+"_pid"), row.Text(side+"_thread"))
@@ -152,7 +162,7 @@ func (p *pasted) readDataLocks() {
 	granted := map[string][]owned{}
 	var waiting []owned
 	recordOf := func(l facts.Lock) string { return fmt.Sprint(l.Index, l.Partition, l.Data) }
-	p.each(paste.DataLocks, func(row link.Row) {
+	p.Each(paste.DataLocks, func(row link.Row) {
 		l := owned{scanDataLock(row), row.Text("engine_transaction_id")}
 		waits, t := row.Text("lock_status") == "WAITING", p.trx(l.trx, "")
 		if l.ID == "" && waits {
@@ -171,6 +181,7 @@ func (p *pasted) readDataLocks() {
 	if p.edgesKnown || waiting == nil {
 		return
 	}
+	p.requireColumns(model.KindRow, paste.DataLocks, "object_schema", "index_name")
 	for _, request := range waiting {
 		for _, held := range granted[recordOf(request.Lock)] {
 			// A record whose page is not in memory has no data to match.

@@ -39,6 +39,30 @@ func TestWhatAProcessListCanSay(t *testing.T) {
 	}
 }
 
+// A list of threads is older than the tables that it was then thought to need, or those have only some columns.
+func TestPartsThatDoNotFit(t *testing.T) {
+	const idle = processlistHeading + "7\tapp\th\tshop\tSleep\t4\t\tNULL\n8\tapp\th\tshop\tSleep\t1\t\tNULL\n"
+	const updating = processlistHeading + "8\tapp\th\tshop\tQuery\t3\tupdating\tDELETE FROM stock\n"
+	const trx = "trx_id\ttrx_state\ttrx_mysql_thread_id\ttrx_query\n70\tRUNNING\t7\tNULL\n"
+	const metadata = "object_type\tobject_schema\tobject_name\tlock_type\tlock_status\towner_thread_id\tprocesslist_id\n" +
+		"TABLE\tshop\tstock\tSHARED_READ\tGRANTED\t17\t7\nTABLE\tshop\tstock\tEXCLUSIVE\tPENDING\t18\t8\n"
+	const waiting = trx + "80\tLOCK WAIT\t8\tDELETE FROM stock\n"
+	const someLocks = "engine_transaction_id\tobject_name\tlock_mode\tlock_status\tlock_data\n70\tstock\tX\tGRANTED\t1\n80\tstock\tX\tWAITING\t1\n"
+	for text, want := range map[string][]string{
+		idle + metadata + trx: {"1 blocked by 7 (app@h): idle"},
+		idle + strings.ReplaceAll(metadata, "processlist_id", "other") + trx: {"1 blocked by thread:17"},
+		updating + trx: {"Cannot tell", "different moments"},
+		idle + waiting + "requesting_engine_transaction_id\tblocking_engine_transaction_id\n80\t70\n": {"1 blocked by 7 (app@h): idle", "DELETE FROM stock", `"untimed": true`},
+		waiting + someLocks: {"inferred", "lacks the column", `"object": "stock"`},
+		"object_name\twaiting_pid\twaiting_query\tblocking_pid\nstock\t8\tDELETE FROM stock\t7\n":                            {"inferred", `"kind": "metadata"`},
+		"MariaDB [shop]>\n" + idle + "9\tapp\th\tshop\tQuery\t3\tWaiting for table metadata lock\tALTER TABLE stock FORCE\n": {"may hold shop.stock"},
+	} {
+		got := explained(t, text)
+		labtest.Contains(t, got, want...)
+		labtest.Lacks(t, got, "No lock waits", "self-block")
+	}
+}
+
 func TestCapturesAreExplained(t *testing.T) {
 	for name, want := range map[string][]string{
 		"cycle.txt":   {"247 and 248 wait for each other", `"taken_at"`},

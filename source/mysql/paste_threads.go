@@ -20,6 +20,8 @@ type pastedThread struct {
 	facts.Thread
 	// listed is set where a list of threads has it, and so its time and state. Otherwise active says whether it is known to be idle or not.
 	listed, active bool
+	// inInnoDB is set where one of InnoDB's lists shows it running a statement.
+	inInnoDB bool
 }
 
 // readsEvidence matches the statements by which evidence is gathered.
@@ -32,9 +34,14 @@ func (p *pasted) thread(connection string) *pastedThread {
 	return p.threads[connection]
 }
 
-// runs takes a statement from a table in which NULL means none. A list of threads has said more.
+// runs takes a statement from a table in which NULL means none. A list of threads has said more, unless it is of another moment.
 func (t *pastedThread) runs(statement string, cut bool) {
-	if t.listed && (t.Command == "Sleep" || !t.Cut && t.Statement != "" || len(statement) <= len(t.Statement)) || !t.listed && t.active && statement == "" {
+	t.inInnoDB = t.inInnoDB || statement != ""
+	if t.listed && t.Command == "Sleep" && statement != "" {
+		t.forgetListing()
+	}
+	addsNothing := statement == "" && t.active || t.listed && (!t.Cut && t.Statement != "" || len(statement) <= len(t.Statement))
+	if addsNothing {
 		return
 	}
 	t.Statement, t.Cut, t.active = statement, cut, true
@@ -42,6 +49,13 @@ func (t *pastedThread) runs(statement string, cut bool) {
 		t.Command = "Sleep"
 	}
 }
+
+// forgetListing is for one that the tables of locks show at another moment than a list of threads does. Theirs is the one to explain.
+func (t *pastedThread) forgetListing() {
+	t.listed, t.Command, t.State, t.Seconds, t.Statement, t.Cut = false, "Query", "", 0, "", false
+}
+
+func (t *pastedThread) isListedAsWaiting() bool { return t.listed && paste.IsWaitingState(t.State) }
 
 // fromSys undoes what a sys view does to a statement of more than 64 characters.
 func fromSys(statement string) (text string, cut bool) {
@@ -62,16 +76,16 @@ func (p *pasted) readThreads() {
 		default:
 			known := p.thread(t.Connection)
 			t.Thread, t.Host = cmp.Or(t.Thread, known.Thread.Thread), link.WithoutPort(t.Host)
-			if t.Command == "" {
+			if t.Command == "" || known.isListedAsWaiting() && !paste.IsWaitingState(t.State) {
 				known.Thread.Thread = t.Thread
 			} else {
 				*known = pastedThread{Thread: t, listed: true, active: true}
 			}
 		}
 	}
-	p.each(paste.Threads, func(row link.Row) { add(threadOfJoin(row, row.Text("thread_id"))) })
-	p.each(paste.MetadataLocks, func(row link.Row) { add(threadOfJoin(row, row.Text("owner_thread_id"))) })
-	p.each(paste.Processlist, func(row link.Row) {
+	p.Each(paste.Threads, func(row link.Row) { add(threadOfJoin(row, row.Text("thread_id"))) })
+	p.Each(paste.MetadataLocks, func(row link.Row) { add(threadOfJoin(row, row.Text("owner_thread_id"))) })
+	p.Each(paste.Processlist, func(row link.Row) {
 		t := scanThread(facts.WholeText)(row)
 		if row.Text("conn_id") != "" {
 			t.Connection, t.Thread = row.Text("conn_id"), row.Text("thd_id")
@@ -109,7 +123,7 @@ func (p *pasted) threadRows() (rows []facts.Thread) {
 }
 
 func (p *pasted) readMetadataLocks() {
-	p.each(paste.MetadataLockInfo, func(row link.Row) {
+	p.Each(paste.MetadataLockInfo, func(row link.Row) {
 		lock := scanLockInfo(row)
 		p.thread(lock.Owner)
 		p.metadata, p.metadataKnown = append(p.metadata, lock), true
@@ -117,14 +131,14 @@ func (p *pasted) readMetadataLocks() {
 	if p.metadataKnown {
 		return
 	}
-	p.each(paste.SysTableWaits, p.addTableWait)
+	p.Each(paste.SysTableWaits, p.addTableWait)
 	byThread := map[string]*pastedThread{}
 	for _, t := range p.threads {
 		byThread[t.Thread.Thread] = t
 	}
 	var locks []facts.MetadataLock
 	var unowned []string
-	p.each(paste.MetadataLocks, func(row link.Row) {
+	p.Each(paste.MetadataLocks, func(row link.Row) {
 		lock := scanMetadataLock(row)
 		if lock.Namespace = cmp.Or(lock.Namespace, "TABLE"); lock.Schema == "performance_schema" || !lock.Granted && row.Text("lock_status") != "PENDING" {
 			return
@@ -135,7 +149,8 @@ func (p *pasted) readMetadataLocks() {
 	})
 	// Nothing joins a thread's id to a process list, where the same waiters would stand a second time.
 	waits := slices.ContainsFunc(locks, func(lock facts.MetadataLock) bool { return !lock.Granted })
-	if !waits || unowned != nil && p.has(paste.Processlist) && byThread[""] != nil {
+	listsWaiters := slices.ContainsFunc(slices.Collect(maps.Values(p.threads)), (*pastedThread).isListedAsWaiting)
+	if !waits || unowned != nil && listsWaiters && byThread[""] != nil {
 		return
 	}
 	for _, id := range unowned {
@@ -143,6 +158,7 @@ func (p *pasted) readMetadataLocks() {
 		byThread[id].Thread.Thread = id
 	}
 	p.metadata, p.metadataKnown = locks, true
+	p.requireColumns(model.KindMetadata, paste.MetadataLocks, "object_type", "object_schema")
 	for _, lock := range locks {
 		if !lock.Granted {
 			byThread[lock.Owner].waitsFor(lock.Namespace)
@@ -152,7 +168,8 @@ func (p *pasted) readMetadataLocks() {
 
 // addTableWait reads a view that pairs each waiter with everyone who has any lock on the table, itself included.
 func (p *pasted) addTableWait(row link.Row) {
-	p.metadataKnown = true
+	p.metadataKnown = row.Text("waiting_lock_type") != "" && row.Text("blocking_lock_type") != ""
+	p.requireColumns(model.KindMetadata, paste.SysTableWaits, "object_schema")
 	for _, side := range []string{"waiting", "blocking"} {
 		t := p.thread(row.Text(side + "_pid"))
 		t.Thread.Thread = cmp.Or(t.Thread.Thread, row.Text(side+"_thread_id"), "of "+t.Connection)
@@ -163,12 +180,12 @@ func (p *pasted) addTableWait(row link.Row) {
 			Namespace: "TABLE", Schema: row.Text("object_schema"), Name: row.Text("object_name"), Mode: lockmode.Metadata(row.Text(side + "_lock_type")),
 			Granted: side == "blocking", Owner: t.Thread.Thread,
 		}
-		if !lock.Granted && !t.listed {
-			t.runs(fromSys(row.Text("waiting_query")))
+		if !lock.Granted && !t.isListedAsWaiting() {
 			t.waitsFor(lock.Namespace)
+			t.Statement, t.Cut = fromSys(row.Text("waiting_query"))
 			t.Seconds, t.listed = row.Float("waiting_query_secs"), row.Text("waiting_query_secs") != ""
 		}
-		if !p.listedLocks[lock] {
+		if !p.listedLocks[lock] && p.metadataKnown {
 			p.listedLocks[lock], p.metadata = true, append(p.metadata, lock)
 		}
 	}
@@ -180,10 +197,14 @@ var stateOfNamespace = map[string]string{
 
 // waitsFor gives it the state by which the reasoning knows a waiter.
 func (t *pastedThread) waitsFor(namespace string) {
-	if !t.listed {
-		t.Command, t.active = "Query", true
-		t.State = cmp.Or(stateOfNamespace[namespace], "Waiting for "+strings.ToLower(namespace)+" metadata lock")
+	if t.isListedAsWaiting() {
+		return
 	}
+	if t.listed {
+		t.forgetListing()
+	}
+	t.Command, t.active = "Query", true
+	t.State = cmp.Or(stateOfNamespace[namespace], "Waiting for "+strings.ToLower(namespace)+" metadata lock")
 }
 
 // putNamedLocks answers as IS_USED_LOCK would, from the plugin's rows, which have the name in the schema's place.

@@ -16,9 +16,8 @@ type facts struct {
 	server  model.Server
 	grantee string
 	proxy   string
-	// hasMDL is unset before 6.3, and gcLifeTime is tidb_gc_life_time.
-	hasMDL     bool
-	gcLifeTime time.Duration
+	// hasMDL is unset before 6.3.
+	hasMDL bool
 	// warnings are those that came with a table's rows: a node that does not answer makes only a warning.
 	warnings map[fact.Name][]string
 
@@ -26,7 +25,6 @@ type facts struct {
 	transactions fact.Table[transaction]
 	lockWaits    fact.Table[lockWait]
 	mdlInfo      fact.Table[mdlInfo]
-	mdlView      fact.Table[mdlBlocker]
 	jobs         fact.Table[ddlJob]
 	// texts is by digest, and tableIDs by schema.table.
 	texts       fact.Table[string]
@@ -35,12 +33,13 @@ type facts struct {
 	deadlocks   fact.Table[deadlockEdge]
 	errors      fact.Table[errorCount]
 	retries     fact.Table[model.Retry]
+	gcLifeTime  fact.Table[time.Duration]
 }
 
 func newFacts(takenAt time.Time) *facts {
 	f := &facts{takenAt: takenAt, warnings: map[fact.Name][]string{}}
 	f.processes.Name, f.transactions.Name, f.lockWaits.Name = "processlist", "tidb_trx", "data_lock_waits"
-	f.mdlInfo.Name, f.mdlView.Name, f.jobs.Name = "tidb_mdl_info", "tidb_mdl_view", "tidb_ddl_job"
+	f.mdlInfo.Name, f.jobs.Name, f.gcLifeTime.Name = "tidb_mdl_info", "tidb_ddl_job", "tidb_gc_life_time"
 	f.texts.Name, f.tableIDs.Name = "the statement digests", "the table ids"
 	f.deadlockIDs.Name, f.deadlocks.Name = "the deadlock ids", "deadlocks"
 	f.errors.Name, f.retries.Name = "client_errors_summary_global", "statements_summary"
@@ -68,18 +67,13 @@ type transaction struct {
 	lockingAfter *float64
 }
 
-type lockWait struct {
-	waiter, holder, key, keyInfo string
-	hasDigest                    bool
-}
+type lockWait struct{ waiter, holder, key, keyInfo string }
 
 // mdlInfo is a DDL job that waits for every node to take up its schema change.
 type mdlInfo struct {
 	job      string
 	tableIDs []string
 }
-
-type mdlBlocker struct{ job, schema, table, query, session string }
 
 type ddlJob struct {
 	id, schema, table, query string

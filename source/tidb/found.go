@@ -36,7 +36,7 @@ func (c *cluster) recheck(ctx context.Context, conn *link.Conn, job link.Job, ta
 	}
 	r := c.gather(ctx, conn, want, func(r *reading) {
 		if trx := targets[0].Session.Trx; job == link.Inspect && trx != nil && r.byTrx[trx.ID] != nil {
-			r.decode(r.byTrx[trx.ID].finished())
+			r.earlier(r.byTrx[trx.ID])
 		}
 	})
 	return &recheck{cluster: c, conn: conn, reading: r}
@@ -81,7 +81,7 @@ func (f *found) local(ctx context.Context) (here bool, err error) {
 
 func (f *found) Details(ctx context.Context) model.Details {
 	f.readWholeStatement(ctx)
-	earlier, complete := f.reading.decode(f.session.finished())
+	earlier, complete := f.reading.earlier(f.session)
 	d := model.Details{Statement: f.session.Statement, Earlier: earlier, LocksMissing: []string{"TiDB lists only the locks that somebody waits for."}}
 	if !complete {
 		d.Notes = append(d.Notes, "Some earlier statements are not in the statement summaries, or this account may not read those.")

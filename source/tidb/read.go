@@ -61,13 +61,13 @@ func (r reader) readOne(ctx context.Context, table fact.Name, key string) {
 		}
 		file(ctx, r, &f.transactions, key, scanTransaction, forms...)
 	case f.lockWaits.Name:
-		const rest = "`key`, trx_id, current_holding_trx_id, sql_digest FROM information_schema.data_lock_waits"
+		// With a digest among its columns, the table fails past 1,024 rows.
+		const rest = "`key`, trx_id, current_holding_trx_id FROM information_schema.data_lock_waits"
 		file(ctx, r, &f.lockWaits, key, scanLockWait, "SELECT key_info, "+rest, "SELECT "+rest)
-	case f.mdlInfo.Name:
-		file(ctx, r, &f.mdlInfo, key, scanMDLInfo, "SELECT job_id, table_ids FROM mysql.tidb_mdl_info")
-	case f.mdlView.Name:
-		const columns, rest = "SELECT job_id, db_name, table_name, LEFT(query, 1024) AS query, ", " AS blocker FROM mysql.tidb_mdl_view"
-		file(ctx, r, &f.mdlView, key, scanMDLBlocker, columns+"session_id"+rest, columns+"`session id`"+rest) // the second is in the 6.3 manual
+	case f.mdlInfo.Name: // a row can outlive its job
+		file(ctx, r, &f.mdlInfo, key, scanMDLInfo, "SELECT job_id, table_ids FROM mysql.tidb_mdl_info WHERE job_id IN (SELECT job_id FROM mysql.tidb_ddl_job)")
+	case f.gcLifeTime.Name:
+		file(ctx, r, &f.gcLifeTime, key, scanLifeTime, "SELECT @@GLOBAL.tidb_gc_life_time AS life")
 	case f.jobs.Name: // DDL_JOBS would say the same, but before 8.4 it scans all history
 		file(ctx, r, &f.jobs, key, scanJob, "SELECT job_id, "+jobField("schema_name")+jobField("table_name")+jobField("query")+
 			jobField("state")+jobField("schema_state")+"1 FROM mysql.tidb_ddl_job ORDER BY job_id LIMIT 50")
@@ -159,15 +159,16 @@ func scanTransaction(row link.Row) transaction {
 }
 
 func scanLockWait(row link.Row) lockWait {
-	return lockWait{row.Text("trx_id"), row.Text("current_holding_trx_id"), strings.ToLower(row.Text("key")), row.Text("key_info"), row.Text("sql_digest") != ""}
+	return lockWait{row.Text("trx_id"), row.Text("current_holding_trx_id"), strings.ToLower(row.Text("key")), row.Text("key_info")}
 }
 
 func scanMDLInfo(row link.Row) mdlInfo {
 	return mdlInfo{row.Text("job_id"), idList(row.Text("table_ids"))}
 }
 
-func scanMDLBlocker(row link.Row) mdlBlocker {
-	return mdlBlocker{row.Text("job_id"), row.Text("db_name"), row.Text("table_name"), row.Text("query"), row.Text("blocker")}
+func scanLifeTime(row link.Row) time.Duration {
+	life, _ := time.ParseDuration(row.Text("life")) // 0 for a form that is not known
+	return life
 }
 
 func scanJob(row link.Row) ddlJob {

@@ -32,11 +32,17 @@ type memory struct {
 	// since is when each wait and DDL job was first seen, and began when each transaction really began.
 	since, began map[string]time.Time
 	// nodes is where each transaction ran, and digests what it had run.
-	nodes     map[string]string
-	digests   map[string][]string
-	texts     map[string]string
+	nodes   map[string]string
+	digests map[string][]string
+	texts   map[string]string
+	// sightings are each transaction's statements that were seen running, by their places among its digests.
+	sightings map[string]map[int]sighting
 	deadlocks []model.Deadlock
-	retries   []model.Retry
+	// highest is each node's last deadlock number, and lost the sum of those from before a node's restart.
+	highest    map[string]int64
+	lost       int64
+	retries    []model.Retry
+	gcLifeTime time.Duration
 }
 
 // reading turns facts into a snapshot. It sends nothing, and notes what else it needs.
@@ -57,7 +63,8 @@ type reading struct {
 }
 
 const (
-	needProcess = "PROCESS ON *.*"
+	needProcess    = "PROCESS ON *.*"
+	useAnotherNode = "Connect to another node: a waiter keeps its token, so polls and kills queue behind the waiters."
 	// rest is how long a sick table is left alone, and how seldom a costly one is read with no reason.
 	rest = 30 * time.Second
 )
@@ -96,7 +103,7 @@ func copyOf[K comparable, V any](m map[K]V) map[K]V {
 
 // askUnlessSick is Ask for a table that can hang. Tables that hang together share a name for it.
 func askUnlessSick[Row any](r *reading, table fact.Table[Row], sickness fact.Name) fact.Reply[Row] {
-	if _, asked := table.Replies[fact.All]; !asked && r.facts.takenAt.Before(r.next.sickUntil[sickness]) {
+	if _, asked := table.Replies[fact.All]; !asked && r.isSick(sickness) {
 		return fact.Reply[Row]{Read: true, Err: &fact.Failure{Text: "it did not answer a moment ago"}}
 	}
 	reply := fact.Ask(&r.Questions, table, fact.All)
@@ -107,7 +114,8 @@ func askUnlessSick[Row any](r *reading, table fact.Table[Row], sickness fact.Nam
 	return reply
 }
 
-const everyNode fact.Name = "cluster"
+// The tables that hang together: those that ask each TiDB node, and those that need TiKV.
+const everyNode, everyStore fact.Name = "cluster", "stores"
 
 // askCluster reads a CLUSTER_ table, or else its local twin. The key says which, and complete whether every node answered.
 func askCluster[Row any](r *reading, table fact.Table[Row], section model.Section) (rows []Row, key string, complete bool) {
@@ -119,11 +127,18 @@ func askCluster[Row any](r *reading, table fact.Table[Row], section model.Sectio
 		partial("cluster_" + string(table.Name) + " failed, so only the node that was reached is shown: " + reply.Err.Text)
 		reply, key = fact.Ask(&r.Questions, table, localOnly), localOnly
 	}
+	if key == localOnly && reply.Err != nil && reply.Err.Number == 0 {
+		r.Add(model.Notice{Section: section, Problem: "the node that was reached does not answer either, as when it runs its token-limit of statements", Fix: useAnotherNode, Blind: true})
+	}
 	r.Blind(reply.Err, string(table.Name), needProcess, section)
 	for _, warning := range r.facts.warnings[table.Name] {
 		partial("the answer from cluster_" + string(table.Name) + " is partial: " + warning)
 	}
 	return reply.Rows, key, reply.OK() && key == fact.All && len(r.facts.warnings[table.Name]) == 0
+}
+
+func (r *reading) isSick(sickness fact.Name) bool {
+	return r.facts.takenAt.Before(r.next.sickUntil[sickness])
 }
 
 // due reports whether a costly table has gone unread for long.

@@ -27,8 +27,15 @@ func (r *reading) findCounters() {
 		}
 	}
 	// The summaries are missing on Cloud Starter, so a failure goes unmentioned.
-	if table := r.facts.retries; r.due(table.Name) {
-		r.next.retries, r.next.askedAt[table.Name] = askUnlessSick(r, table, everyNode).Rows, r.facts.takenAt
+	// They are slow on a busy cluster, which says nothing of the other tables.
+	if table := r.facts.retries; r.due(table.Name) && !r.isSick(everyNode) {
+		r.next.retries, r.next.askedAt[table.Name] = askUnlessSick(r, table, table.Name).Rows, r.facts.takenAt
+	}
+	if table := r.facts.gcLifeTime; r.due(table.Name) {
+		for _, life := range askUnlessSick(r, table, everyStore).Rows { // a failure leaves the last
+			r.next.gcLifeTime = life
+		}
+		r.next.askedAt[table.Name] = r.facts.takenAt
 	}
 	r.snap.Retries = r.next.retries
 	r.findGarbageHolder()
@@ -37,12 +44,12 @@ func (r *reading) findCounters() {
 // findGarbageHolder names the oldest transaction, if garbage collection has had to stop at it.
 func (r *reading) findGarbageHolder() {
 	open := slices.DeleteFunc(r.inOrder(), func(s *session) bool { return s.Trx == nil })
-	if len(open) == 0 || r.facts.gcLifeTime == 0 {
+	if len(open) == 0 || r.next.gcLifeTime == 0 {
 		return
 	}
 	oldest := slices.MinFunc(open, func(a, b *session) int { return cmp.Compare(startOf(a.Trx.ID), startOf(b.Trx.ID)) })
-	if r.now-startOf(oldest.Trx.ID) > r.facts.gcLifeTime.Seconds() {
+	if r.now-startOf(oldest.Trx.ID) > r.next.gcLifeTime.Seconds() {
 		r.Notice(model.SectionCounters, fmt.Sprintf("%s holds back garbage collection: its transaction is older than tidb_gc_life_time, %s",
-			oldest.ID, words.Duration(r.facts.gcLifeTime)), "End it, or lower tidb_gc_max_wait_time.")
+			oldest.ID, words.Duration(r.next.gcLifeTime)), "End it, or lower tidb_gc_max_wait_time.")
 	}
 }

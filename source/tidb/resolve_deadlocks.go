@@ -19,13 +19,15 @@ func (r *reading) findDeadlocks() {
 		return slices.IndexFunc(r.before.deadlocks, func(d model.Deadlock) bool { return strings.HasSuffix(d.ID, "/"+id) })
 	}
 	ids, key, complete := askCluster(r, r.facts.deadlockIDs, model.SectionDeadlocks)
-	if complete { // each node numbers its deadlocks from 1
-		highest, total := map[string]int64{}, int64(0)
-		for _, e := range ids {
-			more := max(e.number-highest[e.node], 0)
-			highest[e.node], total = highest[e.node]+more, total+more
-		}
-		r.snap.Counters.Deadlocks = &total
+	if complete {
+		r.countDeadlocks(ids)
+	}
+	// This is the only CLUSTER_ table that refuses. The others then show the account's own rows, in silence.
+	if err := r.facts.deadlockIDs.Replies[fact.All].Err; err != nil && err.Denied && !r.lacksProcess() {
+		r.Add(model.Notice{
+			Section: model.SectionTransactions, Blind: true, Problem: "the cluster's tables hide others' transactions, because PROCESS counts there only from a default role",
+			Fix: "SET DEFAULT ROLE ALL TO " + r.Grantee + ";",
+		})
 	}
 	if slices.ContainsFunc(ids, func(e deadlockEdge) bool { return known(e.id()) < 0 }) {
 		reply := fact.Ask(&r.Questions, r.facts.deadlocks, key)
@@ -45,6 +47,29 @@ func (r *reading) findDeadlocks() {
 		r.next.deadlocks = found
 	}
 	r.snap.Deadlocks = r.next.deadlocks
+}
+
+func (r *reading) lacksProcess() bool {
+	err := r.facts.lockWaits.Replies[fact.All].Err
+	return err != nil && err.Denied
+}
+
+// countDeadlocks keeps the total from falling, though each node numbers its deadlocks from 1 at each start.
+func (r *reading) countDeadlocks(ids []deadlockEdge) {
+	r.next.highest = map[string]int64{}
+	for _, e := range ids {
+		r.next.highest[e.node] = max(r.next.highest[e.node], e.number)
+	}
+	for node, before := range r.before.highest {
+		if r.next.highest[node] < before {
+			r.next.lost += before
+		}
+	}
+	total := r.next.lost
+	for _, number := range r.next.highest {
+		total += number
+	}
+	r.snap.Counters.Deadlocks = &total
 }
 
 func addEdge(deadlocks []model.Deadlock, e deadlockEdge) []model.Deadlock {

@@ -34,7 +34,7 @@ func (r *reading) needsJobTables(err *fact.Failure) {
 	}
 	n := model.Notice{Section: model.SectionMetadata, Problem: "cannot read the metadata lock tables: " + err.Text, Blind: true}
 	if err.Denied {
-		grants := []string{r.Grant("SELECT ON mysql.tidb_mdl_info"), r.Grant("SELECT ON mysql.tidb_mdl_view"), r.Grant("SELECT ON mysql.tidb_ddl_job")}
+		grants := []string{r.Grant("SELECT ON mysql.tidb_mdl_info"), r.Grant("SELECT ON mysql.tidb_ddl_job")}
 		n.Problem, n.Fix = "this account may not read the metadata lock tables", strings.Join(grants, " ")
 	}
 	r.Add(n)
@@ -45,20 +45,23 @@ func (r *reading) findJobs() {
 	if !r.facts.hasMDL {
 		return
 	}
-	// Before 8.0 the view scans all DDL history and also lists dead jobs. This small table says when it is worth asking.
-	waiting := fact.Ask(&r.Questions, r.facts.mdlInfo, fact.All)
+	if len(r.Needs) > 0 {
+		return // if a store hangs, these would too
+	}
+	// tidb_mdl_view joins the same tables, but before 8.0 it scans all DDL history.
+	waiting := askUnlessSick(r, r.facts.mdlInfo, everyStore)
 	r.needsJobTables(waiting.Err)
 	submitted := slices.ContainsFunc(r.inOrder(), func(s *session) bool { return s.Seconds >= settled && s.running().Kind == sqltext.DDL })
 	if !waiting.OK() || len(waiting.Rows) == 0 && !submitted {
 		return
 	}
-	jobs := fact.Ask(&r.Questions, r.facts.jobs, fact.All).Rows
+	jobs := askUnlessSick(r, r.facts.jobs, everyStore).Rows
 	for _, info := range waiting.Rows {
 		job := ddlJob{id: info.job, state: 1}
 		if at := slices.IndexFunc(jobs, func(j ddlJob) bool { return j.id == info.job }); at >= 0 {
 			job = jobs[at]
 		}
-		r.findJobWait(job, info.tableIDs, askUnlessSick(r, r.facts.mdlView, everyNode).Rows)
+		r.findJobWait(job, info.tableIDs)
 	}
 	for _, job := range jobs {
 		if r.sessions["job:"+job.id] == nil {
@@ -67,22 +70,15 @@ func (r *reading) findJobs() {
 	}
 }
 
-func (r *reading) findJobWait(job ddlJob, tableIDs []string, view []mdlBlocker) {
+func (r *reading) findJobWait(job ddlJob, tableIDs []string) {
 	var holders []*session
-	for _, row := range view {
-		if row.job == job.id {
-			job.schema, job.table, job.query = row.schema, row.table, row.query
-			holders = append(holders, r.byNumber[row.session]...)
-		}
-	}
-	holders = slices.DeleteFunc(holders, func(s *session) bool { return s.Trx == nil })
 	waiter := &session{Session: model.Session{ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: job.query, State: job.stateWords()}}
-	fromView, same := len(holders) > 0, func(sql string) string { return strings.TrimRight(sql, "; ") }
+	same := func(sql string) string { return strings.TrimRight(sql, "; ") }
 	for _, s := range r.inOrder() {
 		// The connection that submitted the job has waited as long.
 		if s.Role == model.Client && s.Statement != "" && same(s.Statement) == same(job.query) {
 			waiter.User, waiter.Host, waiter.Seconds = s.User, s.Host, s.Seconds
-		} else if !fromView && shareTable(s.row.tableIDs, tableIDs) { // the view can be empty, or fail even for root
+		} else if shareTable(s.row.tableIDs, tableIDs) {
 			holders = append(holders, s)
 		}
 	}

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"locktop/internal/sqltext"
 	"locktop/model"
-	"locktop/source/internal/fact"
 )
 
 type session struct {
@@ -35,6 +33,7 @@ func (r *reading) findSessions() {
 	}
 	transactions, trxKey, allTransactions := askCluster(r, r.facts.transactions, model.SectionTransactions)
 	r.complete, r.snap.Server.Connections = allProcesses && allTransactions, len(processes)
+	r.noteCrowdedNodes(processes)
 	// A local table has no INSTANCE column.
 	near := ""
 	for _, t := range transactions {
@@ -62,13 +61,28 @@ func (r *reading) findSessions() {
 		r.begins(s)
 		r.next.nodes[t.id], r.next.digests[t.id] = s.Node, t.digests
 	}
+	r.next.sightings = map[string]map[int]sighting{}
 	for _, s := range all {
+		r.sight(s)
 		if s.ID = s.number; len(r.byNumber[s.number]) > 1 {
 			s.ID += "@" + s.Node
 		}
 		// Its node may have answered only the first question.
 		if r.sessions[s.ID] = s; s.Trx == nil && s.row.id != "" && !allTransactions {
 			r.begins(s)
+		}
+	}
+}
+
+func (r *reading) noteCrowdedNodes(processes []process) {
+	const nearlyAllTokens = 900 // of token-limit's default
+	running := map[string]int{}
+	for _, p := range processes {
+		if !p.idle {
+			running[p.node]++
+		}
+		if !p.idle && running[p.node] == nearlyAllTokens {
+			r.Notice(model.SectionServer, cmp.Or(p.node, "this node")+" runs nearly the 1,000 statements that token-limit allows by default", useAnotherNode)
 		}
 	}
 }
@@ -110,50 +124,6 @@ func (r *reading) transaction(trx string) *session {
 		r.sessions[s.ID] = s
 	}
 	return r.byTrx[trx]
-}
-
-// TiDB keeps the digests of only so many of a transaction's first statements.
-const keptDigests = 50
-
-// finished leaves out the digest of the running statement.
-func (s *session) finished() []string {
-	if n := len(s.row.digests); !s.Idle && n > 0 && n < keptDigests {
-		return s.row.digests[:n-1]
-	}
-	return s.row.digests
-}
-
-// findStatements shows what the blockers ran.
-func (r *reading) findStatements() {
-	for _, s := range r.inOrder() {
-		if s.blocks && len(s.row.digests) < keptDigests {
-			if earlier, complete := r.decode(s.finished()); complete {
-				s.Earlier = earlier
-			}
-		}
-	}
-}
-
-// decode asks once for each digest: that searches every node.
-func (r *reading) decode(digests []string) (statements []model.Statement, complete bool) {
-	const mostTexts = 2000
-	if len(r.next.texts) > mostTexts {
-		clear(r.next.texts)
-	}
-	complete = true
-	for _, digest := range digests {
-		text, known := r.next.texts[digest]
-		if !known && !r.facts.takenAt.Before(r.next.sickUntil[everyNode]) {
-			if reply := fact.Ask(&r.Questions, r.facts.texts, digest); reply.Read {
-				text = strings.Join(reply.Rows, "")
-				r.next.texts[digest] = text
-			}
-		}
-		if complete = complete && text != ""; !slices.Contains([]string{"", "begin", "start transaction"}, text) {
-			statements = append(statements, model.Statement{SQL: text})
-		}
-	}
-	return statements, complete
 }
 
 // shareTable reports whether two lists of table ids have one in common.

@@ -39,7 +39,7 @@ func (r *reading) findLockWaits() {
 		r.snap.Counters.Waiting = new(int64(0))
 		return
 	}
-	reply := askUnlessSick(r, table, table.Name)
+	reply := askUnlessSick(r, table, everyStore)
 	if r.Blind(reply.Err, "data_lock_waits", needProcess, model.SectionWaits); reply.Err != nil && reply.Err.Denied {
 		r.Blind(reply.Err, "others' transactions", needProcess, model.SectionTransactions, model.SectionMetadata)
 		return // the other tables then show only this account's own rows
@@ -65,14 +65,12 @@ func (r *reading) findLockWaits() {
 	}
 }
 
-// withoutDoubles drops the second row of a wait: after a second it is listed again, with no digest, as a lock being resolved.
+// withoutDoubles drops the second row of a wait: after a second it is listed again, behind TiKV's rows, as a lock being resolved.
 func withoutDoubles(rows []lockWait) (waits []lockWait) {
-	position := map[[2]string]int{}
+	seen := map[[2]string]bool{}
 	for _, w := range rows {
-		if at, seen := position[[2]string{w.waiter, w.key}]; !seen {
-			position[[2]string{w.waiter, w.key}], waits = len(waits), append(waits, w)
-		} else if w.hasDigest {
-			waits[at] = w
+		if pair := [2]string{w.waiter, w.key}; !seen[pair] {
+			seen[pair], waits = true, append(waits, w)
 		}
 	}
 	return waits

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"locktop/internal/doctor"
 	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source"
@@ -62,8 +61,8 @@ func (c *cluster) Holders(ctx context.Context, names []string, plan ...model.Pla
 		if holders, err = live.Question(ctx, conn, names, plan); err != nil {
 			return err
 		}
-		// Only the lock waits' table refuses an account that would see no transactions but its own.
-		r := c.gather(ctx, conn, withWaits, func(r *reading) { holders.Holders = r.holdersOf(holders) })
+		// Only the tables of waits and deadlocks refuse an account that would see no transactions but its own.
+		r := c.gather(ctx, conn, whole, func(r *reading) { holders.Holders = r.holdersOf(holders) })
 		c.memory.Store(&r.next)
 		holders.Blind = r.snap.Blind(model.SectionTransactions)
 		return nil
@@ -77,7 +76,6 @@ func (c *cluster) gather(ctx context.Context, conn *link.Conn, want purpose, als
 	f := newFacts(time.Now())
 	f.server, f.grantee, f.proxy = c.Link.Describe(conn), conn.Grantee(), conn.Proxy
 	f.server.NoWait, f.hasMDL = true, conn.Version == "" || conn.AtLeast(6, 3)
-	f.gcLifeTime, _ = time.ParseDuration(conn.Variable("tidb_gc_life_time"))
 	before := *c.memory.Load()
 	if !before.run.Same(conn.Run) {
 		before = memory{run: conn.Run}
@@ -90,24 +88,4 @@ func (c *cluster) gather(ctx context.Context, conn *link.Conn, want purpose, als
 	// A read that hung may have moved the connection to another node, on which the same table hangs.
 	r.snap.Cost, r.next.run = time.Since(f.takenAt), conn.Run
 	return r
-}
-
-// Doctor has a check for each part of a reading, which fails where a poll has something to admit.
-func (c *cluster) Doctor(ctx context.Context) (checks []doctor.Check, err error) {
-	snapshot, err := c.Snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, section := range []model.Section{
-		model.SectionServer, model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionCounters, model.SectionDeadlocks,
-	} {
-		check := doctor.Check{Name: string(section), OK: true}
-		for _, n := range snapshot.Notices {
-			if n.Section == section && check.OK {
-				check = doctor.Check{Name: string(section), Hides: n.Problem, Fix: n.Fix}
-			}
-		}
-		checks = append(checks, check)
-	}
-	return checks, nil
 }

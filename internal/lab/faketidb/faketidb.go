@@ -31,12 +31,14 @@ type Behaviour struct {
 	GlobalKill bool
 	// FarDown makes the far node's rows give way to a warning.
 	FarDown bool
-	// FarHangs holds every CLUSTER_ table, and StoreHangs the lock waits, until the client gives up.
-	FarHangs, StoreHangs bool
-	// BrokenView fails tidb_mdl_view, and NoStatus fails SHOW GLOBAL STATUS.
-	BrokenView, NoStatus bool
-	// NoProcess refuses what needs the PROCESS privilege.
-	NoProcess bool
+	// FarHangs holds every CLUSTER_ table until the client gives up. StoreHangs holds all that asks TiKV, and SummariesHang the statement summaries.
+	FarHangs, StoreHangs, SummariesHang bool
+	// NoTokens holds every read of a lock table, as on a node that runs all the statements that it may.
+	NoTokens bool
+	// NoProcess refuses what needs the PROCESS privilege. ProcessByRole does so only for CLUSTER_ tables, which go by the default roles.
+	NoProcess, ProcessByRole bool
+	// NoSummaries turns tidb_enable_stmt_summary off.
+	NoSummaries bool
 	// IgnoreKills answers OK and ends nothing.
 	IgnoreKills bool
 	// Disguised replaces the version string, as server-version can.
@@ -123,7 +125,7 @@ func (c *Cluster) Open(s Session) string {
 	}
 	c.Exec(`INSERT INTO tidb.cluster_tidb_trx (instance, id, start_time, state, waiting_start_time, mem_buffer_keys, session_id, user, db, all_sql_digests)
 		VALUES (?, ?, ?, ?, ?, ?, ?, 'app', 'tidb', ?)`, s.Node, trx, local(began), state, waiting, s.Keys, s.ID, list)
-	if c.release >= "6.5" {
+	if c.release >= "6.3" {
 		c.Exec("UPDATE tidb.cluster_tidb_trx SET related_table_ids = '53' WHERE id = ?", trx)
 	}
 	c.Exec(`INSERT INTO tidb.cluster_processlist (instance, id, user, host, db, command, time, state, info, digest, txnstart)
@@ -151,9 +153,11 @@ func (c *Cluster) Connected(node, id string) bool {
 
 var (
 	lockTable = regexp.MustCompile(`information_schema\.(cluster_\w+|data_lock_waits|tidb_trx|processlist|deadlocks|client_errors\w+)`)
-	refused   = regexp.MustCompile(`(?i)read.only|show engine|isolation|sql_auto_is_null|performance_schema\.|innodb_trx|format\s*=|analyze|ddl_jobs`)
-	guarded   = regexp.MustCompile(`data_lock_waits|cluster_deadlocks|client_errors|mysql\.tidb`)
-	killForm  = regexp.MustCompile(`^KILL (TIDB )?(CONNECTION|QUERY) (\d+)$`)
+	refused   = regexp.MustCompile(`(?i)read.only|show engine|isolation|sql_auto_is_null|performance_schema\.|innodb_trx|format\s*=|analyze|ddl_jobs|tidb_mdl_view`)
+	// SHOW with WHERE works out every variable or status, and some of them come from TiKV.
+	asksTiKV = regexp.MustCompile(`data_lock_waits|mysql\.tidb|^SHOW (VARIABLES|GLOBAL STATUS)|tidb_gc_life_time`)
+	guarded  = regexp.MustCompile(`data_lock_waits|\.deadlocks|client_errors|mysql\.tidb`)
+	killForm = regexp.MustCompile(`^KILL (TIDB )?(CONNECTION|QUERY) (\d+)$`)
 )
 
 func signal(state string, number int, text string) string {
@@ -181,19 +185,18 @@ func (c *Cluster) answer(statement string) string {
 	c.mu.Lock()
 	how := c.how
 	c.mu.Unlock()
-	switch sql := strings.TrimPrefix(statement, link.Tag); {
-	case strings.HasPrefix(sql, "SHOW VARIABLES"):
-		version := "8.0.11-TiDB-v" + c.release + ".0"
-		if how.Disguised {
-			version = "8.0.36"
-		}
-		return "SELECT 'version' AS Variable_name, '" + version + "' AS Value UNION ALL SELECT 'tidb_txn_mode', 'pessimistic' UNION ALL SELECT 'tidb_gc_life_time', '10m0s'"
-	case how.FarHangs && strings.Contains(sql, ".cluster_"), how.StoreHangs && strings.Contains(sql, "data_lock_waits"):
+	sql := strings.TrimPrefix(statement, link.Tag)
+	onEveryNode := strings.Contains(sql, ".cluster_")
+	switch {
+	case how.FarHangs && onEveryNode, how.StoreHangs && asksTiKV.MatchString(sql), how.NoTokens && lockTable.MatchString(sql),
+		how.SummariesHang && strings.Contains(sql, "statements_summary"):
 		return "DO SLEEP(20)"
-	case how.BrokenView && strings.Contains(sql, "tidb_mdl_view"):
-		return signal("HY000", 1356, "View references invalid table(s)")
-	case how.NoStatus && strings.HasPrefix(sql, "SHOW GLOBAL STATUS"):
-		return signal("HY000", 9001, "PD server timeout")
+	case strings.HasPrefix(sql, "SHOW VARIABLES"):
+		return "SELECT 'version' AS Variable_name, " + c.version(how) + " AS Value UNION ALL SELECT 'tidb_txn_mode', 'pessimistic'"
+	case strings.Contains(sql, "data_lock_waits") && strings.Contains(sql, "sql_digest") && c.countWaits() > 1024:
+		return signal("HY000", 1105, "runtime error: index out of range [1024] with length 1024")
+	case (how.NoProcess || how.ProcessByRole) && strings.Contains(sql, "cluster_deadlocks"):
+		return signal("HY000", 1105, "other error: [planner:1227]Access denied; you need (at least one of) the PROCESS privilege(s) for this operation")
 	case strings.Contains(sql, "tidb_table_id"):
 		return "SELECT 53 AS id"
 	case refused.MatchString(sql):
@@ -208,14 +211,50 @@ func (c *Cluster) answer(statement string) string {
 	case strings.HasPrefix(sql, "EXPLAIN "):
 		return plan
 	}
-	statement = strings.NewReplacer("TIDB_VERSION()", `'Release Version: v`+c.release+`.0\nEdition: Community'`, "TIDB_DECODE_SQL_DIGESTS", "tidb.decode_digests").Replace(statement)
+	statement = strings.NewReplacer(
+		"TIDB_VERSION()", `'Release Version: v`+c.release+`.0\nEdition: Community'`, "TIDB_DECODE_SQL_DIGESTS", "tidb.decode_digests",
+		"@@version_comment", "'TiDB Server (Apache License 2.0) Community Edition'", "@@version", c.version(how), "@@tidb_txn_mode", "'pessimistic'",
+		"@@GLOBAL.tidb_gc_life_time", "'10m0s'", "@@GLOBAL.tidb_enable_stmt_summary", fmt.Sprint(!how.NoSummaries),
+		"@@tidb_config", fmt.Sprintf(`'{"enable-global-kill": %t}'`, how.GlobalKill),
+	).Replace(statement)
+	if strings.HasSuffix(statement, ".data_lock_waits") { // TiKV's rows come before those of locks being resolved
+		statement += " ORDER BY sql_digest IS NULL"
+	}
 	return lockTable.ReplaceAllStringFunc(statement, func(name string) string {
 		table := strings.Replace(name, "information_schema", "tidb", 1)
 		if how.FarDown && strings.Contains(name, ".cluster_") {
 			return "(SELECT * FROM " + table + " WHERE instance <> '" + Far + "' AND CAST('" + Far + " is unreachable' AS SIGNED) >= 0) t"
 		}
+		if how.ProcessByRole && (strings.HasSuffix(name, "cluster_processlist") || strings.HasSuffix(name, "cluster_tidb_trx")) {
+			return "(SELECT * FROM " + table + " WHERE user = 'root') t"
+		}
 		return table
 	})
+}
+
+func (c *Cluster) version(how Behaviour) string {
+	if how.Disguised {
+		return "'8.0.36'"
+	}
+	return "'8.0.11-TiDB-v" + c.release + ".0'"
+}
+
+func (c *Cluster) countWaits() (n int) {
+	labtest.Check(c.t, c.server.DB.QueryRow("SELECT COUNT(*) FROM tidb.data_lock_waits").Scan(&n))
+	return n
+}
+
+// Finish ends a session's statement. The process list goes on counting from when that began.
+func (c *Cluster) Finish(id string) {
+	c.Exec("DELETE FROM tidb.data_lock_waits WHERE trx_id IN (SELECT id FROM tidb.cluster_tidb_trx WHERE session_id = ?)", id)
+	c.Exec("UPDATE tidb.cluster_tidb_trx SET state = 'Idle', waiting_start_time = NULL, mem_buffer_keys = 1 WHERE session_id = ?", id)
+	c.Exec("UPDATE tidb.cluster_processlist SET command = 'Sleep', info = NULL, digest = '' WHERE id = ?", id)
+}
+
+// Job adds a DDL job on shop.stock that waits for the nodes to take up its change.
+func (c *Cluster) Job(id int) {
+	c.Exec("INSERT INTO mysql.tidb_mdl_info VALUES (?, 1, '53')", id)
+	c.Exec(`INSERT INTO mysql.tidb_ddl_job VALUES (?, '{"schema_name":"shop","table_name":"stock","query":"ALTER TABLE stock ADD c INT","state":1,"schema_state":1}')`, id)
 }
 
 func (c *Cluster) kill(form []string, how Behaviour) string {

@@ -15,18 +15,14 @@ func tables(release string) []string {
 	if release >= "5.2" {
 		key, states = "`KEY` TEXT", "'Idle', 'Running'"
 	}
-	started := "TxnStart VARCHAR(64)"
-	if release >= "8.0" {
-		started = "start_time TIMESTAMP(6) NULL"
-	}
 	statements := []string{
-		"DROP DATABASE IF EXISTS tidb", "CREATE DATABASE tidb", "DROP TABLE IF EXISTS mysql.tidb_mdl_info, mysql.tidb_mdl_view, mysql.tidb_ddl_job",
+		"DROP DATABASE IF EXISTS tidb", "CREATE DATABASE tidb", "DROP TABLE IF EXISTS mysql.tidb_mdl_info, mysql.tidb_ddl_job",
 		"CREATE TABLE tidb.data_lock_waits (" + key + " NOT NULL" + since("5.2", ", KEY_INFO TEXT") + ", TRX_ID " + u64 + " NOT NULL, CURRENT_HOLDING_TRX_ID " + u64 +
 			" NOT NULL, SQL_DIGEST VARCHAR(64)" + since("5.2", ", SQL_DIGEST_TEXT TEXT") + ")",
 		"CREATE TABLE tidb.cluster_tidb_trx (INSTANCE VARCHAR(64), ID " + u64 + " NOT NULL, START_TIME TIMESTAMP(6) NULL, CURRENT_SQL_DIGEST VARCHAR(64)" +
 			since("5.2", ", CURRENT_SQL_DIGEST_TEXT TEXT") + ", STATE ENUM(" + states + ", 'LockWaiting', 'Committing', 'RollingBack'), WAITING_START_TIME TIMESTAMP(6) NULL," +
 			" MEM_BUFFER_KEYS BIGINT, MEM_BUFFER_BYTES BIGINT, SESSION_ID " + u64 + ", USER VARCHAR(16), DB VARCHAR(64), ALL_SQL_DIGESTS TEXT" +
-			since("6.5", ", RELATED_TABLE_IDS TEXT") + since("7.2", ", WAITING_TIME DOUBLE") + ")",
+			since("6.3", ", RELATED_TABLE_IDS TEXT") + since("7.2", ", WAITING_TIME DOUBLE") + ")",
 		"CREATE TABLE tidb.cluster_deadlocks (INSTANCE VARCHAR(64), DEADLOCK_ID BIGINT NOT NULL, OCCUR_TIME TIMESTAMP(6) NULL, RETRYABLE TINYINT(1) NOT NULL, TRY_LOCK_TRX_ID " + u64 +
 			" NOT NULL, CURRENT_SQL_DIGEST VARCHAR(64)" + since("5.2", ", CURRENT_SQL_DIGEST_TEXT TEXT") + ", " + key + since("5.2", ", KEY_INFO TEXT") + ", TRX_HOLDING_LOCK " + u64 + " NOT NULL)",
 		"CREATE TABLE tidb.cluster_processlist (INSTANCE VARCHAR(64), ID " + u64 + " NOT NULL, USER VARCHAR(16), HOST VARCHAR(64), DB VARCHAR(64), COMMAND VARCHAR(16), TIME INT," +
@@ -44,7 +40,6 @@ func tables(release string) []string {
 			(SELECT MIN(digest_text) FROM tidb.cluster_statements_summary s WHERE s.digest = j.digest COLLATE utf8mb4_0900_ai_ci))
 			FROM JSON_TABLE(list, '$[*]' COLUMNS (digest VARCHAR(64) PATH '$')) j)`),
 		since("6.3", "CREATE TABLE mysql.tidb_mdl_info (job_id BIGINT PRIMARY KEY, version BIGINT, table_ids TEXT)"),
-		since("6.3", "CREATE TABLE mysql.tidb_mdl_view (job_id BIGINT, db_name VARCHAR(64), table_name VARCHAR(64), query LONGTEXT, session_id "+u64+", "+started+", SQL_DIGESTS TEXT)"),
 	}
 	return strings.FieldsFunc(strings.Join(statements, "\x00"), func(r rune) bool { return r == 0 })
 }

@@ -30,8 +30,9 @@ func ExplainText(ctx context.Context, conn *link.Conn, schema, explain string, s
 	}()
 	// The last statement's schema must not stand in for a missing one. The
 	// application's sql_mode is not known, and is most likely the server's.
-	var err error
-	for _, step := range []string{"USE " + sqltext.QuoteName(cmp.Or(schema, link.OwnSchema)), "SET SESSION sql_mode = @@GLOBAL.sql_mode", "START TRANSACTION"} {
+	var mode string // which a proxy can track only as a literal
+	err := conn.Each(ctx, "SELECT @@GLOBAL.sql_mode AS mode", func(row link.Row) { mode = row.Text("mode") })
+	for _, step := range []string{"USE " + sqltext.QuoteName(cmp.Or(schema, link.OwnSchema)), "SET SESSION sql_mode = " + sqltext.Quote(mode), "START TRANSACTION"} {
 		if err == nil {
 			err = conn.Exec(ctx, step)
 		}

@@ -50,7 +50,11 @@ func findTable(ctx context.Context, conn *link.Conn, name string) (found []strin
 	}
 	// With only these columns, the server opens no table.
 	addRow := func(row link.Row) { add(row.Text("db") + "." + row.Text("name")) }
-	err = conn.Each(ctx, "SELECT table_schema AS db, table_name AS name FROM information_schema.tables WHERE "+filter, addRow, args...)
+	const tables = "SELECT table_schema AS db, table_name AS name FROM information_schema.tables WHERE "
+	err = conn.Each(ctx, tables+filter, addRow, args...)
+	if err == nil && len(found) == 0 && conn.Flavor == model.TiDB { // which minds case in this comparison, though not in a name
+		err = conn.Each(ctx, tables+"LOWER(table_name) = LOWER(?)", addRow, cmp.Or(table, name))
+	}
 	if err != nil || len(found) > 0 || conn.Flavor == model.TiDB {
 		return found, err
 	}

@@ -149,18 +149,20 @@ func (s *session) earlier() history {
 
 // explicitLocks are the LOCK, FLUSH and BACKUP statements whose locks are still held.
 func (h history) explicitLocks() history {
-	var tables, global, backup history
+	var tables, global, backup, tablesBackup, binlog history
 	for i, e := range h {
 		this := h[i : i+1]
 		st := sqltext.Parse(e.SQL, e.Cut)
 		switch kind := st.Kind; {
 		case e.Name == "Change user", e.Name == "Reset Connection":
-			tables, global, backup = nil, nil, nil
+			tables, global, backup, tablesBackup, binlog = nil, nil, nil, nil, nil
 		case kind == sqltext.LockTables && e.Errno == errDeadlock:
 			tables = nil
 		case e.Errno != 0:
 		case e.Name == "unlock_tables":
-			tables, global = nil, nil
+			tables, global, tablesBackup = nil, nil, nil
+		case e.Name == "unlock_binlog":
+			binlog = nil
 		case e.Name == "begin":
 			tables = nil
 		case e.Name == "unlock_instance", kind == sqltext.BackupStage && st.Stage == "END":
@@ -169,11 +171,15 @@ func (h history) explicitLocks() history {
 			tables = this
 		case kind == sqltext.GlobalReadLock:
 			global = this
+		case kind == sqltext.BackupLock && st.Object == "TABLES":
+			tablesBackup = this
+		case kind == sqltext.BackupLock && st.Object == "BINLOG":
+			binlog = this
 		case kind == sqltext.BackupLock, kind == sqltext.BackupStage:
 			backup = this
 		}
 	}
-	return slices.Concat(backup, global, tables)
+	return slices.Concat(backup, tablesBackup, binlog, global, tables)
 }
 
 // runsSQL is false for a command such as a ping, and for one that only prepares a statement.

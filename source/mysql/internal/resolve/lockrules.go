@@ -39,6 +39,8 @@ func (r *resolver) scopeLocks(st *statement) (before, after []metadataLock) {
 	switch {
 	case st.Kind == sqltext.GlobalReadLock, st.Kind == sqltext.SetReadOnly:
 		return []metadataLock{lockOn(globalSpace, "", lockmode.Shared)}, []metadataLock{lockOn(commitSpace, "", lockmode.Shared)}
+	case st.Kind == sqltext.BackupLock && st.Object == "BINLOG":
+		return []metadataLock{lockOn(binlogSpace, "", lockmode.Shared)}, nil
 	case st.Kind == sqltext.BackupLock:
 		return []metadataLock{lockOn(backupSpace, "", lockmode.Shared)}, nil
 	case !r.writes(st):

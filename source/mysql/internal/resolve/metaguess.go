@@ -150,7 +150,7 @@ func (m *metadataWaits) alternatives(s *session) (locks []metadataLock, possible
 // onEachObject spreads a lock whose object is not known over all that are locked.
 func (m *metadataWaits) onEachObject(l metadataLock, schema string) []metadataLock {
 	locks := []metadataLock{l}
-	if l.name != "" || l.namespace == globalSpace || l.namespace == commitSpace || l.namespace == backupSpace {
+	if l.name != "" || l.namespace == globalSpace || l.namespace == commitSpace || l.namespace == backupSpace || l.namespace == binlogSpace {
 		return locks
 	}
 	for _, l.name = range m.locks.namesIn(l.namespace) {
@@ -192,8 +192,8 @@ func (m *metadataWaits) place(s *session, anyway bool) bool {
 		return false
 	}
 	chosen := possible[max(at, 0)]
-	if at < 0 && locks[chosen].mode == lockmode.Upgradable {
-		chosen++
+	if at < 0 && locks[chosen].mode == lockmode.Upgradable && len(possible) > 1 {
+		chosen = possible[1]
 	}
 	if old, placed := m.requests[s]; placed && old.object == locks[chosen].object && old.mode == locks[chosen].mode {
 		return true
@@ -212,13 +212,13 @@ func (m *metadataWaits) place(s *session, anyway bool) bool {
 	return true
 }
 
-// blockBehindFlush explains MariaDB's state for a second FLUSH TABLES WITH READ LOCK.
+// blockBehindFlush explains the waits for a FLUSH TABLES WITH READ LOCK of MariaDB's that has no lock yet.
 func (m *metadataWaits) blockBehindFlush(s *session) bool {
-	if s.State != behindAnotherFlush {
+	if s.State != behindAnotherFlush && s.State != pausedApplier {
 		return false
 	}
 	var ahead []metadataLock
-	for _, other := range m.where(func(other *session) bool { return other.State != s.State && other.isRunning() }) {
+	for _, other := range m.where(func(other *session) bool { return other.State != behindAnotherFlush && other.isRunning() }) {
 		if m.running(other).Kind == sqltext.GlobalReadLock {
 			ahead = append(ahead, metadataLock{owner: other, mode: lockmode.BackupFTWRL1})
 		}

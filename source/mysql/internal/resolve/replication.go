@@ -14,7 +14,8 @@ import (
 // nameApplier knows an applier by its thread's name, or without performance_schema by its command and state.
 func (s *session) nameApplier(t facts.Thread) {
 	state := strings.ToLower(t.State)
-	idle := containsAny(state, "has read all relay log", "waiting for an event from coordinator", "waiting for work from sql thread", "wsrep applier idle", "wsrep applier committed")
+	idle := containsAny(state, "has read all relay log", "waiting for an event from coordinator", "waiting for work from sql thread",
+		"wsrep applier idle", "wsrep applier committed", "wsrep: applier idle", "wsrep: committed write set")
 	switch {
 	case strings.HasPrefix(t.Command, "Binlog Dump"):
 		s.dumpsLog = true
@@ -53,7 +54,7 @@ func awaitedInState(state string) model.Awaited {
 	switch state = strings.ToLower(state); {
 	case strings.Contains(state, "semi-sync ack"):
 		return model.Acknowledgement
-	case containsAny(state, "waiting on flow control", "waiting for certification", "wsrep: replicating", "wsrep: initiating replication"):
+	case containsAny(state, "waiting for certification", "wsrep: replicating", "wsrep: initiating replication"):
 		return model.FlowControl
 	case containsAny(state, "waiting for toi", "waiting to execute in isolation"):
 		return model.TotalOrder
@@ -66,7 +67,8 @@ func awaitedInState(state string) model.Awaited {
 // waitsItsTurn reports whether an applier waits for those that apply earlier transactions.
 func (s *session) waitsItsTurn() bool {
 	return s.Applier != "" && containsAny(strings.ToLower(s.State), "waiting for preceding transaction", "waiting for prior transaction",
-		"waiting for dependent transaction", "workers to process", "worker queue", "workers to free", "room in worker thread event queue")
+		"waiting for dependent transaction", "workers to process", "worker queue", "workers to free", "room in worker thread event queue",
+		"worker to release partition", "worker threads to be idle")
 }
 
 // findReplicationWaits names the appliers, and joins those that wait their turn to the one that a lock holds up.
@@ -92,8 +94,19 @@ func (r *resolver) findReplicationWaits() {
 			s.waitFor(wait, ahead)
 		}
 	}
+	r.findPauseWaits(appliers)
 	r.findClusterOrderWaits()
 	r.timeApplierWaits(appliers)
+}
+
+// findPauseWaits joins a FLUSH TABLES WITH READ LOCK to the appliers that it has asked to finish.
+func (r *resolver) findPauseWaits(appliers []*session) {
+	atWork := slices.DeleteFunc(slices.Clone(appliers), func(s *session) bool {
+		return s.Idle || s.State == pausedApplier || s.waitsItsTurn() || s.Applier == model.Coordinator
+	})
+	for _, s := range r.where(func(s *session) bool { return s.State == pausingAppliers }) {
+		s.waitFor(model.Wait{Lock: model.Lock{Kind: model.KindCommitOrder}, Seconds: s.Seconds}, atWork)
+	}
 }
 
 // findClusterOrderWaits joins stalled commits to what stands before them in Galera's one order: a DDL, or an applier that waits.

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,6 +32,7 @@ func TestAnyStateThatWaitsForALockIsAWait(t *testing.T) {
 		"Waiting for table backup lock": model.KindBackup, "Waiting for acl cache lock": model.KindMetadata,
 		"Waiting for column statistics lock": model.KindMetadata, "Waiting for spatial reference system lock": model.KindMetadata,
 		"Waiting for table metadata lock": model.KindMetadata, "waiting for a lock": model.KindMetadata, "Waiting for lock": model.KindMetadata,
+		"Waiting for binlog lock": model.KindBackup, "Waiting for query cache lock": "", "Waiting for flow control": "",
 		"Waiting for handler commit": "", "System lock": "", "W": "",
 	} {
 		waits := read([]facts.Thread{{Connection: "7", Thread: "70", Command: "Query", State: state, Statement: "SELECT 1"}}).Waits
@@ -46,5 +48,47 @@ func TestTheHolderOfAnUnheardOfLockIsFound(t *testing.T) {
 		facts.MetadataLock{Namespace: "ACL_CACHE", Mode: lockmode.Shared, Owner: "20"})
 	if len(s.Waits) != 1 || !slices.Equal(s.Waits[0].Blockers, []string{"1"}) || s.Waits[0].Inferred() {
 		t.Errorf("%+v", s.Waits)
+	}
+}
+
+func TestTheStatesOfOtherServersAppliers(t *testing.T) {
+	const worker = "thread/sql/replica_worker"
+	blocked := facts.Thread{Connection: "2", Thread: "20", Name: worker, Command: "Query", State: "Waiting for table metadata lock", Statement: "DELETE FROM shop.stock"}
+	for _, state := range []string{"Waiting for Replica Worker to release partition", "Waiting for Slave Worker to release partition", "Waiting for worker threads to be idle"} {
+		s := read([]facts.Thread{{Connection: "1", Thread: "10", Name: "thread/sql/replica_sql", Command: "Query", State: state}, blocked})
+		if !slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return w.Waiter == "1" && slices.Equal(w.Blockers, []string{"2"}) }) {
+			t.Errorf("%s: %+v", state, s.Waits)
+		}
+	}
+	for _, state := range []string{"wsrep: applier idle", "wsrep: committed write set (812)"} {
+		var s session
+		if s.nameApplier(facts.Thread{Name: "thread/sql/THREAD_wsrep_applier", State: state}); !s.Idle {
+			t.Errorf("%s is not idle", state)
+		}
+	}
+}
+
+func TestPerconasBackupLocks(t *testing.T) {
+	ran := func(statements ...string) (h history) {
+		for _, sql := range statements {
+			name := strings.ToLower(strings.ReplaceAll(sql, " ", "_"))
+			h = append(h, event{Event: facts.Event{Name: name, SQL: sql}})
+		}
+		return h
+	}
+	const tables, binlog = "LOCK TABLES FOR BACKUP", "LOCK BINLOG FOR BACKUP"
+	for unlock, want := range map[string]string{"UNLOCK TABLES": binlog, "UNLOCK BINLOG": tables} {
+		if held := ran(tables, binlog, unlock).explicitLocks(); len(held) != 1 || held[0].SQL != want {
+			t.Errorf("after %s it holds %+v", unlock, held)
+		}
+	}
+	for state, want := range map[string]string{"Waiting for table backup lock": "UNLOCK TABLES", "Waiting for binlog lock": "UNLOCK BINLOG", "Waiting for backup lock": "UNLOCK INSTANCE"} {
+		namespace := strings.ToUpper(strings.TrimPrefix(state, "Waiting for "))
+		s := read([]facts.Thread{{Connection: "1", Thread: "10", Command: "Sleep"}, {Connection: "2", Thread: "20", Command: "Query", State: state, Statement: "DROP TABLE shop.stock"}},
+			facts.MetadataLock{Namespace: namespace, Mode: lockmode.Shared, Granted: true, Owner: "10"},
+			facts.MetadataLock{Namespace: namespace, Mode: lockmode.IntentionExclusive, Owner: "20"})
+		if roots := model.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || !strings.Contains(roots[0].Cause.Now, want) {
+			t.Errorf("%s: %+v", state, roots)
+		}
 	}
 }

@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"strings"
+
 	"locktop/internal/innodb"
 	"locktop/internal/lockmode"
 	"locktop/model"
@@ -53,7 +55,7 @@ func (q *queue) describe(lock model.Lock) {
 }
 
 func (r *resolver) lockOf(row facts.Lock, lock model.Lock) model.Lock {
-	lock.Object, lock.Partition, lock.Index = row.Index.Schema+"."+row.Index.Table, row.Partition, row.Index.Name
+	lock.Object, lock.Partition, lock.Index = strings.TrimPrefix(row.Index.Schema+"."+row.Index.Table, "."), row.Partition, row.Index.Name
 	if lock.Mode = string(row.Mode); row.Mode.GapOnly() && !row.Mode.InsertIntention() {
 		lock.Mode += ",INSERT_INTENTION" // innodb_locks omits it, and nothing else waits for a gap
 	}

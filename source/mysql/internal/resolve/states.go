@@ -6,17 +6,26 @@ import (
 	"locktop/model"
 )
 
-// MariaDB runs one FLUSH TABLES WITH READ LOCK at a time, and leaves the others in this state.
-const behindAnotherFlush = "Waiting while replication worker thread pool is busy"
+// MariaDB runs one FLUSH TABLES WITH READ LOCK at a time. That first waits for the parallel appliers to finish, and lets none begin.
+const (
+	behindAnotherFlush = "Waiting while replication worker thread pool is busy"
+	pausingAppliers    = "Waiting for worker threads to pause for global read lock"
+	pausedApplier      = "Waiting due to global read lock"
+)
+
+// Percona's LOCK BINLOG FOR BACKUP is another lock than its LOCK TABLES FOR BACKUP.
+const behindBinlogLock = "Waiting for binlog lock"
 
 // kindOfState says which kind of lock above InnoDB a thread waits for, if any.
 // A state that no release had when this was written still counts as a wait.
 func kindOfState(state string) model.Kind {
 	switch state {
-	case "":
+	case "", pausingAppliers, "Waiting for query cache lock": // the last is a mutex
 		return ""
-	case "Waiting for global read lock", behindAnotherFlush:
+	case "Waiting for global read lock", behindAnotherFlush, pausedApplier:
 		return model.KindGlobal
+	case behindBinlogLock:
+		return model.KindBackup
 	case "Waiting for commit lock":
 		return model.KindCommit
 	case "Waiting for table flush":
@@ -45,6 +54,7 @@ const (
 	globalSpace    namespace = "GLOBAL"
 	commitSpace    namespace = "COMMIT"
 	backupSpace    namespace = "BACKUP LOCK"
+	binlogSpace    namespace = "BINLOG"
 	userLockSpace  namespace = "USER LEVEL LOCK"
 	serviceSpace   namespace = "LOCKING SERVICE"
 	functionSpace  namespace = "FUNCTION"
@@ -54,7 +64,9 @@ const (
 // namespaceOfState is the family of the lock that the session waits for.
 func (s *session) namespaceOfState() namespace {
 	switch {
-	case s.State == behindAnotherFlush, s.waitKind == model.KindBackup:
+	case s.State == behindBinlogLock:
+		return binlogSpace
+	case s.State == behindAnotherFlush, s.State == pausedApplier, s.waitKind == model.KindBackup:
 		return backupSpace
 	case s.waitKind == model.KindGlobal:
 		return globalSpace
