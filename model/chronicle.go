@@ -175,7 +175,7 @@ const longestBuildUp = 30 * time.Second
 func (c *Chronicle) beginPileUp(s *step) *spell {
 	buildUp := c.find(func(open *spell) bool {
 		leadsUp := open.Ending != NotSeen && s.At.Sub(open.From) <= longestBuildUp && s.At.Sub(open.Until) <= RecentWindow
-		return open.Trouble == Contended && leadsUp && open.concerns(s.snapshot.Waits)
+		return open.Trouble == Contended && leadsUp && open.concerns(s.snapshot)
 	})
 	if buildUp != nil {
 		buildUp.Trouble, buildUp.Sums = PileUp, sums{}

@@ -30,7 +30,7 @@ func (i *Incident) Credit(kills []Kill) {
 		return
 	}
 	for _, group := range KillGroups(i.Kills) {
-		if held, _ := i.Held(group); held {
+		if held, _ := i.Held(group); held && len(i.stallsAfter(group)) == 0 {
 			i.Ending = Killed
 		}
 	}
@@ -80,23 +80,50 @@ func KillGroups(kills []Kill) (groups [][]Kill) {
 // Held reports whether a group of the incident's kills ended its stall for good. That is not known
 // where the readings stop too soon after them, or where they were not aimed at a stall.
 func (i *Incident) Held(group []Kill) (held, known bool) {
-	sent := group[len(group)-1].At
-	ended, aimed := map[string]bool{}, false
+	var tables []string
+	futile := true
 	for _, kill := range group {
-		id, shown := kill.Target.Session.ID, kill.Target.Shown
-		ended[id] = ended[id] || kill.Mode == KillConnection && kill.Outcome != Unconfirmed
-		aimed = aimed || slices.ContainsFunc(i.Stalls, func(stall Stall) bool {
-			inTheWay := stall.Root == id || shown != nil && len(shown.Blocks) > 0
-			return inTheWay && stall.From.Sub(kill.At) <= killSlack && stall.lastedUntil(kill.At)
-		})
+		shown := kill.Target.Shown
+		for _, stall := range i.Stalls {
+			inTheWay := stall.Root == kill.Target.Session.ID || shown != nil && len(shown.Blocks) > 0
+			if !inTheWay || stall.From.Sub(kill.At) > killSlack || !stall.lastedUntil(kill.At) {
+				continue
+			}
+			// One that was not a root itself may have been in the way on any table.
+			if futile = futile && kill.Futile(); stall.Root == kill.Target.Session.ID || !i.hasRoot(kill.Target.Session.ID) {
+				tables = append(tables, stall.Table)
+			}
+		}
 	}
-	// A root that is rolling back goes on blocking, and is no failure of its kill.
-	stoodAgain := slices.ContainsFunc(i.Stalls, func(stall Stall) bool {
-		return !ended[stall.Root] && stall.Until.Sub(sent) > killSettles && stall.Until.Sub(stall.From) >= time.Second
+	// A stall that already stood on another table is no failure of these kills.
+	stoodAgain := slices.ContainsFunc(i.stallsAfter(group), func(stall Stall) bool {
+		return slices.Contains(tables, stall.Table) || stall.From.After(group[0].At)
 	})
-	if !aimed || stoodAgain {
+	if aimed := tables != nil; !aimed || futile || stoodAgain {
 		return false, aimed
 	}
 	seenThrough := i.Until.After(i.LastStalls()[0].Until) || !i.Calm.IsZero() && i.Ending != NotSeen
 	return seenThrough, seenThrough
+}
+
+// Futile is true of a KILL QUERY of an idle connection, which keeps its locks.
+func (k Kill) Futile() bool { return k.Mode == KillQuery && k.Target.Session.Idle }
+
+func (i *Incident) hasRoot(id string) bool {
+	return slices.ContainsFunc(i.Stalls, func(stall Stall) bool { return stall.Root == id })
+}
+
+// stallsAfter leaves out a killed root that goes on blocking while it rolls back.
+func (i *Incident) stallsAfter(group []Kill) (after []Stall) {
+	ended := map[string]bool{}
+	for _, kill := range group {
+		id := kill.Target.Session.ID
+		ended[id] = ended[id] || kill.Mode == KillConnection && kill.Outcome != Unconfirmed
+	}
+	for _, stall := range i.Stalls {
+		if !ended[stall.Root] && stall.Until.Sub(group[len(group)-1].At) > killSettles && stall.Until.Sub(stall.From) >= time.Second {
+			after = append(after, stall)
+		}
+	}
+	return after
 }

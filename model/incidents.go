@@ -78,7 +78,9 @@ type Incident struct {
 
 // Stall is the time for which others stood behind one root.
 type Stall struct {
-	Root        string
+	Root string
+	// Table is the one that was first waited for.
+	Table       string
 	From, Until time.Time
 	// Trx is its transaction, by which it can be followed while nobody waits. It is nil where it has none.
 	Trx *Transaction

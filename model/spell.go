@@ -49,14 +49,19 @@ func (sp *spell) mayGoOn(s *step) bool {
 	return sp.Trouble.Continues(sp.Until, s.At) || sp.Trouble.Continues(sp.Hidden, s.At)
 }
 
-// concerns reports whether the contention was for one of the tables that is now waited for, as far as that is known.
-func (sp *spell) concerns(waits []Wait) bool {
-	for lock := range sp.Sums.Objects {
-		if slices.ContainsFunc(waits, func(w Wait) bool { return w.Lock.Object == lock.Object }) {
-			return true
+// concerns reports whether the contention was mostly for the tables on which someone now stands still, as far as that is known.
+func (sp *spell) concerns(s *Snapshot) bool {
+	standing := slices.DeleteFunc(slices.Clone(s.Waits), func(w Wait) bool { return s.motionOf(&w) == Moving })
+	if len(standing) == 0 {
+		standing = s.Waits
+	}
+	var all, forThose float64
+	for lock, waited := range sp.Sums.Objects {
+		if all += waited; slices.ContainsFunc(standing, func(w Wait) bool { return w.Lock.Object == lock.Object }) {
+			forThose += waited
 		}
 	}
-	return len(sp.Sums.Objects) == 0
+	return 2*forThose >= all
 }
 
 // claims reports whether a reading's waiters are this pile-up's.
@@ -126,6 +131,7 @@ func (sp *spell) takeWaiting(s *step) {
 	if sp.take(s); first {
 		sp.Lead = s.lead()
 	}
+	s.waited = 0 // it has found its owner
 	if sp.Trouble == Contended {
 		sp.Sums.add(s.snapshot.SamplesSince(s.before), s.snapshot.GaveUp)
 		return
@@ -169,7 +175,7 @@ func (sp *spell) takeRoot(s *step, root string) {
 	if len(sp.Stalls) == mostStalls { // the first is what began it, and the last say how it ended
 		sp.Stalls = slices.Delete(sp.Stalls, 1, 2)
 	}
-	sp.Stalls = append(sp.Stalls, Stall{Root: root, From: s.At, Until: s.At, Trx: session.Trx})
+	sp.Stalls = append(sp.Stalls, Stall{Root: root, Table: s.graph.Waiters(root)[0].Lock.Object, From: s.At, Until: s.At, Trx: session.Trx})
 	if cause := causeOf(s.graph, root); len(sp.Causes) < mostCauses && !slices.Contains(sp.Causes, cause) {
 		sp.Causes = append(sp.Causes, cause)
 	}
@@ -222,7 +228,8 @@ func (sp *spell) pause(s *step) {
 	}
 	if justStopped && sp.Ending != NotSeen {
 		timeouts := max(s.growth.Timeouts.Amount, int64(len(s.snapshot.GaveUp)))
-		sp.Timeouts += timeouts
+		sp.Timeouts, sp.Waited = sp.Timeouts+timeouts, sp.Waited+s.waited
+		s.waited = 0 // another that has just stopped does not count it again
 		sp.GaveUp = timeouts > 0 && timeouts >= int64(s.before.Waiters)
 	}
 	sp.followRoots(s)

@@ -2,6 +2,8 @@ package source_test
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -173,6 +175,35 @@ func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
 				t.Fatalf("%+v", root)
 			}
 			estimated = estimated || strings.Contains(g.Roots[0].Cause.Summary, "about")
+		}
+	})
+}
+
+func TestAKillThatEndedNoHolderIsNotTakenForOne(t *testing.T) {
+	labtest.Each(t, []string{"8.4", lab.MariaDB}, nil, func(t *testing.T, server *lab.Server) {
+		stage, live := labtest.Stage(t, server), open(t, server.Settings())
+		holder, sleeper, dba := stage.Connect("app", "BEGIN", lab.Sell), stage.Connect("app"), stage.Connect("app")
+		stage.Connect("app").Block(lab.Sell)
+		eventually(t, live, func(g *model.Graph) error {
+			if len(g.Snapshot.Waits) == 0 || g.Snapshot.Waits[0].Seconds < 1 {
+				return errors.New("nobody has waited for a second")
+			}
+			return nil
+		})
+		noneEnded := func(g *model.Graph) error {
+			if slices.ContainsFunc(g.Snapshot.Kills, func(kill model.Kill) bool { return !kill.Futile() }) {
+				return fmt.Errorf("it found %+v", g.Snapshot.Kills)
+			}
+			return nil
+		}
+		dba.Run("KILL QUERY " + holder.ID)
+		if g := always(t, live, noneEnded); !g.Session(holder.ID).Idle {
+			t.Errorf("the holder is no longer idle:\n%s", dump(g))
+		}
+		if server.Version != lab.MariaDB { // whose count alone cannot tell whom a kill was for
+			dba.Run("KILL QUERY " + sleeper.ID)
+			holder.Run("COMMIT").Leave()
+			always(t, live, noneEnded)
 		}
 	})
 }

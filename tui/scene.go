@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"locktop/internal/present"
+	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/study"
 	"locktop/model"
@@ -43,7 +44,15 @@ func loadScene(ctx context.Context, o Options, watch *study.Watch, marks []model
 	const maxKillsInFix = 1000
 	kills := s.journal.Kills
 	s.aftermath = s.Aftermath(redact.Apply(level, kills[max(len(kills)-maxKillsInFix, 0):]))
-	return s, nil
+	if s.aftermath.Tone != present.Good || s.aftermath.Text == "" || len(s.Snapshot.Waits) > 0 {
+		return s, nil
+	}
+	// This reading cannot show that others have stood still meanwhile.
+	history, err := watch.History(ctx, study.Options{Mask: redact.Passwords})
+	if history.Within(recording.Window{Until: s.Snapshot.TakenAt}).LastKillFailed() {
+		s.aftermath = present.Warn.Span("Nobody waits now, but the last kill did not hold: others have stood still since.")
+	}
+	return s, err
 }
 
 func (s *scene) seq() int { return s.marks[len(s.marks)-1].Seq }

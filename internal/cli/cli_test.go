@@ -160,3 +160,8 @@ func TestCommandsOnARealServer(t *testing.T) {
 		expect(t, 0, "Could not look", append(server.Flags(), "-unobody")...)
 	})
 }
+
+func TestAnIDThatIsAMomentOffOpensItsIncident(t *testing.T) {
+	expect(t, 0, "35 blocked by 69", "--no-defaults", "report", "demo.jsonl.gz", "--incident", "20261227T141722Z")
+	expect(t, 1, "there is no incident", "--no-defaults", "report", "demo.jsonl.gz", "--incident", "20261227T141600Z")
+}

@@ -143,6 +143,13 @@ func (r *opened) chosen() (study.History, *study.Incident, error) {
 	named := slices.DeleteFunc(history.Only(study.Filter{Server: r.part.server}).Incidents, func(i study.Incident) bool {
 		return i.ID != r.incident && strconv.Itoa(i.Number) != r.incident
 	})
+	// A screen beside the recorder has its own readings, so its ticket's id can be a moment off.
+	if seen, err := time.Parse("20060102T150405Z", r.incident); err == nil && len(named) == 0 {
+		const aMoment = 5 * time.Second
+		named = slices.DeleteFunc(history.Only(study.Filter{Server: r.part.server}).Incidents, func(i study.Incident) bool {
+			return i.From.Sub(seen) > aMoment || seen.After(i.Until)
+		})
+	}
 	switch len(named) {
 	case 0:
 		return history, nil, fmt.Errorf("there is no incident %s: the recording has %s, which locktop incidents lists", r.incident, words.Count(len(history.Incidents), "incident"))

@@ -58,7 +58,7 @@ var blank = []present.Line{nil}
 func pileUpTicket(i *study.Incident, view present.View) ticket {
 	g, root := i.Graph, present.LeadingRoot(i.Graph)
 	hold := g.Locking(root.ID)
-	impact := fmt.Sprintf("up to %s waited at once, for %s in all and %s at the longest; %s", words.Count(i.MostWaiters, "connection"),
+	impact := fmt.Sprintf("up to %s waited at once, for %s in all and at least %s at the longest; %s", words.Count(i.MostWaiters, "connection"),
 		words.Span(math.Round(i.Waited)), words.Span(i.Longest), failures(i))
 	return ticket{
 		title: "Lock incident", prevent: cmp.Or(root.Cause.ForGood, root.Cause.Now),
@@ -71,18 +71,27 @@ func pileUpTicket(i *study.Incident, view present.View) ticket {
 	}
 }
 
-// otherRoots are those that the peak does not show.
+// otherRoots are those that the summary does not speak for.
 func otherRoots(i *study.Incident) string {
-	var others []string
-	for _, stall := range i.Stalls {
-		if stall.Until.After(stall.From) && len(i.Graph.Waiters(stall.Root)) == 0 && !slices.Contains(others, stall.Root) {
-			others = append(others, stall.Root)
+	var beside, before []string
+	for _, root := range present.LeadingRoots(i.Graph, mostRoots) {
+		if root.ID != i.Root && !root.Inferred() {
+			beside = append(beside, root.ID)
 		}
 	}
-	if others == nil {
-		return ""
+	for _, stall := range i.Stalls {
+		if stall.Until.After(stall.From) && len(i.Graph.Waiters(stall.Root)) == 0 && !slices.Contains(before, stall.Root) {
+			before = append(before, stall.Root)
+		}
 	}
-	return "; at other times they waited behind " + words.Few(others)
+	var text string
+	if beside != nil {
+		text = "; others waited behind " + words.Few(beside)
+	}
+	if before != nil {
+		text += "; at other times they waited behind " + words.Few(before)
+	}
+	return text
 }
 
 func contentionTicket(i *study.Incident, view present.View) ticket {
@@ -146,7 +155,30 @@ func lockedBy(hold model.Hold, source [][2]string) string {
 }
 
 func failures(i *study.Incident) string {
-	return words.Count(i.Timeouts, "timeout") + ", " + words.Count(i.Deadlocks, "deadlock")
+	timeouts := words.Count(i.Timeouts, "timeout")
+	if mayHaveTimedOutUnseen(i) {
+		timeouts += " for rows (this server does not count the others)"
+	}
+	return timeouts + ", " + words.Count(i.Deadlocks, "deadlock")
+}
+
+// A default MariaDB has no history in which a timeout above InnoDB would show.
+func mayHaveTimedOutUnseen(i *study.Incident) bool {
+	return i.Server.Flavor == model.MariaDB && i.Peak != nil && slices.ContainsFunc(i.Peak.Waits, func(w model.Wait) bool { return present.AboveInnoDB(&w) })
+}
+
+func endingByKill(i *study.Incident) string {
+	last, text := i.Kills[len(i.Kills)-1], "by the kill"
+	if !slices.ContainsFunc(i.Kills, func(kill model.Kill) bool { return !kill.Inferred }) {
+		text = "probably by a kill"
+	}
+	switch late := !i.Calm.IsZero() && last.At.Sub(i.Calm) > time.Second; {
+	case late && i.Timeouts > 0:
+		return "the waiters timed out, and the holder was then ended " + text
+	case late:
+		return "the waiters went away, and the holder was then ended " + text
+	}
+	return text
 }
 
 func ending(i *study.Incident) string {
@@ -163,7 +195,7 @@ func ending(i *study.Incident) string {
 	}
 	switch pileUp := i.Trouble == model.PileUp; {
 	case i.Ending == model.Killed:
-		return "by the kill"
+		return endingByKill(i)
 	case i.Ending == model.Restarted:
 		return "the server restarted"
 	case i.Ending == model.NotSeen:
@@ -180,8 +212,13 @@ func ending(i *study.Incident) string {
 		return "it died down"
 	case len(i.Stalls) == 0:
 		return "the queue drained"
+	case !followed && mayHaveTimedOutUnseen(i):
+		return "the waiting stopped; this server does not show whether the holder let go or the waiters timed out"
 	case !followed:
 		return "the waiting stopped, probably because the holder let go; it had no transaction by which to follow it"
+	}
+	if last := i.LastStalls()[0].Root; !slices.ContainsFunc(i.LastStalls(), func(stall model.Stall) bool { return stall.Root == i.Root }) {
+		return "the last holder, " + last + ", committed, rolled back or was ended"
 	}
 	return "the holder committed, rolled back or was ended"
 }
@@ -211,6 +248,8 @@ func outcome(h study.History, i *study.Incident, group []model.Kill) (text strin
 	switch held, known := i.Held(group); {
 	case !known:
 		return text
+	case !held && slices.ContainsFunc(group, model.Kill.Futile):
+		return text + ". That did not hold: a KILL QUERY leaves an idle transaction its locks"
 	case !held:
 		return text + ". That did not hold: others stood still afterwards"
 	}

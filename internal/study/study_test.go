@@ -89,30 +89,31 @@ func TestAnIncidentIsWhatAPersonWouldCallOne(t *testing.T) {
 	}
 	kills := func(id string, second int) []model.Kill { return []model.Kill{sample.Kill(id, second)} }
 	cancel := kills("11", 14)
-	cancel[0].Mode = model.KillQuery
+	cancel[0].Mode, cancel[0].Target.Session.Idle = model.KillQuery, true
 	for name, c := range map[string]struct {
 		night *sample.Night
 		kills []model.Kill
 		want  string
 	}{
-		"waiters that come back":     {hung.Stall(checkout, 3, 5).Quiet(20), nil, "pile-up 10-554 released"},
-		"the holder outlasts them":   {night().Stall(checkout, 3, 5).TimeOut().Idle(checkout, 30), nil, "pile-up 10-14 timed out"},
-		"a pause of two seconds":     {night().Stall(checkout, 3, 5).Idle(checkout, 2), nil, "pile-up 10-14 ongoing"},
-		"build-up, stall and drain":  {night().Contend("stock", 8).Stall(checkout, 20, 10).Drain("stock", 4).Quiet(20), nil, "pile-up 10-31 released"},
-		"a stall in all-day trouble": {night().Contend("stock", 60).Stall(report, 20, 30).Contend("stock", 60).Quiet(20), nil, "contention 10-159 subsided; pile-up 70-99 released"},
-		"another cause":              {night().Stall(checkout, 3, 5).Quiet(3).Stall(report, 3, 5).Quiet(20), nil, "pile-up 10-14 released; pile-up 18-22 released"},
-		"no time":                    {night().Stall(checkout, 30, 1).Quiet(20), nil, ""},
-		"a kill":                     {night().Stall(checkout, 20, 10).Drain("stock", 4).Quiet(20), kills("11", 19), "pile-up 10-23 killed, 11 held: true"},
-		"a kill that does not hold":  {night().Stall(checkout, 3, 10).Quiet(3).Stall(another, 3, 9).Quiet(20), kills("11", 19), "pile-up 10-31 released, 11 held: false"},
-		"a cancel of an idle holder": {night().Stall(checkout, 3, 15).Quiet(20), cancel, "pile-up 10-24 released, 11 held: false"},
-		"a kill of a bystander":      {night().Stall(checkout, 3, 10).Quiet(20), kills("99", 19), "pile-up 10-19 released, 99 held: ?"},
-		"a kill in a pause":          {night().Stall(checkout, 3, 5).TimeOut().Idle(checkout, 30).Quiet(20), kills("11", 44), "pile-up 10-14 killed, 11 held: true"},
-		"a kill long after":          {night().Stall(checkout, 3, 5).Quiet(1000), kills("11", 914), "pile-up 10-14 released"},
-		"an outage of the recorder":  {night().Stall(checkout, 3, 5).Skip(76).Quiet(20), nil, "pile-up 10-14 not seen"},
-		"the same root after a gap":  {night().Stall(checkout, 3, 5).Skip(600).Stall(checkout, 3, 5).Quiet(20), nil, "pile-up 10-619 released"},
-		"a restart":                  {night().Stall(checkout, 3, 5).Skip(20).Restart().Quiet(20), nil, "pile-up 10-14 restarted"},
-		"the clock steps back":       {night().Stall(checkout, 3, 5).Skip(-3600).Quiet(5).Stall(report, 3, 5).Quiet(20), nil, "pile-up -3580--3576 released; pile-up 10-14 not seen"},
-		"deadlocks":                  {night().Deadlocks(2).Quiet(30).Deadlocks(2).Quiet(70).Deadlocks(2).Quiet(70), nil, "deadlocks 10-43 subsided"},
+		"waiters that come back":      {hung.Stall(checkout, 3, 5).Quiet(20), nil, "pile-up 10-554 released"},
+		"the holder outlasts them":    {night().Stall(checkout, 3, 5).TimeOut().Idle(checkout, 30), nil, "pile-up 10-14 timed out"},
+		"a pause of two seconds":      {night().Stall(checkout, 3, 5).Idle(checkout, 2), nil, "pile-up 10-14 ongoing"},
+		"build-up, stall and drain":   {night().Contend("stock", 8).Stall(checkout, 20, 10).Drain("stock", 4).Quiet(20), nil, "pile-up 10-31 released"},
+		"a stall in all-day trouble":  {night().Contend("stock", 60).Stall(report, 20, 30).Contend("stock", 60).Quiet(20), nil, "contention 10-159 subsided; pile-up 70-99 released"},
+		"another cause":               {night().Stall(checkout, 3, 5).Quiet(3).Stall(report, 3, 5).Quiet(20), nil, "pile-up 10-14 released; pile-up 18-22 released"},
+		"no time":                     {night().Stall(checkout, 30, 1).Quiet(20), nil, ""},
+		"a kill":                      {night().Stall(checkout, 20, 10).Drain("stock", 4).Quiet(20), kills("11", 19), "pile-up 10-23 killed, 11 held: true"},
+		"a kill that does not hold":   {night().Stall(checkout, 3, 10).Quiet(3).Stall(another, 3, 9).Quiet(20), kills("11", 19), "pile-up 10-31 released, 11 held: false"},
+		"a cancel of an idle holder":  {night().Stall(checkout, 3, 15).Quiet(20), cancel, "pile-up 10-24 released, 11 held: false"},
+		"a cancel, and then a commit": {night().Stall(checkout, 3, 6).Quiet(20), cancel, "pile-up 10-15 released, 11 held: false"},
+		"a kill of a bystander":       {night().Stall(checkout, 3, 10).Quiet(20), kills("99", 19), "pile-up 10-19 released, 99 held: ?"},
+		"a kill in a pause":           {night().Stall(checkout, 3, 5).TimeOut().Idle(checkout, 30).Quiet(20), kills("11", 44), "pile-up 10-14 killed, 11 held: true"},
+		"a kill long after":           {night().Stall(checkout, 3, 5).Quiet(1000), kills("11", 914), "pile-up 10-14 released"},
+		"an outage of the recorder":   {night().Stall(checkout, 3, 5).Skip(76).Quiet(20), nil, "pile-up 10-14 not seen"},
+		"the same root after a gap":   {night().Stall(checkout, 3, 5).Skip(600).Stall(checkout, 3, 5).Quiet(20), nil, "pile-up 10-619 released"},
+		"a restart":                   {night().Stall(checkout, 3, 5).Skip(20).Restart().Quiet(20), nil, "pile-up 10-14 restarted"},
+		"the clock steps back":        {night().Stall(checkout, 3, 5).Skip(-3600).Quiet(5).Stall(report, 3, 5).Quiet(20), nil, "pile-up -3580--3576 released; pile-up 10-14 not seen"},
+		"deadlocks":                   {night().Deadlocks(2).Quiet(30).Deadlocks(2).Quiet(70).Deadlocks(2).Quiet(70), nil, "deadlocks 10-43 subsided"},
 	} {
 		o := options
 		o.Logbook.Kills = c.kills
@@ -286,5 +287,46 @@ func TestAListedIncidentStaysListed(t *testing.T) {
 		if labtest.Check(t, err); len(s.Incidents) != 1 {
 			t.Errorf("after %d readings: %s", len(soFar), listed(s.Incidents))
 		}
+	}
+}
+
+func TestAKillAnswersOnlyForItsOwnTable(t *testing.T) {
+	n, other := night().Stall(checkout, 3, 5).Stall(report, 2, 6).Quiet(20), night().Stall(report, 2, 5)
+	for at := 10; at < 15; at++ {
+		both, second := n.Readings[at], other.Readings[at]
+		for _, w := range second.Waits {
+			w.Waiter += "0"
+			both.Waits = append(both.Waits, w)
+		}
+		both.Sessions = append(both.Sessions, *second.Session(report.ID))
+	}
+	o := options
+	o.Logbook.Kills = []model.Kill{sample.Kill("11", 14)}
+	s, err := Of(t.Context(), inMemory(n.Readings), o)
+	if labtest.Check(t, err); listed(s.Incidents) != "pile-up 10-20 released, 11 held: true" {
+		t.Error(listed(s.Incidents))
+	}
+}
+
+func TestAKillWhoseCauseComesBackHasFailed(t *testing.T) {
+	for n, want := range map[*sample.Night]bool{night().Stall(checkout, 3, 10).Quiet(40): false, night().Stall(checkout, 3, 10).Quiet(16).Stall(another, 3, 5).Quiet(5): true} {
+		memory := inMemory(n.Readings)
+		memory.Add(recording.Entry{Kill: new(sample.Kill("11", 19))})
+		h, err := NewWatch(memory, options.Limits).History(t.Context(), options)
+		if labtest.Check(t, err); h.LastKillFailed() != want {
+			t.Errorf("%s: failed is %t", listed(h.Incidents), !want)
+		}
+	}
+}
+
+func TestContentionElsewhereIsNoBuildUp(t *testing.T) {
+	n := night().Contend("stock", 12).Stall(report, 3, 6).Contend("stock", 8).Quiet(20)
+	for _, s := range n.Readings[22:28] {
+		s.Queues = append(s.Queues, model.Queue{Handovers: 50, Served: 50, Joined: 50, Seconds: 5})
+		s.Waits = append(s.Waits, model.Wait{Waiter: "90", Blockers: []string{"91"}, Lock: model.Lock{Kind: model.KindRow, Object: "shop.stock"}, Seconds: 0.1, Queue: len(s.Queues)})
+	}
+	s, err := Of(t.Context(), inMemory(n.Readings), options)
+	if labtest.Check(t, err); listed(s.Incidents) != "contention 10-35 subsided; pile-up 22-27 released" {
+		t.Error(listed(s.Incidents))
 	}
 }

@@ -39,7 +39,9 @@ func (r *resolver) findKills() {
 		now.spare = max(now.count-before.count, 0)
 	}
 	if now.spare > 0 && len(now.involved) > 0 {
-		r.snap.Kills = r.killsInHistory(before)
+		var others int64
+		r.snap.Kills, others = r.killsInHistory(before)
+		now.spare -= others
 	}
 	for _, kill := range r.snap.Kills {
 		if now.spare--; kill.Mode == model.KillConnection {
@@ -60,13 +62,14 @@ func (r *resolver) findKills() {
 	r.next.kills = now
 }
 
-func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill) {
+// killsInHistory also counts the KILL statements whose targets had no part in a wait.
+func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill, others int64) {
 	blockers := r.blockers()
 	aBlockerLeft := slices.ContainsFunc(slices.Collect(maps.Values(before.involved)), func(was involved) bool {
 		return was.target.Shown != nil && !blockers[was.target.Session.ID]
 	})
 	if !r.threadsRead || !r.readInstruments(false).History || r.isCrowded() && !aBlockerLeft {
-		return nil
+		return nil, 0
 	}
 	events := ask(r, r.Facts.Kills, fact.All).Rows  // a failure leaves only the count
 	for _, cancelled := range []bool{false, true} { // the KILL itself says more than its effect
@@ -84,19 +87,24 @@ func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill) {
 				}
 			}
 			was, matters := before.involved[id]
+			if !matters && !cancelled {
+				others++
+			}
 			if kill.Target = was.target; matters && !slices.ContainsFunc(kills, func(known model.Kill) bool { return known.Target.Session.ID == id }) {
 				kills = append(kills, kill)
 			}
 		}
 	}
-	return kills
+	return kills, others
 }
 
 // vanishedBlockers notes when each went.
 func (r *resolver) vanishedBlockers(all map[string]involved) (vanished []involved) {
 	for _, id := range slices.SortedFunc(maps.Keys(all), model.CompareIDs) {
 		was, s := all[id], r.sessions[id]
-		if was.target.Shown == nil || s != nil && !s.killed {
+		// MariaDB shows an idle connection as killed after a KILL QUERY too, which takes nothing from it.
+		going := s == nil || s.killed && (s.Trx == nil || s.Trx.RollingBack)
+		if was.target.Shown == nil || !going {
 			continue
 		}
 		if was.gone.IsZero() {
@@ -118,7 +126,7 @@ func (r *resolver) stillInvolved(earlier map[string]involved) map[string]involve
 	}
 	add := func(s *session, part *model.Part) {
 		if s != nil && s.Role == model.Client && !s.killed && len(all) < mostInvolved {
-			who := model.Session{ID: s.ID, User: s.User, Host: s.Host, Program: s.Program}
+			who := model.Session{ID: s.ID, User: s.User, Host: s.Host, Program: s.Program, Idle: s.Idle}
 			all[s.ID] = involved{target: model.Target{Server: r.snap.Server, Session: who, SeenAt: r.snap.TakenAt, Shown: part}}
 		}
 	}

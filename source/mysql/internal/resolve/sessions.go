@@ -136,6 +136,9 @@ func sessionOf(t facts.Thread) session {
 	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds, StatementID: t.QueryID}
 	// A Galera applier's command reads Sleep even while it waits, and on 5.7 so does that of an event which runs.
 	s.Idle = t.Command == "Sleep" && s.waitKind == "" && t.Name != eventWorker
+	if s.killed && t.State == "" && t.Statement == "" { // as MariaDB leaves an idle one after a KILL QUERY
+		s.Idle = true
+	}
 	if !s.Idle {
 		s.State, s.Statement, s.Cut = t.State, t.Statement, t.Cut
 	}
