@@ -22,6 +22,7 @@ archives:
       - LICENSE
       - README.md
       - docs/*
+      - packaging/locktop.*
       - { src: build/completions/*, dst: completions, strip_parent: true }
       - { src: build/man/*, dst: man, strip_parent: true }
 

@@ -61,7 +61,7 @@ func (f Failure) Trace(readings []*Snapshot, limits Limits) Traced {
 	}
 	// MariaDB gives 1205 for NOWAIT too.
 	if f.Code == Refusal || found == nil && f.parsed().NoWait {
-		found = f.inTransactions(readings, limits)
+		found = f.inTransactions(readings)
 		unseen = "no open transaction was seen to have locked a row then, so the holder was probably a short one"
 	}
 	if found == nil {
@@ -207,12 +207,15 @@ func (f Failure) behind(g *Graph, w *Wait) (found []Traced) {
 }
 
 // inTransactions guesses among the open ones, by the table and then the row that they were seen to lock.
-func (f Failure) inTransactions(readings []*Snapshot, limits Limits) []Traced {
+func (f Failure) inTransactions(readings []*Snapshot) []Traced {
 	if len(readings) == 0 {
 		return nil
 	}
 	s := slices.MinFunc(readings, func(a, b *Snapshot) int { return cmp.Compare(a.TakenAt.Sub(f.At).Abs(), b.TakenAt.Sub(f.At).Abs()) })
-	g := Analyze(s, limits)
+	var graphs []*Graph
+	for _, reading := range readings {
+		graphs = append(graphs, link(reading))
+	}
 	var best likeliest
 	for i := range s.Sessions {
 		session := &s.Sessions[i]
@@ -223,7 +226,7 @@ func (f Failure) inTransactions(readings []*Snapshot, limits Limits) []Traced {
 		rank := 1
 		for _, wanted := range f.parsed().Tables[:min(len(f.parsed().Tables), 1)] {
 			object := cmp.Or(wanted.Schema, session.DB) + "." + wanted.Name.Name
-			if t.Hold = g.HoldOf(session.ID, &Wait{Lock: Lock{Kind: KindRow, Object: object}}); t.Hold.Statement == "" {
+			if t.Hold = holdOn(object, session, graphs); t.Hold.Statement == "" {
 				continue
 			}
 			rank = 2
@@ -235,4 +238,17 @@ func (f Failure) inTransactions(readings []*Snapshot, limits Limits) []Traced {
 	}
 	slices.SortStableFunc(best.found, func(a, b Traced) int { return cmp.Compare(b.Holder.Trx.Age, a.Holder.Trx.Age) })
 	return best.found
+}
+
+// holdOn looks in each reading of the session's transaction, since only some have its statements.
+func holdOn(table string, s *Session, graphs []*Graph) Hold {
+	for _, g := range graphs {
+		if !s.Trx.isStill(g.Session(s.ID).Trx) {
+			continue
+		}
+		if hold := g.HoldOf(s.ID, &Wait{Lock: Lock{Kind: KindRow, Object: table}}); hold.Statement != "" {
+			return hold
+		}
+	}
+	return Hold{}
 }

@@ -172,7 +172,7 @@ func TestSpareConnectionsBackOff(t *testing.T) {
 
 // ProxySQL goes on routing a connection only while it can track each variable that was set. It passes over wait_timeout.
 func TestOnlyVariablesThatAProxyTracksAreSet(t *testing.T) {
-	tracked := strings.Fields(`autocommit sql_mode sql_select_limit sql_big_selects sql_safe_updates sql_quote_show_create time_zone long_query_time
+	tracked := strings.Fields(`autocommit sql_mode sql_select_limit sql_big_selects sql_safe_updates time_zone long_query_time
 		lock_wait_timeout innodb_lock_wait_timeout max_execution_time max_statement_time wsrep_sync_wait wait_timeout`)
 	labtest.Each(t, labtest.Usually("8.4", lab.MariaDB), nil, func(t *testing.T, server *lab.Server) {
 		truth := labtest.Stage(t, server).HotRow(1)

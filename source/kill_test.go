@@ -101,6 +101,22 @@ func TestKill(t *testing.T) {
 	})
 }
 
+func TestAmazonsServersAreKnownWithoutTheirProcedures(t *testing.T) {
+	t.Parallel()
+	proxy, settings := labtest.Proxy(t, labtest.Start(t, "8.4"))
+	for _, variable := range []string{"'aurora_version', '3.05.2'", "'basedir', '/rdsdbbin/mysql-8.4/'"} {
+		proxy.Rewrite(func(statement string) string {
+			if strings.Contains(statement, "SHOW VARIABLES") {
+				return "SELECT * FROM (SELECT * FROM performance_schema.session_variables WHERE variable_name <> 'basedir' UNION ALL SELECT " + variable + ") v (variable_name, value)"
+			}
+			return statement
+		})
+		if procedure := look(t, open(t, settings)).Snapshot.Server.KillProcedure; procedure != "rds_kill" {
+			t.Errorf("with %s, it kills by %q", variable, procedure)
+		}
+	}
+}
+
 func TestKillThroughAManagedServersProcedures(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
 		labtest.Check(t, server.Exec("CREATE USER master", "GRANT PROCESS ON *.* TO master", "GRANT SELECT ON performance_schema.* TO master"))
@@ -237,8 +253,14 @@ func TestAProxyWarnsAndRefuses(t *testing.T) {
 	g := awaitTruth(t, live, truth)
 	labtest.Contains(t, dump(g), "this is ProxySQL")
 	kill(t, live, g.Target(truth.Roots[0]), model.KillConnection, model.Refused, "ProxySQL")
-	labtest.Lacks(t, strings.Join(proxy.Statements(), "\n"), "KILL")
+	live.Explain(t.Context(), g.Target(g.Snapshot.Waits[0].Waiter))
+	labtest.Lacks(t, strings.Join(proxy.Statements(), "\n"), "KILL", "FOR CONNECTION")
 	proxy.Rewrite(nil)
+	for version, name := range map[string]string{"8.4.2 23.08.4-maxscale": "MaxScale", "8.4.2-router": "MySQL Router"} {
+		proxy.Greet(version)
+		kill(t, open(t, settings), g.Target(truth.Roots[0]), model.KillConnection, model.Refused, name)
+	}
+	proxy.Greet("")
 	proxy.Renumber()
 	kill(t, open(t, settings), g.Target(truth.Roots[0]), model.KillConnection, model.Refused, "a proxy that numbers connections itself")
 	alive(t, stage, &lab.Session{ID: truth.Roots[0]})

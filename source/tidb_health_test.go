@@ -44,8 +44,10 @@ func TestASickTiDB(t *testing.T) {
 	if look(t, live); look(t, live).Snapshot.Blind() != nil {
 		t.Error("slow summaries have hidden the other nodes")
 	}
+	labtest.Contains(t, dump(look(t, live)), "summaries are slow")
 	c.Behave(faketidb.Behaviour{NoTokens: true})
-	labtest.Contains(t, dump(look(t, live)), "token-limit", "another node")
+	_, err := live.Snapshot(t.Context())
+	labtest.Contains(t, fmt.Sprint(err), "token-limit", "another node")
 }
 
 func testTiDBHiddenWaits(t *testing.T, server *lab.Server) {
@@ -129,6 +131,10 @@ func testTiDBLeftovers(t *testing.T, server *lab.Server) {
 	if g := look(t, live); len(g.Snapshot.Waits) > 0 {
 		t.Errorf("a job that has gone still waits:\n%s", dump(g))
 	}
+	c.Exec("DELETE FROM tidb.cluster_deadlocks WHERE instance = ?", faketidb.Far)
+	look(t, live)
+	c.Exec(deadlock, faketidb.Far, 40)
+	look(t, live)
 	c.Exec("DELETE FROM tidb.cluster_deadlocks WHERE instance = ?", faketidb.Far)
 	c.Exec(deadlock, faketidb.Far, 1)
 	if total := *look(t, live).Snapshot.Counters.Deadlocks; total != 44 {

@@ -1,22 +1,19 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/recording"
-	"locktop/internal/redact"
-	"locktop/internal/study"
+	servers "locktop/internal/server"
 )
 
 func TestWhyNeverTakesTheUnknownForCalm(t *testing.T) {
@@ -52,51 +49,52 @@ type tracedError struct {
 
 func TestAnApplicationsErrorFindsItsBlocker(t *testing.T) {
 	labtest.Each(t, labtest.Usually("8.4"), lab.WithHistory, func(t *testing.T, server *lab.Server) {
-		stage, folder := labtest.Stage(t, server), filepath.Join(t.TempDir(), "folder")
+		stage, path := labtest.Stage(t, server), filepath.Join(t.TempDir(), "recording")
 		holder := stage.Connect("app", "BEGIN", lab.Sell+" /*file='cart.py%3A12'*/")
 		bystander := stage.Connect("batch", "BEGIN", "UPDATE orders SET status = 'x' WHERE id = 10")
 		stage.Connect("app").Block("DELETE FROM orders WHERE id = 10")
-		running, stop := context.WithCancel(t.Context())
-		var recorder sync.WaitGroup
-		recorder.Go(func() {
-			Run(running, append(server.Flags(), "record", "--dir", folder, "-i", "500ms"), nil, io.Discard, io.Discard)
-		})
-		defer recorder.Wait()
-		defer stop()
-		recorded := func() {
-			now := time.Now()
-			stage.Until("a reading", func() bool {
-				tracks, _ := recording.Tracks(folder) // it may not be there yet
-				history, _ := study.HistoryOf(t.Context(), tracks, study.Options{Mask: redact.Passwords})
-				return history.Last.After(now)
-			})
+		// A recorder slows down on a busy machine, so the test takes each reading itself.
+		writer, err := recording.Create(path, 1<<30)
+		labtest.Check(t, err)
+		link := labtest.Link(t, server.Settings())
+		link.Slack = time.Minute
+		live, splitter := servers.SourceOf(link), recording.Splitter{}
+		record := func() {
+			time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
+			snapshot, err := live.Snapshot(t.Context())
+			labtest.Check(t, err)
+			for _, entry := range splitter.Split(snapshot) {
+				labtest.Check(t, writer.Add(entry))
+			}
 		}
 		var log []string
 		fails := func(s *lab.Session, statement string) time.Time {
-			err := s.Start(statement).Result()
-			log = append(log, fmt.Sprintf("%s %v [%s]", time.Now().Format(time.RFC3339), err, statement))
+			err := s.Result()
+			log = append(log, fmt.Sprintf("%s %v [%s]", time.Now().Format(time.RFC3339Nano), err, statement))
 			return time.Now()
 		}
-		recorded()
-		timedOut := fails(stage.Connect("app", "SET innodb_lock_wait_timeout = 3"), lab.Sell)
+		record()
+		waiter := stage.Connect("app", "SET innodb_lock_wait_timeout = 5").Block(lab.Sell)
+		record()
+		timedOut := fails(waiter, lab.Sell)
 		want := []tracedError{{Code: 1205, Root: &holder.ID}}
 		if server.IsMySQL8() {
-			fails(stage.Connect("app"), "SELECT qty FROM stock WHERE id = 1 FOR UPDATE NOWAIT")
+			const noWait = "SELECT qty FROM stock WHERE id = 1 FOR UPDATE NOWAIT"
+			fails(waiter.Start(noWait), noWait)
 			want = append(want, tracedError{Code: 3572, Root: &holder.ID, Inferred: true})
 		}
-		recorded()
+		record()
 		// The lighter side is the victim.
 		victim := stage.Connect("app", "BEGIN", "SELECT qty FROM stock WHERE id = 2 FOR UPDATE")
 		holder.Block("UPDATE stock SET qty = 0 WHERE id = 2")
-		fails(victim, "DELETE FROM stock WHERE id = 1")
+		fails(victim.Start("DELETE FROM stock WHERE id = 1"), "DELETE FROM stock WHERE id = 1")
 		want = append(want, tracedError{Code: 1213, Root: &holder.ID})
-		recorded()
-		recorded()
-		labtest.Check(t, stage.Err)
+		record()
+		labtest.Check(t, errors.Join(stage.Err, writer.Close()))
 
 		trace := func(text string, args ...string) []tracedError {
 			var parsed struct{ Errors []tracedError }
-			args = append([]string{"--no-defaults", "why", file(t, text), "--recording", folder, "--json"}, args...)
+			args = append([]string{"--no-defaults", "why", file(t, text), "--recording", path, "--json"}, args...)
 			labtest.Check(t, json.Unmarshal([]byte(expect(t, 0, `"errors"`, args...)), &parsed))
 			return parsed.Errors
 		}

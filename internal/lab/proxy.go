@@ -20,6 +20,7 @@ type Proxy struct {
 	thawed   *sync.Cond
 	target   int
 	renumber bool
+	version  string
 	rewrite  func(statement string) string
 	log      []string
 	open     []net.Conn
@@ -117,6 +118,9 @@ func (p *Proxy) serve(client net.Conn) {
 				if end := bytes.IndexByte(greeting, 0); p.renumber && end > 0 {
 					greeting[end+2]++
 				}
+				if end := bytes.IndexByte(greeting, 0); p.version != "" && end > 0 {
+					greeting = slices.Replace(greeting, 1, end, []byte(p.version)...)
+				}
 			})
 			_, _ = io.Copy(gate{p, client}, io.MultiReader(packetReader(header, withoutTLS(greeting)), server))
 		}
@@ -179,3 +183,6 @@ func withoutTLS(greeting []byte) []byte {
 
 // Renumber makes each greeting give another connection id than the server's, as MaxScale's and MySQL Router's do.
 func (p *Proxy) Renumber() { p.locked(func() { p.renumber = true }) }
+
+// Greet puts a version of its own in each greeting, or with "" leaves the server's.
+func (p *Proxy) Greet(version string) { p.locked(func() { p.version = version }) }

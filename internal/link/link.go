@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -208,7 +209,9 @@ func (l *Link) connect(ctx context.Context, job Job) (*Conn, error) {
 	defer cancel()
 	c := &Conn{link: l, raw: raw, job: job}
 	if err = c.prepare(ctx, l.initCommand); err != nil {
-		_ = raw.Close()
+		if _ = raw.Close(); strings.Contains(greeting.Version, "TiDB") {
+			err = OnAFullNode(err)
+		}
 		return nil, fmt.Errorf("connected to %s, but cannot use it: %w", l.Address, err)
 	}
 	c.findProxy(*greeting)
@@ -300,4 +303,12 @@ func (l *Link) Close() {
 		_ = c.raw.Close()
 	}
 	_ = l.db.Close()
+}
+
+// OnAFullNode adds the likely reason to an error by which a TiDB node has not answered.
+func OnAFullNode(err error) error {
+	if !errors.Is(err, context.DeadlineExceeded) || strings.Contains(err.Error(), "token-limit") {
+		return err
+	}
+	return fmt.Errorf("%w; a node that runs its token-limit of statements queues all others, so try another node", err)
 }

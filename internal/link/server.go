@@ -54,7 +54,7 @@ func (s *Server) Grant(privilege string) string {
 }
 
 // SHOW passes over the variables that a flavor lacks, where SELECT would fail.
-const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode', 'log_queries_not_using_indexes',
+const showVariables = `SHOW VARIABLES WHERE Variable_name IN ('version', 'version_comment', 'tidb_txn_mode', 'log_queries_not_using_indexes', 'sql_quote_show_create',
 	'server_uuid', 'server_id', 'hostname', 'port', 'max_connections', 'performance_schema',
 	'performance_schema_max_sql_text_length', 'basedir', 'aurora_version', 'gtid_domain_id',
 	'lower_case_table_names', 'wsrep_on', 'group_replication_group_name')`

@@ -19,7 +19,7 @@ var everywhere = []string{"SET NAMES utf8mb4", "SET SESSION autocommit = 1, sql_
 
 // innoDB is for MySQL and MariaDB. trx_started is in the system zone, whatever the session's is.
 const innoDB = `lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, time_zone = 'SYSTEM', wait_timeout = 28800,
-	sql_safe_updates = 0, sql_quote_show_create = 1, long_query_time = 31536000`
+	sql_safe_updates = 0, long_query_time = 31536000`
 
 // required bounds what the connection can cost the server.
 var required = map[model.Flavor][]string{
@@ -49,6 +49,9 @@ func (c *Conn) prepare(ctx context.Context, initCommand string) error {
 	}
 	if err := c.execAll(ctx, required[c.Flavor]); err != nil {
 		return err
+	}
+	if c.Variable("sql_quote_show_create") == "OFF" { // InnoDB would print names with nothing to end them
+		_ = c.Exec(ctx, "SET SESSION sql_quote_show_create = 1")
 	}
 	// This keeps the polls out of the slow log. ProxySQL does not track it, and since 8.0.27 not every account may set it.
 	if c.Variable("log_queries_not_using_indexes") == "ON" && c.Proxy == "" {

@@ -23,8 +23,8 @@ func (s *session) Explain(ctx context.Context, plan *model.Plan) error {
 		return err
 	}
 	plan.Statement = statement.SQL
-	// MariaDB's own plan waits for as long as its connection does.
-	if statement.Running && (s.conn.Flavor != model.MariaDB || !found.MayWait) {
+	// MariaDB's own plan waits for as long as its connection does. Behind a proxy the id may be another server's.
+	if statement.Running && s.conn.Proxy == "" && (s.conn.Flavor != model.MariaDB || !found.MayWait) {
 		s.ownPlan(ctx, plan)
 	}
 	scans := slices.ContainsFunc(plan.Steps, func(step model.PlanStep) bool { return step.Scan != "" })

@@ -118,14 +118,17 @@ func (r reader) readTexts(ctx context.Context, digests []string) {
 	err := r.conn.Each(ctx, "SELECT TIDB_DECODE_SQL_DIGESTS(?, 1024) AS texts", func(row link.Row) {
 		_ = json.Unmarshal([]byte(row.Text("texts")), &decoded) // NULL, with a warning, on bad input
 	}, string(list))
-	decoded = append(decoded, make([]string, len(digests))...)
-	for i, digest := range digests {
-		r.facts.texts.Put(digest, decoded[i:i+1], nil)
+	texts := map[string]string{}
+	for i, text := range decoded[:min(len(decoded), len(digests))] {
+		texts[digests[i]] = text
 	}
-	if err != nil { // 5.1 lacks the function
+	if link.Number(err) != 0 { // 5.1 lacks the function
 		marks, args := link.Marks(digests)
-		_ = r.conn.Each(ctx, "SELECT digest, digest_text FROM information_schema.cluster_statements_summary WHERE digest IN ("+marks+")",
-			func(row link.Row) { r.facts.texts.Put(row.Text("digest"), []string{row.Text("digest_text")}, nil) }, args...)
+		err = r.conn.Each(ctx, "SELECT digest, digest_text FROM information_schema.cluster_statements_summary WHERE digest IN ("+marks+")",
+			func(row link.Row) { texts[row.Text("digest")] = row.Text("digest_text") }, args...)
+	}
+	for _, digest := range digests {
+		r.facts.texts.Put(digest, []string{texts[digest]}, live.FailureOf(err))
 	}
 }
 

@@ -107,15 +107,19 @@ func askUnlessSick[Row any](r *reading, table fact.Table[Row], sickness fact.Nam
 		return fact.Reply[Row]{Read: true, Err: &fact.Failure{Text: "it did not answer a moment ago"}}
 	}
 	reply := fact.Ask(&r.Questions, table, fact.All)
-	const interrupted, outOfTime = 1317, 3024
-	if err := reply.Err; err != nil && (err.Number == 0 || err.Number == interrupted || err.Number == outOfTime) {
+	if hasHung(reply.Err) {
 		r.next.sickUntil[sickness] = r.facts.takenAt.Add(rest)
 	}
 	return reply
 }
 
-// The tables that hang together: those that ask each TiDB node, and those that need TiKV.
-const everyNode, everyStore fact.Name = "cluster", "stores"
+func hasHung(err *fact.Failure) bool {
+	const interrupted, outOfTime = 1317, 3024
+	return err != nil && (err.Number == 0 || err.Number == interrupted || err.Number == outOfTime)
+}
+
+// The tables that hang together: those that ask each TiDB node, those that need TiKV, and the statement summaries.
+const everyNode, everyStore, summaries fact.Name = "cluster", "stores", "summaries"
 
 // askCluster reads a CLUSTER_ table, or else its local twin. The key says which, and complete whether every node answered.
 func askCluster[Row any](r *reading, table fact.Table[Row], section model.Section) (rows []Row, key string, complete bool) {
@@ -126,9 +130,6 @@ func askCluster[Row any](r *reading, table fact.Table[Row], section model.Sectio
 	if reply.Err != nil && !reply.Err.Denied {
 		partial("cluster_" + string(table.Name) + " failed, so only the node that was reached is shown: " + reply.Err.Text)
 		reply, key = fact.Ask(&r.Questions, table, localOnly), localOnly
-	}
-	if key == localOnly && reply.Err != nil && reply.Err.Number == 0 {
-		r.Add(model.Notice{Section: section, Problem: "the node that was reached does not answer either, as when it runs its token-limit of statements", Fix: useAnotherNode, Blind: true})
 	}
 	r.Blind(reply.Err, string(table.Name), needProcess, section)
 	for _, warning := range r.facts.warnings[table.Name] {

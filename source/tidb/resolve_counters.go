@@ -29,7 +29,7 @@ func (r *reading) findCounters() {
 	// The summaries are missing on Cloud Starter, so a failure goes unmentioned.
 	// They are slow on a busy cluster, which says nothing of the other tables.
 	if table := r.facts.retries; r.due(table.Name) && !r.isSick(everyNode) {
-		r.next.retries, r.next.askedAt[table.Name] = askUnlessSick(r, table, table.Name).Rows, r.facts.takenAt
+		r.next.retries, r.next.askedAt[table.Name] = askUnlessSick(r, table, summaries).Rows, r.facts.takenAt
 	}
 	if table := r.facts.gcLifeTime; r.due(table.Name) {
 		for _, life := range askUnlessSick(r, table, everyStore).Rows { // a failure leaves the last

@@ -61,7 +61,9 @@ func (r *reading) countDeadlocks(ids []deadlockEdge) {
 		r.next.highest[e.node] = max(r.next.highest[e.node], e.number)
 	}
 	for node, before := range r.before.highest {
-		if r.next.highest[node] < before {
+		if now, listed := r.next.highest[node]; !listed {
+			r.next.highest[node] = before
+		} else if now < before {
 			r.next.lost += before
 		}
 	}

@@ -49,6 +49,8 @@ func (r *reading) findStatements() {
 		if s.blocks && len(s.row.digests) < keptDigests {
 			if earlier, complete := r.earlier(s); complete {
 				s.Earlier = earlier
+			} else if r.isSick(summaries) {
+				r.Notice(model.SectionTransactions, "the statement summaries are slow, so a holder's earlier statements are not known for now", "")
 			}
 		}
 	}
@@ -78,8 +80,11 @@ func (r *reading) decode(digests []string) (statements []model.Statement, comple
 	complete = true
 	for _, digest := range digests {
 		text, known := r.next.texts[digest]
-		if !known && !r.isSick(everyNode) {
-			if reply := fact.Ask(&r.Questions, r.facts.texts, digest); reply.Read {
+		if !known && !r.isSick(everyNode) && !r.isSick(summaries) {
+			switch reply := fact.Ask(&r.Questions, r.facts.texts, digest); {
+			case hasHung(reply.Err):
+				r.next.sickUntil[summaries] = r.facts.takenAt.Add(rest)
+			case reply.Read:
 				text = strings.Join(reply.Rows, "")
 				r.next.texts[digest] = text
 			}

@@ -50,7 +50,7 @@ func (c *cluster) poll(ctx context.Context, want purpose) (snapshot *model.Snaps
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, link.OnAFullNode(err)
 	}
 	return snapshot, nil
 }

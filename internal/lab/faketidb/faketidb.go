@@ -33,7 +33,7 @@ type Behaviour struct {
 	FarDown bool
 	// FarHangs holds every CLUSTER_ table until the client gives up. StoreHangs holds all that asks TiKV, and SummariesHang the statement summaries.
 	FarHangs, StoreHangs, SummariesHang bool
-	// NoTokens holds every read of a lock table, as on a node that runs all the statements that it may.
+	// NoTokens holds every statement, as on a node that runs all the statements that it may.
 	NoTokens bool
 	// NoProcess refuses what needs the PROCESS privilege. ProcessByRole does so only for CLUSTER_ tables, which go by the default roles.
 	NoProcess, ProcessByRole bool
@@ -67,6 +67,7 @@ func New(t testing.TB, server *lab.Server, release string, how Behaviour) *Clust
 	labtest.Check(t, server.Exec(tables(release)...))
 	c.Proxy, c.Settings = labtest.Proxy(t, server)
 	c.Rewrite(c.answer)
+	c.Greet(strings.Trim(c.version(how), "'"))
 	return c
 }
 
@@ -188,8 +189,8 @@ func (c *Cluster) answer(statement string) string {
 	sql := strings.TrimPrefix(statement, link.Tag)
 	onEveryNode := strings.Contains(sql, ".cluster_")
 	switch {
-	case how.FarHangs && onEveryNode, how.StoreHangs && asksTiKV.MatchString(sql), how.NoTokens && lockTable.MatchString(sql),
-		how.SummariesHang && strings.Contains(sql, "statements_summary"):
+	case how.FarHangs && onEveryNode, how.StoreHangs && asksTiKV.MatchString(sql), how.NoTokens,
+		how.SummariesHang && (strings.Contains(sql, "statements_summary") || strings.Contains(sql, "TIDB_DECODE")):
 		return "DO SLEEP(20)"
 	case strings.HasPrefix(sql, "SHOW VARIABLES"):
 		return "SELECT 'version' AS Variable_name, " + c.version(how) + " AS Value UNION ALL SELECT 'tidb_txn_mode', 'pessimistic'"

@@ -28,6 +28,8 @@ type involved struct {
 const (
 	errInterrupted = 1317
 	mostInvolved   = 2000
+	// The history is read a little after a poll's time, which makes its events seem that much older.
+	readLater = 250 * time.Millisecond
 )
 
 // findKills goes by the history where that has the KILL or its effect. A client that has
@@ -76,7 +78,7 @@ func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill, others 
 		for _, e := range events {
 			s := r.byThread[e.Thread]
 			kill := model.Kill{At: r.snap.TakenAt.Add(-time.Duration(e.EndedAgo * float64(time.Second))), Mode: model.KillQuery, Outcome: model.Gone, Observed: true}
-			if s == nil || e.EndID == 0 || kill.At.Before(before.at) || cancelled != (e.Errno == errInterrupted) {
+			if s == nil || e.EndID == 0 || before.at.Sub(kill.At) > readLater || cancelled != (e.Errno == errInterrupted) {
 				continue
 			}
 			id := s.ID
