@@ -14,7 +14,7 @@ import (
 
 // This file says what a paste cannot show, and what would.
 
-// The statements to run next. None of them stalls a server in the pile-up for which it is given.
+// The statements to run next. One that could stall the pile-up which the evidence shows is not given.
 const (
 	showProcesslist = `SHOW FULL PROCESSLIST;`
 	showStatus      = `SHOW ENGINE INNODB STATUS\G`
@@ -224,8 +224,8 @@ func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
 	return doubts
 }
 
-// fewWaiters is how many InnoDB's tables can list without stalling the server. Their cost grows with the square.
-const fewWaiters = 200
+// InnoDB's tables can list so many without stalling the server.
+const fewWaiters, fewRowLocks = 200, 20_000
 
 // forMetadataHolders has nothing for MariaDB, which lists them only with a plugin.
 func (p *pasted) forMetadataHolders() []string {
@@ -251,7 +251,11 @@ func (p *pasted) forRowHolders(waiters int) []string {
 		return []string{showStatus}
 	case p.isMySQL8():
 		edges = selectNewWaits
-	case !p.MariaDB && !p.has(paste.InnoDBLocks): // the release is not known
+	case p.MariaDB, p.has(paste.InnoDBLocks):
+	// The release is not known. The view suits them all, but on MySQL 8 it reads every lock.
+	case p.rowLocks() > fewRowLocks:
+		return []string{selectNewWaits, selectOldWaits}
+	default:
 		return []string{selectSysWaits}
 	}
 	if p.has(paste.InnoDBTrx) {
@@ -274,4 +278,14 @@ func (p *pasted) forErrors() []string {
 		return []string{selectTrxRows, showProcesslist}
 	}
 	return []string{showStatus, showProcesslist}
+}
+
+func (p *pasted) rowLocks() (total int64) {
+	for _, t := range p.listed {
+		total += t.Locked
+	}
+	for _, t := range p.transactions {
+		total += t.Locked
+	}
+	return total
 }

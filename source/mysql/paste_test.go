@@ -63,6 +63,22 @@ func TestPartsThatDoNotFit(t *testing.T) {
 	}
 }
 
+func TestNothingToRunNextWouldStallTheServer(t *testing.T) {
+	const trx = "trx_id\ttrx_state\ttrx_mysql_thread_id\ttrx_rows_locked\n70\tRUNNING\t7\t%d\n"
+	for _, c := range []struct {
+		locks, waiters int
+		want           string
+	}{{5, 1, "sys.innodb_lock_waits"}, {2_000_000, 1, "data_lock_waits"}, {5, 1000, "INNODB STATUS"}} {
+		text := fmt.Sprintf(trx, c.locks)
+		for id := range c.waiters {
+			text += fmt.Sprintf("%d\tLOCK WAIT\t%[1]d\t1\n", 100+id)
+		}
+		if got := explained(t, text); !strings.Contains(got, c.want) || strings.Contains(got, "sys.") != strings.Contains(c.want, "sys.") {
+			t.Errorf("%+v:\n%s", c, got[:min(len(got), 2000)])
+		}
+	}
+}
+
 func TestCapturesAreExplained(t *testing.T) {
 	for name, want := range map[string][]string{
 		"cycle.txt":   {"247 and 248 wait for each other", `"taken_at"`},
