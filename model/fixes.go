@@ -305,7 +305,7 @@ func (g *Graph) worth(fix Fix) float64 {
 	if fix.LosesBackup {
 		harm++
 	}
-	if fix.RetriedBy != "" { // the queue is back within seconds
+	if fix.RetriedBy != "" || g.LeavesTablesFlushed(fix) { // the queue is back within seconds
 		return 0
 	}
 	return float64(ended) / (1 + harm)
@@ -325,4 +325,12 @@ func (g *Graph) compareFixes(a, b Fix) int {
 		cmp.Compare(a.RollsBackRows, b.RollsBackRows),
 		cmp.Compare(b.Frees, a.Frees),
 	)
+}
+
+// LeavesTablesFlushed is true of a fix that ends a FLUSH behind a query. Nobody can open that query's tables until it ends, even so.
+func (g *Graph) LeavesTablesFlushed(fix Fix) bool {
+	return slices.ContainsFunc(fix.Targets, func(id string) bool {
+		w := g.Wait(id)
+		return w != nil && w.Lock.Kind == KindFlush && g.Session(id).running().Verb == "FLUSH"
+	})
 }

@@ -134,7 +134,9 @@ func followTheFirstFix(t *testing.T, stage *lab.Stage, c lab.Case) {
 	fix := answer.Fixes[0]
 	summary := present.FixSummary(answer.Graph, fix, "")
 	t.Log(present.Blocked(answer.Graph), "/", summary)
-	labtest.Contains(t, summary, c.Fix)
+	if !strings.Contains(summary, c.Fix) {
+		t.Errorf("the first fix is not %q, of the waits %+v", c.Fix, answer.Snapshot.Waits)
+	}
 	for _, root := range answer.Roots {
 		if s := answer.Session(root.ID); s.DB == link.OwnSchema || s.Program == "locktop" || root.Cycle != nil {
 			t.Errorf("locktop blames one of its own, or sees a cycle: %+v", root)

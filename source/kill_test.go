@@ -282,12 +282,17 @@ func TestPrivileges(t *testing.T) {
 
 		stage.Do(g.Snapshot.Blind(model.SectionWaits).Fix)
 		truth.Key = ""
-		g = awaitTruth(t, open(t, settings), truth)
+		// Once anyone has run LOCK TABLES, this account cannot tell an ALTER's open table from that, and so who the readers wait behind.
+		stage.Connect("report", "LOCK TABLES digits READ").Leave()
+		onlyWaits := truth
+		onlyWaits.Codes = nil
+		g = awaitTruth(t, open(t, settings), onlyWaits)
 		const grant = "GRANT SELECT ON performance_schema.* TO 'locktop'@'%';"
 		labtest.Contains(t, dump(g), grant)
 
 		stage.Do(grant)
 		live := open(t, settings)
+		awaitTruth(t, live, truth)
 		g = always(t, live, func(g *model.Graph) error {
 			if strings.Contains(dump(g), "GRANT") || g.Session(truth.Roots[0]).Latest() == "" {
 				return errors.New("the documented grants are not enough")

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"locktop/internal/link"
 )
@@ -41,7 +42,12 @@ func (sc script) parse(step string) (s *Session, sign, statement string) {
 func (sc script) send(s *Session, statement string) {
 	before := sc.waits()
 	s.Start(statement)
-	sc.Until(statement, func() bool { return !s.Waiting() || sc.waits() > before })
+	// A FLUSH shows as waiting for the moment in which it closes the tables, whoever has them open.
+	settled := time.Now()
+	if strings.HasPrefix(statement, "FLUSH") {
+		settled = settled.Add(5 * time.Second)
+	}
+	sc.Until(statement, func() bool { return !s.Waiting() || time.Now().After(settled) && sc.waits() > before })
 }
 
 // Script runs steps in their order. One with no sign must neither wait nor fail.

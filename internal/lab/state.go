@@ -1,12 +1,13 @@
 package lab
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
 )
 
-// State describes all that one test can leave on a server and that the next would notice. The shop schema is built anew anyway.
+// State describes all that one test can leave on a server and that the next would notice. The shop schema is left aside.
 func (s *Server) State() (string, error) {
 	st := &Stage{Server: s}
 	strangers := "user NOT IN ('root', 'event_scheduler') OR user = 'root' AND id <> CONNECTION_ID() AND command <> 'Sleep'"
@@ -27,8 +28,14 @@ func (s *Server) State() (string, error) {
 	return state, st.Err
 }
 
-// DropAccounts removes those that the lab makes, whose grants a test may have changed.
-func (s *Server) DropAccounts() error {
+// Clear removes the lab's schema, and its accounts, whose grants a test may have changed. It fails where a lock has been left behind.
+func (s *Server) Clear() error {
+	const patience = 5 * time.Second
+	ctx, stop := context.WithTimeout(context.Background(), patience)
+	defer stop()
 	s.hasAccounts = false
+	if _, err := s.DB.ExecContext(ctx, "DROP DATABASE IF EXISTS shop"); err != nil {
+		return err
+	}
 	return s.Exec("DROP USER IF EXISTS app, batch, deploy, report, backup, dba, shop")
 }

@@ -235,6 +235,9 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 	if fix.Frees == 0 {
 		summary = fmt.Sprintf("%s %s: it can run after the backup, and until then others would queue behind it.", verb, whom)
 	}
+	if g.LeavesTablesFlushed(fix) {
+		summary += " But whoever opens a table of the query in its way will still wait."
+	}
 	if fix.RetriedBy != "" {
 		summary += " But " + fix.RetriedBy + " will only try again."
 	}

@@ -44,7 +44,7 @@ func Start(t testing.TB, version string, options ...string) *lab.Server {
 	}
 	before, _ := server.State() // one that cannot say is not used again
 	t.Cleanup(func() {
-		if !pool.open || t.Failed() || server.DropAccounts() != nil {
+		if !pool.open || t.Failed() || server.Clear() != nil {
 			server.Stop()
 			return
 		}
