@@ -71,7 +71,12 @@ func (p *pasted) seesStates() bool {
 }
 
 func (p *pasted) seesRowWaits() bool {
-	return p.Status != nil && p.Status.Whole || p.has(paste.InnoDBTrx, paste.DataLocks, paste.DataLockWaits, paste.InnoDBLockWaits, paste.SysLockWaits)
+	return p.Status != nil && p.Status.Whole || p.seesReaders()
+}
+
+// seesReaders is false of the status text, in which MySQL lists no transaction that has only read.
+func (p *pasted) seesReaders() bool {
+	return p.has(paste.InnoDBTrx, paste.DataLocks, paste.DataLockWaits, paste.InnoDBLockWaits, paste.SysLockWaits)
 }
 
 func (p *pasted) seesMetadataWaits() bool {
@@ -137,7 +142,12 @@ func (p *pasted) mayWaitUnseen(s *model.Session, thread *pastedThread) bool {
 	}
 	running := sqltext.Parse(s.Statement, s.Cut)
 	locksNoRow := s.Statement != "" && !s.Cut && !running.Kind.LocksRows() && running.Kind != sqltext.DDL // which can wait for InnoDB's table lock
-	return s.Trx == nil && !p.seesRowWaits() && !locksNoRow || thread.isUnaccounted()
+	return s.Trx == nil && !p.seesRowWaits() && !locksNoRow || thread.isUnaccounted() || p.leavesOut(thread, sqltext.SharedRead)
+}
+
+// leavesOut is true of a running read of that kind whose wait the status text would not show.
+func (p *pasted) leavesOut(t *pastedThread, kind sqltext.Kind) bool {
+	return p.seesRowWaits() && !p.seesReaders() && t.listed && !t.inInnoDB && sqltext.Parse(t.Statement, t.Cut).Kind == kind
 }
 
 // isUnaccounted is true of a slow write that InnoDB's lists do not have, as when they are of another moment.
@@ -197,12 +207,22 @@ func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
 	for _, w := range s.Waits {
 		waiters[w.Waiter] = true
 	}
-	slow := 0
+	slow, readers := 0, 0
 	for _, t := range p.threads {
-		running := t.listed && t.Command != "Sleep" && t.Seconds >= 1 && t.Statement != "" && !slices.Contains(p.own, t.Connection)
-		if running && !waiters[t.Connection] && (!p.seesRowWaits() || t.isUnaccounted()) {
+		running := t.listed && t.Command != "Sleep" && t.Statement != "" && !slices.Contains(p.own, t.Connection)
+		// A plain SELECT locks under SERIALIZABLE. That is rare, so it only keeps the answer from being calm.
+		mayLock := t.Seconds >= 1 && len(s.Waits) == 0
+		switch {
+		case !running || waiters[t.Connection]:
+		case p.leavesOut(t, sqltext.SharedRead), mayLock && p.leavesOut(t, sqltext.Read):
+			readers++
+		case t.Seconds >= 1 && !p.seesRowWaits(), t.isUnaccounted():
 			slow++
 		}
+	}
+	if readers > 0 {
+		problem := words.Count(readers, "SELECT") + " may wait for a row, since the status text leaves out transactions that have only read"
+		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, p.forRowHolders(readers + len(s.Waits))}), len(s.Waits) > 0
 	}
 	switch {
 	case slow > 0:

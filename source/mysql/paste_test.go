@@ -63,6 +63,25 @@ func TestPartsThatDoNotFit(t *testing.T) {
 	}
 }
 
+func TestTheStatusTextLeavesOutReaders(t *testing.T) {
+	const status = "LIST OF TRANSACTIONS FOR EACH SESSION:\n---TRANSACTION 70, ACTIVE 0 sec\n2 lock struct(s), heap size 1128, 1 row lock(s), undo log entries 1\n" +
+		"MySQL thread id 7, OS thread handle 1, query id 1 h app\n--------\nFILE I/O\n"
+	const holder = processlistHeading + "7\tapp\th\tshop\tSleep\t4\t\tNULL\n"
+	for running, want := range map[string]string{
+		"0\tstatistics\tSELECT qty FROM stock WHERE id = 1 FOR SHARE": "Cannot tell",
+		"9\tstatistics\tSELECT qty FROM stock WHERE id = 1 FOR SHARE": "Cannot tell",
+		"9\tstatistics\tSELECT qty FROM stock WHERE id = 1":           "Cannot tell",
+		"0\tstatistics\tSELECT qty FROM stock WHERE id = 1":           "No lock waits",
+	} {
+		got := explained(t, holder+"8\tapp\th\tshop\tQuery\t"+running+"\n\n"+status)
+		labtest.Contains(t, got, want)
+		labtest.Lacks(t, got, "different moments")
+		if want == "Cannot tell" {
+			labtest.Contains(t, got, "only read", "sys.innodb_lock_waits")
+		}
+	}
+}
+
 func TestNothingToRunNextWouldStallTheServer(t *testing.T) {
 	const trx = "trx_id\ttrx_state\ttrx_mysql_thread_id\ttrx_rows_locked\n70\tRUNNING\t7\t%d\n"
 	for _, c := range []struct {
