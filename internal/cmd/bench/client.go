@@ -83,7 +83,7 @@ func measureClients(program, version string) error {
 	return stage.Close()
 }
 
-// measureFleet watches fifty addresses of one quiet server for 20 s.
+// measureFleet watches fifty addresses of one quiet server, with the screen and with the recorder.
 func measureFleet(program, dir string) error {
 	const servers, watched = 50, 40
 	server, err := lab.Start("8.4")

@@ -31,7 +31,7 @@ func measureFolder(program, dir string) (err error) {
 		_ = study.Index(context.Background(), append(earlier, s), model.DefaultLimits()) // a reader would make it
 		earlier = []recording.Segment{s}
 	}
-	table("Folder", "incidents, s", "replay --at, s", "Its peak memory, MB", "Heap gained by recording, MB")
+	table("Weeks in the folder", "incidents, s", "replay --at, s", "Its peak memory, MB", "Heap gained by recording, MB")
 	second := 0
 	heap := 0.0
 	for _, part := range []struct{ weeks, step int }{{1, 1}, {10, 10}} {
@@ -57,7 +57,7 @@ func measureFolder(program, dir string) (err error) {
 		opened := time.Since(start)
 		_, peak := usage(screen.Cmd.Process.Pid)
 		screen.Close()
-		row(fmt.Sprint(part.weeks, " weeks"), fmt.Sprintf("%.2f", listed.Seconds()), fmt.Sprintf("%.2f", opened.Seconds()), fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", heap))
+		row(fmt.Sprint(part.weeks), fmt.Sprintf("%.2f", listed.Seconds()), fmt.Sprintf("%.2f", opened.Seconds()), fmt.Sprintf("%.0f", peak), fmt.Sprintf("%.1f", heap))
 	}
 	return errors.Join(err, folder.Close())
 }
