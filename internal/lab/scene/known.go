@@ -51,6 +51,9 @@ var Scenes = []Known{
 		"A: BEGIN; UPDATE stock SET qty = 1 WHERE id = 1; B: DELETE FROM stock WHERE id = 1; C: DELETE FROM stock WHERE id = 1; D: SET GLOBAL read_only = ON; A: UPDATE stock SET qty = 2",
 		"A>D B>A C>A D>B,C", allMySQL,
 	},
+	{"a row that its holder makes longer", "A: BEGIN; SELECT * FROM stock WHERE id = 1 FOR UPDATE; B: DELETE FROM stock WHERE id = 1; A: UPDATE stock SET note = 'longer' WHERE id = 1", "B>A", nil},
+	{"a reader of such a row", "A: BEGIN; UPDATE stock SET qty = 1 WHERE id = 1; B: SELECT * FROM stock WHERE id = 1 LOCK IN SHARE MODE; A: UPDATE stock SET note = 'longer' WHERE id = 1", "B>A", nil},
+	{"a row that a bystander makes longer", "A: BEGIN; SELECT * FROM stock WHERE id = 4 FOR UPDATE; B: INSERT INTO stock (id) VALUES (4); C: UPDATE stock SET note = 'longer' WHERE id = 5", "B>A", nil},
 	{"a backup stage", "A: BACKUP STAGE START; BACKUP STAGE BLOCK_DDL; B: ALTER TABLE stock ADD c INT; C: UPDATE orders SET qty = 1", "B>A", mariaDB},
 }
 

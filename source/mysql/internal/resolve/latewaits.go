@@ -30,7 +30,7 @@ func (r *resolver) followEdges() {
 	}
 	waiting := map[*session]bool{}
 	for _, e := range edges {
-		if s := r.thread(e.RequestThread); s != nil && !waiting[s] {
+		if s := r.requesterOf(e); s != nil && !waiting[s] {
 			waiting[s] = true
 			r.addLateWait(s, e)
 		}
@@ -41,8 +41,9 @@ func (r *resolver) followEdges() {
 		}
 	}
 	for _, e := range edges {
-		// For an uncommitted INSERT, the edge's thread is a waiter's.
-		if s := r.thread(e.Thread); s != nil && r.byTrx[e.Trx] == nil && !waiting[s] && isRealID(e.Trx) {
+		s := r.thread(e.Thread)
+		mayBeTheWaiter := waiting[s] || r.requesterOf(e) == nil // as it is behind an uncommitted INSERT
+		if s != nil && r.byTrx[e.Trx] == nil && !mayBeTheWaiter && isRealID(e.Trx) {
 			r.moveOn(s, e.Trx)
 		}
 	}

@@ -103,7 +103,7 @@ func (r *resolver) readAllEdges() bool {
 	for _, e := range edges {
 		byRequest[e.Request], blocks[e.Lock] = append(byRequest[e.Request], e), true
 		// Without innodb_trx, this is where a request's id, and a read-only waiter, first show.
-		switch s := r.byThread[e.RequestThread]; {
+		switch s := r.requesterOf(e); {
 		case r.trxRead, s == nil:
 		case s.waitsOn(r.recordOf(e.Request)), s.request != nil && r.recordOf(e.Request) == "":
 			s.request.id = e.Request
@@ -175,14 +175,32 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 	}
 }
 
-// blockerOf returns nil when the edge's transaction cannot be placed. The edge's
-// thread is only a last resort: for an uncommitted INSERT it is a waiter's.
+// An edge's threads are those that made its locks, and so only a last resort. A waiter makes the lock of an
+// uncommitted INSERT, and whoever moves a record, by changing its size or splitting its page, makes all its locks anew.
+
+// requesterOf returns nil when the edge's waiter cannot be placed.
+func (r *resolver) requesterOf(e facts.Edge) *session {
+	if s := r.byTrx[e.RequestTrx]; s != nil {
+		return s
+	}
+	s := r.thread(e.RequestThread)
+	if s == nil || e.RequestThread == e.Thread && !s.unlisted() {
+		return nil
+	}
+	return s
+}
+
+// blockerOf returns nil when the edge's holder cannot be placed.
 func (r *resolver) blockerOf(e facts.Edge, resource string) *session {
 	if s := r.byTrx[e.Trx]; s != nil {
 		return s
 	}
 	s := r.byThread[e.Thread]
-	if s == nil || s.Trx != nil && s.Trx.ID != "" && s.waitsOn(resource) {
+	if s == nil || s.Trx == nil || s.Trx.ID == "" {
+		return s
+	}
+	writerForReader := isRealID(s.Trx.ID) && !isRealID(e.Trx)
+	if s.waitsOn(resource) || writerForReader {
 		return nil
 	}
 	return s
