@@ -302,6 +302,27 @@ func TestManySharedHolders(t *testing.T) {
 	})
 }
 
+// Without innodb_trx, only a lock's thread says whose it is, and that becomes the thread of whoever splits its page.
+func TestWhoeverSplitAPageIsNotItsReader(t *testing.T) {
+	labtest.Each(t, []string{"8.0"}, lab.Roomy, func(t *testing.T, server *lab.Server) {
+		stage := labtest.Stage(t, server)
+		stage.HotRow(300)
+		stage.Do("CREATE TABLE shop.memo (id INT PRIMARY KEY, note TEXT)", "INSERT INTO shop.memo (id) VALUES (5)")
+		stage.Connect("report", "BEGIN", "SELECT * FROM memo WHERE id = 4 LOCK IN SHARE MODE")
+		inserter := stage.Connect("app")
+		inserter.Block("INSERT INTO memo (id) VALUES (4)")
+		mover := stage.Connect("app", "BEGIN", "INSERT INTO memo VALUES (6, REPEAT('x', 7000)), (7, REPEAT('x', 7000)), (8, REPEAT('x', 7000))")
+		time.Sleep(2 * time.Second) // a younger wait with no holder is taken to have ended
+		if g := look(t, open(t, server.Settings())); g.Wait(inserter.ID) == nil || !g.Wait(inserter.ID).Inferred() && g.Blocked(mover.ID) > 0 {
+			t.Errorf("with its transaction open:\n%s", dump(g))
+		}
+		mover.Run("COMMIT")
+		if g := look(t, open(t, server.Settings())); g.Wait(inserter.ID) == nil || !g.Wait(inserter.ID).Inferred() && g.Blocked(mover.ID) > 0 {
+			t.Errorf("after its commit:\n%s", dump(g))
+		}
+	})
+}
+
 func TestARootIsKeptAmongManyBlockers(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())

@@ -138,6 +138,7 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 	resource := waiters[0].request.resource
 	var holders, ahead []*session
 	queued, pointers, blockingLock, readers := map[*session]bool{}, map[*session]pointer{}, "", 0
+	byThreadAlone := false
 	for _, e := range edges {
 		s := r.blockerOf(e, resource)
 		switch {
@@ -149,12 +150,16 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 			ahead, queued[s] = append(ahead, s), true
 		default:
 			holders, blockingLock = append(holders, s), cmp.Or(blockingLock, e.Lock)
+			byThreadAlone = byThreadAlone || r.byTrx[e.Trx] == nil && !isRealID(e.Trx)
 			if e.Thread == s.thread {
 				pointers[s] = earlierOf(pointers[s], pointer{event: e.Event})
 			}
 		}
 	}
 	wait := model.Wait{}
+	if byThreadAlone && len(slices.Compact(slices.Clone(holders))) == 1 && r.Purpose != Sample {
+		wait.Evidence = threadOnly
+	}
 	if readers > 0 {
 		holding, waiting, evidence := r.findReaders(waiters[0], readers)
 		holders, ahead, wait.Evidence = append(holders, holding...), append(ahead, waiting...), evidence
@@ -175,8 +180,10 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 	}
 }
 
-// An edge's threads are those that made its locks, and so only a last resort. A waiter makes the lock of an
-// uncommitted INSERT, and whoever moves a record, by changing its size or splitting its page, makes all its locks anew.
+// An edge's threads are those that made its locks, and so only a last resort. A waiter makes the lock of an uncommitted
+// INSERT. Whoever changes a record's size makes its waiting locks anew, and whoever splits its page the granted ones too.
+
+const threadOnly = "the server lists a read-only transaction's lock under this thread, as it would if this one had only split the row's page"
 
 // requesterOf returns nil when the edge's waiter cannot be placed.
 func (r *resolver) requesterOf(e facts.Edge) *session {
@@ -196,11 +203,7 @@ func (r *resolver) blockerOf(e facts.Edge, resource string) *session {
 		return s
 	}
 	s := r.byThread[e.Thread]
-	if s == nil || s.Trx == nil || s.Trx.ID == "" {
-		return s
-	}
-	writerForReader := isRealID(s.Trx.ID) && !isRealID(e.Trx)
-	if s.waitsOn(resource) || writerForReader {
+	if s == nil || s.Trx != nil && s.Trx.ID != "" && s.waitsOn(resource) {
 		return nil
 	}
 	return s
