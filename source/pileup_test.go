@@ -312,13 +312,41 @@ func TestWhoeverSplitAPageIsNotItsReader(t *testing.T) {
 		inserter := stage.Connect("app")
 		inserter.Block("INSERT INTO memo (id) VALUES (4)")
 		mover := stage.Connect("app", "BEGIN", "INSERT INTO memo VALUES (6, REPEAT('x', 7000)), (7, REPEAT('x', 7000)), (8, REPEAT('x', 7000))")
+		holder := stage.Connect("app", "BEGIN", "UPDATE orders SET status = 'old' WHERE id = 10")
+		stage.Connect("report").Block("SELECT * FROM orders WHERE id = 10 LOCK IN SHARE MODE")
+		deleter := stage.Connect("app")
+		deleter.Block("DELETE FROM orders WHERE id = 10")
+		holder.Run("UPDATE orders SET status = 'longer' WHERE id = 10")
 		time.Sleep(2 * time.Second) // a younger wait with no holder is taken to have ended
-		if g := look(t, open(t, server.Settings())); g.Wait(inserter.ID) == nil || !g.Wait(inserter.ID).Inferred() && g.Blocked(mover.ID) > 0 {
+		g := look(t, open(t, server.Settings()))
+		if w := g.Wait(inserter.ID); w == nil || !w.Inferred() && g.Blocked(mover.ID) > 0 {
 			t.Errorf("with its transaction open:\n%s", dump(g))
+		}
+		if w := g.Wait(deleter.ID); w == nil || w.Inferred() || g.Blocked(holder.ID) == 0 {
+			t.Errorf("a writer that has moved a waiting reader's lock is not certain:\n%s", dump(g))
 		}
 		mover.Run("COMMIT")
 		if g := look(t, open(t, server.Settings())); g.Wait(inserter.ID) == nil || !g.Wait(inserter.ID).Inferred() && g.Blocked(mover.ID) > 0 {
 			t.Errorf("after its commit:\n%s", dump(g))
+		}
+	})
+}
+
+// Such a waiter makes its holder's lock too, so the server lists both under its thread.
+func TestACrowdsSampleHasAReaderBehindAnInsert(t *testing.T) {
+	labtest.Each(t, []string{"8.0"}, lab.Roomy, func(t *testing.T, server *lab.Server) {
+		stage, live := labtest.Stage(t, server), open(t, server.Settings())
+		stage.Pooled(300)
+		inserter := stage.Connect("app", "BEGIN", "INSERT INTO stock (id, qty) VALUES (9999, 1)")
+		stage.Connect("app", "BEGIN", lab.Sell)
+		reader, seller := stage.Connect("app"), stage.Connect("app")
+		look(t, live)
+		reader.Block("SELECT * FROM stock WHERE id = 9999 FOR SHARE")
+		seller.Block(lab.Sell)
+		snapshot, err := live.Sample(t.Context())
+		labtest.Check(t, err)
+		if g := model.Analyze(snapshot, model.DefaultLimits()); g.Wait(reader.ID) == nil || g.Blocked(inserter.ID) != 1 {
+			t.Error(dump(g))
 		}
 	})
 }

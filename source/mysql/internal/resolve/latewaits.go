@@ -28,9 +28,9 @@ func (r *resolver) followEdges() {
 	if !ok {
 		return
 	}
-	waiting := map[*session]bool{}
+	waiting, blocking := map[*session]bool{}, r.knownBlockers(edges)
 	for _, e := range edges {
-		if s := r.requesterOf(e); s != nil && !waiting[s] {
+		if s := r.requesterOf(e, blocking); s != nil && !waiting[s] {
 			waiting[s] = true
 			r.addLateWait(s, e)
 		}
@@ -41,9 +41,8 @@ func (r *resolver) followEdges() {
 		}
 	}
 	for _, e := range edges {
-		s := r.thread(e.Thread)
-		mayBeTheWaiter := waiting[s] || r.requesterOf(e) == nil // as it is behind an uncommitted INSERT
-		if s != nil && r.byTrx[e.Trx] == nil && !mayBeTheWaiter && isRealID(e.Trx) {
+		// The edge's thread can be a waiter's, or that of a holder which has moved the record.
+		if s := r.thread(e.Thread); s != nil && r.byTrx[e.Trx] == nil && !waiting[s] && !blocking[s] && isRealID(e.Trx) {
 			r.moveOn(s, e.Trx)
 		}
 	}

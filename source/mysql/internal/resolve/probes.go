@@ -112,7 +112,7 @@ func (r *resolver) probeUnlisted() bool {
 	probe := func(s *session) ([]facts.Edge, bool) {
 		asked[s] = true
 		edges, ok := r.readEdges(r.Facts.ThreadLockWaits, s.thread)
-		edges = slices.DeleteFunc(slices.Clone(edges), func(e facts.Edge) bool { return r.requesterOf(e) != s })
+		edges = slices.DeleteFunc(slices.Clone(edges), func(e facts.Edge) bool { return r.requesterOf(e, nil) != s })
 		if len(edges) > 0 {
 			r.addUnlisted(s, edges[0].Request, "")
 		}

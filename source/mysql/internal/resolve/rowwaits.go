@@ -100,10 +100,11 @@ func (r *resolver) readAllEdges() bool {
 		return false
 	}
 	byRequest, blocks := map[string][]facts.Edge{}, map[string]bool{}
+	blocking := r.knownBlockers(edges)
 	for _, e := range edges {
 		byRequest[e.Request], blocks[e.Lock] = append(byRequest[e.Request], e), true
 		// Without innodb_trx, this is where a request's id, and a read-only waiter, first show.
-		switch s := r.requesterOf(e); {
+		switch s := r.requesterOf(e, blocking); {
 		case r.trxRead, s == nil:
 		case s.waitsOn(r.recordOf(e.Request)), s.request != nil && r.recordOf(e.Request) == "":
 			s.request.id = e.Request
@@ -157,6 +158,7 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 		}
 	}
 	wait := model.Wait{}
+	// A sample seldom has innodb_trx, and would charge no reader at all if each were a guess.
 	if byThreadAlone && len(slices.Compact(slices.Clone(holders))) == 1 && r.Purpose != Sample {
 		wait.Evidence = threadOnly
 	}
@@ -185,16 +187,26 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 
 const threadOnly = "the server lists a read-only transaction's lock under this thread, as it would if this one had only split the row's page"
 
-// requesterOf returns nil when the edge's waiter cannot be placed.
-func (r *resolver) requesterOf(e facts.Edge) *session {
+// requesterOf returns nil when the edge's waiter cannot be placed. One that still blocks in the transaction it is known by has begun no other.
+func (r *resolver) requesterOf(e facts.Edge, blocking map[*session]bool) *session {
 	if s := r.byTrx[e.RequestTrx]; s != nil {
 		return s
 	}
-	s := r.thread(e.RequestThread)
-	if s == nil || e.RequestThread == e.Thread && !s.unlisted() {
-		return nil
+	if s := r.thread(e.RequestThread); !blocking[s] {
+		return s
 	}
-	return s
+	return nil
+}
+
+// knownBlockers are the sessions whose transactions the edges name as in the way.
+func (r *resolver) knownBlockers(edges []facts.Edge) map[*session]bool {
+	blocking := map[*session]bool{}
+	for _, e := range edges {
+		if s := r.byTrx[e.Trx]; s != nil {
+			blocking[s] = true
+		}
+	}
+	return blocking
 }
 
 // blockerOf returns nil when the edge's holder cannot be placed.
@@ -203,7 +215,11 @@ func (r *resolver) blockerOf(e facts.Edge, resource string) *session {
 		return s
 	}
 	s := r.byThread[e.Thread]
-	if s == nil || s.Trx != nil && s.Trx.ID != "" && s.waitsOn(resource) {
+	if s == nil || s.Trx == nil || s.Trx.ID == "" {
+		return s
+	}
+	writerForReader := isRealID(s.Trx.ID) && !isRealID(e.Trx)
+	if s.waitsOn(resource) || writerForReader {
 		return nil
 	}
 	return s
