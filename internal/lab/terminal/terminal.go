@@ -93,7 +93,7 @@ func (t *Terminal) Screen() (text string) {
 // Output is every byte that the program has written.
 func (t *Terminal) Output() (text string) {
 	t.Look(func(*vt.Emulator) { text = t.output.String() })
-	return text
+	return strings.ReplaceAll(text, endMark, "")
 }
 
 // Await waits until the screen matches.
@@ -127,14 +127,25 @@ func (t *Terminal) Restored() (restored bool) {
 	return restored
 }
 
-// ExitCode waits for the program to end. It is -1 if it does not, or dies of a signal.
+// endMark is written behind the program's last output, and shows nothing.
+const endMark = "\x1b_end\x1b\\"
+
+// ExitCode waits for the program to end, and for all its output to be read. It is -1 if it does not end, or dies of a signal.
 func (t *Terminal) ExitCode(limit time.Duration) int {
 	select {
 	case <-t.exited:
-		return t.Cmd.ProcessState.ExitCode()
 	case <-time.After(limit):
 		return -1
 	}
+	if _, err := t.inner.WriteString(endMark); err == nil { // some systems have hung the terminal up
+		_ = t.Await(limit, t.hasEndMark) // what is missing then fails the caller's own check
+	}
+	return t.Cmd.ProcessState.ExitCode()
+}
+
+func (t *Terminal) hasEndMark(string) (found bool) {
+	t.Look(func(*vt.Emulator) { found = bytes.Contains(t.output.Bytes(), []byte(endMark)) })
+	return found
 }
 
 // Close ends the program.
