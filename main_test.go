@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -276,9 +277,17 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 		t.Errorf("%d connections are left", left)
 	}
 
-	// check may start between two turns of a job, and must wait for the next.
+	// check may start between two turns of a job, and must wait for the next, even after a slow first reading.
+	proxy, _ := labtest.Proxy(t, stage.Server)
+	stall := sync.OnceFunc(func() { time.Sleep(300 * time.Millisecond) })
+	proxy.Rewrite(func(statement string) string {
+		if strings.Contains(statement, "INNODB STATUS") {
+			stall()
+		}
+		return statement
+	})
 	stage.Periodic(lab.PeriodicLocks[2], 3*time.Second, 2*time.Second, 20)
-	labtest.Contains(t, output(append(stage.Flags()[1:], "check")...), "wait on average")
+	labtest.Contains(t, output(append(stage.Flags()[1:], "-P", strconv.Itoa(proxy.Port), "check", "--duration", "30s")...), "wait on average")
 }
 
 // The standby has a stall too, whose holder has the same id, account and statement.

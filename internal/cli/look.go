@@ -32,15 +32,13 @@ func (o *options) look(ctx context.Context, s *server.Server, longest time.Durat
 		first := answer == nil
 		answer = o.answerFrom(memory)
 		state, _ := report.Check(answer)
-		var goOn bool
+		calm := answer.Condition == model.Quiet || answer.Condition == model.Brief
+		goOn := calm && state != report.Critical && answer.Snapshot.Server.AtWork && time.Since(start)+status.Next/2 < longest
 		switch {
 		case answer.Unwatched() && time.Since(start) < maxQueueWatch:
 			goOn = status.Next <= maxPauseToWatch
 		case first:
-			goOn = state != report.Critical && status.Next <= maxPauseToSample
-		default:
-			calm := answer.Condition == model.Quiet || answer.Condition == model.Brief
-			goOn = calm && state != report.Critical && answer.Snapshot.Server.AtWork && time.Since(start)+status.Next/2 < longest
+			goOn = goOn || state != report.Critical && status.Next <= maxPauseToSample
 		}
 		if !goOn {
 			stop()
@@ -55,7 +53,7 @@ func (o *options) look(ctx context.Context, s *server.Server, longest time.Durat
 // maxQueueWatch is long enough for a holder to count as stuck.
 const maxQueueWatch = 3 * time.Second
 
-// A slow server gets a second reading only if the pause before it is no longer than these.
+// Unless it is at work and seems well, a slow server gets a second reading only if the pause before it is no longer than these.
 const (
 	maxPauseToSample = 2 * time.Second
 	maxPauseToWatch  = 6 * time.Second
