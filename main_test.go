@@ -277,7 +277,11 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 		t.Errorf("%d connections are left", left)
 	}
 
-	// check may start between two turns of a job, and must wait for the next, even after a slow first reading.
+	// check may start between two turns of a job, and must wait for the next.
+	stage.Periodic(lab.PeriodicLocks[2], 3*time.Second, 2*time.Second, 20)
+	labtest.Contains(t, output(append(stage.Flags()[1:], "check")...), "wait on average")
+
+	// So it must after a slow first reading, whose pause uses up much of the default duration.
 	proxy, _ := labtest.Proxy(t, stage.Server)
 	stall := sync.OnceFunc(func() { time.Sleep(300 * time.Millisecond) })
 	proxy.Rewrite(func(statement string) string {
@@ -286,7 +290,7 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 		}
 		return statement
 	})
-	stage.Periodic(lab.PeriodicLocks[2], 3*time.Second, 2*time.Second, 20)
+	stage.Until("the job to let go", func() bool { return stage.Connections("state = 'User lock'") == 0 })
 	labtest.Contains(t, output(append(stage.Flags()[1:], "-P", strconv.Itoa(proxy.Port), "check", "--duration", "30s")...), "wait on average")
 }
 
