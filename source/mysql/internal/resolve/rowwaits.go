@@ -100,17 +100,11 @@ func (r *resolver) readAllEdges() bool {
 		return false
 	}
 	byRequest, blocks := map[string][]facts.Edge{}, map[string]bool{}
-	blocking := r.knownBlockers(edges)
 	for _, e := range edges {
 		byRequest[e.Request], blocks[e.Lock] = append(byRequest[e.Request], e), true
-		// Without innodb_trx, this is where a request's id, and a read-only waiter, first show.
-		switch s := r.requesterOf(e, blocking); {
-		case r.trxRead, s == nil:
-		case s.waitsOn(r.recordOf(e.Request)), s.request != nil && r.recordOf(e.Request) == "":
-			s.request.id = e.Request
-		case s.unlisted() && s.request == nil:
-			r.addUnlisted(s, e.Request, e.RequestTrx)
-		}
+	}
+	if !r.trxRead {
+		r.placeRequests(edges)
 	}
 	for _, s := range r.all {
 		// A request that blocks others and waits for nobody has been granted meanwhile.
@@ -124,6 +118,20 @@ func (r *resolver) readAllEdges() bool {
 		}
 	}
 	return true
+}
+
+// placeRequests stands in for innodb_trx. Without it, the edges are where a request's id, and a read-only waiter, first show.
+func (r *resolver) placeRequests(edges []facts.Edge) {
+	blocking := r.knownBlockers(edges)
+	for _, e := range edges {
+		switch s := r.requesterOf(e, blocking); {
+		case s == nil:
+		case s.waitsOn(r.recordOf(e.Request)), s.request != nil && r.recordOf(e.Request) == "":
+			s.request.id = e.Request
+		case s.unlisted() && s.request == nil:
+			r.addUnlisted(s, e.Request, e.RequestTrx)
+		}
+	}
 }
 
 // mostAhead bounds the blockers of a waiter that only queues behind other waiters.
