@@ -145,11 +145,13 @@ func (t *sums) add(samples []Sample, gaveUp []GaveUp) {
 			t.Sum.Busy++
 		}
 		t.RowWaits += sample.RowWaits
-		counted := map[heldLock]bool{}
+		counted, rooted := map[heldLock]bool{}, sample.locksWithRoots()
 		for _, c := range sample.Charges {
 			t.recall(&c)
 			b, held := t.charge(c, c.Waiters*sample.Seconds), heldLock{c.Root, c.Hold.Lock}
-			if c.Row && !counted[held] {
+			// A queue that moves while it is read leaves a waiter or two with no root, on a row that counts already.
+			stray := c.Root == "" && rooted[c.Hold.Lock]
+			if c.Row && !counted[held] && !stray {
 				t.Contended += sample.Seconds
 				b.Contended += sample.Seconds
 			}

@@ -88,6 +88,24 @@ func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
 	}
 }
 
+func TestAWaiterWithNoRootAddsNoTimeToItsRow(t *testing.T) {
+	// On another row, its waits are among those that InnoDB counted, and the handovers cannot be told apart.
+	for key, want := range map[string]float64{"id=1": 1.0 / 3000, "id=2": 0} {
+		var tally Tally
+		for range 10 {
+			s := queue("1", "UPDATE stock SET qty = 1", 11, "")
+			s.Sessions[0].Holds[0].Seconds, s.Sessions[0].Idle = 0, false
+			s.Waits[0].Blockers, s.Waits[0].Lock.Key = nil, key
+			sample := s.Sample(0.1)
+			sample.RowWaits = 300
+			tally.Add([]Sample{sample}, nil)
+		}
+		if b := tally.Blame(0).Blockers[0]; math.Abs(b.Typical-want) > 1e-9 {
+			t.Errorf("with one waiter on %s, the hold is %v", key, b.Typical)
+		}
+	}
+}
+
 func TestAPauseCountsOnlyAfterTheLockAndNeverAcrossAGap(t *testing.T) {
 	transcript := Transcript{Locking: 2, Idle: 0.5, Statements: []Statement{
 		{SQL: "BEGIN", Ago: 20, Seconds: 1}, {SQL: "lock", Ago: 10, Seconds: 1}, {SQL: "third", Ago: 8, Seconds: 1}, {SQL: "last", Ago: 1, Seconds: 0.5, AfterGap: true},
