@@ -103,6 +103,8 @@ type sums struct {
 	// RowWaits is InnoDB's count, and Contended the seconds for which somebody waited, added up over the rows.
 	RowWaits  int64
 	Contended float64
+	// Rootless is the part of Contended in which a row showed no root.
+	Rootless keyed[Lock, float64]
 }
 
 type heldLock struct {
@@ -154,6 +156,9 @@ func (t *sums) add(samples []Sample, gaveUp []GaveUp) {
 			if c.Row && !counted[held] && !stray {
 				t.Contended += sample.Seconds
 				b.Contended += sample.Seconds
+				if c.Root == "" {
+					count(&t.Rootless, c.Hold.Lock, sample.Seconds)
+				}
 			}
 			if !counted[held] {
 				b.addHold(c)
@@ -237,5 +242,7 @@ func (s *Snapshot) SamplesSince(before Mark) []Sample {
 	case seconds <= 0 || seconds > longestStep:
 		return nil
 	}
-	return []Sample{s.Sample(seconds)}
+	sample := s.Sample(seconds)
+	sample.RowWaits = Grow([]Mark{before, s.Mark()}).RowWaits.Amount
+	return []Sample{sample}
 }

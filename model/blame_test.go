@@ -106,6 +106,40 @@ func TestAWaiterWithNoRootAddsNoTimeToItsRow(t *testing.T) {
 	}
 }
 
+func TestASampleWithNoRootIsNoSignOfAnotherHolder(t *testing.T) {
+	for _, c := range []struct {
+		rootless int
+		key      string
+		want     float64
+	}{{4, "id=1", 1.0 / 3000}, {4, "id=2", 0}, {7, "id=1", 0}} {
+		var tally Tally
+		for i := range 10 {
+			s := queue("1", "UPDATE stock SET qty = 1", 1, "")
+			s.Sessions[0].Holds[0].Seconds, s.Sessions[0].Idle = 0, false
+			if i < c.rootless {
+				s.Waits[0].Blockers, s.Waits[0].Lock.Key = nil, c.key
+			}
+			sample := s.Sample(0.1)
+			sample.RowWaits = 300
+			tally.Add([]Sample{sample}, nil)
+		}
+		blockers := slices.DeleteFunc(tally.Blame(0).Blockers, func(b Blocker) bool { return b.Uncharged })
+		if got := blockers[0].Typical; math.Abs(got-c.want) > 1e-9 {
+			t.Errorf("with no root on %s in %d samples of 10, the hold is %v", c.key, c.rootless, got)
+		}
+	}
+}
+
+func TestAReadingThatStandsForItselfHasInnoDBsCount(t *testing.T) {
+	s := queue("1", "UPDATE stock SET qty = 1", 1, "")
+	s.TakenAt, s.Counters.RowWaits = time.Unix(100, 0), new(int64(1000))
+	before := s.Mark()
+	s.TakenAt, s.Counters.RowWaits = time.Unix(101, 0), new(int64(4000))
+	if samples := s.SamplesSince(before); len(samples) != 1 || samples[0].RowWaits != 3000 {
+		t.Errorf("%+v", samples)
+	}
+}
+
 func TestAPauseCountsOnlyAfterTheLockAndNeverAcrossAGap(t *testing.T) {
 	transcript := Transcript{Locking: 2, Idle: 0.5, Statements: []Statement{
 		{SQL: "BEGIN", Ago: 20, Seconds: 1}, {SQL: "lock", Ago: 10, Seconds: 1}, {SQL: "third", Ago: 8, Seconds: 1}, {SQL: "last", Ago: 1, Seconds: 0.5, AfterGap: true},

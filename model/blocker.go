@@ -171,11 +171,20 @@ func (b *tallied) typicalHold(all *sums) (seconds float64, measured bool) {
 		seconds, measured = b.Held.typical(), b.Exact > b.Holds/2
 	}
 	const nearlyAll, fewestWaits = 0.8, 10
-	waitsForItself := b.Statement != "" && b.Contended >= nearlyAll*all.Contended && b.Unlike <= (1-nearlyAll)*b.Waited
+	waitsForItself := b.Statement != "" && b.likelyContended(all) >= nearlyAll*all.Contended && b.Unlike <= (1-nearlyAll)*b.Waited
 	if waitsForItself && all.RowWaits >= fewestWaits && !measured {
 		return max(seconds, all.Contended/float64(all.RowWaits)), true
 	}
 	return seconds, measured
+}
+
+// likelyContended adds the time in which its rows showed no root, as a quick queue now and then does, up to as much again.
+func (b *tallied) likelyContended(all *sums) float64 {
+	var rootless float64
+	for lock := range b.Locks {
+		rootless += all.Rootless[lock]
+	}
+	return b.Contended + min(rootless, b.Contended)
 }
 
 // longestPause is none unless it is a fair part of the hold.
