@@ -130,6 +130,20 @@ func TestASampleWithNoRootIsNoSignOfAnotherHolder(t *testing.T) {
 	}
 }
 
+func TestAHolderThatStaysIsNotTimedByItsWaiters(t *testing.T) {
+	var tally Tally
+	for i := range 10 {
+		s := queue("1", "UPDATE stock SET qty = 1", 3*(i+1), "")
+		s.Sessions[0].Holds[0].Seconds, s.Sessions[0].Holds[0].AtLeast = float64(i+1), true
+		sample := s.Sample(1)
+		sample.RowWaits = 3
+		tally.Add([]Sample{sample}, nil)
+	}
+	if b := tally.Blame(0).Blockers[0]; !b.AtLeast {
+		t.Errorf("its hold of %v s is given as measured", b.Typical)
+	}
+}
+
 func TestAReadingThatStandsForItselfHasInnoDBsCount(t *testing.T) {
 	s := queue("1", "UPDATE stock SET qty = 1", 1, "")
 	s.TakenAt, s.Counters.RowWaits = time.Unix(100, 0), new(int64(1000))

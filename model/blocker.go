@@ -172,7 +172,8 @@ func (b *tallied) typicalHold(all *sums) (seconds float64, measured bool) {
 	}
 	const nearlyAll, fewestWaits = 0.8, 10
 	waitsForItself := b.Statement != "" && b.likelyContended(all) >= nearlyAll*all.Contended && b.Unlike <= (1-nearlyAll)*b.Waited
-	if waitsForItself && all.RowWaits >= fewestWaits && !measured {
+	mayStandStill := seconds >= stuckSeconds // and then waits begin with no handover
+	if waitsForItself && all.RowWaits >= fewestWaits && !measured && !mayStandStill {
 		return max(seconds, all.Contended/float64(all.RowWaits)), true
 	}
 	return seconds, measured
