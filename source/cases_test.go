@@ -13,9 +13,7 @@ import (
 	"locktop/internal/lab/labtest"
 	"locktop/internal/link"
 	"locktop/internal/present"
-	"locktop/internal/redact"
 	"locktop/internal/remedy"
-	"locktop/internal/study"
 	"locktop/model"
 )
 
@@ -90,9 +88,9 @@ func tell(t *testing.T, server *lab.Server, c lab.Case) model.Finding {
 		pattern := look(t, open(t, settings)).Snapshot.Deadlocks[0].Pattern()
 		return model.Finding{Code: pattern.Code, Summary: pattern.Story, ForGood: pattern.Fix}
 	case lab.InBlame:
-		s, err := study.Of(t.Context(), watch(t, server, 4), study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
-		labtest.Check(t, err)
-		leading, _ := present.LeadingBlocker(s.Blame)
+		blame := studyWaits(t, server, 15).Blame
+		t.Logf("%d of %d samples met a waiter: %+v", blame.Busy, blame.Samples, blame.Blockers)
+		leading, _ := present.LeadingBlocker(blame)
 		return leading.Cause()
 	case lab.InTreeWithFewGrants:
 		var err error

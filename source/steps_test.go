@@ -20,15 +20,31 @@ import (
 
 // watch runs the real monitor for some polls.
 func watch(t *testing.T, server *lab.Server, polls int) *recording.Memory {
-	ctx, stop := context.WithCancel(t.Context())
+	return watchUntil(t, server, func(memory *recording.Memory) bool { return len(memory.Marks()) >= polls })
+}
+
+func watchUntil(t *testing.T, server *lab.Server, enough func(*recording.Memory) bool) *recording.Memory {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	memory := &recording.Memory{}
 	monitor.New(open(t, server.Settings()), monitor.Options{Interval: time.Second, Memory: memory}).Run(ctx, func(source.Status) {
-		if len(memory.Marks()) >= polls {
+		if enough(memory) {
 			stop()
 		}
 	})
 	stop()
 	return memory
+}
+
+// studyWaits watches until so many samples have met a waiter. On a crowded machine, clients seldom run at the same time.
+func studyWaits(t *testing.T, server *lab.Server, busy int) *study.Study {
+	var s *study.Study
+	watchUntil(t, server, func(memory *recording.Memory) bool {
+		var err error
+		s, err = study.Of(t.Context(), memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
+		labtest.Check(t, err)
+		return s.Blame.Busy >= busy
+	})
+	return s
 }
 
 func TestOverTime(t *testing.T) {
