@@ -100,11 +100,7 @@ type sums struct {
 	GaveUp   keyed[GaveUp, float64]
 	// LockedBy is how each connection was last seen to take each lock.
 	LockedBy keyed[heldLock, Hold]
-	// RowWaits is InnoDB's count, and Contended the seconds for which somebody waited, added up over the rows.
-	RowWaits  int64
-	Contended float64
-	// Rootless is the part of Contended in which a row showed no root.
-	Rootless keyed[Lock, float64]
+	Rows     rowQueues
 }
 
 type heldLock struct {
@@ -141,29 +137,27 @@ func count[K comparable](counts *keyed[K, float64], key K, amount float64) {
 }
 
 func (t *sums) add(samples []Sample, gaveUp []GaveUp) {
+	withCount := slices.ContainsFunc(samples, func(s Sample) bool { return s.RowWaits > 0 })
 	for _, sample := range samples {
 		t.Sum.Seconds, t.Sum.Samples, t.Sum.Partial = t.Sum.Seconds+sample.Seconds, t.Sum.Samples+1, t.Sum.Partial || sample.Partial
 		if len(sample.Charges) > 0 {
 			t.Sum.Busy++
 		}
-		t.RowWaits += sample.RowWaits
-		counted, rooted := map[heldLock]bool{}, sample.locksWithRoots()
+		counted, rows := map[heldLock]bool{}, []heldRow(nil)
 		for _, c := range sample.Charges {
 			t.recall(&c)
 			b, held := t.charge(c, c.Waiters*sample.Seconds), heldLock{c.Root, c.Hold.Lock}
-			// A queue that moves while it is read leaves a waiter or two with no root, on a row that counts already.
-			stray := c.Root == "" && rooted[c.Hold.Lock]
-			if c.Row && !counted[held] && !stray {
-				t.Contended += sample.Seconds
-				b.Contended += sample.Seconds
-				if c.Root == "" {
-					count(&t.Rootless, c.Hold.Lock, sample.Seconds)
-				}
+			if c.Row && !counted[held] {
+				rows = append(rows, heldRow{held, c.Waiter, &b.Turns})
 			}
 			if !counted[held] {
 				b.addHold(c)
 			}
 			counted[held] = true
+		}
+		roots := t.Rows.follow(rows)
+		if withCount {
+			t.Rows.addTime(sample, rows, roots)
 		}
 	}
 	for _, g := range gaveUp {
@@ -242,7 +236,5 @@ func (s *Snapshot) SamplesSince(before Mark) []Sample {
 	case seconds <= 0 || seconds > longestStep:
 		return nil
 	}
-	sample := s.Sample(seconds)
-	sample.RowWaits = Grow([]Mark{before, s.Mark()}).RowWaits.Amount
-	return []Sample{sample}
+	return []Sample{s.Sample(seconds)}
 }

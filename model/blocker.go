@@ -40,8 +40,7 @@ type tallied struct {
 	Waited, WaitedInferred, WaitedOnScans float64
 	// Unlike is the waiting of other statements than its own.
 	Unlike float64
-	// Contended is the time for which somebody waited, added up over its rows.
-	Contended float64
+	Turns  turns
 
 	// Holds counts the times that it was seen to hold. Of those, Held has the ages that were known, and so many were Exact.
 	Holds, Exact int
@@ -163,29 +162,14 @@ func (b *tallied) commonestLock() (commonest Lock, keys int) {
 }
 
 // typicalHold is only a lower bound unless it is measured.
-//
-// Where one statement waits for itself, each wait ends with a handover. So the time for which rows were waited
-// for, over InnoDB's count of waits, is the time from one handover to the next. That needs no timers.
 func (b *tallied) typicalHold(all *sums) (seconds float64, measured bool) {
 	if b.Held.Seen > b.Holds/2 { // or else only the longest lasted until they could be timed
 		seconds, measured = b.Held.typical(), b.Exact > b.Holds/2
 	}
-	const nearlyAll, fewestWaits = 0.8, 10
-	waitsForItself := b.Statement != "" && b.likelyContended(all) >= nearlyAll*all.Contended && b.Unlike <= (1-nearlyAll)*b.Waited
-	mayStandStill := seconds >= stuckSeconds // and then waits begin with no handover
-	if waitsForItself && all.RowWaits >= fewestWaits && !measured && !mayStandStill {
-		return max(seconds, all.Contended/float64(all.RowWaits)), true
+	if handover := all.Rows.handoverTime(b); handover > 0 && !measured {
+		return max(seconds, handover), true
 	}
 	return seconds, measured
-}
-
-// likelyContended adds the time in which its rows showed no root, as a quick queue now and then does, up to as much again.
-func (b *tallied) likelyContended(all *sums) float64 {
-	var rootless float64
-	for lock := range b.Locks {
-		rootless += all.Rootless[lock]
-	}
-	return b.Contended + min(rootless, b.Contended)
 }
 
 // longestPause is none unless it is a fair part of the hold.

@@ -19,16 +19,6 @@ type Sample struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
-func (s Sample) locksWithRoots() map[Lock]bool {
-	locks := map[Lock]bool{}
-	for _, c := range s.Charges {
-		if c.Root != "" {
-			locks[c.Hold.Lock] = true
-		}
-	}
-	return locks
-}
-
 // Charge is waiters of one statement, and the root that they wait on.
 type Charge struct {
 	// Waiters is shared out where one waits on several roots.

@@ -35,8 +35,7 @@ func (l *ledger) add(mark model.Mark, s sampled) {
 	if isFirst {
 		l.last = mark
 	}
-	marks := []model.Mark{l.last, mark}
-	step := model.Contend(marks)
+	step := model.Contend([]model.Mark{l.last, mark})
 	l.contention.Add(step)
 	// On a slow server, the first two looks may be all that there is.
 	if l.first != nil && s.own {
@@ -50,7 +49,7 @@ func (l *ledger) add(mark model.Mark, s sampled) {
 	case isFirst:
 		l.first = &one
 	case step.Seconds > 0:
-		one.Seconds, one.RowWaits = step.Seconds, model.Grow(marks).RowWaits.Amount
+		one.Seconds = step.Seconds
 		l.tally.Add([]model.Sample{one}, s.gaveUp)
 	}
 }

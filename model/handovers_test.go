@@ -1,0 +1,74 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+)
+
+func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
+	const (
+		update, other = "UPDATE stock SET qty = ?", "DELETE FROM stock"
+		handover      = 1.0 / 3000
+	)
+	// Each case changes twenty samples of one statement that queues behind itself.
+	for name, c := range map[string]struct {
+		change func(i int, s *Sample)
+		want   float64
+	}{
+		"alone":                       {func(int, *Sample) {}, handover},
+		"two clients that take turns": {func(i int, s *Sample) { s.Charges[0].Root = fmt.Sprint(i / 2 % 2) }, handover},
+		"a waiter with no root in each sample": {func(_ int, s *Sample) {
+			s.Charges = append(s.Charges, Charge{Waiters: 1, Waiter: update, Row: true, Hold: Hold{Lock: s.Charges[0].Hold.Lock}})
+		}, handover},
+		"some samples with no root":       {func(i int, s *Sample) { s.loseRoot(i < 8, update) }, handover},
+		"readings without InnoDB's count": {func(i int, s *Sample) { s.RowWaits *= int64(i % 2) }, handover},
+
+		"most samples with no root":      {func(i int, s *Sample) { s.loseRoot(i < 14, update) }, 0},
+		"another statement with no root": {func(i int, s *Sample) { s.loseRoot(i < 8, other) }, 0},
+		// They may all get through at one handover.
+		"other statements behind it": {func(_ int, s *Sample) { s.Charges[0].Waiter = other }, 0},
+		"one of two blockers":        {func(i int, s *Sample) { s.Charges[0].Hold.Statement = []SQL{update, other}[i%2] }, 0},
+		"a holder that stays":        {func(_ int, s *Sample) { s.Charges[0].Root = "1" }, 0},
+		"two holders that stay": {func(_ int, s *Sample) {
+			s.Charges = append(s.Charges, s.Charges[0])
+			s.Charges[0].Root, s.Charges[1].Root = "1", "2"
+		}, 0},
+		"holders that outlast many samples": {func(i int, s *Sample) { s.Charges[0].Root = fmt.Sprint(i / 4) }, 0},
+	} {
+		var tally Tally
+		for i := range 20 {
+			reading := queue(fmt.Sprint(i), update, 10, "")
+			reading.Sessions[0].Holds[0].Seconds, reading.Sessions[0].Idle = 0, false
+			sample := reading.Sample(0.1)
+			sample.RowWaits, sample.Charges[0].Waiter = 300, update
+			c.change(i, &sample)
+			tally.Add([]Sample{sample}, nil)
+		}
+		b := slices.DeleteFunc(tally.Blame(0).Blockers, func(b Blocker) bool { return b.Uncharged })[0]
+		if isHot := b.Remedy == SplitHotRow; math.Abs(b.Typical-c.want) > 1e-9 || b.AtLeast || isHot != (c.want > 0) {
+			t.Errorf("%s: the hold is %v (at least: %v), and the cause %s", name, b.Typical, b.AtLeast, b.Cause().Code)
+		}
+	}
+}
+
+func (s *Sample) loseRoot(lost bool, waiter SQL) {
+	if lost {
+		s.Charges = []Charge{{Waiters: 10, Waiter: waiter, Row: true, Hold: Hold{Lock: s.Charges[0].Hold.Lock}}}
+	}
+}
+
+func TestTheHoldOfAHolderThatStaysIsALowerBound(t *testing.T) {
+	var tally Tally
+	for i := range 10 {
+		s := queue("1", "UPDATE stock SET qty = 1", 3*(i+1), "")
+		s.Sessions[0].Holds[0].Seconds, s.Sessions[0].Holds[0].AtLeast = 0.5+float64(i)/10, true
+		sample := s.Sample(0.1)
+		sample.RowWaits = 3
+		tally.Add([]Sample{sample}, nil)
+	}
+	if b := tally.Blame(0).Blockers[0]; !b.AtLeast {
+		t.Errorf("its hold of %v s is given as measured", b.Typical)
+	}
+}
