@@ -99,8 +99,8 @@ func preferTheLoad(trx Transaction, candidates []candidate, save Choice, gap Dou
 			return Choice{c.at, Cut}
 		}
 	}
-	if gap == Forgotten {
-		return Choice{-1, Forgotten}
+	if gap == Forgotten || gap == Ended && trx.Steps[0].AfterGap {
+		return Choice{-1, gap}
 	}
 	return save
 }

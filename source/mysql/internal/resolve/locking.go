@@ -188,7 +188,12 @@ func (r *resolver) couldHaveLockedRow(s *session, lock model.Lock, made pointer)
 	switch {
 	case slices.ContainsFunc(t.events, func(e event) bool { return e.got(lock) }):
 	case ended >= 0 && made.event <= past[ended].EndID+1:
-		return past[:ended].lastTransaction().statements, locking.Ended
+		trx := past[:ended].lastTransaction()
+		statements := slices.Clone(trx.statements)
+		if len(statements) > 0 {
+			statements[0].afterGap = !past.reachesBack(trx)
+		}
+		return statements, locking.Ended
 	case alone >= 0 && !slices.ContainsFunc(t.events, func(e event) bool { return e.made(made) }):
 		return past[alone : alone+1], locking.Ended
 	}

@@ -92,3 +92,22 @@ func TestPerconasBackupLocks(t *testing.T) {
 		}
 	}
 }
+
+func TestASaveIsNotGuessedForALoadThatAnEndedTransactionHasForgotten(t *testing.T) {
+	const save, audit = "UPDATE stock SET qty = 4 WHERE id = 1", "INSERT INTO audit (id) VALUES (1)"
+	for first, want := range map[string]model.SQL{"BEGIN": save, audit: ""} {
+		var rows []facts.Event
+		for i, sql := range slices.Concat([]string{first}, slices.Repeat([]string{audit}, 7), []string{save, "COMMIT"}) {
+			verb, _, _ := strings.Cut(strings.ToLower(sql), " ")
+			id := int64(i + 1)
+			rows = append(rows, facts.Event{ID: id, EndID: id, Name: verb, SQL: sql, Schema: "shop", Rows: 1, Recent: sql == "COMMIT"})
+		}
+		holder := &session{Session: model.Session{ID: "1", Idle: true}}
+		holder.setHistory(historyOf(rows))
+		r := newResolver(&Input{Facts: facts.New(facts.Server{}, time.Now()), Final: true})
+		hold := r.holdOf(holder, model.Lock{Kind: model.KindRow, Object: "shop.stock", Index: "PRIMARY", Key: "id=1", Mode: "X"}, pointer{})
+		if hold.Statement != want || hold.Doubt != "ended" {
+			t.Errorf("with a history from %s: %+v", first, hold)
+		}
+	}
+}
