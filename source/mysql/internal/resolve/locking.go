@@ -81,7 +81,9 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 	if choice.At < 0 {
 		guess := r.guessPrepared(s, events, lock)
 		hold.Statement, hold.Cut, hold.Inferred = model.SQL(guess.SQL), guess.Cut, guess.SQL != ""
-		_, hold.Pause = s.Transcript(hold).Pauses()
+		if gap != locking.Ended {
+			_, hold.Pause = s.Transcript(hold).Pauses()
+		}
 		return hold
 	}
 	e := events[choice.At]

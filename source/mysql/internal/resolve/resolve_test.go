@@ -100,13 +100,13 @@ func TestASaveIsNotGuessedForALoadThatAnEndedTransactionHasForgotten(t *testing.
 		for i, sql := range slices.Concat([]string{first}, slices.Repeat([]string{audit}, 7), []string{save, "COMMIT"}) {
 			verb, _, _ := strings.Cut(strings.ToLower(sql), " ")
 			id := int64(i + 1)
-			rows = append(rows, facts.Event{ID: id, EndID: id, Name: verb, SQL: sql, Schema: "shop", Rows: 1, Recent: sql == "COMMIT"})
+			rows = append(rows, facts.Event{ID: id, EndID: id, Name: verb, SQL: sql, Schema: "shop", Rows: 1, Timed: true, StartedAgo: 0.1, EndedAgo: 0.1, Recent: sql == "COMMIT"})
 		}
-		holder := &session{Session: model.Session{ID: "1", Idle: true}}
+		holder := &session{Session: model.Session{ID: "1", Idle: true, Seconds: 0.1}}
 		holder.setHistory(historyOf(rows))
 		r := newResolver(&Input{Facts: facts.New(facts.Server{}, time.Now()), Final: true})
 		hold := r.holdOf(holder, model.Lock{Kind: model.KindRow, Object: "shop.stock", Index: "PRIMARY", Key: "id=1", Mode: "X"}, pointer{})
-		if hold.Statement != want || hold.Doubt != "ended" {
+		if hold.Statement != want || hold.Doubt != "ended" || hold.Pause.Seconds > 0 {
 			t.Errorf("with a history from %s: %+v", first, hold)
 		}
 	}
