@@ -137,7 +137,7 @@ func count[K comparable](counts *keyed[K, float64], key K, amount float64) {
 }
 
 func (t *sums) add(samples []Sample, gaveUp []GaveUp) {
-	withCount := slices.ContainsFunc(samples, func(s Sample) bool { return s.RowWaits > 0 })
+	withCount := slices.ContainsFunc(samples, func(s Sample) bool { return s.RowWaits != nil })
 	for _, sample := range samples {
 		t.Sum.Seconds, t.Sum.Samples, t.Sum.Partial = t.Sum.Seconds+sample.Seconds, t.Sum.Samples+1, t.Sum.Partial || sample.Partial
 		if len(sample.Charges) > 0 {

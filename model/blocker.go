@@ -166,7 +166,9 @@ func (b *tallied) typicalHold(all *sums) (seconds float64, measured bool) {
 	if b.Held.Seen > b.Holds/2 { // or else only the longest lasted until they could be timed
 		seconds, measured = b.Held.typical(), b.Exact > b.Holds/2
 	}
-	if handover := all.Rows.handoverTime(b); handover > 0 && !measured {
+	handover := all.Rows.handoverTime(b)
+	outlastsIt := seconds > max(2*handover, quickHold) // so most of the waits were for something else
+	if handover > 0 && !measured && !outlastsIt {
 		return max(seconds, handover), true
 	}
 	return seconds, measured

@@ -13,10 +13,15 @@ type rowQueues struct {
 	// Waits is InnoDB's count, and Contended the seconds for which somebody waited meanwhile, added up over the rows.
 	Waits     int64
 	Contended float64
-	// Rootless is the part of Contended in which a row showed no root, by the statement that waited.
-	Rootless keyed[SQL, float64]
+	// Rootless is the part of Contended in which a row showed no root.
+	Rootless keyed[awaitedRow, float64]
 	// Roots are those that each row had when it was last seen.
 	Roots keyed[Lock, []string]
+}
+
+type awaitedRow struct {
+	Lock   Lock
+	Waiter SQL
 }
 
 // turns is one blocker's part of the rowQueues.
@@ -57,7 +62,9 @@ func (q *rowQueues) follow(rows []heldRow) map[Lock][]string {
 
 // addTime is only for the samples of a reading that has InnoDB's count.
 func (q *rowQueues) addTime(sample Sample, rows []heldRow, roots map[Lock][]string) {
-	q.Waits += sample.RowWaits
+	if sample.RowWaits != nil {
+		q.Waits += *sample.RowWaits
+	}
 	for _, row := range rows {
 		switch {
 		case row.Root != "":
@@ -65,7 +72,7 @@ func (q *rowQueues) addTime(sample Sample, rows []heldRow, roots map[Lock][]stri
 		case len(roots[row.Lock]) > 0: // a queue that moves while it is read leaves a waiter or two with no root
 			continue
 		default:
-			count(&q.Rootless, row.waiter, sample.Seconds)
+			count(&q.Rootless, awaitedRow{row.Lock, row.waiter}, sample.Seconds)
 		}
 		q.Contended += sample.Seconds
 	}
@@ -75,10 +82,16 @@ func (q *rowQueues) addTime(sample Sample, rows []heldRow, roots map[Lock][]stri
 func (q *rowQueues) handoverTime(b *tallied) float64 {
 	const nearlyAll, fewestWaits, fewestHandovers = 0.8, 10, 3
 	// A quick queue now and then shows no root at all, which is no sign of another holder.
-	own := b.Turns.Contended + min(q.Rootless[b.Statement], b.Turns.Contended)
+	var rootless float64
+	for lock := range b.Locks {
+		rootless += q.Rootless[awaitedRow{lock, b.Statement}]
+	}
+	own := b.Turns.Contended + min(rootless, b.Turns.Contended)
 	waitsForItself := b.Statement != "" && own >= nearlyAll*q.Contended && b.Unlike <= (1-nearlyAll)*b.Waited
-	// Waits begin behind a holder that stays, too. Of two clients that take turns, half the samples meet the same one again.
-	moves := b.Turns.Taken >= max(fewestHandovers, b.Turns.Kept/2)
+	// Waits begin behind a holder that stays, too. So the samples must have seen most of the handovers, or have
+	// been too slow to. Of two clients that take quick turns, half the samples meet the same one again.
+	sawMost, tooQuick := b.Turns.Taken >= int(q.Waits/2), b.Turns.Taken >= b.Turns.Kept/2
+	moves := b.Turns.Taken >= fewestHandovers && (sawMost || tooQuick)
 	if !waitsForItself || !moves || q.Waits < fewestWaits {
 		return 0
 	}

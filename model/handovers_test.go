@@ -12,7 +12,7 @@ func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
 		update, other = "UPDATE stock SET qty = ?", "DELETE FROM stock"
 		handover      = 1.0 / 3000
 	)
-	// Each case changes twenty samples of one statement that queues behind itself.
+	// Each case changes forty samples of one statement that queues behind itself.
 	for name, c := range map[string]struct {
 		change func(i int, s *Sample)
 		want   float64
@@ -22,11 +22,17 @@ func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
 		"a waiter with no root in each sample": {func(_ int, s *Sample) {
 			s.Charges = append(s.Charges, Charge{Waiters: 1, Waiter: update, Row: true, Hold: Hold{Lock: s.Charges[0].Hold.Lock}})
 		}, handover},
-		"some samples with no root":       {func(i int, s *Sample) { s.loseRoot(i < 8, update) }, handover},
-		"readings without InnoDB's count": {func(i int, s *Sample) { s.RowWaits *= int64(i % 2) }, handover},
+		"some samples with no root":       {func(i int, s *Sample) { s.loseRoot(i < 16, update) }, handover},
+		"readings without InnoDB's count": {func(i int, s *Sample) { s.RowWaits = []*int64{nil, s.RowWaits}[i%2] }, handover},
+		"slow holds, each seen to end": {func(i int, s *Sample) {
+			s.Charges[0].Root, s.RowWaits = fmt.Sprint(i/4), new(int64(max(0, 1-i%4)))
+		}, 0.4},
 
-		"most samples with no root":      {func(i int, s *Sample) { s.loseRoot(i < 14, update) }, 0},
-		"another statement with no root": {func(i int, s *Sample) { s.loseRoot(i < 8, other) }, 0},
+		"another row with no root": {func(_ int, s *Sample) {
+			s.Charges = append(s.Charges, Charge{Waiters: 1, Waiter: update, Row: true, Hold: Hold{Lock: Lock{Kind: KindRow, Key: "id=2"}}})
+		}, 0},
+		"most samples with no root":      {func(i int, s *Sample) { s.loseRoot(i < 28, update) }, 0},
+		"another statement with no root": {func(i int, s *Sample) { s.loseRoot(i < 16, other) }, 0},
 		// They may all get through at one handover.
 		"other statements behind it": {func(_ int, s *Sample) { s.Charges[0].Waiter = other }, 0},
 		"one of two blockers":        {func(i int, s *Sample) { s.Charges[0].Hold.Statement = []SQL{update, other}[i%2] }, 0},
@@ -35,19 +41,19 @@ func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
 			s.Charges = append(s.Charges, s.Charges[0])
 			s.Charges[0].Root, s.Charges[1].Root = "1", "2"
 		}, 0},
-		"holders that outlast many samples": {func(i int, s *Sample) { s.Charges[0].Root = fmt.Sprint(i / 4) }, 0},
+		"far more waits than slow handovers": {func(i int, s *Sample) { s.Charges[0].Root = fmt.Sprint(i / 4) }, 0},
 	} {
 		var tally Tally
-		for i := range 20 {
+		for i := range 40 {
 			reading := queue(fmt.Sprint(i), update, 10, "")
 			reading.Sessions[0].Holds[0].Seconds, reading.Sessions[0].Idle = 0, false
 			sample := reading.Sample(0.1)
-			sample.RowWaits, sample.Charges[0].Waiter = 300, update
+			sample.RowWaits, sample.Charges[0].Waiter = new(int64(300)), update
 			c.change(i, &sample)
 			tally.Add([]Sample{sample}, nil)
 		}
 		b := slices.DeleteFunc(tally.Blame(0).Blockers, func(b Blocker) bool { return b.Uncharged })[0]
-		if isHot := b.Remedy == SplitHotRow; math.Abs(b.Typical-c.want) > 1e-9 || b.AtLeast || isHot != (c.want > 0) {
+		if isHot := b.Remedy == SplitHotRow; math.Abs(b.Typical-c.want) > 1e-9 || b.AtLeast || isHot != (c.want == handover) {
 			t.Errorf("%s: the hold is %v (at least: %v), and the cause %s", name, b.Typical, b.AtLeast, b.Cause().Code)
 		}
 	}
@@ -65,7 +71,21 @@ func TestTheHoldOfAHolderThatStaysIsALowerBound(t *testing.T) {
 		s := queue("1", "UPDATE stock SET qty = 1", 3*(i+1), "")
 		s.Sessions[0].Holds[0].Seconds, s.Sessions[0].Holds[0].AtLeast = 0.5+float64(i)/10, true
 		sample := s.Sample(0.1)
-		sample.RowWaits = 3
+		sample.RowWaits = new(int64(3))
+		tally.Add([]Sample{sample}, nil)
+	}
+	if b := tally.Blame(0).Blockers[0]; !b.AtLeast {
+		t.Errorf("its hold of %v s is given as measured", b.Typical)
+	}
+}
+
+func TestAHoldSeenToOutlastItsHandoversIsALowerBound(t *testing.T) {
+	var tally Tally
+	for i := range 10 {
+		s := queue(fmt.Sprint(i), "UPDATE stock SET qty = 1", 3, "")
+		s.Sessions[0].Holds[0].AtLeast = true
+		sample := s.Sample(0.2)
+		sample.RowWaits = new(int64(600))
 		tally.Add([]Sample{sample}, nil)
 	}
 	if b := tally.Blame(0).Blockers[0]; !b.AtLeast {

@@ -13,8 +13,8 @@ type Sample struct {
 	Charges []Charge `json:"charges,omitempty"`
 	// Began counts the waits above InnoDB that the sample before did not have. No counter shows those.
 	Began int `json:"began,omitempty"`
-	// RowWaits is InnoDB's count of waits since the reading before. Only a reading's last sample has it.
-	RowWaits int64 `json:"row_waits,omitempty"`
+	// RowWaits is InnoDB's count of waits since the reading before. Only a reading's last sample has it, where it was read.
+	RowWaits *int64 `json:"row_waits,omitempty"`
 	// Partial is set when there may have been more waiters.
 	Partial bool `json:"partial,omitempty"`
 }

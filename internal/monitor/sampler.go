@@ -70,7 +70,9 @@ func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, optio
 	growth := model.Grow([]model.Mark{s.polled, mark})
 	if s.last != nil && (options.AlwaysSample || len(s.samples) > 0 || s.uncountedWaitEnded(snapshot)) {
 		s.take(snapshot)
-		s.samples[len(s.samples)-1].RowWaits = growth.RowWaits.Amount
+		if growth.RowWaits.Known() {
+			s.samples[len(s.samples)-1].RowWaits = &growth.RowWaits.Amount
+		}
 		snapshot.Samples = withoutRepeats(s.samples)
 	}
 	young := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Seconds < min(interval.Seconds(), 1) })
