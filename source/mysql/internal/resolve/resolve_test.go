@@ -111,3 +111,40 @@ func TestASaveIsNotGuessedForALoadThatAnEndedTransactionHasForgotten(t *testing.
 		}
 	}
 }
+
+// The threads are read before the transactions, so a kill between the two leaves a connection that seems to have committed.
+func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
+	type poll struct {
+		holder string // blocks, idle or gone
+		kills  int64
+	}
+	for _, c := range []struct {
+		polls []poll
+		want  int
+	}{
+		{[]poll{{"blocks", 0}, {"gone", 1}}, 1},
+		{[]poll{{"blocks", 0}, {"idle", 0}, {"gone", 1}}, 1},
+		{[]poll{{"blocks", 0}, {"idle", 1}, {"gone", 1}}, 1},
+		{[]poll{{"blocks", 0}, {"idle", 0}, {"gone", 0}}, 0},
+		{[]poll{{"blocks", 0}, {"idle", 0}, {"idle", 0}, {"gone", 1}}, 0},
+	} {
+		var memory Memory
+		var kills []model.Kill
+		for i, p := range c.polls {
+			r := newResolver(&Input{Facts: facts.New(facts.Server{}, time.Unix(int64(100+i), 0)), Memory: memory, Final: true})
+			holder, waiter := &session{Session: model.Session{ID: "1", Role: model.Client}}, &session{Session: model.Session{ID: "2", Role: model.Client}}
+			r.killCount, r.all, r.sessions = p.kills, []*session{waiter}, map[string]*session{"2": waiter}
+			if p.holder != "gone" {
+				r.all, r.sessions["1"] = append(r.all, holder), holder
+			}
+			if p.holder == "blocks" {
+				holder.Trx, waiter.wait = &model.Transaction{Age: 5}, &model.Wait{Blockers: []string{"1"}, Seconds: 3}
+			}
+			r.findKills()
+			memory, kills = r.next, append(kills, r.snap.Kills...)
+		}
+		if len(kills) != c.want {
+			t.Errorf("%v: %d kills", c.polls, len(kills))
+		}
+	}
+}
