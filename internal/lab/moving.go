@@ -32,10 +32,13 @@ func (st *Stage) SlowQueue(n int, hold time.Duration) { st.TakeRows(n, Sell, hol
 
 // LockedBesideAPool leaves three readers behind LOCK TABLES, among twelve idle connections that hold nothing.
 func (st *Stage) LockedBesideAPool() Truth {
-	for range 12 {
+	// On MariaDB this takes as much memory as LOCK TABLES does.
+	const setNames = "SET NAMES utf8mb4"
+	st.Connect("app", setNames)
+	for range 11 {
 		st.Connect("app", "SELECT qty FROM stock WHERE id = 2")
 	}
-	holder := st.Connect("app", "LOCK TABLES stock WRITE")
+	holder := st.Connect("app", setNames, "LOCK TABLES stock WRITE")
 	st.Crowd(3, "app", Same("SELECT qty FROM stock WHERE id = 1"))
 	return Truth{Roots: ids(holder), Blocked: 3, Kind: model.KindMetadata, Object: "shop.stock"}
 }

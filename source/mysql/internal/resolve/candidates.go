@@ -194,10 +194,12 @@ func (r *resolver) usualMemory() int64 {
 }
 
 // hasLockTablesMemory goes by MariaDB keeping the list of locked tables in a block of 8 KB.
-// Idle connections are otherwise much alike.
+// Idle connections are otherwise much alike, but for a second such block. SET NAMES takes that, and a cached thread passes it on.
 func (s *session) hasLockTablesMemory(usual int64) bool {
-	const least, most = 7500, 11000
-	return s.Idle && s.Trx == nil && s.memory-usual >= least && s.memory-usual <= most
+	const least, most, secondBlock = 7500, 11000, 8184
+	isOneBlock := func(size int64) bool { return size >= least && size <= most }
+	extra := s.memory - usual
+	return s.Idle && s.Trx == nil && (isOneBlock(extra) || isOneBlock(extra-secondBlock))
 }
 
 // mayLockUnseen is false of one that waits for a table, since under LOCK TABLES it could use no other.
