@@ -155,9 +155,8 @@ func (t *sums) add(samples []Sample, gaveUp []GaveUp) {
 			}
 			counted[held] = true
 		}
-		roots := t.Rows.follow(rows)
 		if withCount {
-			t.Rows.addTime(sample, rows, roots)
+			t.Rows.add(sample, rows)
 		}
 	}
 	for _, g := range gaveUp {

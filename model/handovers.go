@@ -6,7 +6,7 @@ import (
 )
 
 // This file times holds that no timer shows. Where one statement waits for itself, each wait ends with a handover.
-// So the time for which rows were waited for, over InnoDB's count of waits, is the time from one handover to the next.
+// So the time for which rows were waited for, over the count of handovers, is the time from one to the next.
 
 // rowQueues adds up the queues of all rows.
 type rowQueues struct {
@@ -17,6 +17,8 @@ type rowQueues struct {
 	Rootless keyed[awaitedRow, float64]
 	// Roots are those that each row had when it was last seen.
 	Roots keyed[Lock, []string]
+	// Queued are the rows that somebody waited for in the last sample.
+	Queued keyed[Lock, bool]
 }
 
 type awaitedRow struct {
@@ -29,6 +31,8 @@ type turns struct {
 	Contended float64
 	// Taken counts the times that its row had changed hands since it was last seen, and Kept those that it had not.
 	Taken, Kept int
+	// Passed is the part of Taken in which the row's queue had not emptied.
+	Passed int
 }
 
 // heldRow is one root of a row in one sample, or the row's waiters that have none.
@@ -36,6 +40,27 @@ type heldRow struct {
 	heldLock
 	waiter  SQL
 	blocker *turns
+}
+
+// add is only for the samples of a reading that has InnoDB's count.
+func (q *rowQueues) add(sample Sample, rows []heldRow) {
+	if sample.RowWaits != nil {
+		q.Waits += *sample.RowWaits
+	}
+	roots := q.follow(rows)
+	q.Queued = keyed[Lock, bool]{}
+	for _, row := range rows {
+		q.Queued[row.Lock] = true
+		switch {
+		case row.Root != "":
+			row.blocker.Contended += sample.Seconds
+		case len(roots[row.Lock]) > 0: // a queue that moves while it is read leaves a waiter or two with no root
+			continue
+		default:
+			count(&q.Rootless, awaitedRow{row.Lock, row.waiter}, sample.Seconds)
+		}
+		q.Contended += sample.Seconds
+	}
 }
 
 // follow notes who has taken over each row of a sample, and returns the rows' roots.
@@ -51,6 +76,9 @@ func (q *rowQueues) follow(rows []heldRow) map[Lock][]string {
 			row.blocker.Kept++
 		case len(before) > 0:
 			row.blocker.Taken++
+			if q.Queued[row.Lock] {
+				row.blocker.Passed++
+			}
 		}
 	}
 	if q.Roots == nil || len(q.Roots) >= mostTallied {
@@ -58,24 +86,6 @@ func (q *rowQueues) follow(rows []heldRow) map[Lock][]string {
 	}
 	maps.Copy(q.Roots, roots)
 	return roots
-}
-
-// addTime is only for the samples of a reading that has InnoDB's count.
-func (q *rowQueues) addTime(sample Sample, rows []heldRow, roots map[Lock][]string) {
-	if sample.RowWaits != nil {
-		q.Waits += *sample.RowWaits
-	}
-	for _, row := range rows {
-		switch {
-		case row.Root != "":
-			row.blocker.Contended += sample.Seconds
-		case len(roots[row.Lock]) > 0: // a queue that moves while it is read leaves a waiter or two with no root
-			continue
-		default:
-			count(&q.Rootless, awaitedRow{row.Lock, row.waiter}, sample.Seconds)
-		}
-		q.Contended += sample.Seconds
-	}
 }
 
 // handoverTime is 0 unless nearly all the waiting is the blocker's statement behind itself, in a queue that was seen to move.
@@ -88,12 +98,18 @@ func (q *rowQueues) handoverTime(b *tallied) float64 {
 	}
 	own := b.Turns.Contended + min(rootless, b.Turns.Contended)
 	waitsForItself := b.Statement != "" && own >= nearlyAll*q.Contended && b.Unlike <= (1-nearlyAll)*b.Waited
-	// Waits begin behind a holder that stays, too. So the samples must have seen most of the handovers, or have
-	// been too slow to. Of two clients that take quick turns, half the samples meet the same one again.
-	sawMost, tooQuick := b.Turns.Taken >= int(q.Waits/2), b.Turns.Taken >= b.Turns.Kept/2
-	moves := b.Turns.Taken >= fewestHandovers && (sawMost || tooQuick)
-	if !waitsForItself || !moves || q.Waits < fewestWaits {
+	if !waitsForItself || b.Turns.Taken < fewestHandovers || q.Waits < fewestWaits {
 		return 0
 	}
-	return q.Contended / float64(q.Waits)
+	// Of two clients that take quick turns, half the samples meet the same one again.
+	tooQuickToCount := b.Turns.Taken >= b.Turns.Kept/2
+	// InnoDB counts a wait when it begins: behind a holder that stays too, and not at all while a queue drains.
+	waits, holdersSeen := float64(q.Waits), float64(b.Turns.Taken+1)
+	switch {
+	case tooQuickToCount:
+		return q.Contended / max(waits, holdersSeen)
+	case b.Turns.Passed >= int(q.Waits/2):
+		return q.Contended / holdersSeen
+	}
+	return 0
 }

@@ -59,6 +59,38 @@ func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
 	}
 }
 
+// InnoDB counts a wait when it begins, so only in a steady queue are there as many waits as handovers.
+func TestSlowHoldsAreTimedWhateverTheQueueDoes(t *testing.T) {
+	const update = "UPDATE stock SET qty = ?"
+	// Each case is counted in samples of 0.1 s.
+	for name, c := range map[string]struct {
+		hold, waitedFor, betweenWaits int
+		want                          float64
+	}{
+		"a steady queue":              {4, 4, 4, 0.4},
+		"a queue that drains":         {4, 4, 20, 0.4},
+		"a queue that grows":          {5, 5, 3, 0.5},
+		"a quicker queue that drains": {2, 2, 20, 0.2},
+		// This shows how long the waits are, and not the holds.
+		"a waiter at the end of each hold": {20, 5, 20, 0},
+	} {
+		var tally Tally
+		for i := range 400 {
+			reading := queue(fmt.Sprint(i/c.hold), update, 1, "")
+			reading.Sessions[0].Holds[0].Seconds, reading.Sessions[0].Idle = 0, false
+			sample := reading.Sample(0.1)
+			sample.RowWaits, sample.Charges[0].Waiter = new(int64(max(0, 1-i%c.betweenWaits))), update
+			if i%c.hold < c.hold-c.waitedFor {
+				sample.Charges = nil
+			}
+			tally.Add([]Sample{sample}, nil)
+		}
+		if b := tally.Blame(0).Blockers[0]; math.Abs(b.Typical-c.want) > 1e-9 || b.AtLeast {
+			t.Errorf("%s: the hold is %v (at least: %v)", name, b.Typical, b.AtLeast)
+		}
+	}
+}
+
 func (s *Sample) loseRoot(lost bool, waiter SQL) {
 	if lost {
 		s.Charges = []Charge{{Waiters: 10, Waiter: waiter, Row: true, Hold: Hold{Lock: s.Charges[0].Hold.Lock}}}
