@@ -15,7 +15,7 @@ type killWatch struct {
 	// count is the server's at the poll of that time. Of its last growth, spare had no known target.
 	count, spare int64
 	at           time.Time
-	// involved are those that have had a part in a wait of a second or more, until a poll after they lose it and their transaction.
+	// involved are those that have had a part in a wait of a second or more, for as long as they keep it or their transaction.
 	involved map[string]involved
 }
 
@@ -23,7 +23,7 @@ type involved struct {
 	target model.Target
 	// gone is when a poll first missed its connection.
 	gone time.Time
-	// letGo is set by the first poll that misses only its transaction.
+	// letGo is set by the first poll that misses only its transaction, and keeps it for one more.
 	letGo bool
 }
 
@@ -123,10 +123,15 @@ func (r *resolver) stillInvolved(earlier map[string]involved) map[string]involve
 	all := map[string]involved{}
 	for id, was := range earlier {
 		s := r.sessions[id]
-		stays := was.target.Shown != nil && was.gone.IsZero() && s != nil && !was.letGo
-		// The threads are read before the transactions. A kill between the two looks like a commit until the next poll.
-		was.letGo = stays && (s.Trx == nil || s.age() < r.snap.TakenAt.Sub(was.target.SeenAt).Seconds())
-		if stays || was.gone.Equal(r.snap.TakenAt) {
+		if was.target.Shown == nil || was.letGo {
+			continue
+		}
+		sinceSeen := r.snap.TakenAt.Sub(was.target.SeenAt).Seconds()
+		isThere := s != nil && was.gone.IsZero()
+		keepsItsTransaction := isThere && s.Trx != nil && s.age() >= sinceSeen
+		// The threads are read before the transactions. A kill between the two ends the transaction of one that has run nothing.
+		was.letGo = isThere && s.Trx == nil && s.Seconds > sinceSeen
+		if keepsItsTransaction || was.letGo || was.gone.Equal(r.snap.TakenAt) {
 			all[id] = was
 		}
 	}

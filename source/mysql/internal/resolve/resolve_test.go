@@ -115,7 +115,7 @@ func TestASaveIsNotGuessedForALoadThatAnEndedTransactionHasForgotten(t *testing.
 // The threads are read before the transactions, so a kill between the two leaves a connection that seems to have committed.
 func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 	type poll struct {
-		holder string // blocks, idle or gone
+		holder string // blocks, idle, committed, began again or gone
 		kills  int64
 	}
 	for _, c := range []struct {
@@ -127,6 +127,9 @@ func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 		{[]poll{{"blocks", 0}, {"idle", 1}, {"gone", 1}}, 1},
 		{[]poll{{"blocks", 0}, {"idle", 0}, {"gone", 0}}, 0},
 		{[]poll{{"blocks", 0}, {"idle", 0}, {"idle", 0}, {"gone", 1}}, 0},
+		{[]poll{{"blocks", 0}, {"idle", 0}, {"gone", 0}, {"gone", 1}}, 0},
+		{[]poll{{"blocks", 0}, {"committed", 0}, {"gone", 1}}, 0},
+		{[]poll{{"blocks", 0}, {"began again", 0}, {"gone", 1}}, 0},
 	} {
 		var memory Memory
 		var kills []model.Kill
@@ -137,8 +140,13 @@ func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 			if p.holder != "gone" {
 				r.all, r.sessions["1"] = append(r.all, holder), holder
 			}
-			if p.holder == "blocks" {
+			switch p.holder {
+			case "blocks":
 				holder.Trx, waiter.wait = &model.Transaction{Age: 5}, &model.Wait{Blockers: []string{"1"}, Seconds: 3}
+			case "idle":
+				holder.Seconds = float64(5 + i)
+			case "began again":
+				holder.Trx = &model.Transaction{}
 			}
 			r.findKills()
 			memory, kills = r.next, append(kills, r.snap.Kills...)
