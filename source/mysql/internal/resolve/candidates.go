@@ -138,15 +138,14 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 		if inItsSchema := strings.HasPrefix(o.name, s.DB+"."); r.Purpose == Paste && !inItsSchema { // which breaks the ties of whole seconds
 			lock.remoteness += 0.5
 		}
-		switch blocks := s.lockTablesBlocks(usualMemory); {
+		switch {
 		case s.tool().BacksUp() && s.age() <= s.Seconds+1: // one that reads a snapshot keeps no such lock
 			lock.remoteness, lock.evidence = -2, r.silence()+", but the first candidate is a backup, which takes one"
-		case inStage && s.DB == "" && blocks > 0: // as mariabackup's have, of which the latest at work has the stage
+		case inStage && s.DB == "" && s.hasLockTablesMemory(usualMemory): // as mariabackup's have, of which the latest at work has the stage
 			lock.remoteness = -1 / (1 + s.Seconds)
-		case blocks > 0:
-			// SET NAMES does not explain two blocks, so they come first. Both ranks stay below 1.
-			lock.remoteness = (3 - float64(blocks) - 1/(1+lock.remoteness)) / 2
+		case s.hasLockTablesMemory(usualMemory):
 			// A DDL can leave such a block behind. So it goes before an old transaction only if InnoDB sees a locked table.
+			lock.remoteness = 1 - 1/(1+lock.remoteness)
 			if r.tablesLockedIdle() > 0 {
 				lock.remoteness--
 			}
@@ -194,20 +193,13 @@ func (r *resolver) usualMemory() int64 {
 	return sizes[(len(sizes)-1)/2]
 }
 
-// lockTablesBlocks goes by MariaDB keeping the list of locked tables in a block of 8 KB.
+// hasLockTablesMemory goes by MariaDB keeping the list of locked tables in a block of 8 KB.
 // Idle connections are otherwise much alike, but for a second such block. SET NAMES takes that, and a cached thread passes it on.
-func (s *session) lockTablesBlocks(usual int64) int {
+func (s *session) hasLockTablesMemory(usual int64) bool {
 	const least, most, secondBlock = 7500, 11000, 8184
 	isOneBlock := func(size int64) bool { return size >= least && size <= most }
-	switch extra := s.memory - usual; {
-	case !s.Idle || s.Trx != nil:
-		return 0
-	case isOneBlock(extra):
-		return 1
-	case isOneBlock(extra - secondBlock):
-		return 2
-	}
-	return 0
+	extra := s.memory - usual
+	return s.Idle && s.Trx == nil && (isOneBlock(extra) || isOneBlock(extra-secondBlock))
 }
 
 // mayLockUnseen is false of one that waits for a table, since under LOCK TABLES it could use no other.

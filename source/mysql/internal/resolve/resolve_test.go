@@ -156,19 +156,3 @@ func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 		}
 	}
 }
-
-func TestLockTablesIsLikelierWithMoreMemoryThanSetNamesTakes(t *testing.T) {
-	r := newResolver(&Input{Facts: facts.New(facts.Server{}, time.Now()), Final: true})
-	idle := func(id string, seconds float64, extraMemory int64) {
-		r.all = append(r.all, &session{Session: model.Session{ID: id, Role: model.Client, Idle: true, Seconds: seconds}, memory: 80000 + extraMemory})
-	}
-	for _, id := range []string{"1", "2", "3"} {
-		idle(id, 5.5, 0)
-	}
-	idle("one block", 6, 8184)
-	idle("two blocks", 20, 16400)
-	locks := r.possibleLockTablesHolders(object{namespace: tableSpace, name: "shop.stock"}, 5.5)
-	if first, second := locks[0].owner.ID, locks[1].owner.ID; first != "two blocks" || second != "one block" {
-		t.Errorf("first comes %s, and then %s", first, second)
-	}
-}
