@@ -6,7 +6,7 @@ import (
 )
 
 // This file times holds that no timer shows. Where one statement waits for itself, each wait ends with a handover.
-// So the time for which rows were waited for, over the count of handovers, is the time from one to the next.
+// So the time for which rows were waited for, over the count of holders, is the time from one handover to the next.
 
 // rowQueues adds up the queues of all rows.
 type rowQueues struct {
@@ -29,8 +29,8 @@ type awaitedRow struct {
 // turns is one blocker's part of the rowQueues.
 type turns struct {
 	Contended float64
-	// Taken counts the times that its row had changed hands since it was last seen, and Kept those that it had not.
-	Taken, Kept int
+	// Each time that its row is seen, that is for the First time, or it has been Taken over, or it has been Kept.
+	First, Taken, Kept int
 	// Passed is the part of Taken in which the row's queue had not emptied.
 	Passed int
 }
@@ -74,7 +74,9 @@ func (q *rowQueues) follow(rows []heldRow) map[Lock][]string {
 		switch before := q.Roots[row.Lock]; {
 		case slices.Contains(before, row.Root):
 			row.blocker.Kept++
-		case len(before) > 0:
+		case len(before) == 0:
+			row.blocker.First++
+		default:
 			row.blocker.Taken++
 			if q.Queued[row.Lock] {
 				row.blocker.Passed++
@@ -104,12 +106,13 @@ func (q *rowQueues) handoverTime(b *tallied) float64 {
 	// Of two clients that take quick turns, half the samples meet the same one again.
 	tooQuickToCount := b.Turns.Taken >= b.Turns.Kept/2
 	// InnoDB counts a wait when it begins: behind a holder that stays too, and not at all while a queue drains.
-	waits, holdersSeen := float64(q.Waits), float64(b.Turns.Taken+1)
+	waits, taken := float64(q.Waits), float64(b.Turns.Taken)
+	sawMost, missedMost, drains := b.Turns.Passed >= int(q.Waits/2), waits >= 2*taken, waits < nearlyAll*taken
 	switch {
-	case tooQuickToCount:
-		return q.Contended / max(waits, holdersSeen)
-	case b.Turns.Passed >= int(q.Waits/2):
-		return q.Contended / holdersSeen
+	case !tooQuickToCount && sawMost:
+		return q.Contended / float64(b.Turns.First+b.Turns.Taken)
+	case tooQuickToCount && !drains && (sawMost || missedMost):
+		return q.Contended / waits
 	}
 	return 0
 }

@@ -64,15 +64,19 @@ func TestSlowHoldsAreTimedWhateverTheQueueDoes(t *testing.T) {
 	const update = "UPDATE stock SET qty = ?"
 	// Each case is counted in samples of 0.1 s.
 	for name, c := range map[string]struct {
-		hold, waitedFor, betweenWaits int
-		want                          float64
+		hold, waitedFor, betweenWaits, onOneRow int
+		want                                    float64
 	}{
-		"a steady queue":              {4, 4, 4, 0.4},
-		"a queue that drains":         {4, 4, 20, 0.4},
-		"a queue that grows":          {5, 5, 3, 0.5},
-		"a quicker queue that drains": {2, 2, 20, 0.2},
-		// This shows how long the waits are, and not the holds.
-		"a waiter at the end of each hold": {20, 5, 20, 0},
+		"a steady queue":                {4, 4, 4, 400, 0.4},
+		"a queue that drains":           {4, 4, 20, 400, 0.4},
+		"a queue that grows":            {5, 5, 3, 400, 0.5},
+		"a short queue on each new row": {4, 4, 4, 8, 0.4},
+		"holds of one sample":           {1, 1, 1, 400, 0.1},
+		// Any number of handovers could lie between two samples.
+		"a quick queue that drains": {1, 1, 20, 400, 0},
+		// These show how long the waits are, and not the holds.
+		"a waiter at the end of each hold": {20, 5, 20, 400, 0},
+		"a waiter at the very end":         {20, 1, 20, 400, 0},
 	} {
 		var tally Tally
 		for i := range 400 {
@@ -80,6 +84,7 @@ func TestSlowHoldsAreTimedWhateverTheQueueDoes(t *testing.T) {
 			reading.Sessions[0].Holds[0].Seconds, reading.Sessions[0].Idle = 0, false
 			sample := reading.Sample(0.1)
 			sample.RowWaits, sample.Charges[0].Waiter = new(int64(max(0, 1-i%c.betweenWaits))), update
+			sample.Charges[0].Hold.Lock.Key = fmt.Sprint("id=", i/c.onOneRow)
 			if i%c.hold < c.hold-c.waitedFor {
 				sample.Charges = nil
 			}
