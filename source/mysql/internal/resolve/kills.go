@@ -129,8 +129,8 @@ func (r *resolver) stillInvolved(earlier map[string]involved) map[string]involve
 		sinceSeen := r.snap.TakenAt.Sub(was.target.SeenAt).Seconds()
 		isThere := s != nil && was.gone.IsZero()
 		keepsItsTransaction := isThere && s.Trx != nil && s.age() >= sinceSeen
-		// The threads are read before the transactions. A kill between the two ends the transaction of one that has run nothing.
-		was.letGo = isThere && s.Trx == nil && s.Seconds > sinceSeen
+		// A kill in the middle of a poll can show as a lost transaction before it is counted. An idle one that ran something has committed.
+		was.letGo = isThere && s.Trx == nil && (!was.target.Session.Idle || s.Seconds > sinceSeen)
 		if keepsItsTransaction || was.letGo || was.gone.Equal(r.snap.TakenAt) {
 			all[id] = was
 		}

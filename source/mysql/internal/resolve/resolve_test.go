@@ -115,7 +115,7 @@ func TestASaveIsNotGuessedForALoadThatAnEndedTransactionHasForgotten(t *testing.
 // The threads are read before the transactions, so a kill between the two leaves a connection that seems to have committed.
 func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 	type poll struct {
-		holder string // blocks, idle, committed, began again or gone
+		holder string // what the connection does
 		kills  int64
 	}
 	for _, c := range []struct {
@@ -130,6 +130,8 @@ func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 		{[]poll{{"blocks", 0}, {"idle", 0}, {"gone", 0}, {"gone", 1}}, 0},
 		{[]poll{{"blocks", 0}, {"committed", 0}, {"gone", 1}}, 0},
 		{[]poll{{"blocks", 0}, {"began again", 0}, {"gone", 1}}, 0},
+		{[]poll{{"blocks at work", 0}, {"stopped", 0}, {"gone", 1}}, 1},
+		{[]poll{{"blocks", 0}, {"holds", 0}, {"holds", 0}, {"gone", 1}}, 1},
 	} {
 		var memory Memory
 		var kills []model.Kill
@@ -141,7 +143,10 @@ func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 				r.all, r.sessions["1"] = append(r.all, holder), holder
 			}
 			switch p.holder {
-			case "blocks":
+			case "holds":
+				holder.Trx = &model.Transaction{Age: float64(5 + i)}
+			case "blocks", "blocks at work":
+				holder.Idle = p.holder == "blocks"
 				holder.Trx, waiter.wait = &model.Transaction{Age: 5}, &model.Wait{Blockers: []string{"1"}, Seconds: 3}
 			case "idle":
 				holder.Seconds = float64(5 + i)
