@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -278,8 +279,16 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 	}
 
 	// check may start between two turns of a job, and must wait for the next.
+	meetsATurn := func(args ...string) {
+		t.Helper()
+		// At the very start of a turn, the count of waiters is over its limit before their average is.
+		breach := regexp.MustCompile(`^LOCKTOP (WARNING|CRITICAL) - .*(wait on average|waiters) \(limit`)
+		if line := output(append(stage.Flags()[1:], args...)...); !breach.MatchString(line) {
+			t.Errorf("%v has missed the job: %s", args, line)
+		}
+	}
 	stage.Periodic(lab.PeriodicLocks[2], 3*time.Second, 2*time.Second, 20)
-	labtest.Contains(t, output(append(stage.Flags()[1:], "check")...), "wait on average")
+	meetsATurn("check")
 
 	// So it must after a slow first reading, whose pause uses up much of the default duration.
 	proxy, _ := labtest.Proxy(t, stage.Server)
@@ -291,7 +300,7 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 		return statement
 	})
 	stage.Until("the job to let go", func() bool { return stage.Connections("state = 'User lock'") == 0 })
-	labtest.Contains(t, output(append(stage.Flags()[1:], "-P", strconv.Itoa(proxy.Port), "check", "--duration", "30s")...), "wait on average")
+	meetsATurn("-P", strconv.Itoa(proxy.Port), "check", "--duration", "30s")
 }
 
 // The standby has a stall too, whose holder has the same id, account and statement.
