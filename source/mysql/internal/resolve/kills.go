@@ -90,7 +90,9 @@ func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill, others 
 					kill.Mode = model.KillConnection
 				}
 			}
-			was, matters := before.involved[id]
+			was, wasInvolved := before.involved[id]
+			cameTooLate := was.letGo && kill.At.Sub(before.at) > readLater
+			matters := wasInvolved && !cameTooLate
 			if !matters && !cancelled {
 				others++
 			}
@@ -150,7 +152,7 @@ func (r *resolver) stillInvolved(earlier map[string]involved) map[string]involve
 		}
 	}
 	for _, s := range waiters {
-		if _, blocks := all[s.ID]; !blocks {
+		if was, blocks := all[s.ID]; !blocks || was.letGo {
 			add(s, nil)
 		}
 	}

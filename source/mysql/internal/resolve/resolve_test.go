@@ -161,3 +161,44 @@ func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 		}
 	}
 }
+
+// A blocker's statement has ended by the second of three polls, and the third finds a KILL QUERY in the history.
+func TestAKillThatCameAfterTheBlockerLetGoIsNotItsEnd(t *testing.T) {
+	for name, c := range map[string]struct {
+		endedAgo   float64
+		stillWaits bool
+		want       int
+	}{
+		"during the second poll":       {0.95, false, 1},
+		"after it":                     {0.3, false, 0},
+		"after it, of one that waited": {0.3, true, 1},
+	} {
+		var memory Memory
+		var kills []model.Kill
+		for poll := range 3 {
+			f := facts.New(facts.Server{}, time.Unix(int64(100+poll), 0))
+			f.Instruments.Put(fact.All, []facts.Instruments{{History: true}}, nil)
+			f.Kills.Put(fact.All, []facts.Event{{Thread: "30", EndID: 1, SQL: "KILL QUERY 1", EndedAgo: c.endedAgo}}, nil)
+			r := newResolver(&Input{Facts: f, Memory: memory, Final: true})
+			r.threadsRead, r.sessions = true, map[string]*session{}
+			for _, id := range []string{"1", "2", "3"} {
+				r.sessions[id] = &session{Session: model.Session{ID: id, Role: model.Client}}
+				r.all = append(r.all, r.sessions[id])
+			}
+			r.byThread = map[string]*session{"30": r.sessions["3"]}
+			switch {
+			case poll == 0:
+				r.sessions["2"].wait = &model.Wait{Blockers: []string{"1"}, Seconds: 3}
+			case poll == 1 && c.stillWaits:
+				r.sessions["1"].wait = &model.Wait{Seconds: 4}
+			case poll == 2:
+				r.killCount = 1
+			}
+			r.findKills()
+			memory, kills = r.next, append(kills, r.snap.Kills...)
+		}
+		if len(kills) != c.want {
+			t.Errorf("%s: %d kills", name, len(kills))
+		}
+	}
+}
