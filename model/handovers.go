@@ -2,6 +2,7 @@ package model
 
 import (
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -19,6 +20,9 @@ type rowQueues struct {
 	Roots keyed[Lock, []string]
 	// Queued are the rows that somebody waited for in the last sample.
 	Queued keyed[Lock, bool]
+	// FirstWaiters and LastWaiters wait for any row, in the first of the Samples and in the last.
+	FirstWaiters, LastWaiters float64
+	Samples                   int
 }
 
 type awaitedRow struct {
@@ -47,6 +51,7 @@ func (q *rowQueues) add(sample Sample, rows []heldRow) {
 	if sample.RowWaits != nil {
 		q.Waits += *sample.RowWaits
 	}
+	q.countWaiters(sample)
 	roots := q.follow(rows)
 	q.Queued = keyed[Lock, bool]{}
 	for _, row := range rows {
@@ -60,6 +65,18 @@ func (q *rowQueues) add(sample Sample, rows []heldRow) {
 			count(&q.Rootless, awaitedRow{row.Lock, row.waiter}, sample.Seconds)
 		}
 		q.Contended += sample.Seconds
+	}
+}
+
+func (q *rowQueues) countWaiters(sample Sample) {
+	q.LastWaiters = 0
+	for _, c := range sample.Charges {
+		if c.Row {
+			q.LastWaiters += c.Waiters
+		}
+	}
+	if q.Samples++; q.Samples == 1 {
+		q.FirstWaiters = q.LastWaiters
 	}
 }
 
@@ -106,12 +123,14 @@ func (q *rowQueues) handoverTime(b *tallied) float64 {
 	// Of two clients that take quick turns, half the samples meet the same one again.
 	tooQuickToCount := b.Turns.Taken >= b.Turns.Kept/2
 	// InnoDB counts a wait when it begins: behind a holder that stays too, and not at all while a queue drains.
-	waits, taken := float64(q.Waits), float64(b.Turns.Taken)
-	sawMost, missedMost, drains := b.Turns.Passed >= int(q.Waits/2), waits >= 2*taken, waits < nearlyAll*taken
+	waits, holders := float64(q.Waits), float64(b.Turns.First+b.Turns.Taken)
+	drains := waits < nearlyAll*float64(b.Turns.Taken)
+	keepsItsLength := !drains && math.Abs(q.LastWaiters-q.FirstWaiters) <= waits/3
+	sawMost, missedMost := b.Turns.Passed >= int(q.Waits/2), waits >= 2*holders
 	switch {
 	case !tooQuickToCount && sawMost:
-		return q.Contended / float64(b.Turns.First+b.Turns.Taken)
-	case tooQuickToCount && !drains && (sawMost || missedMost):
+		return q.Contended / holders
+	case tooQuickToCount && keepsItsLength && (sawMost || missedMost):
 		return q.Contended / waits
 	}
 	return 0

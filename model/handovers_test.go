@@ -77,6 +77,7 @@ func TestSlowHoldsAreTimedWhateverTheQueueDoes(t *testing.T) {
 		// These show how long the waits are, and not the holds.
 		"a waiter at the end of each hold": {20, 5, 20, 400, 0},
 		"a waiter at the very end":         {20, 1, 20, 400, 0},
+		"the same on each new row":         {20, 1, 20, 40, 0},
 	} {
 		var tally Tally
 		for i := range 400 {
@@ -92,6 +93,31 @@ func TestSlowHoldsAreTimedWhateverTheQueueDoes(t *testing.T) {
 		}
 		if b := tally.Blame(0).Blockers[0]; math.Abs(b.Typical-c.want) > 1e-9 || b.AtLeast {
 			t.Errorf("%s: the hold is %v (at least: %v)", name, b.Typical, b.AtLeast)
+		}
+	}
+}
+
+// Waits that only lengthen the queue are no handovers, and a backlog is served without new waits.
+func TestWaitsStandInForHandoversOnlyWhileTheQueueKeepsItsLength(t *testing.T) {
+	const update = "UPDATE stock SET qty = ?"
+	// Arrivals and handovers are for each of 100 samples of 0.1 s.
+	for name, c := range map[string]struct{ backlog, arrivals, handovers, want float64 }{
+		"steady":       {20, 5, 5, 0.02},
+		"grows slowly": {20, 10, 9.5, 0.01},
+		"grows":        {1, 1, 0.5, 0},
+		"drains":       {320, 2, 5, 0},
+	} {
+		var tally Tally
+		for i := range 100 {
+			reading := queue(fmt.Sprint(int(float64(i)*c.handovers)), update, 1, "")
+			reading.Sessions[0].Holds[0].Seconds, reading.Sessions[0].Idle = 0, false
+			sample := reading.Sample(0.1)
+			sample.RowWaits, sample.Charges[0].Waiter = new(int64(c.arrivals)), update
+			sample.Charges[0].Waiters = math.Ceil(c.backlog + float64(i)*(c.arrivals-c.handovers))
+			tally.Add([]Sample{sample}, nil)
+		}
+		if b := tally.Blame(0).Blockers[0]; math.Abs(b.Typical-c.want) > 1e-9 {
+			t.Errorf("%s: the hold is %v", name, b.Typical)
 		}
 	}
 }
