@@ -282,7 +282,7 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 	meetsATurn := func(args ...string) {
 		t.Helper()
 		// At the very start of a turn, the count of waiters is over its limit before their average is.
-		breach := regexp.MustCompile(`^LOCKTOP (WARNING|CRITICAL) - .*(wait on average|waiters) \(limit`)
+		breach := regexp.MustCompile(`^LOCKTOP (WARNING|CRITICAL) - .*(waits? on average|waiters) \(limit`)
 		if line := output(append(stage.Flags()[1:], args...)...); !breach.MatchString(line) {
 			t.Errorf("%v has missed the job: %s", args, line)
 		}
