@@ -19,13 +19,9 @@ func (s *Snapshot) sampled() *Sampled {
 	sum := &Sampled{}
 	for _, sample := range s.Samples {
 		sum.Began += sample.Began
-		for _, c := range sample.Charges {
-			if c.Row {
-				sum.Row += c.Waiters * sample.Seconds
-			} else {
-				sum.Other += c.Waiters * sample.Seconds
-			}
-		}
+		row, other := sample.waiters()
+		sum.Row += row * sample.Seconds
+		sum.Other += other * sample.Seconds
 	}
 	return sum
 }

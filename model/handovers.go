@@ -51,7 +51,11 @@ func (q *rowQueues) add(sample Sample, rows []heldRow) {
 	if sample.RowWaits != nil {
 		q.Waits += *sample.RowWaits
 	}
-	q.countWaiters(sample)
+	q.LastWaiters, _ = sample.waiters()
+	if q.Samples == 0 {
+		q.FirstWaiters = q.LastWaiters
+	}
+	q.Samples++
 	roots := q.follow(rows)
 	q.Queued = keyed[Lock, bool]{}
 	for _, row := range rows {
@@ -65,18 +69,6 @@ func (q *rowQueues) add(sample Sample, rows []heldRow) {
 			count(&q.Rootless, awaitedRow{row.Lock, row.waiter}, sample.Seconds)
 		}
 		q.Contended += sample.Seconds
-	}
-}
-
-func (q *rowQueues) countWaiters(sample Sample) {
-	q.LastWaiters = 0
-	for _, c := range sample.Charges {
-		if c.Row {
-			q.LastWaiters += c.Waiters
-		}
-	}
-	if q.Samples++; q.Samples == 1 {
-		q.FirstWaiters = q.LastWaiters
 	}
 }
 

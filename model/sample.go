@@ -19,6 +19,18 @@ type Sample struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
+// waiters counts those inside InnoDB, and those above it.
+func (s *Sample) waiters() (row, other float64) {
+	for _, c := range s.Charges {
+		if c.Row {
+			row += c.Waiters
+		} else {
+			other += c.Waiters
+		}
+	}
+	return row, other
+}
+
 // Charge is waiters of one statement, and the root that they wait on.
 type Charge struct {
 	// Waiters is shared out where one waits on several roots.
