@@ -266,6 +266,17 @@ func TestDemoOnAnyTerminal(t *testing.T) {
 	}
 }
 
+func TestAFrameThatCrossesAResizeLeavesNoMark(t *testing.T) {
+	t.Parallel()
+	u := locktop(t, "--no-defaults", "demo")
+	u.sees("", "DEMO RECORDING", "57 blocked")
+	tell := u.ResizeFarAway(160, 45)
+	u.sees("}}}", "locks the gap")
+	labtest.Contains(t, u.Output(), "\x1b[1;24r") // which makes the old height the scroll region
+	tell()
+	u.sees("", "DEMO RECORDING", "locks the gap", "─ Details")
+}
+
 func TestAGuessIsKilledAlone(t *testing.T) {
 	t.Parallel()
 	stage, truth := labtest.Play(t, labtest.Start(t, lab.MariaDB), "idle-pool")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"locktop/internal/present"
 	"locktop/keymap"
@@ -86,8 +87,7 @@ func (r *root) await(server int) tea.Cmd {
 func (r *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		r.size = size{msg.Width, msg.Height}
-		return r, r.pass(r.size)
+		return r, r.resize(size{msg.Width, msg.Height})
 	case second:
 		return r, tea.Batch(r.pass(clockTick(r.clock())), nextSecond)
 	case news:
@@ -102,6 +102,18 @@ func (r *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return r, nil
 	}
 	return r, r.pass(msg)
+}
+
+// resize frees the scroll region. A frame that was on its way when the window changed has set it to the old height.
+func (r *root) resize(room size) tea.Cmd {
+	newHeight := r.height != 0 && r.height != room.height
+	r.size = room
+	work := r.pass(room)
+	if !newHeight {
+		return work
+	}
+	wholeWindow := ansi.SaveCursor + ansi.SetTopBottomMargins(0, 0) + ansi.RestoreCursor
+	return tea.Batch(work, tea.Sequence(tea.Raw(wholeWindow), tea.ClearScreen))
 }
 
 func (r *root) press(key tea.KeyPressMsg) tea.Cmd {

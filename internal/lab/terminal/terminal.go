@@ -68,10 +68,14 @@ func (t *Terminal) Write(data []byte) (int, error) {
 
 // Resize changes the window.
 func (t *Terminal) Resize(width, height int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.screen.Resize(width, height)
-	_ = pty.Setsize(t.outer, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)})
+	tell := t.ResizeFarAway(width, height)
+	tell()
+}
+
+// ResizeFarAway changes the window as over SSH, where the program draws for the old size until it is told.
+func (t *Terminal) ResizeFarAway(width, height int) (tell func()) {
+	t.Look(func(e *vt.Emulator) { e.Resize(width, height) })
+	return func() { _ = pty.Setsize(t.outer, &pty.Winsize{Cols: uint16(width), Rows: uint16(height)}) }
 }
 
 // Type sends keys.
