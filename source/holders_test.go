@@ -97,8 +97,8 @@ func neverWaits(t *testing.T, server *lab.Server) (stop func()) {
 		defer close(stopped)
 		for {
 			// Such a wait lasts for the whole second of locktop's lock timeout.
-			if stage.Connections("user = 'dba' AND state LIKE 'Waiting for%'") > 0 {
-				t.Error("a statement of locktop's waits for a lock")
+			for statement, state := range stage.States("user = 'dba' AND " + lab.WaitsAboveInnoDB) {
+				t.Errorf("a statement of locktop's is in the state %q: %s", state, statement)
 			}
 			select {
 			case <-stopping:

@@ -26,7 +26,7 @@ func (st *Stage) traffic(statements ...string) {
 
 // Stalled counts the connections that have waited above InnoDB for so many seconds.
 func (st *Stage) Stalled(seconds int) int {
-	return st.Connections(fmt.Sprintf("user = 'app' AND state LIKE 'Waiting for%%' AND time >= %d", seconds))
+	return st.Connections(fmt.Sprintf("user = 'app' AND time >= %d AND %s", seconds, WaitsAboveInnoDB))
 }
 
 func (st *Stage) untilStalled() {

@@ -86,7 +86,7 @@ func (st *Stage) Waits(statement string) bool {
 	defer s.Leave()
 	s.Start(statement)
 	st.Until(statement, func() bool {
-		return !s.Waiting() || st.Connections("id = "+s.ID+" AND state LIKE 'Waiting for%lock'") > 0 || strings.Contains(st.Status(), "LOCK WAIT")
+		return !s.Waiting() || st.Connections("id = "+s.ID+" AND "+WaitsAboveInnoDB) > 0 || strings.Contains(st.Status(), "LOCK WAIT")
 	})
 	if !s.Waiting() {
 		st.fail(s.Result())

@@ -210,6 +210,10 @@ func (st *Stage) block(sessions []*Session, statement func(int) string) {
 	})
 }
 
+// WaitsAboveInnoDB is a condition on the processlist. Not every "Waiting for" is a lock:
+// on MySQL 8 even a read passes through "waiting for handler commit", and the query cache's lock is a mutex.
+const WaitsAboveInnoDB = "(state LIKE 'Waiting for%lock' AND state <> 'Waiting for query cache lock' OR state IN ('Waiting for table flush', 'User lock'))"
+
 // waits grows with each new wait. It reads none of the tables that locktop is tested on.
 func (st *Stage) waits() int {
 	if st.Version == TiDB {
@@ -217,12 +221,17 @@ func (st *Stage) waits() int {
 			st.Count("SELECT COUNT(DISTINCT job_id) FROM mysql.tidb_mdl_view")
 	}
 	return st.Count("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_waits'") +
-		st.Connections("state LIKE 'Waiting for%lock' OR state IN ('Waiting for table flush', 'User lock', 'User sleep')")
+		st.Connections(WaitsAboveInnoDB+" OR state = 'User sleep'")
 }
 
 // Connections counts the rows of the processlist that meet a condition.
 func (st *Stage) Connections(condition string) int {
 	return st.Count("SELECT COUNT(*) FROM " + st.processlist() + " WHERE " + condition)
+}
+
+// States maps the statements of the connections that meet a condition to their states.
+func (st *Stage) States(condition string) map[string]string {
+	return st.Pairs("SELECT COALESCE(info, ''), COALESCE(state, '') FROM " + st.processlist() + " WHERE " + condition)
 }
 
 func (st *Stage) processlist() string {

@@ -162,7 +162,7 @@ func (st *Stage) stopTools() {
 	}
 	st.tools = nil
 	st.Until("the tools' statements to end", func() bool {
-		left := st.Pairs("SELECT id, command FROM " + st.processlist() + " WHERE user = 'root' AND command <> 'Sleep' AND id <> CONNECTION_ID() AND state LIKE 'Waiting for%'")
+		left := st.Pairs("SELECT id, command FROM " + st.processlist() + " WHERE user = 'root' AND command <> 'Sleep' AND id <> CONNECTION_ID() AND " + WaitsAboveInnoDB)
 		for id := range left {
 			_ = st.Exec("KILL " + id) // it may have gone already
 		}
