@@ -28,9 +28,9 @@ func count(v float64) string { return fmt.Sprintf("%.0f", v) }
 
 func millis(v float64) string {
 	switch {
-	case v >= 10_000:
+	case v >= 9_950:
 		return fmt.Sprintf("%.0fs", v/1000)
-	case v >= 1000:
+	case v >= 999.5: // which would round to a fourth digit
 		return fmt.Sprintf("%.1fs", v/1000)
 	}
 	return fmt.Sprintf("%.0fms", v)

@@ -310,3 +310,11 @@ func TestNoKeyReachesAValueWhileTheMaskIsLoading(t *testing.T) {
 	d.slow = true
 	labtest.Lacks(t, d.keys("m")+d.keys("enter")+d.keys("r"), "secret", "id=1")
 }
+
+func TestATimeThatRoundsUpKeepsItsColumn(t *testing.T) {
+	for v, want := range map[float64]string{999.4: "999ms", 999.6: "1.0s", 9_940: "9.9s", 9_960: "10s"} {
+		if got := millis(v); got != want {
+			t.Errorf("%v ms reads %s, want %s", v, got, want)
+		}
+	}
+}
