@@ -277,6 +277,20 @@ func TestAFrameThatCrossesAResizeLeavesNoMark(t *testing.T) {
 	u.sees("", "DEMO RECORDING", "locks the gap", "─ Details")
 }
 
+func TestAQuitThatCrossesAResizeLeavesTheShellItsWindow(t *testing.T) {
+	t.Parallel()
+	u := locktop(t, "--no-defaults", "demo")
+	u.sees("", "DEMO RECORDING", "57 blocked")
+	u.ResizeFarAway(160, 45)
+	u.sees("}}}", "locks the gap")
+	labtest.Contains(t, u.Output(), "\x1b[1;24r")
+	u.Type("q")
+	u.ends(0)
+	// The emulator keeps a region for each screen, but tmux has one for both, so the output is what counts.
+	lastRegion := regexp.MustCompile(`(?s).*\x1b\[([\d;]*)r`)
+	labtest.Check(t, u.Await(patience, func(string) bool { return lastRegion.FindStringSubmatch(u.Output())[1] == ";" }))
+}
+
 func TestAGuessIsKilledAlone(t *testing.T) {
 	t.Parallel()
 	stage, truth := labtest.Play(t, labtest.Start(t, lab.MariaDB), "idle-pool")

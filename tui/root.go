@@ -104,7 +104,9 @@ func (r *root) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return r, r.pass(msg)
 }
 
-// resize frees the scroll region. A frame that was on its way when the window changed has set it to the old height.
+// wholeWindow frees the scroll region. A frame that was on its way when the window changed has set it to the old height.
+var wholeWindow = ansi.SaveCursor + ansi.SetTopBottomMargins(0, 0) + ansi.RestoreCursor
+
 func (r *root) resize(room size) tea.Cmd {
 	newHeight := r.height != 0 && r.height != room.height
 	r.size = room
@@ -112,7 +114,6 @@ func (r *root) resize(room size) tea.Cmd {
 	if !newHeight {
 		return work
 	}
-	wholeWindow := ansi.SaveCursor + ansi.SetTopBottomMargins(0, 0) + ansi.RestoreCursor
 	return tea.Batch(work, tea.Sequence(tea.Raw(wholeWindow), tea.ClearScreen))
 }
 

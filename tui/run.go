@@ -83,6 +83,9 @@ func run(r *root) error {
 	}
 	program := tea.NewProgram(r, settings...)
 	defer context.AfterFunc(r.ctx, program.Quit)()
-	_, err := program.Run()
-	return err
+	if _, err := program.Run(); err != nil {
+		return err
+	}
+	_, _ = os.Stdout.WriteString(wholeWindow) // the terminal may have hung up
+	return nil
 }
