@@ -26,6 +26,13 @@ func onInnoDB(f model.Flavor) bool { return f != model.TiDB }
 
 func count(v float64) string { return fmt.Sprintf("%.0f", v) }
 
+func rate(v float64) string {
+	if v >= 99.95 {
+		return fmt.Sprintf("%.0f/s", v)
+	}
+	return fmt.Sprintf("%.1f/s", v)
+}
+
 func millis(v float64) string {
 	switch {
 	case v >= 9_950:
@@ -47,7 +54,7 @@ var allSeries = []series{
 		return float64(*m.Counters.Waiting), true
 	}},
 	{
-		name: "new waits", only: onInnoDB, print: func(v float64) string { return fmt.Sprintf("%.*f/s", max(1-int(v/100), 0), v) },
+		name: "new waits", only: onInnoDB, print: rate,
 		at: func(g model.Growth, _ []model.Mark) (float64, bool) { return g.RowWaits.Rate(), g.RowWaits.Known() },
 	},
 	{
@@ -61,7 +68,7 @@ var allSeries = []series{
 	},
 	{name: "avg wait", only: onInnoDB, print: millis, at: func(g model.Growth, _ []model.Mark) (float64, bool) { return g.AverageWaitMS() }},
 	{
-		name: "conflicts", only: onTiDB, print: func(v float64) string { return fmt.Sprintf("%.1f/s", v) },
+		name: "conflicts", only: onTiDB, print: rate,
 		at: func(g model.Growth, _ []model.Mark) (float64, bool) { return g.Conflicts.Rate(), g.Conflicts.Known() },
 	},
 	{

@@ -318,3 +318,13 @@ func TestATimeThatRoundsUpKeepsItsColumn(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryCounterFitsBesideItsChart(t *testing.T) {
+	for _, one := range allSeries {
+		for _, v := range []float64{0, 99.96, 999.96, 9_960, 99_999} {
+			if scale := " max " + one.print(v); len(scale) > scaleWidth {
+				t.Errorf("%s: %q is wider than %d", one.name, scale, scaleWidth)
+			}
+		}
+	}
+}
