@@ -27,10 +27,13 @@ func Span(seconds float64) string {
 
 // Seconds is Span with a decimal under ten seconds: 450ms, 4.0s, 48s.
 func Seconds(seconds float64) string {
-	if seconds >= 1 && seconds < 9.95 {
+	switch {
+	case seconds < 1:
+		return Span(seconds + 0.0005)
+	case seconds < 9.95:
 		return fmt.Sprintf("%.1fs", seconds)
 	}
-	return Span(seconds + 0.0005)
+	return Span(max(seconds+0.0005, 10)) // Span would cut 9.96 down to 9
 }
 
 // Millis is Seconds for times that may be under a millisecond.
