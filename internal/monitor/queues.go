@@ -43,6 +43,8 @@ type holder struct {
 	grant                int64
 	// guessed is set for the likeliest of several candidates. What it does may have nothing to do with the lock.
 	guessed bool
+	// inferred is set for an only candidate too, which may be all that is left after the true holder has let go.
+	inferred bool
 }
 
 // flow is the waiters that left and came since a look.
@@ -130,19 +132,26 @@ func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*mo
 		}
 		q.holders = holders
 	}
+	q.waiters, q.seenAt = waiters, now
 	for _, h := range holders {
-		idleSince := now.Add(-idleFor(sessions[h.id]))
-		if !h.guessed && idleSince.Before(q.heldSince) {
-			q.heldSince = idleSince
+		held := idleFor(sessions[h.id])
+		if h.inferred {
+			held = min(held, q.longestWait())
+		}
+		if since := now.Add(-time.Duration(held * float64(time.Second))); !h.guessed && since.Before(q.heldSince) {
+			q.heldSince = since
 		}
 	}
-	q.waiters, q.seenAt = waiters, now
+}
+
+func (q *queue) longestWait() float64 {
+	return slices.Max(slices.Collect(maps.Values(q.waiters)))
 }
 
 // mayHaveTimedOut reports whether the last look's waiters can have given up and come straight back.
 func (q *queue) mayHaveTimedOut() bool {
 	const nearlyShortestTimeout = 0.8
-	return !q.emptied && slices.Max(slices.Collect(maps.Values(q.waiters))) >= nearlyShortestTimeout
+	return !q.emptied && q.longestWait() >= nearlyShortestTimeout
 }
 
 // stillWaits reports whether this is the wait that the last look showed, and not the connection's next.
@@ -181,7 +190,7 @@ func holdersOf(waits []*model.Wait, sessions map[string]*model.Session) (holders
 				continue
 			}
 			listed[id] = true
-			holders = append(holders, holder{id, transactionOf(s), s.StatementID, s.GrantOf(w.Lock), guessed})
+			holders = append(holders, holder{id, transactionOf(s), s.StatementID, s.GrantOf(w.Lock), guessed, w.Inferred()})
 		}
 	}
 	return holders
@@ -221,11 +230,11 @@ func keepsLock(before, now []holder, unserved bool) bool {
 
 // idleFor is how long a holder has surely run nothing. Without its statement's
 // number, that time may be counted from the start of a statement that waited.
-func idleFor(holder *model.Session) time.Duration {
+func idleFor(holder *model.Session) (seconds float64) {
 	if !holder.Idle || holder.StatementID == "" {
 		return 0
 	}
-	return time.Duration(holder.Seconds * float64(time.Second))
+	return holder.Seconds
 }
 
 func (q *queue) summary(now time.Time) model.Queue {
