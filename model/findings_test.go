@@ -107,3 +107,15 @@ func TestModesReadAsWords(t *testing.T) {
 		t.Errorf("a guess reads as %q", got)
 	}
 }
+
+// InnoDB lists no transaction that has used only MyISAM. But every idle connection has a last statement.
+func TestALastStatementIsNoSignOfATransaction(t *testing.T) {
+	for held, want := range map[string]string{"SHARED_READ": "idle-transaction", "": ""} {
+		holder := Session{ID: "1", Idle: true, Seconds: 5, Earlier: []Statement{{SQL: "SELECT * FROM t"}}}
+		wait := Wait{Waiter: "2", Blockers: []string{"1"}, Lock: Lock{Kind: KindMetadata, Object: "shop.t"}, Held: held, Evidence: "a guess"}
+		cause := Analyze(&Snapshot{Sessions: []Session{holder}, Waits: []Wait{wait}}, DefaultLimits()).Roots[0].Cause
+		if cause.Code != want {
+			t.Errorf("holding %q: %+v, want the code %q", held, cause, want)
+		}
+	}
+}

@@ -20,7 +20,9 @@ func heldByTransaction(w *Wait) bool {
 // blocksByTransaction is false for a guess that nothing shows to be in a transaction.
 func (s suspect) blocksByTransaction() bool {
 	return s.first(func(w *Wait) bool {
-		return heldByTransaction(w) && (s.Trx != nil || !w.Inferred() || len(s.Earlier) > 0)
+		// Any idle connection has an earlier statement. It counts only where the lock was worked out from it.
+		tookLock := len(s.Earlier) > 0 && (w.Lock.Kind == KindRow || w.Held != "")
+		return heldByTransaction(w) && (s.Trx != nil || !w.Inferred() || tookLock)
 	}) != nil
 }
 
