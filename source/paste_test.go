@@ -97,7 +97,7 @@ func roundTrip(t *testing.T, server *lab.Server, truth lab.Truth, live *model.Gr
 			var found paste.Evidence
 			labtest.Check(t, found.Read(strings.NewReader(text)))
 			complete := slices.Equal(set, everything) && !inferred(live) && listsHolders
-			if fault := judgePaste(&found, truth, names, complete); fault != "" {
+			if fault := judgePaste(&found, truth, len(live.Snapshot.Waits), names, complete); fault != "" {
 				t.Errorf("%q as %s: %s", set, form.name, fault)
 			}
 		}
@@ -127,12 +127,15 @@ func namesInPastes(threads string, live *model.Graph) map[string]string {
 var threadAndConnection = regexp.MustCompile(`(\d+)(?:\t| +\| +|\nprocesslist_id: )(\d+)`)
 
 // judgePaste returns what is wrong. Complete evidence must give the truth itself.
-func judgePaste(found *paste.Evidence, truth lab.Truth, names map[string]string, complete bool) string {
+func judgePaste(found *paste.Evidence, truth lab.Truth, waiters int, names map[string]string, complete bool) string {
 	if !found.ShowsAMoment() && !complete { // an empty result or the server's error, which the command refuses
 		return ""
 	}
 	s, next := servers.Explain(found, time.Now())
 	g := model.Analyze(s, model.DefaultLimits())
+	if stands := truth.Blocked >= 0; stands && len(s.Waits) > waiters {
+		return fmt.Sprintf("%d are said to wait, but only %d do\n%s", len(s.Waits), waiters, dump(g))
+	}
 	isTrue := func(id string) bool {
 		return slices.Contains(truth.Roots, id) || slices.Contains(truth.Roots, names[id]) || truth.Roots[0] == "trx:" && strings.HasPrefix(id, "trx:")
 	}
@@ -173,7 +176,7 @@ func TestAFolderOfPtStalk(t *testing.T) {
 			text, err := os.ReadFile(file)
 			labtest.Check(t, errors.Join(err, found.Read(bytes.NewReader(text))))
 		}
-		if fault := judgePaste(&found, truth, nil, true); fault != "" {
+		if fault := judgePaste(&found, truth, truth.Blocked, nil, true); fault != "" {
 			t.Error(fault)
 		}
 	})
@@ -190,7 +193,7 @@ func tiDBRoundTrip(t *testing.T, server *lab.Server, truth lab.Truth, live *mode
 		if labtest.Check(t, errors.Join(err, found.Read(strings.NewReader(text)))); !found.IsOfTiDB() {
 			t.Errorf("%v is not known for TiDB's", tables)
 		}
-		if fault := judgePaste(&found, truth, namesInPastes("", live), len(tables) > 1); fault != "" {
+		if fault := judgePaste(&found, truth, len(live.Snapshot.Waits), namesInPastes("", live), len(tables) > 1); fault != "" {
 			t.Errorf("%v: %s", tables, fault)
 		}
 	}

@@ -55,7 +55,7 @@ type pasted struct {
 	clock time.Time
 	// edgesKnown and metadataKnown are set where the evidence says who holds what is waited for.
 	edgesKnown, metadataKnown bool
-	// lacking says, for waits of rows and for the others, which missing column makes their holders a guess.
+	// lacking says, for waits of rows and for the others, what makes their holders a guess.
 	lacking map[model.Kind]string
 }
 

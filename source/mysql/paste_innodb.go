@@ -10,7 +10,6 @@ import (
 
 	"locktop/internal/innodb"
 	"locktop/internal/link"
-	"locktop/internal/lockmode"
 	"locktop/internal/paste"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
@@ -34,7 +33,7 @@ func serverTime(text string) time.Time {
 // trx is by id. All of MariaDB's readers have the id 0, and are known by their connections.
 func (p *pasted) trx(id, connection string) *pastedTrx {
 	key := id
-	if id == "0" {
+	if id == facts.ReaderID {
 		key = "of " + connection
 	}
 	if p.transactions[key] == nil {
@@ -98,58 +97,17 @@ func (p *pasted) readRowLocks() {
 		e.Request = cmp.Or(row.Text("requesting_engine_lock_id"), p.trx(e.RequestTrx, "").Request, p.madeUpID(e.RequestTrx, e.RequestTrx))
 		p.addEdge(e)
 	})
-	known := p.edgesKnown
-	p.Each(paste.SysLockWaits, func(row link.Row) { p.addJoinedWait(row, !known) })
+	p.readJoinedWaits()
 	p.readDataLocks()
 }
 
 func (p *pasted) addEdge(e facts.Edge) {
 	p.edges, p.edgesKnown = append(p.edges, e), true
-	if e.RequestTrx != "0" {
+	if e.RequestTrx != facts.ReaderID {
 		p.trx(e.RequestTrx, "").Request = e.Request
 	}
-	if e.Trx != "0" {
+	if e.Trx != facts.ReaderID {
 		p.trx(e.Trx, "")
-	}
-}
-
-// addJoinedWait reads sys.innodb_lock_waits, or the like join of the manual or of pt-stalk.
-func (p *pasted) addJoinedWait(row link.Row, withEdge bool) {
-	// The view of table locks has columns of the same names.
-	if waiter := p.threads[row.Text("waiting_pid")]; waiter != nil && waiter.isListedAsWaiting() {
-		return
-	}
-	ofInnoDB := func(column string) bool {
-		return strings.Contains(column, "_trx_") || strings.HasPrefix(column, "locked_") || strings.HasSuffix(column, "_lock_mode")
-	}
-	if !slices.ContainsFunc(row.Columns, ofInnoDB) {
-		p.requireColumns(model.KindRow, paste.SysLockWaits, "waiting_trx_id")
-	}
-	var sides [2]*pastedTrx
-	for i, side := range []string{"waiting", "blocking"} {
-		connection := cmp.Or(row.Text(side+"_pid"), row.Text(side+"_thread"))
-		t := p.trx(cmp.Or(row.Text(side+"_trx_id"), "of "+connection), connection)
-		if sides[i] = t; connection != "0" && slices.Contains(row.Columns, side+"_query") {
-			p.thread(connection).runs(fromSys(row.Text(side + "_query")))
-		}
-		if t.started.IsZero() && row.Text(side+"_trx_rows_locked") != "" {
-			t.started, t.counted = serverTime(row.Text(side+"_trx_started")), true
-			t.Locked, t.Changed = row.Int(side+"_trx_rows_locked"), row.Int(side+"_trx_rows_modified")
-		}
-	}
-	waiter, blocker := sides[0], sides[1]
-	if began := serverTime(row.Text("wait_started")); !began.IsZero() && row.Text("wait_age_secs") != "" {
-		waiter.waiting, p.clock = began, cmp.Or(p.clock, began.Add(time.Duration(row.Int("wait_age_secs"))*time.Second))
-	}
-	waiter.Request = cmp.Or(waiter.Request, row.Text("waiting_lock_id"), p.madeUpID(waiter.ID, row.Text("waiting_query")))
-	if _, known := p.locks[waiter.Request]; !known && row.Text("locked_table") != "" {
-		lock := facts.Lock{ID: waiter.Request, Mode: lockmode.InnoDB(row.Text("waiting_lock_mode"))}
-		lock.Index.Schema, lock.Index.Table, lock.Partition, _ = innodb.CutTable(row.Text("locked_table"))
-		lock.Index.Name = row.Text("locked_index")
-		p.locks[lock.ID] = lock
-	}
-	if withEdge {
-		p.addEdge(facts.Edge{Request: waiter.Request, RequestTrx: waiter.ID, Lock: cmp.Or(row.Text("blocking_lock_id"), blocker.Request), Trx: blocker.ID})
 	}
 }
 

@@ -135,3 +135,34 @@ func BenchmarkAProcessListOf10000Rows(b *testing.B) {
 		labtest.Contains(b, explained(b, text.String()), "5001 blocked")
 	}
 }
+
+// MariaDB's readers all have the id 0, so a join on the id gives each of them the rows of all.
+func TestAJoinRepeatsMariaDBsReaders(t *testing.T) {
+	const heading = "wait_started\twaiting_trx_id\twaiting_pid\twaiting_query\tblocking_trx_id\tblocking_pid\n"
+	const began, read = "2026-01-01 10:00:00", "SELECT * FROM stock LOCK IN SHARE MODE"
+	row := func(since, reader, statement, writer string) string {
+		return strings.Join([]string{since, "0", reader, statement, writer + "0", writer}, "\t") + "\n"
+	}
+	for name, c := range map[string]struct {
+		rows    string
+		waiters int
+		guessed bool
+	}{
+		"an idle reader":        {row(began, "8", read, "5") + row("NULL", "9", "NULL", "5"), 1, false},
+		"a reader at work":      {row(began, "8", read, "5") + row("NULL", "9", "SELECT SLEEP(9)", "5"), 1, false},
+		"two behind one writer": {row(began, "8", read, "5") + row(began, "9", read, "5"), 2, false},
+		"behind two writers":    {row(began, "8", read, "5") + row(began, "9", read, "5") + row(began, "8", read, "6") + row(began, "9", read, "6"), 2, true},
+	} {
+		var evidence paste.Evidence
+		labtest.Check(t, evidence.Read(strings.NewReader(heading+c.rows)))
+		s, _ := Explain(&evidence, time.Unix(1e9, 0))
+		if len(s.Waits) != c.waiters {
+			t.Errorf("%s: %d wait, want %d", name, len(s.Waits), c.waiters)
+		}
+		for _, w := range s.Waits {
+			if guessed := strings.Contains(w.Evidence, "the id 0"); guessed != c.guessed {
+				t.Errorf("%s: the evidence for %s is %q", name, w.Waiter, w.Evidence)
+			}
+		}
+	}
+}

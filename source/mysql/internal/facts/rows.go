@@ -92,6 +92,9 @@ type Event struct {
 	LockWait float64 `json:",omitempty"`
 }
 
+// ReaderID is the id of every MariaDB transaction that has written nothing.
+const ReaderID = "0"
+
 // Trx is a row of innodb_trx.
 type Trx struct {
 	ID, Connection, Statement, Isolation string

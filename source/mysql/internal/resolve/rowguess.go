@@ -7,10 +7,8 @@ import (
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
+	"locktop/source/mysql/internal/facts"
 )
-
-// readerID is the id of every MariaDB transaction that has written nothing.
-const readerID = "0"
 
 // inferHolders finds the likely holders for one queue's waiters, where the server could not be asked.
 func (r *resolver) inferHolders(waiters []*session) {
@@ -46,7 +44,7 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence st
 		return holders, "the status text prints a lock of this transaction on that record, though it may leave out those of others"
 	}
 	for _, trx := range r.Memory.holders[want.resource] {
-		if s := r.byTrx[trx]; outside(s) && trx != readerID {
+		if s := r.byTrx[trx]; outside(s) && trx != facts.ReaderID {
 			holders = append(holders, s)
 		}
 	}
@@ -138,7 +136,7 @@ func (r *resolver) knownToHoldRowsOf(table string) map[string]bool {
 // so many edges to the id that they all share.
 func (r *resolver) findReaders(waiter *session, edges int) (holding, ahead []*session, evidence string) {
 	inOrder := true
-	for _, s := range r.where(func(s *session) bool { return s.Trx != nil && s.Trx.ID == readerID && s != waiter }) {
+	for _, s := range r.where(func(s *session) bool { return s.Trx != nil && s.Trx.ID == facts.ReaderID && s != waiter }) {
 		// MariaDB's status text has waits in microseconds, which puts the queue in order. innodb_trx has whole seconds.
 		if s.waitsOn(waiter.request.resource) && s.request.seconds == waiter.request.seconds {
 			inOrder = false

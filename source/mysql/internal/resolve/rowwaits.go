@@ -151,7 +151,7 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 	for _, e := range edges {
 		s := r.blockerOf(e, resource)
 		switch {
-		case e.Trx == readerID:
+		case e.Trx == facts.ReaderID:
 			readers++
 		case s == nil:
 		// One that upgrades its lock is listed for both what it holds and what it wants.
