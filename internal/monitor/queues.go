@@ -43,7 +43,7 @@ type holder struct {
 	grant                int64
 	// guessed is set for the likeliest of several candidates. What it does may have nothing to do with the lock.
 	guessed bool
-	// inferred is set for an only candidate too, which may be all that is left after the true holder has let go.
+	// inferred is set for an only candidate too.
 	inferred bool
 }
 
@@ -117,6 +117,7 @@ func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*mo
 			stayed++
 		}
 	}
+	before := q.holders
 	holders, served := holdersOf(waits, sessions), len(q.waiters)-stayed
 	if q.waiters != nil {
 		q.flow = append(q.flow, flow{q.seenAt, served, len(waits) - stayed})
@@ -135,7 +136,8 @@ func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*mo
 	q.waiters, q.seenAt = waiters, now
 	for _, h := range holders {
 		held := idleFor(sessions[h.id])
-		if h.inferred {
+		// When the true holder lets go during a reading, an idle bystander can be the only candidate left.
+		if h.inferred && !slices.Contains(before, h) {
 			held = min(held, q.longestWait())
 		}
 		if since := now.Add(-time.Duration(held * float64(time.Second))); !h.guessed && since.Before(q.heldSince) {

@@ -56,20 +56,25 @@ func TestAQueueIsJudgedByWhatItsHoldersDo(t *testing.T) {
 }
 
 // A job can unlock between two statements of one reading. The only candidate left is then whoever has been idle all along.
-func TestAGuessHasHeldNoLongerThanTheWaitsShow(t *testing.T) {
+func TestAGuessSeenOnceHasHeldNoLongerThanTheWaitsShow(t *testing.T) {
 	const guess = "it is the only candidate"
 	for _, c := range []struct {
 		evidence string
 		waited   float64
+		looks    int
 		kills    bool
-	}{{"", 0.2, true}, {guess, 0.2, false}, {guess, 30, true}} {
-		s := queueAt(0, 1, 9)
-		holder := &s.Sessions[len(s.Sessions)-9]
-		holder.Idle, holder.Seconds, holder.StatementID = true, 60, "12"
-		for i := range s.Waits {
-			s.Waits[i].Evidence, s.Waits[i].Seconds = c.evidence, c.waited
+	}{{"", 0.2, 1, true}, {guess, 0.2, 1, false}, {guess, 30, 1, true}, {guess, 0.2, 2, true}} {
+		var qs queues
+		var s *model.Snapshot
+		for range c.looks {
+			s = queueAt(0, 1, 9)
+			holder := &s.Sessions[len(s.Sessions)-9]
+			holder.Idle, holder.Seconds, holder.StatementID = true, 60, "12"
+			for i := range s.Waits {
+				s.Waits[i].Evidence, s.Waits[i].Seconds = c.evidence, c.waited
+			}
+			qs.look(s)
 		}
-		new(queues).look(s)
 		if kills := model.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
 			t.Errorf("%+v: a kill is advised: %t; %+v", c, kills, s.Queues)
 		}
