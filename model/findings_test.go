@@ -119,3 +119,26 @@ func TestALastStatementIsNoSignOfATransaction(t *testing.T) {
 		}
 	}
 }
+
+func TestACycleWithAGuessedWaitIsAGuess(t *testing.T) {
+	for _, evidence := range []string{"", "a guess"} {
+		row := Lock{Kind: KindRow}
+		waits := []Wait{{Waiter: "1", Blockers: []string{"2"}, Lock: row, Evidence: evidence}, {Waiter: "2", Blockers: []string{"1"}, Lock: row}}
+		g := Analyze(&Snapshot{Sessions: []Session{{ID: "1"}, {ID: "2"}}, Waits: waits}, DefaultLimits())
+		if root, fix := g.Roots[0], g.Fixes()[0]; root.Evidence != evidence || fix.Inferred != (evidence != "") {
+			t.Errorf("with the evidence %q: %q, and %+v", evidence, root.Evidence, fix)
+		}
+	}
+}
+
+func TestGuessesFromOneStartAreOneFix(t *testing.T) {
+	row := Lock{Kind: KindRow}
+	g := Analyze(&Snapshot{
+		Server:   Server{Pasted: true},
+		Sessions: []Session{{ID: "1", Idle: true}, {ID: "2", Idle: true}, {ID: "3"}, {ID: "4"}},
+		Waits:    []Wait{{Waiter: "3", Blockers: []string{"1"}, Lock: row, Evidence: "a guess"}, {Waiter: "4", Blockers: []string{"1", "2"}, Lock: row, Evidence: "a guess"}},
+	}, DefaultLimits())
+	if fixes := g.Fixes(); len(fixes) != 1 || fixes[0].Frees != 2 {
+		t.Errorf("the fixes are %+v", fixes)
+	}
+}

@@ -64,8 +64,7 @@ func (g *Graph) Fixes() []Fix {
 		}
 		tried[key] = true
 		fix := g.fixOf(mode, targets)
-		listed := fix.OneAtATime && slices.ContainsFunc(fixes, func(other Fix) bool { return slices.Equal(other.Targets, fix.Targets) })
-		if (fix.Frees > 0 || fix.Action == ActionKillQuery && g.waitsForBackup(targets[0])) && !listed {
+		if fix.Frees > 0 || fix.Action == ActionKillQuery && g.waitsForBackup(targets[0]) {
 			fixes = append(fixes, fix)
 		}
 	}
@@ -87,6 +86,16 @@ func (g *Graph) Fixes() []Fix {
 		return fix.Action == ActionKill && byQuery[strings.Join(fix.Targets, " ")] >= fix.Frees
 	})
 	slices.SortStableFunc(fixes, g.compareFixes)
+	// Guesses that start from the same one are the same advice.
+	begun := map[string]bool{}
+	fixes = slices.DeleteFunc(fixes, func(fix Fix) bool {
+		if !fix.OneAtATime {
+			return false
+		}
+		repeated := begun[fix.Targets[0]]
+		begun[fix.Targets[0]] = true
+		return repeated
+	})
 	for i, fix := range fixes {
 		if fix.Motion != Standing {
 			fixes[i] = Fix{Action: ActionWait, Targets: fix.Targets, Frees: fix.Frees, Inferred: fix.Inferred, Motion: fix.Motion}

@@ -54,6 +54,8 @@ type node struct {
 	below   []*node
 	// rivals is the set of candidates that it is one of, or nil.
 	rivals *Candidates
+	// cycleEvidence is set in a cycle that rests on a guess.
+	cycleEvidence string
 }
 
 // absent stands for a session that the graph does not have.
@@ -192,6 +194,12 @@ func (g *Graph) findRoots() {
 	}
 	for _, cycle := range g.cycles() {
 		g.Roots = append(g.Roots, Root{ID: cycle[0], Cycle: cycle})
+		// One guessed wait makes a guess of the whole cycle.
+		if at := slices.IndexFunc(cycle, func(id string) bool { return g.Wait(id).Inferred() }); at >= 0 {
+			for _, id := range cycle {
+				g.nodes[id].cycleEvidence = g.Wait(cycle[at]).Evidence
+			}
+		}
 	}
 	d := diagnosis{graph: g, further: make([]*examined, len(g.nodes))}
 	found, seen := make([]*node, 0, len(g.nodes)), make([]bool, len(g.nodes))
@@ -212,6 +220,9 @@ func (g *Graph) findRoots() {
 // Evidence says why the session is thought to block anyone. It is empty when
 // the server itself says so.
 func (g *Graph) Evidence(id string) string {
+	if n := g.nodes[id]; n != nil && n.cycleEvidence != "" {
+		return n.cycleEvidence
+	}
 	evidence := ""
 	for _, w := range g.Waiters(id) {
 		if !w.Inferred() {
