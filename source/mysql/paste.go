@@ -17,7 +17,7 @@ import (
 // It also returns the statements whose results would settle what is left open.
 func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next []string) {
 	p := &pasted{Evidence: evidence, threads: map[string]*pastedThread{}, transactions: map[string]*pastedTrx{}, locks: map[string]facts.Lock{}}
-	p.listedLocks, p.places, p.lacking = map[facts.MetadataLock]bool{}, map[string]int{}, map[model.Kind]string{}
+	p.listedLocks, p.places, p.lacking, p.mixedUp = map[facts.MetadataLock]bool{}, map[string]int{}, map[model.Kind]string{}, map[string]string{}
 	p.readThreads()
 	p.readTransactions()
 	p.readRowLocks()
@@ -55,8 +55,10 @@ type pasted struct {
 	clock time.Time
 	// edgesKnown and metadataKnown are set where the evidence says who holds what is waited for.
 	edgesKnown, metadataKnown bool
-	// lacking says, for waits of rows and for the others, what makes their holders a guess.
+	// lacking says, for waits of rows and for the others, which missing column makes their holders a guess.
 	lacking map[model.Kind]string
+	// mixedUp says, by connection, what makes the holders of one wait a guess.
+	mixedUp map[string]string
 }
 
 func (p *pasted) has(kinds ...paste.Kind) bool {

@@ -124,7 +124,7 @@ func (p *pasted) markUnknowns(s *model.Snapshot) {
 			family = model.KindRow
 		}
 		if len(w.Blockers) > 0 {
-			w.Evidence = cmp.Or(w.Evidence, p.lacking[family])
+			w.Evidence = cmp.Or(w.Evidence, p.mixedUp[w.Waiter], p.lacking[family])
 		}
 		if slices.ContainsFunc(w.Blockers, func(id string) bool { return mayWait[id] }) {
 			w.Evidence = cmp.Or(w.Evidence, model.MayItselfWait)
@@ -264,8 +264,9 @@ func (p *pasted) forTransactions(waiters int) string {
 
 func (p *pasted) forRowHolders(waiters int) []string {
 	edges := selectOldWaits
+	told := p.edgesKnown && p.has(paste.InnoDBTrx) && p.lacking[model.KindRow] == "" && len(p.mixedUp) == 0
 	switch {
-	case waiters > fewWaiters && p.Status != nil && p.Status.Whole, p.edgesKnown && p.has(paste.InnoDBTrx) && p.lacking[model.KindRow] == "":
+	case waiters > fewWaiters && p.Status != nil && p.Status.Whole, told:
 		return nil
 	case waiters > fewWaiters:
 		return []string{showStatus}

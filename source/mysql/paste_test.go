@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -138,31 +139,40 @@ func BenchmarkAProcessListOf10000Rows(b *testing.B) {
 
 // MariaDB's readers all have the id 0, so a join on the id gives each of them the rows of all.
 func TestAJoinRepeatsMariaDBsReaders(t *testing.T) {
-	const heading = "wait_started\twaiting_trx_id\twaiting_pid\twaiting_query\tblocking_trx_id\tblocking_pid\n"
-	const began, read = "2026-01-01 10:00:00", "SELECT * FROM stock LOCK IN SHARE MODE"
-	row := func(since, reader, statement, writer string) string {
-		return strings.Join([]string{since, "0", reader, statement, writer + "0", writer}, "\t") + "\n"
-	}
+	// The cells are parted by spaces. W stands for a time of waiting, and Q for a statement.
+	const withIDs = "wait_started waiting_trx_id waiting_pid waiting_query blocking_trx_id blocking_pid"
+	const withoutIDs = "wait_started waiting_pid waiting_query blocking_pid locked_table"
+	cells := strings.NewReplacer(" ", "\t", "W", "2026-01-01 10:00:00", "Q", "SELECT * FROM stock LOCK IN SHARE MODE")
 	for name, c := range map[string]struct {
-		rows    string
-		waiters int
-		guessed bool
+		lines []string
+		// want has each waiter, with a question mark where its holders are a guess.
+		want string
 	}{
-		"an idle reader":        {row(began, "8", read, "5") + row("NULL", "9", "NULL", "5"), 1, false},
-		"a reader at work":      {row(began, "8", read, "5") + row("NULL", "9", "SELECT SLEEP(9)", "5"), 1, false},
-		"two behind one writer": {row(began, "8", read, "5") + row(began, "9", read, "5"), 2, false},
-		"behind two writers":    {row(began, "8", read, "5") + row(began, "9", read, "5") + row(began, "8", read, "6") + row(began, "9", read, "6"), 2, true},
+		"an idle reader":        {[]string{withIDs, "W 0 8 Q 50 5", "NULL 0 9 NULL 50 5"}, "8"},
+		"a reader at work":      {[]string{withIDs, "W 0 8 Q 50 5", "NULL 0 9 Q 50 5"}, "8"},
+		"two behind one writer": {[]string{withIDs, "W 0 8 Q 50 5", "W 0 9 Q 50 5"}, "8 9"},
+		"behind two writers":    {[]string{withIDs, "W 0 8 Q 50 5", "W 0 9 Q 50 5", "W 0 8 Q 60 6", "W 0 9 Q 60 6"}, "8? 9?"},
+		"behind a reader":       {[]string{withIDs, "W 80 8 Q 0 5", "W 90 9 Q 60 6"}, "8? 9"},
+		"for two locks":         {[]string{withIDs + " waiting_lock_id", "W 0 8 Q 50 5 0:1:3:2", "W 0 8 Q 50 5 0:2:3:2"}, "8?"},
+		"no ids, one holder":    {[]string{withoutIDs, "W 7 Q 5 a.b", "W 8 Q 5 a.b", "W 8 Q 7 a.b"}, "7 8"},
+		"no ids, two holders":   {[]string{withoutIDs, "W 8 Q 5 a.b", "W 8 Q 6 a.b"}, "8?"},
+		"no ids, one is idle":   {[]string{withoutIDs, "W 8 Q 5 a.b", "NULL 9 NULL 5 a.b"}, "8?"},
 	} {
 		var evidence paste.Evidence
-		labtest.Check(t, evidence.Read(strings.NewReader(heading+c.rows)))
+		labtest.Check(t, evidence.Read(strings.NewReader(cells.Replace(strings.Join(c.lines, "\n")+"\n"))))
 		s, _ := Explain(&evidence, time.Unix(1e9, 0))
-		if len(s.Waits) != c.waiters {
-			t.Errorf("%s: %d wait, want %d", name, len(s.Waits), c.waiters)
-		}
+		var waiters []string
 		for _, w := range s.Waits {
-			if guessed := strings.Contains(w.Evidence, "the id 0"); guessed != c.guessed {
-				t.Errorf("%s: the evidence for %s is %q", name, w.Waiter, w.Evidence)
+			if len(w.Blockers) == 0 {
+				t.Errorf("%s: %s has no holder", name, w.Waiter)
 			}
+			if w.Inferred() && w.Evidence != model.MayItselfWait {
+				w.Waiter += "?"
+			}
+			waiters = append(waiters, w.Waiter)
+		}
+		if got := strings.Join(slices.Sorted(slices.Values(waiters)), " "); got != c.want {
+			t.Errorf("%s: the waiters are %q, want %q", name, got, c.want)
 		}
 	}
 }
