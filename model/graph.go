@@ -220,8 +220,8 @@ func (g *Graph) findRoots() {
 // Evidence says why the session is thought to block anyone. It is empty when
 // the server itself says so.
 func (g *Graph) Evidence(id string) string {
-	if n := g.nodes[id]; n != nil && n.cycleEvidence != "" {
-		return n.cycleEvidence
+	if guess := g.node(id).cycleEvidence; guess != "" {
+		return guess
 	}
 	evidence := ""
 	for _, w := range g.Waiters(id) {

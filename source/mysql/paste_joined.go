@@ -6,9 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"locktop/internal/innodb"
 	"locktop/internal/link"
-	"locktop/internal/lockmode"
 	"locktop/internal/paste"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
@@ -82,7 +80,8 @@ func (p *pasted) joinedWaits() (waits []*joinedWait, mixed bool) {
 		if began := serverTime(row.Text("wait_started")); !began.IsZero() && row.Text("wait_age_secs") != "" {
 			waiter.waiting, p.clock = began, cmp.Or(p.clock, began.Add(time.Duration(row.Int("wait_age_secs"))*time.Second))
 		}
-		w, wanted := byWaiter[waiter], scanWantedLock(row)
+		wanted := innoDBLock(row.Text("waiting_lock_id"), row.Text("waiting_lock_mode"), row.Text("locked_table"), row.Text("locked_index"))
+		w := byWaiter[waiter]
 		if w == nil {
 			w = &joinedWait{waiter: waiter, statement: row.Text("waiting_query"), wanted: wanted}
 			byWaiter[waiter], waits = w, append(waits, w)
@@ -136,13 +135,6 @@ func (p *pasted) joinedTrx(row link.Row, side string) *pastedTrx {
 		}
 	}
 	return t
-}
-
-func scanWantedLock(row link.Row) facts.Lock {
-	lock := facts.Lock{ID: row.Text("waiting_lock_id"), Mode: lockmode.InnoDB(row.Text("waiting_lock_mode"))}
-	lock.Index.Schema, lock.Index.Table, lock.Partition, _ = innodb.CutTable(row.Text("locked_table"))
-	lock.Index.Name = row.Text("locked_index")
-	return lock
 }
 
 // addJoinedRequest names no lock where the rows give a choice of several.

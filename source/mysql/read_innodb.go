@@ -102,9 +102,16 @@ func (r reader) probe(table *fact.Table[facts.Edge], column string, waiters []st
 }
 
 func scanInnoDBLock(row link.Row) facts.Lock {
-	l := facts.Lock{ID: row.Text("lock_id"), Mode: lockmode.InnoDB(row.Text("lock_mode")), Data: row.Text("lock_data")}
-	l.Index.Schema, l.Index.Table, l.Partition, _ = innodb.CutTable(row.Text("lock_table"))
-	l.Index.Name = strings.Trim(row.Text("lock_index"), "`")
+	l := innoDBLock(row.Text("lock_id"), row.Text("lock_mode"), row.Text("lock_table"), row.Text("lock_index"))
+	l.Data = row.Text("lock_data")
+	return l
+}
+
+// innoDBLock takes the cells of innodb_locks, which its views pass on under other names.
+func innoDBLock(id, mode, table, index string) facts.Lock {
+	l := facts.Lock{ID: id, Mode: lockmode.InnoDB(mode)}
+	l.Index.Schema, l.Index.Table, l.Partition, _ = innodb.CutTable(table)
+	l.Index.Name = strings.Trim(index, "`")
 	return l
 }
 
