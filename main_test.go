@@ -73,6 +73,14 @@ func (u user) sees(keys string, parts ...string) {
 	}
 }
 
+// prints waits for a plain line. The screen would not do, as it breaks a line wherever a path or a port has pushed it to the edge.
+func (u user) prints(part string) {
+	u.t.Helper()
+	if err := u.Await(patience, func(string) bool { return strings.Contains(u.Output(), part) }); err != nil {
+		u.t.Fatalf("want %q printed, but %v", part, err)
+	}
+}
+
 func (u user) ends(want int) {
 	u.t.Helper()
 	code := u.ExitCode(patience)
@@ -210,7 +218,7 @@ func TestPasswordsAppearNowhere(t *testing.T) {
 	stage.Connect("app").Block("UPDATE orders SET status = 'x' /* IDENTIFIED BY 'hunter2' */")
 	flags := slices.Concat(server.Flags(), []string{"-udba", "--read-only"})
 	asked, given := locktop(t, append(flags, "-p")...), locktop(t, append(flags, "-phunter2")...)
-	asked.sees("", "Enter password:")
+	asked.prints("Enter password:")
 	labtest.Check(t, asked.Await(patience, func(string) bool { return !asked.Restored() }))
 	asked.sees("hunter2\r", "1 blocked")
 	given.sees("", "1 blocked")
@@ -230,7 +238,7 @@ func TestARecordingSurvivesKill9AndCanBeFollowed(t *testing.T) {
 	t.Parallel()
 	server, path := labtest.Start(t, "8.4"), filepath.Join(t.TempDir(), "night.gz")
 	recorder := locktop(t, append(server.Flags(), "record", path, "--redact", "-i", "250ms")...)
-	recorder.sees("", "recording to")
+	recorder.prints("recording to")
 	colleague := locktop(t, "replay", "--follow", path)
 	colleague.sees("", "No lock waits")
 	labtest.Play(t, server, "hot-row")

@@ -34,10 +34,10 @@ func TestTheRecorderAsAService(t *testing.T) {
 	record := append(server.Flags(), "record", "--dir", folder, "--prometheus-file", gauges)
 	server.Crash()
 	first := locktop(t, record...)
-	first.sees("", "reconnecting")
+	first.prints("reconnecting")
 	labtest.Contains(t, output(record[1:]...), "another recorder")
 	labtest.Check(t, server.Resume())
-	first.sees("", "reconnected, and recording")
+	first.prints("reconnected, and recording")
 	labtest.Check(t, first.Cmd.Process.Signal(syscall.SIGHUP))
 
 	stage, truth := labtest.Play(t, server, "hot-row")
@@ -50,7 +50,7 @@ func TestTheRecorderAsAService(t *testing.T) {
 	labtest.Check(t, first.Cmd.Process.Kill())
 	first.ExitCode(patience)
 	second := locktop(t, record...)
-	second.sees("", "recording to")
+	second.prints("recording to")
 	stage.Until("the second gap", listed("the recorder was not running"))
 	labtest.Contains(t, output("incidents", folder), "cannot connect")
 
@@ -74,10 +74,10 @@ func TestTheRecorderAsAService(t *testing.T) {
 		}
 	}
 	labtest.Check(t, os.RemoveAll(folder))
-	second.sees("", "begins again")
+	second.prints("begins again")
 	stage.Until("the deletion's gap", listed("deleted or moved"))
 	stage.Until("the full disk", func() bool { return os.Symlink("/dev/full", gauges+".new") == nil })
-	second.sees("", "cannot write the gauges")
+	second.prints("cannot write the gauges")
 	stage.Until("the gauges", gaugesHave("locktop_recording 1"))
 	second.Type("\x03")
 	second.ends(0)

@@ -69,11 +69,11 @@ func TestAPairSharesAnIncident(t *testing.T) {
 	const dba, others = 61000, 61999
 	server, folder := labtest.Start(t, "8.4"), filepath.Join(openToAll(t), "recordings")
 	recorder := as(t, "", 61001, dba, append(server.Flags(), "record", "--dir", folder, "--group", strconv.Itoa(dba))...)
-	recorder.sees("", "recording to")
+	recorder.prints("recording to")
 	stage, truth := labtest.Play(t, server, "hot-row")
 	watch := append(server.Flags(), "--dir", folder)
 	first, second := as(t, "first", 61002, dba, watch...), as(t, "second", 61003, dba, watch...)
-	as(t, "stranger", 61004, others, watch...).sees("", "cannot share")
+	as(t, "stranger", 61004, others, watch...).prints("cannot share")
 	first.sees("", "K kills "+truth.Roots[0])
 	second.sees("", "35 blocked")
 	stage.Until("the incident", func() bool { return len(incidentsIn(folder)) == 1 })
@@ -81,7 +81,7 @@ func TestAPairSharesAnIncident(t *testing.T) {
 	second.sees("", "first@", "it is the cart")
 	second.sees("Kyes\r", "gone: ")
 	first.sees("", "Sent by second@")
-	as(t, "third", 61005, dba, "--no-defaults", "note", folder, "told the developers").sees("", "added to incident")
+	as(t, "third", 61005, dba, "--no-defaults", "note", folder, "told the developers").prints("added to incident")
 	late := as(t, "late", 61006, dba, watch...)
 	late.sees("", "told the developers")
 	late.sees("L", "it is the cart", "KILL CONNECTION "+truth.Roots[0]+" by second@")
@@ -114,7 +114,7 @@ func TestOneRecorderCoversAFleetAndPages(t *testing.T) {
 	page := `cat >"$(mktemp ` + dir + `/page-$LOCKTOP_EVENT-XXXX)"; [ $LOCKTOP_EVENT = end ] || sleep 5`
 	recorder := locktop(t, "--no-defaults", "-u", "root", "--password=", "record", "--dir", folder, "--redact", "--prometheus-file", gauges, "--on-incident", page,
 		address(hung.Port), address(withHistory.Port), address(without.Port))
-	recorder.sees("", "recording to")
+	recorder.prints("recording to")
 	paged := func(event string) (pages []listedIncident) {
 		paths, _ := filepath.Glob(filepath.Join(dir, "page-"+event+"-*"))
 		for _, path := range paths {
@@ -180,11 +180,11 @@ func TestTheUnitAsTheManualSetsItUp(t *testing.T) {
 	options := strings.ReplaceAll(strings.TrimPrefix(settings["Environment"], "OPTIONS="), settings["Group"], strconv.Itoa(dba))
 	command := strings.NewReplacer("/usr/bin/locktop", "", "${CREDENTIALS_DIRECTORY}", root, "$OPTIONS", options, "/var/", root+"/var/", "/run/", root+"/run/").Replace(settings["ExecStart"])
 	recorder := asCommand(t, service, dba, nil, "sh", "-c", "umask "+settings["UMask"]+"; exec ./locktop"+command)
-	recorder.sees("", "recording to")
+	recorder.prints("recording to")
 	stage, truth := labtest.Play(t, server, "hot-row")
 	folder := filepath.Join(root, "var/lib/locktop")
 	stage.Until("the incident", func() bool { return len(incidentsIn(folder)) == 1 })
-	as(t, "", 61013, dba, "--no-defaults", "incidents", folder).sees("", "35 blocked by "+truth.Roots[0])
-	as(t, "", exporter, exporter, "--no-defaults", "incidents", folder).sees("", "permission denied")
-	asCommand(t, exporter, exporter, nil, "grep", "^locktop_waiters", filepath.Join(root, "run/locktop/locktop.prom")).sees("", "locktop_waiters 35")
+	as(t, "", 61013, dba, "--no-defaults", "incidents", folder).prints("35 blocked by "+truth.Roots[0])
+	as(t, "", exporter, exporter, "--no-defaults", "incidents", folder).prints("permission denied")
+	asCommand(t, exporter, exporter, nil, "grep", "^locktop_waiters", filepath.Join(root, "run/locktop/locktop.prom")).prints("locktop_waiters 35")
 }
