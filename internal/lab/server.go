@@ -145,16 +145,6 @@ func (s *Server) Socket() string { return filepath.Join(s.Dir, "sock") }
 // ErrorLog is the path of the server's error log.
 func (s *Server) ErrorLog() string { return filepath.Join(s.Dir, "error.log") }
 
-// FreePort finds a loopback port on which nothing listens.
-func FreePort() (int, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port, nil
-}
-
 // smallFiles keeps a data directory quick to copy. Nothing here needs to survive a power cut.
 func smallFiles(version string) []string {
 	account, _ := user.Current()
