@@ -17,7 +17,8 @@ import (
 )
 
 // Every place that holds the application's text gets this, as a string or as a number.
-const markedText, markedNumber = "zebra", "777123"
+// The number is too long to turn up by chance in the nanoseconds of a time.
+const markedText, markedNumber = "zebra", "777123987"
 
 // stageMarked leaves a deadlock, a timeout and a wait of each kind, with marked values throughout.
 func stageMarked(stage *lab.Stage) {
