@@ -26,8 +26,8 @@ func Lately(marks []Mark) []Mark {
 	starts = starts[len(starts)-fewestSpells:]
 	first, second, third := marks[starts[0]].At, marks[starts[1]].At, marks[starts[2]].At
 	period := third.Sub(second)
-	// Each start is known only to within a reading.
-	const slack = 3 * time.Second
+	// Each start is known only to within a reading, which can come 1.75 s after the last. Two periods can differ by twice that.
+	const slack = 3500 * time.Millisecond
 	regular := (period-second.Sub(first)).Abs() <= slack && period <= longestPeriod
 	overdue := marks[len(marks)-1].At.Sub(third) > period+slack
 	// A spell that outlasts the one before is not that job's.
