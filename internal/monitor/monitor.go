@@ -67,6 +67,7 @@ type Monitor struct {
 	sampler  sampler
 	queues   queues
 	stagger  stagger
+	random   *rand.Rand
 	// sampleCost is a moving average.
 	sampleCost time.Duration
 	// seenUntil is the time of the last reading, or of the start.
@@ -81,6 +82,7 @@ type Monitor struct {
 // New makes a monitor, which does nothing until Run.
 func New(live Server, options Options) *Monitor {
 	m := &Monitor{live: live, options: options, wake: make(chan struct{}, 1), seenUntil: time.Now()}
+	m.random = rand.New(rand.NewPCG(rand.Uint64(), 0))
 	m.interval.Store(int64(options.Interval))
 	return m
 }
@@ -98,7 +100,7 @@ func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 		}
 		cost := time.Since(start)
 		if !m.options.AlwaysSample { // samples come at uneven times already
-			m.stagger.advance()
+			m.stagger.advance(m.random)
 		}
 		sampling := err == nil && (m.options.AlwaysSample || m.sampler.samplePollsLeft > 0)
 		stretches := sampling && m.sampler.seesOnlyShortWaits()
@@ -164,7 +166,8 @@ func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, pollCos
 		period := max(time.Duration(float64(span)*float64(m.sampleCost)/float64(share)), shortestPeriod)
 		mean := period - m.sampleCost
 		least := max(mean/2, m.live.SampleGap())
-		rest := least + rand.N(max(2*(mean-least), shortestPeriod/2))
+		spread := max(2*(mean-least), shortestPeriod/2)
+		rest := least + time.Duration(m.random.Int64N(int64(spread)))
 		if time.Until(due()) < rest+m.sampleCost+max(mean/4, m.live.SampleGap()) || !link.Pause(ctx, rest) {
 			return
 		}

@@ -29,8 +29,8 @@ func (s *stagger) next(interval time.Duration) time.Duration {
 }
 
 // advance moves on to the next poll.
-func (s *stagger) advance() {
+func (s *stagger) advance(random *rand.Rand) {
 	before := s.point
 	s.point = math.Mod(s.point+goldenStep, 1)
-	s.shift = s.point - before + chance*(2*rand.Float64()-1)
+	s.shift = s.point - before + chance*(2*random.Float64()-1)
 }

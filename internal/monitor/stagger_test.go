@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"math/rand/v2"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,7 +45,9 @@ func (s *periodicServer) watch(t *testing.T, duration time.Duration) []model.Mar
 	defer stop()
 	memory := &recording.Memory{}
 	s.start = time.Now()
-	New(s, Options{Interval: time.Second, Memory: memory}).Run(ctx, func(source.Status) {})
+	m := New(s, Options{Interval: time.Second, Memory: memory})
+	m.random = rand.New(rand.NewPCG(uint64(s.period), uint64(s.phase)))
+	m.Run(ctx, func(source.Status) {})
 	return memory.Marks()
 }
 
