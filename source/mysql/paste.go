@@ -80,12 +80,14 @@ func (p *pasted) requireColumns(waits model.Kind, kind paste.Kind, columns ...st
 // isMySQL8 goes by what only that has. Without a sign, advice is given as for 5.7.
 func (p *pasted) isMySQL8() bool {
 	for _, trx := range p.transactions {
-		if strings.Count(trx.Request, ":") >= 4 {
+		if isLockOfMySQL8(trx.Request) {
 			return true
 		}
 	}
 	return p.hasTablesOfMySQL8()
 }
+
+func isLockOfMySQL8(id string) bool { return strings.Count(id, ":") >= 4 }
 
 func (p *pasted) hasTablesOfMySQL8() bool {
 	return p.has(paste.DataLocks, paste.DataLockWaits) || p.hasColumn(paste.InnoDBTrx, "trx_schedule_weight") ||

@@ -17,6 +17,18 @@ import (
 
 const readersMixed = "MariaDB gives every read-only transaction the id 0, so this join shows each of them with the rows of all"
 
+// joinedRow is one waiter with one blocker.
+type joinedRow struct {
+	waiter    *pastedTrx
+	statement string
+	wanted    facts.Lock
+	blocker   joinedBlocker
+	// began and now are zero where the row does not have both.
+	began, now time.Time
+	// looksBorrowed is set where it seems to be another reader's row.
+	looksBorrowed bool
+}
+
 // joinedWait is what the join's rows say of one waiter.
 type joinedWait struct {
 	waiter    *pastedTrx
@@ -25,6 +37,7 @@ type joinedWait struct {
 	// severalLocks is set where its rows disagree on what it wants.
 	severalLocks bool
 	blockers     []joinedBlocker
+	waitsFor     map[*pastedTrx]bool
 }
 
 type joinedBlocker struct {
@@ -35,24 +48,32 @@ type joinedBlocker struct {
 func (p *pasted) readJoinedWaits() {
 	withEdges := !p.edgesKnown
 	settledElsewhere := !withEdges && p.has(paste.InnoDBTrx)
-	waits, mixed := p.joinedWaits()
+	rows := p.joinedRows()
+	own := withoutBorrowed(rows)
+	mixed := len(own) < len(rows)
+	waits, byWaiter := p.joinedWaits(own)
+	readers := 0
 	for _, w := range waits {
 		p.addJoinedRequest(w)
+		if w.waiter.ID == facts.ReaderID {
+			readers++
+		}
 	}
+	// A reader that is only at work then looks like one that waits.
+	someMayOnlyWork := readers > 1 && p.waitTimeColumn() == "" && !p.hasColumn(paste.InnoDBTrx, "trx_state")
 	for _, w := range waits {
-		holders, byReader := map[*pastedTrx]bool{}, false
+		byReader := false
 		for _, blocker := range w.blockers {
 			if withEdges {
 				p.addEdge(facts.Edge{Request: w.waiter.Request, RequestTrx: w.waiter.ID, Lock: cmp.Or(blocker.lock, blocker.Request), Trx: blocker.ID})
 			}
-			if blocker.Request == "" {
-				holders[blocker.pastedTrx] = true
-			}
 			byReader = byReader || blocker.ID == facts.ReaderID
 		}
-		withOthersRows := p.mayBeReader(w.waiter) && (w.severalLocks || len(holders) > 1)
+		w.clearReadersBehind(byWaiter)
+		withOthersRows := p.mayBeReader(w.waiter, w.wanted.ID) && (w.severalLocks || w.hasSeveralHolders(byWaiter))
 		mixed = mixed || withOthersRows
-		if (byReader || withOthersRows && w.waiter.ID == facts.ReaderID) && !settledElsewhere {
+		doubtedReader := w.waiter.ID == facts.ReaderID && (withOthersRows || someMayOnlyWork)
+		if (byReader || doubtedReader) && !settledElsewhere {
 			p.mixedUp[w.waiter.Connection] = readersMixed
 		}
 	}
@@ -61,9 +82,7 @@ func (p *pasted) readJoinedWaits() {
 	}
 }
 
-// joinedWaits leaves out the rows that are plainly another reader's, and reports whether there were any.
-func (p *pasted) joinedWaits() (waits []*joinedWait, mixed bool) {
-	byWaiter := map[*pastedTrx]*joinedWait{}
+func (p *pasted) joinedRows() (rows []joinedRow) {
 	p.Each(paste.SysLockWaits, func(row link.Row) {
 		// The view of table locks has columns of the same names.
 		if waiter := p.threads[row.Text("waiting_pid")]; waiter != nil && waiter.isListedAsWaiting() {
@@ -72,47 +91,121 @@ func (p *pasted) joinedWaits() (waits []*joinedWait, mixed bool) {
 		if !slices.ContainsFunc(row.Columns, isOfInnoDB) {
 			p.requireColumns(model.KindRow, paste.SysLockWaits, "waiting_trx_id")
 		}
-		waiter, blocker := p.joinedTrx(row, "waiting"), p.joinedTrx(row, "blocking")
-		if p.mayBeReader(waiter) && (waiter == blocker || showsNoWait(row) || p.wantsAnotherLock(waiter, row)) {
-			mixed = true
-			return
-		}
-		if began := serverTime(row.Text("wait_started")); !began.IsZero() && row.Text("wait_age_secs") != "" {
-			waiter.waiting, p.clock = began, cmp.Or(p.clock, began.Add(time.Duration(row.Int("wait_age_secs"))*time.Second))
-		}
-		wanted := innoDBLock(row.Text("waiting_lock_id"), row.Text("waiting_lock_mode"), row.Text("locked_table"), row.Text("locked_index"))
-		w := byWaiter[waiter]
-		if w == nil {
-			w = &joinedWait{waiter: waiter, statement: row.Text("waiting_query"), wanted: wanted}
-			byWaiter[waiter], waits = w, append(waits, w)
-		}
-		w.severalLocks = w.severalLocks || wanted != w.wanted
-		w.blockers = append(w.blockers, joinedBlocker{blocker, row.Text("blocking_lock_id")})
+		rows = append(rows, p.scanJoinedRow(row))
 	})
-	return waits, mixed
+	return rows
+}
+
+func (p *pasted) scanJoinedRow(row link.Row) joinedRow {
+	waiter, blocker := p.joinedTrx(row, "waiting"), p.joinedTrx(row, "blocking")
+	r := joinedRow{waiter: waiter, statement: row.Text("waiting_query"), blocker: joinedBlocker{blocker, row.Text("blocking_lock_id")}}
+	r.wanted = innoDBLock(row.Text("waiting_lock_id"), row.Text("waiting_lock_mode"), row.Text("locked_table"), row.Text("locked_index"))
+	r.looksBorrowed = p.mayBeReader(waiter, r.wanted.ID) && (waiter == blocker || p.showsNoWait(waiter, row) || p.wantsAnotherLock(waiter, r.wanted.ID))
+	if began := serverTime(row.Text("wait_started")); !began.IsZero() && row.Text("wait_age_secs") != "" {
+		r.began, r.now = began, began.Add(time.Duration(row.Int("wait_age_secs"))*time.Second)
+	}
+	return r
+}
+
+// withoutBorrowed leaves out the rows that are plainly another reader's. Such a row
+// is a copy, so it counts as one only beside a true row with the same blocker.
+func withoutBorrowed(rows []joinedRow) []joinedRow {
+	trulyBlocks := map[*pastedTrx]bool{}
+	for _, row := range rows {
+		if !row.looksBorrowed {
+			trulyBlocks[row.blocker.pastedTrx] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(rows), func(row joinedRow) bool {
+		blocker := row.blocker.pastedTrx
+		return row.looksBorrowed && (trulyBlocks[blocker] || row.waiter == blocker)
+	})
+}
+
+func (p *pasted) joinedWaits(rows []joinedRow) (waits []*joinedWait, byWaiter map[*pastedTrx]*joinedWait) {
+	byWaiter = map[*pastedTrx]*joinedWait{}
+	for _, row := range rows {
+		if !row.began.IsZero() {
+			row.waiter.waiting, p.clock = row.began, cmp.Or(p.clock, row.now)
+		}
+		w := byWaiter[row.waiter]
+		if w == nil {
+			w = &joinedWait{waiter: row.waiter, statement: row.statement, wanted: row.wanted, waitsFor: map[*pastedTrx]bool{}}
+			byWaiter[row.waiter], waits = w, append(waits, w)
+		}
+		w.severalLocks = w.severalLocks || row.wanted != w.wanted
+		w.blockers = append(w.blockers, row.blocker)
+		w.waitsFor[row.blocker.pastedTrx] = true
+	}
+	return waits, byWaiter
+}
+
+// hasSeveralHolders takes a blocker for only ahead in the queue if it waits for another of them.
+func (w *joinedWait) hasSeveralHolders(byWaiter map[*pastedTrx]*joinedWait) bool {
+	holders := 0
+	for blocker := range w.waitsFor {
+		its := byWaiter[blocker]
+		if its == nil || !slices.ContainsFunc(its.blockers, func(b joinedBlocker) bool { return w.waitsFor[b.pastedTrx] }) {
+			holders++
+		}
+	}
+	return holders > 1
+}
+
+// clearReadersBehind is for a wait that another reader can account for. One
+// that waits for this waiter is then no holder, as InnoDB would have ended that cycle.
+func (w *joinedWait) clearReadersBehind(byWaiter map[*pastedTrx]*joinedWait) {
+	var behind []*pastedTrx
+	accounted := false
+	for blocker := range w.waitsFor {
+		switch its := byWaiter[blocker]; {
+		case blocker.ID != facts.ReaderID:
+		case its == nil:
+			accounted = true
+		case its.waitsFor[w.waiter] && !blocker.counted:
+			behind = append(behind, blocker)
+		}
+	}
+	for _, reader := range behind {
+		if accounted {
+			reader.Locked = 1 // the lock that it wants
+		}
+	}
 }
 
 func isOfInnoDB(column string) bool {
 	return strings.Contains(column, "_trx_") || strings.HasPrefix(column, "locked_") || strings.HasSuffix(column, "_lock_mode")
 }
 
-func (p *pasted) mayBeReader(waiter *pastedTrx) bool {
+func (p *pasted) mayBeReader(waiter *pastedTrx, wantedLock string) bool {
 	withIDs := p.hasColumn(paste.SysLockWaits, "waiting_trx_id") && p.hasColumn(paste.SysLockWaits, "blocking_trx_id")
-	return waiter.ID == facts.ReaderID || !withIDs && !p.hasTablesOfMySQL8()
+	return waiter.ID == facts.ReaderID || !withIDs && !p.hasTablesOfMySQL8() && !isLockOfMySQL8(wantedLock)
 }
 
-// showsNoWait goes by the time of waiting, or else by whether the waiter runs anything.
-func showsNoWait(row link.Row) bool {
-	for _, column := range []string{"wait_started", "wait_age", "wait_age_secs", "wait_time", "waiting_query"} {
-		if slices.Contains(row.Columns, column) {
-			return row.Text(column) == ""
+// waitTimeColumn is "" for a join that has none.
+func (p *pasted) waitTimeColumn() string {
+	for _, column := range []string{"wait_started", "wait_age", "wait_age_secs", "wait_time"} {
+		if p.hasColumn(paste.SysLockWaits, column) {
+			return column
 		}
 	}
-	return false
+	return ""
 }
 
-func (p *pasted) wantsAnotherLock(waiter *pastedTrx, row link.Row) bool {
-	listed := row.Text("waiting_lock_id")
+// showsNoWait goes by the time of waiting, or else by innodb_trx, or else by whether the waiter runs anything.
+func (p *pasted) showsNoWait(waiter *pastedTrx, row link.Row) bool {
+	if column := p.waitTimeColumn(); column != "" {
+		return row.Text(column) == ""
+	}
+	if waiter.ID == facts.ReaderID && p.hasColumn(paste.InnoDBTrx, "trx_state") {
+		return waiter.Request == ""
+	}
+	// A replica's applier is at work with no statement.
+	thread := p.threads[waiter.Connection]
+	return slices.Contains(row.Columns, "waiting_query") && row.Text("waiting_query") == "" && (thread == nil || thread.Command == "Sleep")
+}
+
+func (p *pasted) wantsAnotherLock(waiter *pastedTrx, listed string) bool {
 	known := waiter.Request != "" && p.hasColumn(paste.InnoDBTrx, "trx_requested_lock_id")
 	return known && listed != "" && listed != waiter.Request
 }

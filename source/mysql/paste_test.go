@@ -139,10 +139,13 @@ func BenchmarkAProcessListOf10000Rows(b *testing.B) {
 
 // MariaDB's readers all have the id 0, so a join on the id gives each of them the rows of all.
 func TestAJoinRepeatsMariaDBsReaders(t *testing.T) {
-	// The cells are parted by spaces. W stands for a time of waiting, and Q for a statement.
+	// The cells are parted by spaces. W stands for a time of waiting, Q for a statement, and * for the state of waiting.
 	const withIDs = "wait_started waiting_trx_id waiting_pid waiting_query blocking_trx_id blocking_pid"
 	const withoutIDs = "wait_started waiting_pid waiting_query blocking_pid locked_table"
-	cells := strings.NewReplacer(" ", "\t", "W", "2026-01-01 10:00:00", "Q", "SELECT * FROM stock LOCK IN SHARE MODE")
+	const untimed = "waiting_trx_id waiting_pid waiting_query blocking_trx_id blocking_pid"
+	const bare = "waiting_pid waiting_query blocking_pid locked_table"
+	const threads, transactions = "Id User Host db Command Time State Info", "trx_id trx_state trx_mysql_thread_id"
+	cells := strings.NewReplacer(" ", "\t", "W", "2026-01-01 10:00:00", "*", "LOCK WAIT", "Q", "SELECT * FROM stock LOCK IN SHARE MODE")
 	for name, c := range map[string]struct {
 		lines []string
 		// want has each waiter, with a question mark where its holders are a guess.
@@ -157,6 +160,16 @@ func TestAJoinRepeatsMariaDBsReaders(t *testing.T) {
 		"no ids, one holder":    {[]string{withoutIDs, "W 7 Q 5 a.b", "W 8 Q 5 a.b", "W 8 Q 7 a.b"}, "7 8"},
 		"no ids, two holders":   {[]string{withoutIDs, "W 8 Q 5 a.b", "W 8 Q 6 a.b"}, "8?"},
 		"no ids, one is idle":   {[]string{withoutIDs, "W 8 Q 5 a.b", "NULL 9 NULL 5 a.b"}, "8?"},
+
+		"a holder that waits elsewhere": {[]string{withIDs, "W 70 7 Q 60 6", "W 0 8 Q 50 5", "W 0 9 Q 50 5", "W 0 8 Q 70 7", "W 0 9 Q 70 7"}, "7 8? 9?"},
+		"queued behind a writer":        {[]string{withIDs, "W 70 7 Q 0 5", "W 70 7 Q 0 8", "W 0 8 Q 70 7", "NULL 0 5 NULL 70 7"}, "7? 8"},
+		"untimed, one reader":           {[]string{untimed, "0 8 Q 50 5"}, "8"},
+		"untimed, two readers":          {[]string{untimed, "0 8 Q 50 5", "0 9 Q 50 5"}, "8? 9?"},
+		"untimed, with innodb_trx":      {[]string{untimed, "0 8 Q 50 5", "0 9 Q 50 5", "", transactions, "0 * 8", "0 RUNNING 9"}, "8"},
+		"innodb_trx of another moment":  {[]string{untimed, "0 8 Q 50 5", "", transactions, "0 RUNNING 8"}, "8"},
+		"an applier has no statement":   {[]string{bare, "8 NULL 5 a.b"}, "8"},
+		"an applier beside a client":    {[]string{bare, "8 NULL 5 a.b", "9 Q 5 a.b", "", threads, "8 repl h NULL Connect 3 Applying NULL"}, "8 9"},
+		"ids of locks from MySQL 8":     {[]string{withoutIDs + " waiting_lock_id", "W 8 Q 5 a.b 1:6:4:2:1", "W 8 Q 6 a.b 1:6:4:2:1"}, "8"},
 	} {
 		var evidence paste.Evidence
 		labtest.Check(t, evidence.Read(strings.NewReader(cells.Replace(strings.Join(c.lines, "\n")+"\n"))))
@@ -165,6 +178,9 @@ func TestAJoinRepeatsMariaDBsReaders(t *testing.T) {
 		for _, w := range s.Waits {
 			if len(w.Blockers) == 0 {
 				t.Errorf("%s: %s has no holder", name, w.Waiter)
+			}
+			if w.Waiter == "7" && slices.Contains(w.Blockers, "8") {
+				t.Errorf("%s: 7 waits for the reader behind it", name)
 			}
 			if w.Inferred() && w.Evidence != model.MayItselfWait {
 				w.Waiter += "?"
