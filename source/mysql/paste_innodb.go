@@ -89,9 +89,12 @@ func (p *pasted) madeUpID(trx, place string) string {
 
 func (p *pasted) readRowLocks() {
 	p.Each(paste.InnoDBLocks, func(row link.Row) { p.locks[row.Text("lock_id")] = scanInnoDBLock(row) })
-	p.Each(paste.InnoDBLockWaits, func(row link.Row) {
-		p.addEdge(facts.Edge{Request: row.Text("requested_lock_id"), RequestTrx: row.Text("requesting_trx_id"), Lock: row.Text("blocking_lock_id"), Trx: row.Text("blocking_trx_id")})
-	})
+	// These edges need innodb_trx to name their connections, and a join has done that already.
+	if p.has(paste.InnoDBTrx) || !p.has(paste.SysLockWaits) {
+		p.Each(paste.InnoDBLockWaits, func(row link.Row) {
+			p.addEdge(facts.Edge{Request: row.Text("requested_lock_id"), RequestTrx: row.Text("requesting_trx_id"), Lock: row.Text("blocking_lock_id"), Trx: row.Text("blocking_trx_id")})
+		})
+	}
 	p.Each(paste.DataLockWaits, func(row link.Row) {
 		e := facts.Edge{RequestTrx: row.Text("requesting_engine_transaction_id"), Trx: row.Text("blocking_engine_transaction_id"), Lock: row.Text("blocking_engine_lock_id")}
 		e.Request = cmp.Or(row.Text("requesting_engine_lock_id"), p.trx(e.RequestTrx, "").Request, p.madeUpID(e.RequestTrx, e.RequestTrx))

@@ -83,6 +83,11 @@ func (p *pasted) readJoinedWaits() {
 }
 
 func (p *pasted) joinedRows() (rows []joinedRow) {
+	// A join without the ids means the transactions that innodb_trx has for its connections.
+	ids := map[string]string{}
+	p.Each(paste.InnoDBTrx, func(row link.Row) { ids[row.Text("trx_mysql_thread_id")] = row.Text("trx_id") })
+	delete(ids, "")
+	delete(ids, "0") // prepared transactions share it
 	p.Each(paste.SysLockWaits, func(row link.Row) {
 		// The view of table locks has columns of the same names.
 		if waiter := p.threads[row.Text("waiting_pid")]; waiter != nil && waiter.isListedAsWaiting() {
@@ -91,13 +96,12 @@ func (p *pasted) joinedRows() (rows []joinedRow) {
 		if !slices.ContainsFunc(row.Columns, isOfInnoDB) {
 			p.requireColumns(model.KindRow, paste.SysLockWaits, "waiting_trx_id")
 		}
-		rows = append(rows, p.scanJoinedRow(row))
+		rows = append(rows, p.scanJoinedRow(row, p.joinedTrx(row, "waiting", ids), p.joinedTrx(row, "blocking", ids)))
 	})
 	return rows
 }
 
-func (p *pasted) scanJoinedRow(row link.Row) joinedRow {
-	waiter, blocker := p.joinedTrx(row, "waiting"), p.joinedTrx(row, "blocking")
+func (p *pasted) scanJoinedRow(row link.Row, waiter, blocker *pastedTrx) joinedRow {
 	r := joinedRow{waiter: waiter, statement: row.Text("waiting_query"), blocker: joinedBlocker{blocker, row.Text("blocking_lock_id")}}
 	r.wanted = innoDBLock(row.Text("waiting_lock_id"), row.Text("waiting_lock_mode"), row.Text("locked_table"), row.Text("locked_index"))
 	r.looksBorrowed = p.mayBeReader(waiter, r.wanted.ID) && (waiter == blocker || p.showsNoWait(waiter, row) || p.wantsAnotherLock(waiter, r.wanted.ID))
@@ -211,9 +215,9 @@ func (p *pasted) wantsAnotherLock(waiter *pastedTrx, listed string) bool {
 }
 
 // joinedTrx takes in the "waiting" or the "blocking" side of a row.
-func (p *pasted) joinedTrx(row link.Row, side string) *pastedTrx {
+func (p *pasted) joinedTrx(row link.Row, side string, ids map[string]string) *pastedTrx {
 	connection := cmp.Or(row.Text(side+"_pid"), row.Text(side+"_thread"))
-	t := p.trx(cmp.Or(row.Text(side+"_trx_id"), "of "+connection), connection)
+	t := p.trx(cmp.Or(row.Text(side+"_trx_id"), ids[connection], "of "+connection), connection)
 	if connection != "0" && slices.Contains(row.Columns, side+"_query") {
 		p.thread(connection).runs(fromSys(row.Text(side + "_query")))
 	}

@@ -48,12 +48,16 @@ func TestPartsThatDoNotFit(t *testing.T) {
 	const metadata = "object_type\tobject_schema\tobject_name\tlock_type\tlock_status\towner_thread_id\tprocesslist_id\n" +
 		"TABLE\tshop\tstock\tSHARED_READ\tGRANTED\t17\t7\nTABLE\tshop\tstock\tEXCLUSIVE\tPENDING\t18\t8\n"
 	const waiting = trx + "80\tLOCK WAIT\t8\tDELETE FROM stock\n"
+	const joinWithoutIDs = "waiting_pid\twaiting_query\tblocking_pid\tlocked_table\n8\tDELETE FROM stock\t7\tshop.stock\n"
+	const oldEdges = "requesting_trx_id\trequested_lock_id\tblocking_trx_id\tblocking_lock_id\n80\t80:1:3:2\t70\t70:1:3:2\n"
 	const someLocks = "engine_transaction_id\tobject_name\tlock_mode\tlock_status\tlock_data\n70\tstock\tX\tGRANTED\t1\n80\tstock\tX\tWAITING\t1\n"
 	for text, want := range map[string][]string{
 		idle + metadata + trx: {"1 blocked by 7 (app@h): idle"},
 		idle + strings.ReplaceAll(metadata, "processlist_id", "other") + trx: {"1 blocked by thread:17"},
 		updating + trx: {"Cannot tell", "different moments"},
 		idle + waiting + "requesting_engine_transaction_id\tblocking_engine_transaction_id\n80\t70\n": {"1 blocked by 7 (app@h): idle", "DELETE FROM stock", `"untimed": true`},
+		idle + waiting + "\n" + joinWithoutIDs:                                                        {"1 blocked by 7 (app@h): idle"},
+		idle + "\n" + joinWithoutIDs + "\n" + oldEdges:                                                {"1 blocked by 7 (app@h): idle"},
 		waiting + someLocks: {"inferred", "lacks the column", `"object": "stock"`},
 		"object_name\twaiting_pid\twaiting_query\tblocking_pid\nstock\t8\tDELETE FROM stock\t7\n":                            {"inferred", `"kind": "metadata"`},
 		"MariaDB [shop]>\n" + idle + "9\tapp\th\tshop\tQuery\t3\tWaiting for table metadata lock\tALTER TABLE stock FORCE\n": {"may hold shop.stock"},
