@@ -31,6 +31,8 @@ type queue struct {
 	seenAt    time.Time
 	// emptied is set when a look since then has found nobody waiting.
 	emptied bool
+	// passed are the holders at the last time that the waiters were surely served.
+	passed []holder
 
 	handovers int
 	// turns are how long the last two holders kept the lock.
@@ -47,6 +49,10 @@ type holder struct {
 	inferred bool
 }
 
+func (h holder) isStill(was holder) bool {
+	return h.id == was.id && h.trx == was.trx && h.statementID == was.statementID
+}
+
 // flow is the waiters that left and came since a look.
 type flow struct {
 	since          time.Time
@@ -58,6 +64,8 @@ const (
 	queueMemory = time.Minute
 	maxQueues   = 10_000
 	flowWindow  = 5 * time.Second
+	// nearlyShortestTimeout is in seconds. No server takes a timeout between 0 and 1.
+	nearlyShortestTimeout = 0.8
 )
 
 // look takes in a reading or a sample, and gives it what is known of its queues.
@@ -69,6 +77,11 @@ func (qs *queues) look(s *model.Snapshot) {
 	sessions := make(map[string]*model.Session, len(s.Sessions))
 	for i := range s.Sessions {
 		sessions[s.Sessions[i].ID] = &s.Sessions[i]
+	}
+	for key, q := range qs.byKey {
+		if q.surelyServed(s.TakenAt, waits[key]) {
+			q.passed = q.holders
+		}
 	}
 	for _, key := range keys {
 		q := qs.byKey[key]
@@ -119,6 +132,10 @@ func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*mo
 	}
 	before := q.holders
 	holders, served := holdersOf(waits, sessions), len(q.waiters)-stayed
+	for i, h := range holders {
+		// An only candidate that has sat still while waiters got past it is no better than a guess.
+		holders[i].guessed = h.guessed || h.inferred && slices.ContainsFunc(q.passed, h.isStill)
+	}
 	if q.waiters != nil {
 		q.flow = append(q.flow, flow{q.seenAt, served, len(waits) - stayed})
 	}
@@ -150,9 +167,18 @@ func (q *queue) longestWait() float64 {
 	return slices.Max(slices.Collect(maps.Values(q.waiters)))
 }
 
+// surelyServed reports whether the last look's waiters have all left sooner than any timeout allows.
+func (q *queue) surelyServed(now time.Time, waits []*model.Wait) bool {
+	if q.emptied || slices.ContainsFunc(waits, func(w *model.Wait) bool { return q.stillWaits(w, now) }) {
+		return false
+	}
+	longest := q.longestWait()
+	countedInSeconds := longest == math.Floor(longest)
+	return !countedInSeconds && longest+now.Sub(q.seenAt).Seconds() < nearlyShortestTimeout
+}
+
 // mayHaveTimedOut reports whether the last look's waiters can have given up and come straight back.
 func (q *queue) mayHaveTimedOut() bool {
-	const nearlyShortestTimeout = 0.8
 	return !q.emptied && q.longestWait() >= nearlyShortestTimeout
 }
 

@@ -3,6 +3,7 @@ package monitor
 import (
 	"strconv"
 	"testing"
+	"time"
 
 	"locktop/internal/lab/sample"
 	"locktop/model"
@@ -77,6 +78,37 @@ func TestAGuessSeenOnceHasHeldNoLongerThanTheWaitsShow(t *testing.T) {
 		}
 		if kills := model.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
 			t.Errorf("%+v: a kill is advised: %t; %+v", c, kills, s.Queues)
+		}
+	}
+}
+
+// A MyISAM table's holder has no transaction to show, so an idle bystander can be the only candidate at every reading.
+func TestAGuessThatAWaiterGotPastIsNotKilled(t *testing.T) {
+	// Each letter is a look, 0.2 s after the last: a Waiter, or nobody.
+	for _, c := range []struct {
+		looks string
+		kills bool
+	}{
+		{"WW-WW", false},
+		{"WWWWW-WW", true},         // it may have timed out after 1 s
+		{"WW-WWWWWWWWWWWWW", true}, // this wait is long in itself
+	} {
+		var qs queues
+		var s *model.Snapshot
+		waited := 0.1
+		for i, look := range c.looks {
+			s = queueAt(0, 1, 2)
+			s.TakenAt = s.TakenAt.Add(time.Duration(i) * 200 * time.Millisecond)
+			holder := &s.Sessions[len(s.Sessions)-2]
+			holder.Idle, holder.Seconds, holder.StatementID = true, 60, "12"
+			s.Waits[0].Evidence, s.Waits[0].Seconds = "it is the only candidate", waited
+			if waited += 0.2; look == '-' {
+				s.Waits, waited = nil, 0.1
+			}
+			qs.look(s)
+		}
+		if kills := model.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
+			t.Errorf("%s: a kill is advised: %t; %+v", c.looks, kills, s.Queues)
 		}
 	}
 }
