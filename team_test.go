@@ -184,7 +184,7 @@ func TestTheUnitAsTheManualSetsItUp(t *testing.T) {
 	stage, truth := labtest.Play(t, server, "hot-row")
 	folder := filepath.Join(root, "var/lib/locktop")
 	stage.Until("the incident", func() bool { return len(incidentsIn(folder)) == 1 })
-	as(t, "", 61013, dba, "--no-defaults", "incidents", folder).prints("35 blocked by "+truth.Roots[0])
+	as(t, "", 61013, dba, "--no-defaults", "incidents", folder).prints("35 blocked by " + truth.Roots[0])
 	as(t, "", exporter, exporter, "--no-defaults", "incidents", folder).prints("permission denied")
 	asCommand(t, exporter, exporter, nil, "grep", "^locktop_waiters", filepath.Join(root, "run/locktop/locktop.prom")).prints("locktop_waiters 35")
 }
