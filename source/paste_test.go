@@ -133,8 +133,16 @@ func judgePaste(found *paste.Evidence, truth lab.Truth, waiters int, names map[s
 	}
 	s, next := servers.Explain(found, time.Now())
 	g := model.Analyze(s, model.DefaultLimits())
-	if stands := truth.Blocked >= 0; stands && len(s.Waits) > waiters {
-		return fmt.Sprintf("%d are said to wait, but only %d do\n%s", len(s.Waits), waiters, dump(g))
+	said := 0
+	for _, w := range s.Waits {
+		// Without the list of threads, nothing tells a client from one of MariaDB's own threads that tries for the lock.
+		background := strings.HasPrefix(w.Waiter, "thread:") && names[w.Waiter] == ""
+		if !background || slices.Contains(found.Tables[paste.MetadataLocks].Columns, "processlist_id") {
+			said++
+		}
+	}
+	if stands := truth.Blocked >= 0; stands && said > waiters {
+		return fmt.Sprintf("%d are said to wait, but only %d do\n%s", said, waiters, dump(g))
 	}
 	isTrue := func(id string) bool {
 		return slices.Contains(truth.Roots, id) || slices.Contains(truth.Roots, names[id]) || truth.Roots[0] == "trx:" && strings.HasPrefix(id, "trx:")

@@ -196,3 +196,23 @@ func TestAJoinRepeatsMariaDBsReaders(t *testing.T) {
 		}
 	}
 }
+
+// InnoDB's own threads on MariaDB try for a table's lock now and then, and give up at once.
+func TestABackgroundThreadIsNoWaiter(t *testing.T) {
+	const heading = "object_type object_schema object_name lock_type lock_status owner_thread_id"
+	for _, lines := range [][]string{
+		{heading + " processlist_id", "TABLE shop stock SHARED_READ GRANTED 17 7", "TABLE shop stock EXCLUSIVE PENDING 18 8", "TABLE shop stock SHARED PENDING 5 NULL"},
+		{
+			heading, "TABLE shop stock SHARED_READ GRANTED 17", "TABLE shop stock EXCLUSIVE PENDING 18", "TABLE shop stock SHARED PENDING 5",
+			"", "thread_id processlist_id", "5 NULL", "17 7", "18 8",
+		},
+		{
+			"object_schema object_name waiting_thread_id waiting_pid waiting_lock_type blocking_thread_id blocking_pid blocking_lock_type",
+			"shop stock 18 8 EXCLUSIVE 17 7 SHARED_READ", "shop stock 5 NULL SHARED 17 7 SHARED_READ",
+		},
+	} {
+		got := explained(t, strings.ReplaceAll(strings.Join(lines, "\n")+"\n", " ", "\t"))
+		labtest.Contains(t, got, "1 blocked by 7")
+		labtest.Lacks(t, got, "thread:5", `"waiter": ""`)
+	}
+}

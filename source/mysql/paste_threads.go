@@ -138,9 +138,13 @@ func (p *pasted) readMetadataLocks() {
 	}
 	var locks []facts.MetadataLock
 	var unowned []string
+	background := p.backgroundThreads()
 	p.Each(paste.MetadataLocks, func(row link.Row) {
 		lock := scanMetadataLock(row)
 		if lock.Namespace = cmp.Or(lock.Namespace, "TABLE"); lock.Schema == "performance_schema" || !lock.Granted && row.Text("lock_status") != "PENDING" {
+			return
+		}
+		if !lock.Granted && background[lock.Owner] {
 			return
 		}
 		if locks = append(locks, lock); byThread[lock.Owner] == nil {
@@ -166,8 +170,24 @@ func (p *pasted) readMetadataLocks() {
 	}
 }
 
+// backgroundThreads are shown to have no connection. Those of InnoDB on MariaDB try for a lock now and then, and do not wait for it.
+func (p *pasted) backgroundThreads() map[string]bool {
+	background := map[string]bool{}
+	for kind, column := range map[paste.Kind]string{paste.Threads: "thread_id", paste.MetadataLocks: "owner_thread_id"} {
+		p.Each(kind, func(row link.Row) {
+			if p.hasColumn(kind, "processlist_id") && row.Text("processlist_id") == "" {
+				background[row.Text(column)] = true
+			}
+		})
+	}
+	return background
+}
+
 // addTableWait reads a view that pairs each waiter with everyone who has any lock on the table, itself included.
 func (p *pasted) addTableWait(row link.Row) {
+	if row.Text("waiting_pid") == "" { // a background thread
+		return
+	}
 	p.metadataKnown = row.Text("waiting_lock_type") != "" && row.Text("blocking_lock_type") != ""
 	p.requireColumns(model.KindMetadata, paste.SysTableWaits, "object_schema")
 	for _, side := range []string{"waiting", "blocking"} {
