@@ -173,9 +173,11 @@ func (q *queue) surelyServed(now time.Time, waits []*model.Wait) bool {
 		return false
 	}
 	longest := q.longestWait()
-	countedInSeconds := longest == math.Floor(longest)
-	return !countedInSeconds && longest+now.Sub(q.seenAt).Seconds() < nearlyShortestTimeout
+	return !inWholeSeconds(longest) && longest+now.Sub(q.seenAt).Seconds() < nearlyShortestTimeout
 }
+
+// inWholeSeconds is true of a wait that the server has rounded, so that it may be up to a second longer.
+func inWholeSeconds(waited float64) bool { return waited == math.Floor(waited) }
 
 // mayHaveTimedOut reports whether the last look's waiters can have given up and come straight back.
 func (q *queue) mayHaveTimedOut() bool {
@@ -186,7 +188,7 @@ func (q *queue) mayHaveTimedOut() bool {
 func (q *queue) stillWaits(w *model.Wait, now time.Time) bool {
 	before, waited := q.waiters[w.Waiter]
 	rounding := 0.1
-	if before == math.Floor(before) || w.Seconds == math.Floor(w.Seconds) { // the server has counted whole seconds
+	if inWholeSeconds(before) || inWholeSeconds(w.Seconds) {
 		rounding = 1
 	}
 	return waited && !q.emptied && w.Seconds+rounding > before+now.Sub(q.seenAt).Seconds()

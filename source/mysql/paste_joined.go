@@ -170,10 +170,11 @@ func (w *joinedWait) clearReadersBehind(byWaiter map[*pastedTrx]*joinedWait) {
 			behind = append(behind, blocker)
 		}
 	}
+	if !accounted {
+		return
+	}
 	for _, reader := range behind {
-		if accounted {
-			reader.Locked = 1 // the lock that it wants
-		}
+		reader.Locked = 1 // the lock that it wants
 	}
 }
 
