@@ -1,14 +1,10 @@
 package recorder
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"locktop/internal/recording"
@@ -17,48 +13,52 @@ import (
 	"locktop/model"
 )
 
-const (
-	commandLimit = 20 * time.Second
-	// A server pages for at most so many incidents in that time. One that is still open then gets its turn later.
-	mostPages, pagePeriod = 6, 10 * time.Minute
-)
+// After so many incidents in that time, a server pages only for a worse one.
+const maxPages, pagePeriod = 6, 10 * time.Minute
 
-// pager runs the command for one server's incidents, one run at a time and beside the recording.
+// pager decides which of one server's incidents are told, and when.
 type pager struct {
 	*track
-	// paged has the ids of the open incidents whose start has been told, and passed those that have met the rate limit.
-	paged, passed map[string]bool
-	starts        []time.Time
-	begun         time.Time
-	pages         chan page
-	done          chan struct{}
-	// abandon ends the runs that are left when the recorder stops.
-	abandon context.CancelFunc
+	send  func(page)
+	begun time.Time
+	// recent are the incidents whose start was told in the last pagePeriod.
+	recent []pagedIncident
+	// paged has the ids of the open incidents whose start has been told, and held those that the limit has met.
+	paged, held map[string]bool
+	// untold are the incidents that ended while they were held back, the first of them at untoldSince.
+	untold      []model.Incident
+	untoldSince time.Time
 }
 
-type page struct {
-	event    string
-	incident model.Incident
+type pagedIncident struct {
+	at   time.Time
+	id   string
+	size size
 }
 
-// startPager returns nil where there is no command.
-func (t *track) startPager() *pager {
-	if t.OnIncident == "" {
-		return nil
+// size is how bad an incident is, in the whole numbers that a page gives.
+type size struct {
+	waiters, deadlocks, longestWait, timeLost float64
+	// isOutage is set past the limits at which a check is critical.
+	isOutage bool
+}
+
+func (p *pager) sizeOf(i model.Incident) size {
+	return size{
+		waiters: float64(i.MostWaiters), deadlocks: float64(i.Deadlocks), longestWait: math.Round(i.Longest), timeLost: math.Round(i.Waited),
+		isOutage: i.MostWaiters > p.Limits.MostWaiters(i.Server.Flavor) || i.Longest > p.Limits.Wait.Seconds(),
 	}
-	ctx, abandon := context.WithCancel(context.Background())
-	p := &pager{track: t, paged: map[string]bool{}, passed: map[string]bool{}, begun: time.Now(), pages: make(chan page, 4*mostPages), done: make(chan struct{}), abandon: abandon}
-	go func() {
-		defer close(p.done)
-		for next := range p.pages {
-			if err := p.run(ctx, next); err != nil {
-				t.say(fmt.Sprintf("--on-incident failed for the %s of %s: %v", next.event, next.incident.ID, err))
-			}
-		}
-	}()
-	return p
 }
 
+func (s size) noWorseThan(other size) bool {
+	return s.waiters <= other.waiters && s.deadlocks <= other.deadlocks && s.longestWait <= other.longestWait && s.timeLost <= other.timeLost
+}
+
+func (t *track) newPager(send func(page)) *pager {
+	return &pager{track: t, send: send, begun: time.Now(), paged: map[string]bool{}, held: map[string]bool{}}
+}
+
+// look does nothing on a nil pager, which is that of a recorder with no command.
 func (p *pager) look(ctx context.Context) {
 	if p == nil {
 		return
@@ -72,74 +72,94 @@ func (p *pager) look(ctx context.Context) {
 			p.start(i)
 		}
 	}
-}
-
-func (p *pager) start(i model.Incident) {
-	p.starts = slices.DeleteFunc(p.starts, func(then time.Time) bool { return time.Since(then) > pagePeriod })
-	switch {
-	case p.paged[i.ID]:
-	case len(p.starts) < mostPages:
-		p.paged[i.ID], p.starts = true, append(p.starts, time.Now())
-		p.send(page{"start", i})
-	case !p.passed[i.ID]:
-		p.passed[i.ID] = true
-		p.say(fmt.Sprintf("--on-incident is not run for %s: it has been for %d incidents in ten minutes", i.ID, mostPages))
+	if time.Since(p.untoldSince) >= pagePeriod {
+		p.tellUntold()
 	}
 }
 
+// start is called again at each reading, so an incident that was held back is paged once it has grown.
+func (p *pager) start(i model.Incident) {
+	p.recent = slices.DeleteFunc(p.recent, func(told pagedIncident) bool { return time.Since(told.at) > pagePeriod })
+	switch size := p.sizeOf(i); {
+	case p.paged[i.ID]:
+		if at := slices.IndexFunc(p.recent, func(told pagedIncident) bool { return told.id == i.ID }); at >= 0 {
+			p.recent[at].size = size
+		}
+	case !p.holdsBack(size):
+		p.paged[i.ID] = true
+		p.recent = append(p.recent, pagedIncident{time.Now(), i.ID, size})
+		p.tell(report.Started, i)
+	case !p.held[i.ID]:
+		p.held[i.ID] = true
+		p.say(fmt.Sprintf("--on-incident is held back for %s, unless it grows: %d were paged in ten minutes, and it is no worse", i.ID, maxPages))
+	}
+}
+
+// holdsBack counts only outages against an outage, so that small incidents cannot use up its pages.
+func (p *pager) holdsBack(s size) bool {
+	count, matched := 0, false
+	for _, told := range p.recent {
+		if told.size.isOutage || !s.isOutage {
+			count++
+			matched = matched || s.noWorseThan(told.size)
+		}
+	}
+	return count >= maxPages && matched
+}
+
 func (p *pager) end(i model.Incident) {
-	inherited := i.From.Before(p.begun) && !p.passed[i.ID] // an earlier recorder may have told of its start
+	inherited := i.From.Before(p.begun) && !p.held[i.ID] // an earlier recorder may have told of its start
 	if !inherited {
 		p.start(i)
 	}
 	if p.paged[i.ID] || inherited {
-		p.send(page{"end", i})
+		p.tell(report.Ended, i)
+	} else {
+		if p.untold == nil {
+			p.untoldSince = time.Now()
+		}
+		p.untold = append(p.untold, i)
 	}
 	delete(p.paged, i.ID)
-	delete(p.passed, i.ID)
+	delete(p.held, i.ID)
 }
 
-func (p *pager) send(next page) {
-	select {
-	case p.pages <- next:
-	default:
-		p.say("--on-incident is not run for the " + next.event + " of " + next.incident.ID + ": earlier runs have yet to end")
-	}
+func (p *pager) tell(event report.Event, i model.Incident) {
+	p.send(page{event: event, id: i.ID, input: func() []byte { return report.EventJSON(event, p.analyse(i)) }})
 }
 
-// stop tells of the incidents that had only to be seen to stay away, and gives the runs a few seconds.
-func (p *pager) stop() {
-	if p == nil {
+func (p *pager) tellUntold() {
+	untold := p.untold
+	if p.untold = nil; untold == nil {
 		return
 	}
-	_, open, _ := p.watch.News(context.Background())
-	for _, i := range open {
-		if i.Ending != model.Ongoing && p.paged[i.ID] {
-			p.end(i)
+	p.send(page{event: report.HeldBack, id: untold[0].ID, input: func() []byte {
+		var incidents []study.Incident
+		for _, i := range untold {
+			incidents = append(incidents, p.analyse(i))
 		}
-	}
-	close(p.pages)
-	const patience = 3 * time.Second
-	defer time.AfterFunc(patience, p.abandon).Stop()
-	<-p.done
-	p.abandon()
+		return report.HeldBackJSON(incidents)
+	}})
 }
 
-func (p *pager) run(ctx context.Context, next page) error {
+func (p *pager) analyse(i model.Incident) study.Incident {
 	options := study.Options{Limits: p.Limits, Mask: p.Redact}
 	if p.store != nil {
-		options.Logbook = recording.LogbookOf(p.store.Dir).About(next.incident.Server.Run)
+		options.Logbook = recording.LogbookOf(p.store.Dir).About(i.Server.Run)
 	}
-	ctx, stop := context.WithTimeoutCause(ctx, commandLimit, errors.New("it was ended after "+commandLimit.String()))
-	defer stop()
-	cmd := exec.CommandContext(ctx, "sh", "-c", p.OnIncident)
-	cmd.Stdin = bytes.NewReader(report.EventJSON(next.event, study.Analyse(next.incident, p.Name, options)))
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = os.Stderr, os.Stderr, time.Second
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "MYSQL_PWD=") })
-	cmd.Env = append(cmd.Env, "LOCKTOP_EVENT="+next.event)
-	endWithItsChildren(cmd)
-	if err := cmd.Run(); ctx.Err() == nil {
-		return err
+	return study.Analyse(i, p.Name, options)
+}
+
+// stop tells of the incidents that had only to be seen to stay away, and of all that were held back.
+func (p *pager) stop() {
+	_, open, _ := p.watch.News(context.Background())
+	for _, i := range open {
+		switch {
+		case i.Ending != model.Ongoing && p.paged[i.ID]:
+			p.end(i)
+		case p.held[i.ID] && !p.paged[i.ID]:
+			p.untold = append(p.untold, i)
+		}
 	}
-	return context.Cause(ctx)
+	p.tellUntold()
 }

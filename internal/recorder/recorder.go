@@ -175,8 +175,13 @@ const replicasEvery = time.Minute
 func (t *track) record(ctx context.Context) {
 	polling, stop := context.WithCancel(ctx)
 	defer stop()
-	pager := t.startPager()
-	defer pager.stop()
+	var pager *pager
+	if t.OnIncident != "" {
+		outbox := openOutbox(t.runCommand, t.say)
+		defer outbox.close()
+		pager = t.newPager(outbox.add)
+		defer pager.stop()
+	}
 	options := monitor.Options{Interval: t.Interval, Redact: t.Redact, File: t.file, Unattended: t.Name != ""}
 	if t.Textfile != "" || t.OnIncident != "" {
 		options.Memory = t.memory

@@ -21,12 +21,12 @@ type deadlockJSON struct {
 	Victim         *string     `json:"victim"`
 	VictimInferred bool        `json:"victim_inferred,omitempty"`
 	Pattern        string      `json:"pattern"`
-	Summary        string      `json:"summary"`
-	Fix            string      `json:"fix"`
+	Summary        sentence    `json:"summary"`
+	Fix            sentence    `json:"fix"`
 	Transactions   []partyJSON `json:"transactions"`
-	Problems       []string    `json:"problems,omitempty"`
+	Problems       []sentence  `json:"problems,omitempty"`
 	Steps          []stepJSON  `json:"steps"`
-	NoSteps        string      `json:"no_steps,omitempty"`
+	NoSteps        sentence    `json:"no_steps,omitempty"`
 	// Raw is given when a part was not understood, or on request.
 	Raw string `json:"raw,omitempty"`
 }
@@ -66,8 +66,8 @@ type heldJSON struct {
 func deadlockOf(d *model.Deadlock) deadlockJSON {
 	pattern := d.Pattern()
 	out := deadlockJSON{
-		Time: d.Stamp, Node: d.Node, VictimInferred: d.VictimInferred, Pattern: pattern.Code, Summary: present.DeadlockSummary(d),
-		Fix: pattern.Fix, Transactions: []partyJSON{}, Problems: d.Problems, Steps: []stepJSON{}, NoSteps: d.NoSteps,
+		Time: d.Stamp, Node: d.Node, VictimInferred: d.VictimInferred, Pattern: pattern.Code, Summary: sentence(present.DeadlockSummary(d)),
+		Fix: sentence(pattern.Fix), Transactions: []partyJSON{}, Problems: sentences(d.Problems), Steps: []stepJSON{}, NoSteps: sentence(d.NoSteps),
 	}
 	for _, s := range d.Steps {
 		step := stepJSON{Connection: s.Connection, Statement: s.Statement, Origin: originOf(s.Statement), Error: s.Error, AfterGap: s.AfterGap, Seconds: s.Seconds, Waits: s.Waits}

@@ -12,13 +12,13 @@ type fleetJSON struct {
 type memberJSON struct {
 	Address string   `json:"address"`
 	Name    string   `json:"name,omitempty"`
-	Error   string   `json:"error,omitempty"`
+	Error   sentence `json:"error,omitempty"`
 	Role    string   `json:"role,omitempty"`
 	Waiters *int     `json:"waiters,omitempty"`
 	Waiting *float64 `json:"waiting_seconds_per_second,omitempty"`
 	Lag     *float64 `json:"lag_seconds,omitempty"`
 	Root    string   `json:"root,omitempty"`
-	Summary string   `json:"summary,omitempty"`
+	Summary sentence `json:"summary,omitempty"`
 }
 
 // FleetState is the worst of the servers' checks.
@@ -37,7 +37,7 @@ func FleetState(members []present.Member) State {
 // FleetJSON lists the servers in the order given.
 func FleetJSON(members []present.Member) []byte {
 	return document(fleetJSON{format, mapped(members, func(m present.Member) memberJSON {
-		out := memberJSON{Address: m.Address, Error: m.Problem()}
+		out := memberJSON{Address: m.Address, Error: sentence(m.Problem())}
 		if m.Name != m.Address {
 			out.Name = m.Name
 		}
@@ -45,12 +45,12 @@ func FleetJSON(members []present.Member) []byte {
 			return out
 		}
 		a := m.Answer
-		out.Role, out.Waiters, out.Waiting, out.Summary = present.Role(a.Snapshot.Replication), new(len(a.Snapshot.Waits)), new(rounded(a.Recent.Rate())), a.Headline().Text
+		out.Role, out.Waiters, out.Waiting, out.Summary = present.Role(a.Snapshot.Replication), new(len(a.Snapshot.Waits)), new(rounded(a.Recent.Rate())), sentence(a.Headline().Text)
 		if r := a.Snapshot.Replication; r != nil {
 			out.Lag = r.Lag
 		}
 		if len(a.Roots) > 0 {
-			out.Root = a.Roots[0].ID
+			out.Root = present.LeadingRoot(a.Graph).ID
 		}
 		return out
 	})})

@@ -20,8 +20,8 @@ type holdersJSON struct {
 	Holders    []holderJSON  `json:"holders"`
 	Statements []plannedJSON `json:"statements,omitempty"`
 	Replicas   []string      `json:"replicas,omitempty"`
-	Problem    string        `json:"problem,omitempty"`
-	Caveat     string        `json:"caveat,omitempty"`
+	Problem    sentence      `json:"problem,omitempty"`
+	Caveat     sentence      `json:"caveat,omitempty"`
 }
 
 type holderJSON struct {
@@ -30,7 +30,7 @@ type holderJSON struct {
 	Kind             model.Kind `json:"kind"`
 	Seconds          float64    `json:"seconds"`
 	Inferred         bool       `json:"inferred"`
-	Evidence         string     `json:"evidence,omitempty"`
+	Evidence         sentence   `json:"evidence,omitempty"`
 	LockingStatement model.SQL  `json:"locking_statement,omitempty"`
 	Breaks           bool       `json:"would_break,omitempty"`
 	Replica          string     `json:"replica,omitempty"`
@@ -43,7 +43,7 @@ type plannedJSON struct {
 	Schema     string    `json:"schema,omitempty"`
 	Understood bool      `json:"understood"`
 	Clear      bool      `json:"clear"`
-	Problem    string    `json:"problem,omitempty"`
+	Problem    sentence  `json:"problem,omitempty"`
 	// Holders are connections, with @ and the address for those of a replica.
 	Holders []string `json:"holders"`
 }
@@ -83,15 +83,15 @@ func HoldersState(h model.Holders) State {
 func HoldersJSON(h model.Holders) []byte {
 	out := holdersJSON{Format: format, Clear: HoldersState(h) == OK, Complete: h.Blind == nil && unchecked(h) == 0, Tables: append([]string{}, h.Tables...)}
 	out.Holders = mapped(h.Holders, func(h model.Holder) holderJSON {
-		return holderJSON{h.Session.ID, h.Hold.Lock.Object, h.Hold.Lock.Kind, h.Seconds, h.Evidence != "", h.Evidence, h.Hold.Statement, h.Breaks, h.Replica, sessionOf(&h.Session)}
+		return holderJSON{h.Session.ID, h.Hold.Lock.Object, h.Hold.Lock.Kind, h.Seconds, h.Evidence != "", sentence(h.Evidence), h.Hold.Statement, h.Breaks, h.Replica, sessionOf(&h.Session)}
 	})
 	for i, step := range h.Plan {
 		holders, understood := inWayOf(h, i), step.Unchecked == ""
-		out.Statements = append(out.Statements, plannedJSON{step.Line, step.Statement, step.Schema, understood, understood && h.Blind == nil && len(holders) == 0, step.Unchecked, holders})
+		out.Statements = append(out.Statements, plannedJSON{step.Line, step.Statement, step.Schema, understood, understood && h.Blind == nil && len(holders) == 0, sentence(step.Unchecked), holders})
 	}
-	out.Caveat, out.Replicas = h.Caveat, h.Replicas
+	out.Caveat, out.Replicas = sentence(h.Caveat), h.Replicas
 	if h.Blind != nil {
-		out.Problem = h.Blind.Problem
+		out.Problem = sentence(h.Blind.Problem)
 	}
 	return document(out)
 }

@@ -34,7 +34,7 @@ type incidentJSON struct {
 	Waited      float64       `json:"waited_seconds"`
 	Deadlocks   int64         `json:"deadlocks"`
 	Ended       model.Ending  `json:"ended"`
-	Summary     string        `json:"summary"`
+	Summary     sentence      `json:"summary"`
 	Cause       string        `json:"cause"`
 	Tables      []string      `json:"tables"`
 	Users       []string      `json:"users"`
@@ -58,7 +58,7 @@ type killJSON struct {
 type noteJSON struct {
 	At   time.Time `json:"at"`
 	By   string    `json:"by"`
-	Text string    `json:"text"`
+	Text sentence  `json:"text"`
 }
 
 type recurringJSON struct {
@@ -67,7 +67,7 @@ type recurringJSON struct {
 	Count     int      `json:"count"`
 	Waited    float64  `json:"waited_seconds"`
 	Incidents []string `json:"incidents"`
-	Summary   string   `json:"summary"`
+	Summary   sentence `json:"summary"`
 }
 
 func wholeSeconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
@@ -75,9 +75,9 @@ func wholeSeconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) 
 func incidentOf(i study.Incident) incidentJSON {
 	out := incidentJSON{
 		Number: i.Number, ID: i.ID, Server: i.Name(), Kind: i.Trouble, From: wholeSeconds(i.From), Until: wholeSeconds(i.Until), Root: i.Root,
-		MostWaiters: i.MostWaiters, Waited: rounded(i.Waited), Deadlocks: i.Deadlocks, Ended: i.Ending, Summary: i.Summary(),
+		MostWaiters: i.MostWaiters, Waited: rounded(i.Waited), Deadlocks: i.Deadlocks, Ended: i.Ending, Summary: sentence(i.Summary()),
 		Cause: cmp.Or(i.Cause.Code, "unknown"), Tables: append([]string{}, i.Tables...), Users: append([]string{}, i.Users...), Origin: originOf(i.Origin), Times: i.Times,
-		Kills: []killJSON{}, Notes: mapped(i.Notes, func(n model.Note) noteJSON { return noteJSON{wholeSeconds(n.At), n.By, n.Text} }),
+		Kills: []killJSON{}, Notes: mapped(i.Notes, func(n model.Note) noteJSON { return noteJSON{wholeSeconds(n.At), n.By, sentence(n.Text)} }),
 	}
 	for _, group := range model.KillGroups(i.Kills) {
 		held, known := i.Held(group)
@@ -105,19 +105,9 @@ func IncidentsJSON(h study.History) []byte {
 		}),
 		Recurring: mapped(h.Recurring(), func(r study.Recurring) recurringJSON {
 			ids := mapped(r, func(i *study.Incident) string { return i.ID })
-			return recurringJSON{r[0].Name(), cmp.Or(r[0].Cause.Code, "unknown"), len(r), rounded(r.Waited()), ids, recurrence(r, h)}
+			return recurringJSON{r[0].Name(), cmp.Or(r[0].Cause.Code, "unknown"), len(r), rounded(r.Waited()), ids, sentence(recurrence(r, h))}
 		}),
 	})
-}
-
-// EventJSON tells that an incident has started or ended.
-func EventJSON(event string, i study.Incident) []byte {
-	i.Times = 0 // a recorder does not look back
-	return document(struct {
-		Format int    `json:"format"`
-		Event  string `json:"event"`
-		incidentJSON
-	}{format, event, incidentOf(i)})
 }
 
 func local(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -17,6 +17,26 @@ import (
 // format is the version of the JSON output. Names are only ever added to it.
 const format = 1
 
+// sentence is text for a person. A script prints it as it is, so it must be safe for a terminal even once the JSON is decoded.
+type sentence string
+
+func (s sentence) MarshalText() ([]byte, error) { return []byte(present.Clean(string(s))), nil }
+
+func sentences(texts []string) []sentence {
+	return mapped(texts, func(text string) sentence { return sentence(text) })
+}
+
+type noticeJSON struct {
+	Section model.Section `json:"section"`
+	Problem sentence      `json:"problem"`
+	Fix     sentence      `json:"fix"`
+	Blind   bool          `json:"blind,omitempty"`
+}
+
+func noticeOf(n model.Notice) noticeJSON {
+	return noticeJSON{n.Section, sentence(n.Problem), sentence(n.Fix), n.Blind}
+}
+
 type snapshotJSON struct {
 	Format    int       `json:"format"`
 	TakenAt   time.Time `json:"taken_at,omitzero"`
@@ -33,7 +53,7 @@ type snapshotJSON struct {
 	Transactions []transactionJSON `json:"transactions"`
 	Counters     model.Counters    `json:"counters"`
 	Deadlocks    []deadlockJSON    `json:"deadlocks"`
-	Notices      []model.Notice    `json:"notices"`
+	Notices      []noticeJSON      `json:"notices"`
 	Retries      []model.Retry     `json:"retries,omitempty"`
 }
 
@@ -52,7 +72,7 @@ type fixJSON struct {
 	Frees         int          `json:"frees"`
 	RollsBackRows int64        `json:"rolls_back_rows"`
 	Inferred      bool         `json:"inferred"`
-	Summary       string       `json:"summary"`
+	Summary       sentence     `json:"summary"`
 }
 
 type contentionJSON struct {
@@ -105,10 +125,10 @@ type rootJSON struct {
 	ID               string    `json:"id"`
 	Blocked          int       `json:"blocked"`
 	Inferred         bool      `json:"inferred"`
-	Evidence         string    `json:"evidence,omitempty"`
+	Evidence         sentence  `json:"evidence,omitempty"`
 	Guessed          int       `json:"blocked_inferred"`
 	Cycle            []string  `json:"cycle,omitempty"`
-	Cause            string    `json:"cause"`
+	Cause            sentence  `json:"cause"`
 	LockingStatement model.SQL `json:"locking_statement,omitempty"`
 	LockingInferred  bool      `json:"locking_statement_inferred,omitempty"`
 	LockingDoubt     string    `json:"locking_statement_doubt,omitempty"`
@@ -120,11 +140,11 @@ type rootJSON struct {
 }
 
 type findingJSON struct {
-	Code    string `json:"code"`
-	Summary string `json:"summary"`
-	Remedy  string `json:"remedy"`
-	Now     string `json:"remedy_now"`
-	ForGood string `json:"remedy_for_good"`
+	Code    string   `json:"code"`
+	Summary sentence `json:"summary"`
+	Remedy  sentence `json:"remedy"`
+	Now     sentence `json:"remedy_now"`
+	ForGood sentence `json:"remedy_for_good"`
 }
 
 type waitJSON struct {
@@ -134,7 +154,7 @@ type waitJSON struct {
 	Object   string     `json:"object"`
 	Seconds  float64    `json:"seconds"`
 	Inferred bool       `json:"inferred"`
-	Evidence string     `json:"evidence,omitempty"`
+	Evidence sentence   `json:"evidence,omitempty"`
 	Queued   bool       `json:"queued,omitempty"`
 	More     bool       `json:"more_blockers,omitempty"`
 	Untimed  bool       `json:"untimed,omitempty"`
@@ -180,7 +200,7 @@ func sessionOf(s *model.Session) sessionJSON {
 func lockOf(l model.Lock) lockJSON { return lockJSON{l.Partition, l.Index, l.Key, l.Hex, l.Mode} }
 
 func findingOf(f model.Finding) findingJSON {
-	return findingJSON{f.Code, f.Summary, strings.TrimSpace(f.Now + " " + f.ForGood), f.Now, f.ForGood}
+	return findingJSON{f.Code, sentence(f.Summary), sentence(strings.TrimSpace(f.Now + " " + f.ForGood)), sentence(f.Now), sentence(f.ForGood)}
 }
 
 // mapped is never nil, so that an empty list is written as one.
@@ -201,14 +221,14 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 	g, s := a.Graph, a.Snapshot
 	out := snapshotJSON{
 		Format: format, TakenAt: s.TakenAt.UTC().Truncate(time.Second), CollectMS: float64(s.Cost.Microseconds()/100) / 10,
-		Complete: s.Blind() == nil && !s.Incomplete, Counters: s.Counters, Notices: append([]model.Notice{}, s.Notices...), Retries: s.Retries,
+		Complete: s.Blind() == nil && !s.Incomplete, Counters: s.Counters, Notices: mapped(s.Notices, noticeOf), Retries: s.Retries,
 		Server:     serverJSON{s.Server.Flavor, s.Server.Version, s.Server.Address, s.Server.Connections, s.Server.MaxConnections},
 		Contention: contentionOf(a.Recent), Transactions: transactionsOf(g),
 	}
 	out.Roots = mapped(g.Roots, func(r model.Root) rootJSON {
 		hold := g.Locking(r.ID)
 		return rootJSON{
-			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: r.Evidence, Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: r.Cause.Summary,
+			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: sentence(r.Evidence), Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: sentence(r.Cause.Summary),
 			LockingStatement: hold.Statement, LockingInferred: hold.Inferred, LockingDoubt: hold.Doubt, HeldSeconds: hold.Seconds,
 			Trace: present.AllTags(hold).Trace(), codeJSON: codeOfRoot(g.Session(r.ID), hold),
 			sessionJSON: sessionOf(g.Session(r.ID)), Findings: mapped(r.Findings, findingOf),
@@ -218,11 +238,11 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 		return groupJSON{group.Roots, group.Blocked, group.User, group.Program, group.Statement, group.Inferred}
 	})
 	out.Fixes = mapped(a.Fixes, func(fix model.Fix) fixJSON {
-		return fixJSON{fix.Action, fix.Targets, fix.Frees, fix.RollsBackRows, fix.Inferred, present.FixSummary(g, fix, "")}
+		return fixJSON{fix.Action, fix.Targets, fix.Frees, fix.RollsBackRows, fix.Inferred, sentence(present.FixSummary(g, fix, ""))}
 	})
 	out.Waits = mapped(s.Waits, func(w model.Wait) waitJSON {
 		return waitJSON{
-			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Seconds, w.Inferred(), w.Evidence, w.Queued, w.More, w.Untimed,
+			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Seconds, w.Inferred(), sentence(w.Evidence), w.Queued, w.More, w.Untimed,
 			lockOf(w.Lock), sessionOf(g.Session(w.Waiter)),
 		}
 	})

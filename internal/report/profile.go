@@ -25,7 +25,7 @@ type profileJSON struct {
 	Objects  []objectJSON  `json:"objects"`
 	Waiters  []waiterJSON  `json:"waiters"`
 	GaveUp   []gaveUpJSON  `json:"gave_up"`
-	Notices  []string      `json:"notices"`
+	Notices  []sentence    `json:"notices"`
 }
 
 type blockerJSON struct {
@@ -42,7 +42,7 @@ type blockerJSON struct {
 	AtLeast     bool        `json:"hold_at_least,omitempty"`
 	Idle        float64     `json:"idle_share,omitempty"`
 	Cause       string      `json:"cause"`
-	Remedy      string      `json:"remedy"`
+	Remedy      sentence    `json:"remedy"`
 	Transaction []model.SQL `json:"transaction,omitempty"`
 	codeJSON
 }
@@ -74,13 +74,13 @@ func ProfileJSON(s *study.Study) []byte {
 	return document(profileJSON{
 		Deadlocks: deadlocks, OtherDeadlocks: rounded(otherDeadlocks(s.Growth).Rate()),
 		Format: format, Seconds: rounded(b.Seconds), Samples: b.Samples, Complete: !b.Partial && len(s.Gaps) == 0 && b.Samples > 0,
-		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: append([]string{}, s.Notices...),
+		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: sentences(append([]string{}, s.Notices...)),
 		Blockers: mapped(b.Blockers, func(b model.Blocker) blockerJSON {
 			return blockerJSON{
 				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Doubt: b.Doubt,
 				Uncharged: b.Uncharged, Object: b.Lock.Object, Cause: b.Cause().Code,
 				codeJSON: codeOfBlocker(b),
-				Typical:  fine(b.Typical), Worst: fine(b.Worst), AtLeast: b.AtLeast, Idle: rounded(b.Idle), Remedy: present.Remedy(b), Transaction: b.Transaction,
+				Typical:  fine(b.Typical), Worst: fine(b.Worst), AtLeast: b.AtLeast, Idle: rounded(b.Idle), Remedy: sentence(present.Remedy(b)), Transaction: b.Transaction,
 			}
 		}),
 		Objects: mapped(b.Objects, func(o model.Share[model.Lock]) objectJSON {

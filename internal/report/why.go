@@ -40,23 +40,23 @@ type errorJSON struct {
 	// Root is null where it is not known, and Doubt then says why.
 	Root             *string    `json:"root"`
 	Inferred         bool       `json:"inferred"`
-	Doubt            string     `json:"doubt,omitempty"`
-	TimeDoubt        string     `json:"time_doubt,omitempty"`
+	Doubt            sentence   `json:"doubt,omitempty"`
+	TimeDoubt        sentence   `json:"time_doubt,omitempty"`
 	Others           []string   `json:"other_candidates,omitempty"`
 	Server           string     `json:"server,omitempty"`
 	Waiter           string     `json:"waiter,omitempty"`
 	LockingStatement model.SQL  `json:"locking_statement,omitempty"`
 	LockingInferred  bool       `json:"locking_statement_inferred,omitempty"`
 	Origin           originJSON `json:"origin,omitempty"`
-	Summary          string     `json:"summary"`
-	Meaning          string     `json:"meaning"`
+	Summary          sentence   `json:"summary"`
+	Meaning          sentence   `json:"meaning"`
 }
 
 func errorOf(t model.Traced) errorJSON {
 	out := errorJSON{
-		Code: t.Code, Statement: t.Statement, Doubt: t.Doubt, TimeDoubt: t.Clock, Others: t.Others, Server: t.Server,
+		Code: t.Code, Statement: t.Statement, Doubt: sentence(t.Doubt), TimeDoubt: sentence(t.Clock), Others: t.Others, Server: t.Server,
 		LockingStatement: t.Hold.Statement, LockingInferred: t.Hold.Inferred, Origin: originOf(t.Hold.Statement),
-		Summary: present.Verdict(&t), Meaning: present.Meaning(t.Failure),
+		Summary: sentence(present.Verdict(&t)), Meaning: sentence(present.Meaning(t.Failure)),
 	}
 	if !t.At.IsZero() {
 		out.At = new(t.At.UTC())
