@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,7 +19,9 @@ import (
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/lab/sample"
 	"locktop/internal/lab/terminal"
+	"locktop/internal/recording"
 )
 
 type listedIncident struct {
@@ -187,4 +190,31 @@ func TestTheUnitAsTheManualSetsItUp(t *testing.T) {
 	as(t, "", 61013, dba, "--no-defaults", "incidents", folder).prints("35 blocked by " + truth.Roots[0])
 	as(t, "", exporter, exporter, "--no-defaults", "incidents", folder).prints("permission denied")
 	asCommand(t, exporter, exporter, nil, "grep", "^locktop_waiters", filepath.Join(root, "run/locktop/locktop.prom")).prints("locktop_waiters 35")
+}
+
+// The recorder has been started again without its group, and with one more server.
+func TestWhatAMemberMayNotReadIsAGap(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("it takes root to run under other logins")
+	}
+	t.Parallel()
+	const dba = 61000
+	folder := filepath.Join(openToAll(t), "recordings")
+	record := func(group *int, second int, servers ...string) {
+		store := &recording.Store{Dir: folder, Keep: time.Hour, MaxSize: 1 << 30, Group: group}
+		labtest.Check(t, store.Open())
+		defer store.Close()
+		for _, server := range servers {
+			f, s := store.Folder(server), sample.Reading(second, 0)
+			labtest.Check(t, errors.Join(f.Add(recording.Entry{Mark: new(s.Mark()), Reading: s}), f.Close()))
+		}
+	}
+	record(new(dba), 0, "db1")
+	record(nil, 60, "db1", "db2")
+	member := as(t, "first", 61002, dba, "--no-defaults", "incidents", folder)
+	member.prints("db2 is left out")
+	member.prints("jsonl.gz: permission denied; start the recorder with a --group")
+	member.prints("and 1 gap")
+	as(t, "first", 61002, dba, "--no-defaults", "report", folder, "--server", "db1").prints("may not read that part")
+	labtest.Lacks(t, output("incidents", folder), "denied")
 }

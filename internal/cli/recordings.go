@@ -54,10 +54,13 @@ func (o *options) openRecording(cmd *cobra.Command, path string, asked part) (*o
 		return nil, err
 	}
 	all, err := recording.Tracks(path)
-	if err != nil {
+	switch hidden := recording.Hidden(path); {
+	case err != nil:
 		return nil, err
-	} else if len(all) == 0 {
-		return nil, fmt.Errorf("%s holds no recording; locktop record --dir makes one", path)
+	case len(all) == 0:
+		return nil, cmp.Or(hidden, fmt.Errorf("%s holds no recording; locktop record --dir makes one", path))
+	case hidden != nil:
+		warn(cmd, hidden.Error())
 	}
 	r := &opened{options: o, part: asked, cmd: cmd, path: path, logbook: recording.LogbookOf(path)}
 	r.tracks = slices.DeleteFunc(slices.Clone(all), func(t recording.Track) bool {

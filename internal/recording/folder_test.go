@@ -148,3 +148,20 @@ func TestAFolderIsPrivateUntilItHasAGroup(t *testing.T) {
 		t.Errorf("the logbook has %+v", book.All().Notes)
 	}
 }
+
+func TestAServersFolderBelongsToItsFleet(t *testing.T) {
+	fleet := &Store{Dir: t.TempDir(), Keep: time.Hour, MaxSize: 1 << 30}
+	labtest.Check(t, fleet.Open())
+	f := fleet.Folder("db1")
+	labtest.Check(t, errors.Join(fill(f, 0, 1), f.Close()))
+	link := filepath.Join(t.TempDir(), "link")
+	labtest.Check(t, os.Symlink(f.dir, link))
+	for _, dir := range []string{f.dir, link} {
+		labtest.Contains(t, fmt.Sprint((&Store{Dir: dir}).Open()), "another recorder is writing to "+fleet.Dir+";")
+	}
+	labtest.Check(t, fleet.Close())
+	alone := &Store{Dir: f.dir}
+	labtest.Check(t, alone.Open())
+	defer alone.Close()
+	labtest.Contains(t, fmt.Sprint((&Store{Dir: fleet.Dir}).Open()), "another recorder")
+}

@@ -69,9 +69,7 @@ type Logbook struct {
 
 // LogbookOf is that of a recording, which may be one server's folder inside a fleet's.
 func LogbookOf(path string) *Logbook {
-	if _, err := os.Stat(filepath.Join(path, nameFile)); err == nil {
-		path = filepath.Join(path, "..")
-	}
+	path = topFolder(path)
 	return &Logbook{Folders: func() []string { return []string{path} }}
 }
 

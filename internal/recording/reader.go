@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"sync"
@@ -57,6 +58,9 @@ var errForeign = errors.New("it is not a locktop recording, which is gzip and be
 func Open(file io.ReaderAt) (*Reader, error) {
 	r := &Reader{file: file, sightings: map[int64][]place{}}
 	first, err := new(cursor).line(file, place{}, 1<<10)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return nil, err
+	}
 	if err != nil || !isHeader(first) {
 		// The damage may be in the header itself.
 		_, later, found := nextMember(io.NewSectionReader(file, 0, 2*memberBytes), 0)

@@ -1,7 +1,11 @@
 package recording
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,6 +85,31 @@ func Tracks(path string) (tracks []Track, err error) {
 	return tracks, err
 }
 
+// Hidden says which folders inside a recording this login may not look into, or is nil. Each may be a server's.
+func Hidden(path string) (refusal error) {
+	entries, _ := os.ReadDir(path) // a file has none
+	for _, entry := range entries {
+		if !entry.IsDir() || entry.Name() == logbookName || entry.Name() == "lost+found" {
+			continue
+		}
+		if _, err := os.ReadFile(filepath.Join(path, entry.Name(), nameFile)); errors.Is(err, fs.ErrPermission) {
+			refusal = errors.Join(refusal, fmt.Errorf("%s is left out: %w", entry.Name(), deniedError(err)))
+		}
+	}
+	return refusal
+}
+
+// topFolder is the fleet's, for one server's folder inside it. Otherwise it is the folder itself.
+func topFolder(dir string) string {
+	if _, err := os.Stat(filepath.Join(dir, nameFile)); err != nil {
+		return dir
+	}
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = target
+	}
+	return filepath.Join(dir, "..")
+}
+
 // Window is a stretch of time. An end that is zero is open.
 type Window struct{ From, Until time.Time }
 
@@ -122,6 +151,9 @@ type Joined struct {
 	mu       sync.Mutex
 	segments []Segment
 	open     *os.File
+	// standIns are read in place of the files that this login may not open, by their paths. denied is the first such refusal.
+	standIns map[string][]byte
+	denied   error
 }
 
 // Join does not open the segments until they are read.
@@ -136,6 +168,9 @@ func (j *Joined) ReadAt(buffer []byte, offset int64) (read int, err error) {
 			j.findLater()
 		}
 		s, part := j.segments[i], buffer[read:]
+		if standIn, found := j.standIns[s.Path]; found {
+			s.Size = int64(len(standIn))
+		}
 		if i < len(j.segments)-1 {
 			if offset >= s.Size {
 				offset -= s.Size
@@ -144,6 +179,11 @@ func (j *Joined) ReadAt(buffer []byte, offset int64) (read int, err error) {
 			part = part[:min(int64(len(part)), s.Size-offset)]
 		}
 		n, err := j.readFrom(s.Path, part, offset)
+		if errors.Is(err, fs.ErrPermission) && !s.Start.IsZero() && offset == 0 {
+			j.standIn(s, err)
+			i--
+			continue
+		}
 		if read, offset = read+n, 0; err != nil {
 			return read, err
 		}
@@ -151,7 +191,33 @@ func (j *Joined) ReadAt(buffer []byte, offset int64) (read int, err error) {
 	return read, nil
 }
 
+// standIn makes a recording of one gap, so that every reader shows the file's time as not seen.
+func (j *Joined) standIn(s Segment, refusal error) {
+	gap := model.Gap{From: s.Start, Until: s.Start, Reason: "permission denied: this login may not read that part"}
+	if info, err := os.Stat(s.Path); err == nil && info.ModTime().After(s.Start) {
+		gap.Until = info.ModTime()
+	}
+	if j.standIns == nil {
+		j.standIns, j.denied = map[string][]byte{}, deniedError(refusal)
+	}
+	j.standIns[s.Path] = recordingOf(Entry{Gap: &gap})
+}
+
+func deniedError(refusal error) error {
+	return fmt.Errorf("%w; start the recorder with a --group that this login is in", refusal)
+}
+
+// Denied says why some of what has been read is only a gap, or is nil.
+func (j *Joined) Denied() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.denied
+}
+
 func (j *Joined) readFrom(path string, buffer []byte, offset int64) (int, error) {
+	if standIn, found := j.standIns[path]; found {
+		return bytes.NewReader(standIn).ReadAt(buffer, offset)
+	}
 	if j.open == nil || j.open.Name() != path {
 		file, err := os.Open(path)
 		if err != nil {

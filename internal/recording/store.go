@@ -45,11 +45,11 @@ func (s *Store) Open() error {
 // Close lets another recorder have the folder.
 func (s *Store) Close() error { return s.lock.Close() }
 
-// claim takes the folder's lock, and takes it again if the folder has been deleted.
+// claim takes the folder's lock, and takes it again if the folder has been deleted. One server's folder has its fleet's lock.
 func (s *Store) claim() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	path := filepath.Join(s.Dir, "locktop.lock")
+	path := filepath.Join(topFolder(s.Dir), "locktop.lock")
 	if s.lock != nil {
 		held, _ := s.lock.Stat() // it has no file while it is not held
 		if now, err := os.Stat(path); err == nil && s.lock.Locked() && os.SameFile(held, now) {
@@ -66,7 +66,7 @@ func (s *Store) claim() error {
 		return fmt.Errorf("cannot record: %w", err)
 	}
 	if !locked {
-		return fmt.Errorf("another recorder is writing to %s; stop it, or choose another folder", s.Dir)
+		return fmt.Errorf("another recorder is writing to %s; stop it, or choose another folder", filepath.Dir(path))
 	}
 	return s.shareAll()
 }

@@ -1,11 +1,13 @@
 package recording
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -158,3 +160,15 @@ func WriteNew(path string, data []byte) error {
 	_, err = file.Write(data)
 	return errors.Join(err, file.Close())
 }
+
+// recordingOf is a whole recording of one entry.
+func recordingOf(e Entry) []byte {
+	var file memoryFile
+	w := newWriter(&file, "memory", math.MaxInt64)
+	_, _ = w.Add(e), w.Close() // memory does not fail
+	return file.Bytes()
+}
+
+type memoryFile struct{ bytes.Buffer }
+
+func (*memoryFile) Close() error { return nil }

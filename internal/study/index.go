@@ -56,7 +56,7 @@ func readSegment(segment recording.Segment, read func(*recording.Reader) error) 
 	reader, err := recording.Open(file)
 	switch {
 	case err == nil:
-		return reader.Damage(), read(reader)
+		return cmp.Or(file.Denied(), reader.Damage()), read(reader)
 	case !segment.Start.IsZero():
 		return fmt.Errorf("%s is left out: %w", segment.Path, err), nil
 	}
@@ -109,7 +109,8 @@ func (w *walk) next(ctx context.Context, segment recording.Segment) (found, erro
 	}
 	saved := r.save()
 	w.ends = sha256.Sum256(saved)
-	if text, _ := json.Marshal(index{key, begins, w.ends, made}); err == nil && !segment.Start.IsZero() {
+	sameForEveryLogin := !errors.Is(damage, fs.ErrPermission)
+	if text, _ := json.Marshal(index{key, begins, w.ends, made}); err == nil && !segment.Start.IsZero() && sameForEveryLogin {
 		_ = recording.Replace(segment.Path+recording.IndexSuffix, fmt.Appendf(text, "\n%s\n", saved), info.Mode().Perm()) // it is only a cache
 	}
 	return made, err
