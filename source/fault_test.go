@@ -3,6 +3,7 @@ package source_test
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/link"
+	servers "locktop/internal/server"
 	"locktop/model"
 	"locktop/source"
 )
@@ -222,6 +224,40 @@ func TestTheSitesSettingsChangeNothing(t *testing.T) {
 		logged := stage.Count("SELECT COUNT(*) FROM mysql.slow_log WHERE user_host LIKE 'dba%' AND sql_text LIKE '%innodb_trx%'")
 		if got := g.Session(waiter.ID).Statement; got != tea || open != truth.Blocked+1 || logged > 0 {
 			t.Errorf("statement %q; %d transactions open; %d polls in the slow log", got, open, logged)
+		}
+	})
+}
+
+// An Aurora reader answers SHOW ENGINE INNODB STATUS with no rows.
+func TestAnEmptyReplyIsNotACalmServer(t *testing.T) {
+	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
+		truth := labtest.Stage(t, server).HotRow(3)
+		emptied := func(reply string, parts ...string) servers.Source {
+			proxy, settings := labtest.Proxy(t, server)
+			proxy.Rewrite(func(statement string) string {
+				if slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(statement, part) }) {
+					return reply
+				}
+				return statement
+			})
+			return open(t, settings)
+		}
+		const noRows, noText = "SELECT 1 FROM dual WHERE FALSE", "SELECT '' AS Status"
+		truth.Codes, truth.Key = nil, ""
+		for _, reply := range []string{noRows, noText} {
+			live := emptied(reply, "INNODB STATUS")
+			awaitTruth(t, live, truth)
+			if holders, err := live.Holders(t.Context(), []string{"shop.stock"}); err != nil || len(holders.Holders) == 0 {
+				t.Errorf("%+v, %v", holders, err)
+			}
+		}
+		for _, parts := range [][]string{{"INNODB STATUS", "innodb_trx"}, {"performance_schema.threads", ".processlist", "SHOW FULL PROCESSLIST"}} {
+			eventually(t, emptied(noRows, parts...), func(g *model.Graph) error {
+				if g.Snapshot.Blind() == nil {
+					return fmt.Errorf("without %q it claims to see", parts)
+				}
+				return nil
+			})
 		}
 	})
 }

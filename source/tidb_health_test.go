@@ -187,3 +187,30 @@ func testTiDBDoctor(t *testing.T, server *lab.Server) {
 		}
 	}
 }
+
+func testTiDBJobHolders(t *testing.T, server *lab.Server) {
+	const firstStep, laterStep = 1, 2
+	for _, c := range []struct {
+		schemaState int
+		// ages are those of the transactions 1, 2 and so on. The job has run for two minutes.
+		ages []time.Duration
+		want string
+	}{
+		{firstStep, []time.Duration{20 * time.Millisecond, 10 * time.Minute}, "[2] false"},
+		{firstStep, []time.Duration{20 * time.Millisecond, time.Minute}, "[] false"},
+		{firstStep, []time.Duration{5 * time.Minute, 10 * time.Minute}, "[2 1] true"},
+		{laterStep, []time.Duration{time.Minute}, "[1] true"},
+	} {
+		cluster := faketidb.New(t, server, "8.5", faketidb.Behaviour{})
+		for i, age := range c.ages {
+			cluster.Open(faketidb.Session{Node: faketidb.Near, ID: fmt.Sprint(i + 1), Age: age})
+		}
+		cluster.Open(faketidb.Session{Node: faketidb.Near, ID: "9", Waited: 2 * time.Minute, Running: "ALTER TABLE stock ADD c INT", State: "Running"})
+		cluster.Job(118)
+		cluster.Exec("UPDATE mysql.tidb_ddl_job SET job_meta = JSON_SET(CAST(job_meta AS CHAR), '$.schema_state', ?, '$.real_start_ts', ?)",
+			c.schemaState, uint64(time.Now().Add(-2*time.Minute).UnixMilli())<<18)
+		if w := look(t, open(t, cluster.Settings)).Wait("job:118"); w == nil || fmt.Sprint(w.Blockers, w.Inferred()) != c.want {
+			t.Errorf("%+v: %+v", c, w)
+		}
+	}
+}

@@ -19,7 +19,14 @@ import (
 const trxCacheTime = 110 * time.Millisecond
 
 func (r reader) innoDBStatus(attempt string) {
-	fill(r, &r.facts.InnoDBStatus, attempt, func(row link.Row) innodb.Status { return innodb.ParseStatus(row.Text("status")) }, "SHOW ENGINE INNODB STATUS")
+	texts, err := live.Rows(r.ctx, r.conn, column("status"), "SHOW ENGINE INNODB STATUS")
+	var statuses []innodb.Status
+	for _, text := range texts {
+		if strings.TrimSpace(text) != "" {
+			statuses = append(statuses, innodb.ParseStatus(text))
+		}
+	}
+	r.facts.InnoDBStatus.Put(attempt, statuses, err)
 }
 
 const selectTrx = `SELECT trx_id, trx_state, trx_mysql_thread_id, trx_requested_lock_id, trx_query, trx_isolation_level,

@@ -71,13 +71,16 @@ type lockWait struct{ waiter, holder, key, keyInfo string }
 
 // mdlInfo is a DDL job that waits for every node to take up its schema change.
 type mdlInfo struct {
-	job      string
-	tableIDs []string
+	// version is that of the schema, which each step of the job raises.
+	job, version string
+	tableIDs     []string
 }
 
 type ddlJob struct {
 	id, schema, table, query string
-	state, schemaState       int64
+	// began is the timestamp at which it left the queue of jobs.
+	began              string
+	state, schemaState int64
 }
 
 type deadlockEdge struct {

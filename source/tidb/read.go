@@ -65,12 +65,12 @@ func (r reader) readOne(ctx context.Context, table fact.Name, key string) {
 		const rest = "`key`, trx_id, current_holding_trx_id FROM information_schema.data_lock_waits"
 		file(ctx, r, &f.lockWaits, key, scanLockWait, "SELECT key_info, "+rest, "SELECT "+rest)
 	case f.mdlInfo.Name: // a row can outlive its job
-		file(ctx, r, &f.mdlInfo, key, scanMDLInfo, "SELECT job_id, table_ids FROM mysql.tidb_mdl_info WHERE job_id IN (SELECT job_id FROM mysql.tidb_ddl_job)")
+		file(ctx, r, &f.mdlInfo, key, scanMDLInfo, "SELECT job_id, version, table_ids FROM mysql.tidb_mdl_info WHERE job_id IN (SELECT job_id FROM mysql.tidb_ddl_job)")
 	case f.gcLifeTime.Name:
 		file(ctx, r, &f.gcLifeTime, key, scanLifeTime, "SELECT @@GLOBAL.tidb_gc_life_time AS life")
 	case f.jobs.Name: // DDL_JOBS would say the same, but before 8.4 it scans all history
 		file(ctx, r, &f.jobs, key, scanJob, "SELECT job_id, "+jobField("schema_name")+jobField("table_name")+jobField("query")+
-			jobField("state")+jobField("schema_state")+"1 FROM mysql.tidb_ddl_job ORDER BY job_id LIMIT 50")
+			jobField("real_start_ts")+jobField("state")+jobField("schema_state")+"1 FROM mysql.tidb_ddl_job ORDER BY job_id LIMIT 50")
 	case f.deadlockIDs.Name:
 		file(ctx, r, &f.deadlockIDs, key, scanEdge, "SELECT deadlock_id, occur_time"+from("deadlocks"))
 	case f.deadlocks.Name:
@@ -166,7 +166,7 @@ func scanLockWait(row link.Row) lockWait {
 }
 
 func scanMDLInfo(row link.Row) mdlInfo {
-	return mdlInfo{row.Text("job_id"), idList(row.Text("table_ids"))}
+	return mdlInfo{row.Text("job_id"), row.Text("version"), idList(row.Text("table_ids"))}
 }
 
 func scanLifeTime(row link.Row) time.Duration {
@@ -175,7 +175,10 @@ func scanLifeTime(row link.Row) time.Duration {
 }
 
 func scanJob(row link.Row) ddlJob {
-	return ddlJob{row.Text("job_id"), row.Text("schema_name"), row.Text("table_name"), row.Text("query"), row.Int("state"), row.Int("schema_state")}
+	return ddlJob{
+		id: row.Text("job_id"), schema: row.Text("schema_name"), table: row.Text("table_name"), query: row.Text("query"),
+		began: row.Text("real_start_ts"), state: row.Int("state"), schemaState: row.Int("schema_state"),
+	}
 }
 
 func scanEdge(row link.Row) deadlockEdge {

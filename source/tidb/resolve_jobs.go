@@ -57,11 +57,11 @@ func (r *reading) findJobs() {
 	}
 	jobs := askUnlessSick(r, r.facts.jobs, everyStore).Rows
 	for _, info := range waiting.Rows {
-		job := ddlJob{id: info.job, state: 1}
+		job := ddlJob{id: info.job, state: jobRunning}
 		if at := slices.IndexFunc(jobs, func(j ddlJob) bool { return j.id == info.job }); at >= 0 {
 			job = jobs[at]
 		}
-		r.findJobWait(job, info.tableIDs)
+		r.findJobWait(job, info)
 	}
 	for _, job := range jobs {
 		if r.sessions["job:"+job.id] == nil {
@@ -70,36 +70,55 @@ func (r *reading) findJobs() {
 	}
 }
 
-func (r *reading) findJobWait(job ddlJob, tableIDs []string) {
-	var holders []*session
+func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
+	var users []*session
 	waiter := &session{Session: model.Session{ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: job.query, State: job.stateWords()}}
 	same := func(sql string) string { return strings.TrimRight(sql, "; ") }
 	for _, s := range r.inOrder() {
 		// The connection that submitted the job has waited as long.
 		if s.Role == model.Client && s.Statement != "" && same(s.Statement) == same(job.query) {
 			waiter.User, waiter.Host, waiter.Seconds = s.User, s.Host, s.Seconds
-		} else if shareTable(s.row.tableIDs, tableIDs) {
-			holders = append(holders, s)
+		} else if s.Trx != nil && shareTable(s.row.tableIDs, step.tableIDs) {
+			users = append(users, s)
 		}
 	}
+	jobAge := waiter.Seconds
+	if began := startOf(job.began); began > 0 { // which leaves out its time in the queue of jobs
+		jobAge = r.now - began
+	}
+	stepAge := r.seenFor(waiter.ID+" at "+step.version, 0)
+	if job.isAtFirstStep() {
+		stepAge = max(stepAge, jobAge)
+	}
+	// One that began after the step has the new schema. And every job is listed for a moment at each of its steps.
+	holders := slices.DeleteFunc(users, func(s *session) bool { return s.Trx.Age < max(stepAge, settled) })
+	slices.SortStableFunc(holders, func(a, b *session) int { return cmp.Compare(b.Trx.Age, a.Trx.Age) })
 	if len(holders) == 0 && job.schemaState == writeReorganization {
 		waiter.Seconds = 0 // it may have spent that time on its backfill
 	}
-	// Every job is listed for a moment at each of its steps.
 	if waiter.Seconds = r.seenFor(waiter.ID, waiter.Seconds); len(holders) == 0 && waiter.Seconds < settled {
 		return
 	}
-	object := cmp.Or(strings.Trim(job.schema+"."+job.table, "."), "table#"+strings.Join(tableIDs, ","))
+	object := cmp.Or(strings.Trim(job.schema+"."+job.table, "."), "table#"+strings.Join(step.tableIDs, ","))
 	r.sessions[waiter.ID], waiter.wait = waiter, &model.Wait{Waiter: waiter.ID, Lock: model.Lock{Kind: model.KindMetadata, Object: object}, Seconds: waiter.Seconds}
 	for _, s := range holders {
 		waiter.waitsFor(s)
 	}
-	if len(waiter.wait.Blockers) > 1 {
+	switch {
+	case len(holders) > 1:
 		waiter.wait.Evidence = "TiDB lists every open transaction that has used the table, and not all of them need be in the way"
+	case len(holders) == 1 && (jobAge == 0 || holders[0].Trx.Age < jobAge):
+		waiter.wait.Evidence = "it has used the table, but TiDB does not say whether that was before the job's current step"
 	}
 }
 
-const writeReorganization = 3
+// The numbers of the states that the rules go by.
+const jobRunning, deleteOnly, writeReorganization = 1, 1, 3
+
+// isAtFirstStep is true of a job that adds something, and has only just made it known. One that drops something gets there later.
+func (j ddlJob) isAtFirstStep() bool {
+	return j.state == jobRunning && j.schemaState == deleteOnly && j.query != "" && !strings.Contains(strings.ToUpper(j.query), "DROP")
+}
 
 // holders lists the transactions that a DDL on the tables would wait for.
 func (r *reading) holders(tables []string) (holders []model.Holder) {

@@ -32,6 +32,14 @@ type Reply[Row any] struct {
 // OK reports whether the server has answered with rows, or with none.
 func (r Reply[Row]) OK() bool { return r.Read && r.Err == nil }
 
+// NeverEmpty is for a list that must have the reader's own row. Without any row it has failed, whatever the server said.
+func (r Reply[Row]) NeverEmpty() Reply[Row] {
+	if r.OK() && len(r.Rows) == 0 {
+		r.Err = &Failure{Text: "the server's answer is empty"}
+	}
+	return r
+}
+
 // Failure is the server's refusal of a statement.
 type Failure struct {
 	Number uint16

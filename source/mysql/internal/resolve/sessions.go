@@ -95,7 +95,7 @@ func (r *resolver) listThreads() []facts.Thread {
 	}
 	list := ask(r, r.Facts.Processlist, fact.All)
 	if !r.threadsRead || r.next.settings.threadsLost {
-		r.Blind(list.Err, "the processlist", needProcess, model.SectionWaits, model.SectionMetadata)
+		r.Blind(list.NeverEmpty().Err, "the processlist", needProcess, model.SectionWaits, model.SectionMetadata)
 	}
 	return r.mergeThreads(threads, list.Rows)
 }

@@ -46,12 +46,23 @@ func (r *resolver) readTransactions() (rows []facts.Trx, ok bool) {
 	if r.Purpose == Sample && !r.fromRoster && r.count((*session).mayWaitForRow) == 0 && r.count((*session).waitsForMetadata) == 0 {
 		return nil, false
 	}
-	if (r.startsWithStatus() || r.Facts.InnoDBStatus.Replies["0"].Read) && !r.readStatus(0) || r.mustAsk() {
+	if r.startsWithStatus() || r.Facts.InnoDBStatus.Replies["0"].Read {
+		// Aurora's readers answer it with no text, and still have innodb_trx.
+		if !r.readStatus(0) && !r.Facts.InnoDBStatus.Replies["0"].OK() {
+			return nil, false
+		}
+	}
+	if r.mustAsk() {
 		return nil, false
 	}
 	rows = r.trustedTrx()
 	if r.status == nil && slices.ContainsFunc(rows, r.needsStatus) {
 		r.readStatus(0)
+	}
+	if r.status == nil && !r.trxRead && r.Facts.InnoDBStatus.Replies["0"].OK() {
+		for _, section := range []model.Section{model.SectionWaits, model.SectionTransactions} {
+			r.Add(model.Notice{Section: section, Problem: "the server gives no InnoDB status, and innodb_trx could not be used in its place", Blind: true})
+		}
 	}
 	return rows, !r.mustAsk()
 }
