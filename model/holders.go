@@ -42,4 +42,17 @@ type Planned struct {
 	Schema string
 	// Unchecked says why its locks are not known. It has none of the statement's values in it.
 	Unchecked string
+	// SetsOff are the statements that run on its behalf, such as those of its triggers.
+	SetsOff []Indirect
+}
+
+// Indirect is a statement that another sets off, with its own default schema.
+type Indirect struct {
+	Statement SQL
+	Schema    string
+}
+
+// SetOff adds to SetsOff.
+func (p *Planned) SetOff(statement, schema string) {
+	p.SetsOff = append(p.SetsOff, Indirect{SQL(statement), schema})
 }

@@ -80,18 +80,33 @@ func (st *Stage) Script(steps ...string) {
 	}
 }
 
-// Waits reports whether a statement has to wait, and ends it if so.
+// Waits reports whether a statement has to wait, and ends it if so. Its failure is the stage's.
 func (st *Stage) Waits(statement string) bool {
-	s := st.Connect("deploy", "SET innodb_lock_wait_timeout = 2")
+	s := st.Connect("deploy")
 	defer s.Leave()
-	s.Start(statement)
-	st.Until(statement, func() bool {
-		return !s.Waiting() || st.Connections("id = "+s.ID+" AND "+WaitsAboveInnoDB) > 0 || strings.Contains(st.Status(), "LOCK WAIT")
-	})
-	if !s.Waiting() {
+	waits := s.Waits(statement)
+	if !waits {
 		st.fail(s.Result())
 	}
+	return waits
+}
+
+// Waits starts a statement, and returns once it has ended or is seen to wait for a lock.
+func (s *Session) Waits(statement string) bool {
+	st := s.stage
+	s.Start(statement)
+	time.Sleep(time.Millisecond) // most have ended by then, and need no look at the server
+	st.Until(statement, func() bool {
+		return !s.Waiting() || st.Connections("id = "+s.ID+" AND "+WaitsAboveInnoDB) > 0 || s.waitsInInnoDB()
+	})
 	return s.Waiting()
+}
+
+func (s *Session) waitsInInnoDB() bool {
+	_, list, _ := strings.Cut(s.stage.Status(), "LIST OF TRANSACTIONS")
+	return slices.ContainsFunc(strings.Split(list, "---TRANSACTION "), func(entry string) bool {
+		return strings.Contains(entry, "LOCK WAIT") && strings.Contains(entry, " thread id "+s.ID+",")
+	})
 }
 
 // Interleave runs steps in their order as far as locks allow, and then commits each connection.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"locktop/internal/present"
-	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -106,9 +105,6 @@ func Holders(h model.Holders, width int) string {
 	if h.Blind != nil {
 		lines = append(lines, present.Notices(&model.Snapshot{Notices: []model.Notice{*h.Blind}}, width)...)
 	}
-	if HoldersState(h) == OK && slices.ContainsFunc(h.Plan, writesRows) {
-		lines = append(lines, present.Plain.Paragraph("What a trigger of these tables would lock was not checked.", width)...)
-	}
 	if HoldersState(h) == OK && h.Caveat != "" {
 		lines = append(lines, present.Plain.Paragraph(h.Caveat+" Give the DDL a short lock_wait_timeout all the same.", width)...)
 	}
@@ -185,8 +181,4 @@ func planLines(h model.Holders, width int) (lines []present.Line) {
 		lines = slices.Concat([]present.Line{nil}, present.Field("schema", present.Plain.Span(h.Plan[0].Schema), width), lines)
 	}
 	return lines
-}
-
-func writesRows(step model.Planned) bool {
-	return sqltext.Parse(string(step.Statement), false).Kind == sqltext.Write
 }

@@ -14,6 +14,8 @@ type parser struct {
 	nestedUse Use
 	// clausesSeen counts the locking clauses.
 	clausesSeen int
+	// selectsSeen counts the SELECTs that it has read.
+	selectsSeen int
 }
 
 func parse(text string, cut bool) *Statement {
@@ -29,6 +31,7 @@ func parse(text string, cut bool) *Statement {
 	alone := len(tree) <= len(first)+1
 	p.Understood = followed && balanced && alone && !cut && !endsInDots
 	p.statement(first)
+	p.Understood = p.Understood && p.selectsSeen >= first.count("SELECT")
 	return p.Statement
 }
 
@@ -176,7 +179,8 @@ func (p *parser) lockStatement(ns nodes) bool {
 
 var (
 	assignmentWords = wordSet("= :")
-	globalScopes    = wordSet("GLOBAL PERSIST")
+	globalScopes    = wordSet("GLOBAL PERSIST PERSIST_ONLY")
+	accountSettings = wordSet("PASSWORD DEFAULT RESOURCE")
 	switches        = map[string]Switch{"0": Off, "OFF": Off, "'OFF'": Off, "FALSE": Off, "1": On, "ON": On, "'ON'": On, "TRUE": On}
 )
 
@@ -186,6 +190,7 @@ func (p *parser) set(ns nodes) {
 		variable, _ := target.at(len(target) - 1).objectName()
 		global := globalScopes[target.at(0).keyword] || globalScopes[strings.ToUpper(variable.Schema)]
 		userVariable := len(target) == 2 && target[0].keyword == "@"
+		p.SetsGlobal = p.SetsGlobal || global || accountSettings[target.at(0).keyword]
 		switch name := strings.ToUpper(variable.Name); {
 		case userVariable:
 		case global && (name == "READ_ONLY" || name == "SUPER_READ_ONLY"):
@@ -197,20 +202,24 @@ func (p *parser) set(ns nodes) {
 	}
 	p.Commits = ns.startsWith("PASSWORD")
 	p.expressions(ns)
+	if slices.ContainsFunc(p.Tables, func(t Table) bool { return t.Use == Locks }) {
+		p.Kind = ExclusiveRead
+	}
 }
 
 var (
-	ddlVerbs   = wordSet("ALTER CREATE DROP RENAME TRUNCATE OPTIMIZE REPAIR")
-	ddlObjects = wordSet("TABLE TABLES VIEW INDEX TRIGGER FUNCTION PROCEDURE EVENT DATABASE SCHEMA SEQUENCE USER ROLE")
-	ifExists   = wordSet("IF NOT EXISTS")
-	renameList = wordSet(", TO")
+	ddlVerbs        = wordSet("ALTER CREATE DROP RENAME TRUNCATE OPTIMIZE REPAIR")
+	ddlObjects      = wordSet("TABLE TABLES VIEW INDEX TRIGGER FUNCTION PROCEDURE EVENT DATABASE SCHEMA SEQUENCE USER ROLE")
+	ifExists        = wordSet("IF NOT EXISTS")
+	renameList      = wordSet(", TO")
+	databaseOptions = wordSet("DEFAULT CHARACTER CHARSET COLLATE ENCRYPTION READ COMMENT")
 )
 
 func (p *parser) ddl(ns nodes) {
 	before := ns.until(ddlObjects)
 	rest := ns.from(len(before) + 1).skip(ifExists)
 	p.Kind, p.Object, p.Commits = DDL, strings.TrimSuffix(ns.at(len(before)).keyword, "S"), !before.has("TEMPORARY")
-	p.IfExists = ns.from(len(before) + 1).startsWith("IF")
+	p.IfExists, p.OrReplace = ns.from(len(before)+1).startsWith("IF"), before.has("OR", "REPLACE")
 	if p.Verb == "TRUNCATE" && p.Object == "" {
 		p.Object, rest = "TABLE", ns
 	}
@@ -218,6 +227,7 @@ func (p *parser) ddl(ns nodes) {
 	case "DATABASE", "SCHEMA":
 		name, _ := rest.at(0).objectName()
 		p.Object, p.Database = "DATABASE", name.Name
+		p.Understood = p.Understood && !databaseOptions[rest.at(0).keyword] // its name is left out
 	case "FUNCTION", "PROCEDURE", "EVENT":
 		p.addRoutine(rest.at(0))
 	case "TRIGGER", "INDEX":
@@ -241,7 +251,7 @@ func (p *parser) tableDDL(ns nodes) {
 		return
 	}
 	p.addTable(ns.at(0), Writes)
-	p.References, p.Makes = namesAfter(ns, "REFERENCES"), namesAfter(ns.after("RENAME"), "TO")
+	p.References, p.Makes = namesAfter(ns, "REFERENCES"), renamedTo(ns)
 	if name, _ := ns.at(0).objectName(); p.Verb == "CREATE" {
 		p.Makes = []Name{name}
 	}
@@ -252,16 +262,36 @@ func (p *parser) tableDDL(ns nodes) {
 	}
 	for i, n := range ns {
 		switch {
-		case ns[i:].startsWith("WITH", "TABLE"):
-			p.addTable(ns.at(i+2), Writes)
+		case n.keyword == "TABLE" && p.Verb == "ALTER" && p.Object == "TABLE": // one that a partition is exchanged with, or converted from
+			p.addTable(ns.at(i+1), Writes)
 		case i == 0 && n.keyword == "LIKE":
 			p.addTable(ns.at(1), Reads)
-		case isQuery(ns[i:]) && n.keyword != "TABLE" && n.keyword != "VALUES":
+		case i == 0 && n.inner.startsWith("LIKE"):
+			p.addTable(n.inner.at(1), Reads)
+		case n.keyword == "UNION": // the parts of a MERGE table
+			p.Understood = false
+		case isQuery(ns[i:]) && n.keyword != "VALUES":
 			p.Copies = p.Object == "TABLE"
 			p.query(ns[i:], false)
 			return
 		}
 	}
+}
+
+var (
+	renameSigns  = wordSet("TO AS =")
+	renamedParts = wordSet("COLUMN INDEX KEY")
+)
+
+// renamedTo is the new name that an ALTER gives its table, if any.
+func renamedTo(ns nodes) (names []Name) {
+	for _, change := range ns.split(comma) {
+		target := change.after("RENAME").skip(renameSigns).at(0)
+		if name, isName := target.objectName(); isName && !renamedParts[target.keyword] {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // namesAfter finds the name that follows each use of a keyword, inside parentheses too.

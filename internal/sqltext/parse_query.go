@@ -93,6 +93,9 @@ var fromWord = wordSet("FROM")
 func (p *parser) selectBlock(ns nodes, outermost bool) {
 	columns := ns.until(fromWord)
 	tables := ns.from(len(columns) + 1)
+	if ns.startsWith("SELECT") {
+		p.selectsSeen++
+	}
 	if ns.startsWith("TABLE") {
 		columns, tables = nil, ns[1:]
 	}
@@ -231,6 +234,9 @@ var (
 // expressions finds the subqueries and the calls.
 func (p *parser) expressions(ns nodes) {
 	for i, n := range ns {
+		if ns[i:].startsWith("VALUE", "FOR") { // of a sequence
+			p.addRoutine(ns.at(i + 2))
+		}
 		if !n.isGroup {
 			continue
 		}

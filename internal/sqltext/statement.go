@@ -53,6 +53,8 @@ type Statement struct {
 	LockName string
 	// Autocommit is what a SET does to that variable.
 	Autocommit Switch
+	// SetsGlobal is set on a SET that changes the server or an account, and not only its session.
+	SetsGlobal bool
 	// Commits is set when it ends the transaction without saying so, as a DDL does.
 	Commits bool
 	// Savepoint is the one that a SAVEPOINT makes or a ROLLBACK returns to, in lower case.
@@ -64,6 +66,8 @@ type Statement struct {
 	Makes, References []Name
 	// IfExists is set when a DDL allows for its object being there or not.
 	IfExists bool
+	// OrReplace is set when a CREATE first drops what is there.
+	OrReplace bool
 	// Relinks is set for an ALTER that renames its table or changes a foreign key.
 	Relinks bool
 	// Uses is the schema that a USE chooses.

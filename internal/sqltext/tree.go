@@ -129,6 +129,16 @@ func (ns nodes) index(keywords ...string) int {
 
 func (ns nodes) has(keywords ...string) bool { return ns.index(keywords...) >= 0 }
 
+// count includes those inside parentheses.
+func (ns nodes) count(keyword string) (n int) {
+	for _, node := range ns {
+		if n += node.inner.count(keyword); node.keyword == keyword {
+			n++
+		}
+	}
+	return n
+}
+
 // after is what follows the keywords, or nothing.
 func (ns nodes) after(keywords ...string) nodes {
 	at := ns.index(keywords...)

@@ -16,6 +16,7 @@ func (s *server) Holders(ctx context.Context, names []string, plan ...model.Plan
 		if holders, err = live.Question(ctx, conn, names, plan); err != nil {
 			return err
 		}
+		followPlan(ctx, conn, holders.Plan)
 		in := resolve.Input{Purpose: resolve.Holders, Plan: holders.Plan, Memory: *s.memory.Load()}
 		if plan == nil {
 			for _, table := range holders.Tables {
@@ -25,6 +26,9 @@ func (s *server) Holders(ctx context.Context, names []string, plan ...model.Plan
 		result := s.gather(ctx, conn, &in)
 		s.memory.Store(&result.Memory)
 		holders.Holders, holders.Caveat, holders.Blind = result.Holders.Holders, result.Holders.Caveat, result.Snapshot.Blind()
+		if holders.Caveat != "" {
+			markRoutineChanges(holders.Plan)
+		}
 		// Without the list of locks, a transaction that cannot be seen may be a holder.
 		for _, n := range result.Snapshot.Notices {
 			unseen := n.Section == model.SectionTransactions && holders.Caveat != ""

@@ -62,10 +62,11 @@ func (r reader) foreignKeys() {
 	}, "SELECT id, for_name, ref_name, type FROM information_schema."+table+" LIMIT 50000")
 }
 
+const selectView = "SELECT view_definition AS definition FROM information_schema.views WHERE table_schema = ? AND table_name = ?"
+
 func (r reader) view(qualified string) {
 	schema, name, _ := strings.Cut(qualified, ".")
-	fill(r, &r.facts.Views, qualified, column("definition"),
-		"SELECT view_definition AS definition FROM information_schema.views WHERE table_schema = ? AND table_name = ?", schema, name)
+	fill(r, &r.facts.Views, qualified, column("definition"), selectView, schema, name)
 }
 
 // baseTables asks performance_schema, which lists each table that has been opened, whatever the account's privileges on it.

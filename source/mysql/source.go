@@ -86,12 +86,16 @@ func (s *server) gather(ctx context.Context, conn *link.Conn, in *resolve.Input)
 	return result
 }
 
+func foldsCase(conn *link.Conn) bool {
+	return cmp.Or(conn.Variable("lower_case_table_names"), "0") != "0"
+}
+
 func (s *server) describe(conn *link.Conn) facts.Server {
 	isMySQL := conn.Flavor == model.MySQL
 	server := facts.Server{
 		Server: s.Link.Describe(conn), Grantee: conn.Grantee(), Connection: conn.ID, Own: s.Link.Own(conn), Proxy: conn.Proxy,
 		PerformanceSchema: conn.Variable("performance_schema") == "ON",
-		LowerCaseNames:    cmp.Or(conn.Variable("lower_case_table_names"), "0") != "0",
+		LowerCaseNames:    foldsCase(conn),
 		Galera:            conn.Variable("wsrep_on") == "ON", GroupReplication: conn.Variable("group_replication_group_name") != "",
 		Features: facts.Features{
 			DataLocks: isMySQL && conn.AtLeast(8),

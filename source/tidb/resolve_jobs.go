@@ -140,6 +140,16 @@ func (r *reading) holders(tables []string) (holders []model.Holder) {
 	return holders
 }
 
+// markAllButTableDDL is for what TiDB cannot show beforehand: who has locked rows, and who is using any table of a schema.
+func markAllButTableDDL(plan []model.Planned) {
+	for i, step := range plan {
+		st := sqltext.Parse(string(step.Statement), false)
+		if st.Kind.LocksRows() || st.Kind == sqltext.LockTables || st.Database != "" && st.Verb != "CREATE" {
+			plan[i].Unchecked = cmp.Or(step.Unchecked, "on TiDB, only the DDL of a table is checked")
+		}
+	}
+}
+
 // holdersOf goes by the DDL of a plan, since no other statement waits for a metadata lock on TiDB.
 func (r *reading) holdersOf(asked model.Holders) (holders []model.Holder) {
 	for _, holder := range r.holders(asked.Tables) {

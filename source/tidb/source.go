@@ -61,6 +61,7 @@ func (c *cluster) Holders(ctx context.Context, names []string, plan ...model.Pla
 		if holders, err = live.Question(ctx, conn, names, plan); err != nil {
 			return err
 		}
+		markAllButTableDDL(holders.Plan)
 		// Only the tables of waits and deadlocks refuse an account that would see no transactions but its own.
 		r := c.gather(ctx, conn, whole, func(r *reading) { holders.Holders = r.holdersOf(holders) })
 		c.memory.Store(&r.next)

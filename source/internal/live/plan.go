@@ -60,9 +60,7 @@ func resolvePlan(ctx context.Context, conn *link.Conn, plan []model.Planned) (re
 				absent[i] = name
 			}
 		}
-		if !saysItsLocks(st) {
-			step.Unchecked = "it is not understood, or its text does not say what it locks"
-		}
+		step.Unchecked = cmp.Or(WhyUnchecked(st), step.Unchecked)
 	}
 	// IF EXISTS hides a mistyped schema.
 	for i, name := range absent {
@@ -86,21 +84,36 @@ func (p *planner) findBare(name string) ([]string, error) {
 	}), err
 }
 
-func saysItsLocks(st *sqltext.Statement) bool {
+// checkedVerbs begin the statements, other than DDL, whose text tells all that they can wait for.
+var checkedVerbs = strings.Fields("SELECT INSERT REPLACE UPDATE DELETE LOAD DO SET USE BEGIN START COMMIT ROLLBACK SAVEPOINT RELEASE LOCK UNLOCK DEALLOCATE")
+
+// WhyUnchecked says why a statement's text does not tell all that it locks, or is "". What is not known to be safe is not.
+func WhyUnchecked(st *sqltext.Statement) string {
+	const notUnderstood = "it is not understood, or its text does not say what it locks"
 	switch {
-	case st.Kind != sqltext.DDL:
-		return st.Understood && len(st.Routines) == 0
-	case st.Object == "TRIGGER": // a DROP does not name the table
-		return len(st.Tables) > 0
+	// A stored program's body is not run. A DROP TRIGGER does not name its table.
+	case st.Object == "TRIGGER" && len(st.Tables) > 0, (st.Object == "FUNCTION" || st.Object == "PROCEDURE") && len(st.Routines) > 0:
+		return ""
+	case !st.Understood:
+		return notUnderstood
+	case st.GetsLock:
+		return "GET_LOCK waits for whoever has that name"
+	case st.SetsGlobal, st.Verb == "FLUSH", st.Kind == sqltext.BackupLock, st.Kind == sqltext.BackupStage:
+		return "it acts on the whole server, and can wait for any running statement"
+	case len(st.Routines) > 0 && st.Object != "VIEW" && st.Object != "TRIGGER" && st.Object != "EVENT":
+		return "it calls " + st.Routines[0].Name + ", which may be a stored function that locks more"
+	case st.Kind == sqltext.DDL && slices.Contains([]string{"TABLE", "INDEX", "VIEW", "SEQUENCE"}, st.Object) && len(st.Tables) > 0, st.Database != "":
+		return ""
+	case st.Kind != sqltext.DDL && slices.Contains(checkedVerbs, st.Verb):
+		return ""
 	}
-	// A stored program's body is not run.
-	return st.Understood && st.Object != "" || len(st.Routines) > 0 && len(st.Tables) == 0
+	return notUnderstood
 }
 
 func (p *planner) find(name string) (found []string, err error) {
 	found, known := p.found[name]
 	if !known {
-		if found, err = findTable(p.ctx, p.conn, name); err != nil {
+		if found, err = FindTable(p.ctx, p.conn, name); err != nil {
 			return nil, fmt.Errorf("cannot look up %s: %w", name, err)
 		}
 		p.found[name] = found

@@ -17,7 +17,7 @@ import (
 // that no table has, or that several have, is an error.
 func findTables(ctx context.Context, conn *link.Conn, names []string) (tables []string, err error) {
 	for _, name := range names {
-		found, err := findTable(ctx, conn, name)
+		found, err := FindTable(ctx, conn, name)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("cannot look up %s: %w", name, err)
@@ -31,7 +31,8 @@ func findTables(ctx context.Context, conn *link.Conn, names []string) (tables []
 	return tables, nil
 }
 
-func findTable(ctx context.Context, conn *link.Conn, name string) (found []string, err error) {
+// FindTable lists the tables that a name could mean, as schema.table.
+func FindTable(ctx context.Context, conn *link.Conn, name string) (found []string, err error) {
 	foldsCase := conn.Flavor == model.TiDB || cmp.Or(conn.Variable("lower_case_table_names"), "0") != "0"
 	if name = strings.ReplaceAll(name, "`", ""); foldsCase && conn.Flavor != model.TiDB {
 		name = strings.ToLower(name)

@@ -1,7 +1,9 @@
 package facts
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"locktop/internal/innodb"
 	"locktop/internal/lockmode"
@@ -216,6 +218,23 @@ func (grants Grants) Global(privileges ...string) bool {
 	return slices.ContainsFunc(grants, func(g Grant) bool {
 		return g.On == "*.*" && slices.ContainsFunc(g.Privileges, func(has string) bool { return slices.Contains(privileges, has) })
 	})
+}
+
+// AllowOn reports whether the account has a privilege on a table. A partial revoke of anything in its schema leaves that in doubt.
+func (grants Grants) AllowOn(schema, table, privilege string) bool {
+	// A schema's name in a grant is a pattern for LIKE.
+	asGlob := strings.NewReplacer(`\_`, "_", `\%`, "%", "_", "?", "%", "*")
+	allowed := false
+	for _, g := range grants {
+		if strings.HasPrefix(g.Privileges[0], "REVOKE ") && strings.HasPrefix(g.On, schema+".") {
+			return false
+		}
+		pattern, wholeSchema := strings.CutSuffix(g.On, ".*")
+		inSchema, _ := path.Match(asGlob.Replace(pattern), schema) // a name that is no valid pattern matches nothing
+		covers := wholeSchema && inSchema || g.On == schema+"."+table
+		allowed = allowed || covers && (slices.Contains(g.Privileges, privilege) || slices.Contains(g.Privileges, "ALL PRIVILEGES"))
+	}
+	return allowed
 }
 
 // KillPrivilege is the one to grant for that.

@@ -18,6 +18,9 @@ func (r *resolver) findHolders() {
 	wanted := make([][]metadataLock, len(r.Plan))
 	for i, step := range r.Plan {
 		wanted[i] = m.locksNeededBy(r.parse(statementKey{sql: string(step.Statement), schema: step.Schema}))
+		for _, indirect := range step.SetsOff {
+			wanted[i] = append(wanted[i], m.locksNeededBy(r.parse(statementKey{sql: string(indirect.Statement), schema: indirect.Schema}))...)
+		}
 	}
 	inTransaction := r.where(func(s *session) bool { return s.Trx != nil })
 	r.readHistory(inTransaction)
@@ -25,6 +28,7 @@ func (r *resolver) findHolders() {
 		return
 	}
 	m.inferHoldersOf(slices.Concat(wanted...))
+	m.admitUnlistedWaits(slices.Concat(wanted...))
 	var found []obstacle
 	for i, locks := range wanted {
 		found = append(found, m.obstaclesTo(i, locks)...)
@@ -51,6 +55,23 @@ func (r *resolver) findHolders() {
 	if !m.grantsListed {
 		r.holders.Caveat = "This server does not list metadata locks. So a transaction that has opened the table and read no InnoDB row " +
 			"can be missed, and so can an open HANDLER or a global read lock."
+	}
+}
+
+// admitUnlistedWaits adds the requests that the server does not list. It also admits to a wait whose holder may be out of sight.
+func (m *metadataWaits) admitUnlistedWaits(wanted []metadataLock) {
+	usesRows := slices.ContainsFunc(wanted, func(l metadataLock) bool { return l.mode == lockmode.SharedRead || l.mode == lockmode.SharedWrite })
+	for _, s := range m.where(func(s *session) bool { return s.waitKind != "" && s.waitKind != model.KindNamed }) {
+		if s.waitsForMetadata() && !m.requestsListed {
+			m.place(s, true)
+		}
+		request := m.requests[s]
+		forTheSame := slices.ContainsFunc(wanted, func(l metadataLock) bool { return l.object == request.object })
+		if s.waitKind == model.KindFlush && usesRows || s.waitsForMetadata() && !m.grantsListed && forTheSame && !m.locks.blocks(request) {
+			problem := "connection " + s.ID + " already waits (" + s.State + "), and this could wait for the same"
+			m.Add(model.Notice{Section: model.SectionMetadata, Problem: problem, Fix: "Run locktop to see who is in its way.", Blind: true})
+			return
+		}
 	}
 }
 
@@ -87,10 +108,12 @@ func (m *metadataWaits) locksNeededBy(st *statement) (locks []metadataLock) {
 
 // tablesWithRowsLockedBy also has those that a write's foreign keys check, or cascade to.
 func (r *resolver) tablesWithRowsLockedBy(st *statement) []string {
-	if !st.Kind.LocksRows() && !st.Copies {
+	onlyMetadata := st.Kind == sqltext.DDL && !st.Copies || st.Kind == sqltext.LockTables
+	if onlyMetadata || !st.Kind.LocksRows() && len(r.tablesOf(st, sqltext.Shares)) == 0 {
 		return nil
 	}
-	tables := r.withBaseTables(r.tablesOf(st, sqltext.Shares))
+	// A locking clause reaches into a derived table on some servers, so every table counts.
+	tables := r.withBaseTables(st.tables)
 	written := r.withBaseTables(r.tablesOf(st, sqltext.Writes))
 	for i := 0; i < len(written); i++ {
 		parents, children := r.relatives(written[i])

@@ -149,8 +149,8 @@ func (r *resolver) ddlLocks(st *statement) []metadataLock {
 	switch {
 	case st.Object == "FUNCTION", st.Object == "PROCEDURE":
 		return r.onRoutines(st, lockmode.Exclusive)
-	case st.Database != "": // any table in it
-		return []metadataLock{lockOn(tableSpace, "", lockmode.Exclusive)}
+	case st.Database != "": // anything in it
+		return []metadataLock{lockOn(tableSpace, "", lockmode.Exclusive), lockOn(functionSpace, "", lockmode.Exclusive), lockOn(procedureSpace, "", lockmode.Exclusive)}
 	case st.Verb == "CREATE" && st.Object != "INDEX", st.Object == "VIEW":
 		made := r.tablesOf(st, sqltext.Writes)
 		read := onTables(r.withBaseTables(st.tables[len(made):]), lockmode.SharedRead)
@@ -158,7 +158,7 @@ func (r *resolver) ddlLocks(st *statement) []metadataLock {
 	case st.Verb == "DROP" && st.Object != "INDEX", st.Verb == "RENAME", st.Verb == "TRUNCATE":
 		return append(onTables(slices.Sorted(slices.Values(st.tables)), lockmode.Exclusive), r.relativesLocks(st.tables, true)...)
 	}
-	altered := first(st.tables, 1)
+	altered := r.tablesOf(st, sqltext.Writes) // several, for OPTIMIZE and for EXCHANGE PARTITION
 	return slices.Concat(onTables(altered, lockmode.Upgradable), onTables(altered, lockmode.Exclusive), r.relativesLocks(altered, st.Relinks), r.newParentsLocks(st))
 }
 
