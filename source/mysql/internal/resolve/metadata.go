@@ -31,6 +31,12 @@ func (r *resolver) findMetadataWaits() {
 	if r.mustAsk() {
 		return
 	}
+	// A waiter wakes once a second, and for that moment its state is the one from before the wait.
+	for _, s := range r.all {
+		if _, listed := m.requests[s]; listed && s.wait == nil && s.waitKind == "" && s.isRunning() && s.Seconds >= 1 {
+			m.explainedByList(s)
+		}
+	}
 	unexplained := slices.DeleteFunc(slices.Clone(waiters), m.explainedByList)
 	if m.requestsListed {
 		unexplained = r.stillWaiting(unexplained)

@@ -202,3 +202,17 @@ func TestAKillThatCameAfterTheBlockerLetGoIsNotItsEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaiterThatHasJustWokenIsNoRoot(t *testing.T) {
+	s := read([]facts.Thread{
+		{Connection: "1", Thread: "10", Command: "Sleep"},
+		{Connection: "2", Thread: "20", Command: "Query", Seconds: 1, State: "checking permissions", Statement: "DROP TABLE shop.stock"},
+		{Connection: "3", Thread: "30", Command: "Query", State: "Waiting for table metadata lock", Statement: "SELECT * FROM shop.stock"},
+	},
+		facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.SharedRead, Granted: true, Owner: "10"},
+		facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.Exclusive, Owner: "20"},
+		facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.SharedRead, Owner: "30"})
+	if roots := model.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || roots[0].ID != "1" {
+		t.Errorf("%+v", s.Waits)
+	}
+}
