@@ -150,7 +150,7 @@ func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.De
 			if !more {
 				return closeSaved(cmd, out, &start)
 			}
-			if err := out.Add(redact.Apply(o.level(), d)); err != nil {
+			if err := out.Add(redact.Apply(redact.Wrapped{Level: o.level()}, d)); err != nil {
 				return err
 			}
 		case <-ticks:

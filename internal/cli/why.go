@@ -87,6 +87,8 @@ func readEvidence(cmd *cobra.Command, paths []string) (*paste.Evidence, error) {
 	switch {
 	case len(evidence.Kinds()) > 0:
 		return evidence, nil
+	case evidence.Unreadable == nil && evidence.Loss(0) != "":
+		return nil, errors.New(evidence.Loss(0) + ". " + paste.KeepItWhole + " It reads " + whatWhyReads)
 	case evidence.Unreadable != nil:
 		return nil, evidence.Unreadable
 	}
@@ -122,7 +124,7 @@ func readInto(evidence *paste.Evidence, cmd *cobra.Command, path string) error {
 func (o *options) explain(evidence *paste.Evidence) report.Why {
 	snapshot, next := server.Explain(evidence, time.Now())
 	why := report.Why{ShowsAMoment: evidence.ShowsAMoment(), Read: evidence.Kinds(), Next: next, EarlierErrors: evidence.EarlierErrors}
-	why.Answer = present.NewAnswer(redact.Apply(o.level(), snapshot), o.limits, model.Contention{}, model.Blame{})
+	why.Answer = present.NewAnswer(redact.Apply(redact.Wrapped{Level: o.level()}, snapshot), o.limits, model.Contention{}, model.Blame{})
 	for _, e := range evidence.Errors {
 		t := model.Traced{Failure: failureOf(e, time.Local, time.Now()), Doubt: "the error alone does not say; locktop record keeps what would"}
 		why.Errors = append(why.Errors, t)

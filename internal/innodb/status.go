@@ -72,30 +72,18 @@ func ParseStatus(text string) Status {
 	return s
 }
 
-// ParsePasted reads the line with the time, if there is one, and any part of the list. It also keeps the locks that are printed as held.
-func ParsePasted(heading, list string) (s Status) {
-	s.Stamp, _ = cutStamp(heading)
-	s.readList(list, true)
-	return s
-}
-
-// BeginsListLine reports whether a line can only be one of the list's own.
-func BeginsListLine(line string) bool {
-	return isLockLine(line) || isRecordLine(line) || isFieldLine(line) || isThreadLine(line) || strings.HasPrefix(line, "---") ||
-		strings.Contains(line, " lock struct(s)") || strings.HasPrefix(line, "... truncated")
-}
-
-func (s *Status) readList(list string, withHolds bool) {
+func (s *Status) readList(list string, pasted bool) {
 	s.Truncated = strings.Contains(list, "\n... truncated...\n")
 	for _, entry := range splitEntries(list) {
-		if trx, ok := parseTransaction(entry); ok {
-			if withHolds {
-				trx.Holds = holdsIn(entry, trx.ID)
-			}
-			s.Transactions = append(s.Transactions, trx)
-		} else {
+		switch trx, active := parseTransaction(entry); {
+		case !active:
 			s.NotStarted++
 			s.TablesLockedIdle += int(numberAfter(entry, "\nmysql tables in use "))
+		case !pasted:
+			s.Transactions = append(s.Transactions, trx)
+		case isWhole(trx, entry):
+			trx.Holds = holdsIn(entry, trx.ID)
+			s.Transactions = append(s.Transactions, trx)
 		}
 	}
 }
@@ -103,14 +91,16 @@ func (s *Status) readList(list string, withHolds bool) {
 // holdsIn has what innodb_status_output_locks prints.
 func holdsIn(entry, trx string) (holds []*Lock) {
 	var last *Lock
+	isRequest := false // even if a paste has lost the word that ends its line
 	for line := range strings.SplitSeq(entry, "\n") {
 		if isLockLine(line) {
-			if last, _ = parseLock(line); last != nil && last.Trx == trx && !last.Waiting && last.Page != "" {
+			if last, _ = parseLock(line); last != nil && last.Trx == trx && !last.Waiting && !isRequest && last.Page != "" {
 				holds = append(holds, last)
 			}
 		} else if last != nil && isRecordLine(line) {
 			last.addRecordLine(line)
 		}
+		isRequest = strings.HasPrefix(line, waitHeading[1:])
 	}
 	return holds
 }
@@ -213,6 +203,7 @@ func isThreadLine(line string) bool {
 
 // parseThread reads "... query id 24 [host] [ip] user state".
 func parseThread(line string) Thread {
+	line, _, _ = strings.Cut(line, `\n`) // where a paste has kept batch mode's escapes, the statement follows
 	t := Thread{Connection: wordAfter(line, "thread id ")}
 	_, tail, _ := strings.Cut(line, "query id ")
 	words := strings.Fields(tail)

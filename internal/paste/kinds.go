@@ -2,6 +2,7 @@ package paste
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,11 +34,14 @@ const (
 	ApplicationError Kind = "error"
 )
 
-// forms know a table by columns without which it is of no use. The first that fits counts.
-var forms = []struct {
+// form knows a table by columns without which it is of no use.
+type form struct {
 	kind    Kind
 	columns []string
-}{
+}
+
+// Of the forms, the first that fits counts.
+var forms = []form{
 	{TiDBLockWaits, []string{"key", "trx_id", "current_holding_trx_id"}},
 	{TiDBDeadlocks, []string{"deadlock_id", "occur_time", "try_lock_trx_id", "trx_holding_lock"}},
 	{TiDBTrx, []string{"id", "state", "session_id", "mem_buffer_keys"}},
@@ -67,20 +71,74 @@ func kindOf(columns []string) Kind {
 	return ""
 }
 
+func isNeeded(kind Kind, column string) bool {
+	return slices.ContainsFunc(forms, func(f form) bool { return f.kind == kind && slices.Contains(f.columns, column) })
+}
+
 // holdsSQL is true of a column whose values can have any character, and several lines.
 func holdsSQL(column string) bool {
-	return strings.HasSuffix(column, "info") || strings.HasSuffix(column, "_query") || strings.HasSuffix(column, "_statement") || column == "info_binary" || column == "lock_data" || strings.HasSuffix(column, "digest_text")
+	return slices.ContainsFunc(textColumnEnds, func(end string) bool { return strings.HasSuffix(column, end) })
 }
+
+var textColumnEnds = []string{"info", "_query", "_statement", "info_binary", "lock_data", "_text"}
+
+// What a column of ids or counts may have. With anything else in it, the row's cells are out of place.
+var (
+	wholeNumber = regexp.MustCompile(`^-?\d*$`)
+	// Before 5.6, a transaction's id is hexadecimal.
+	trxID  = regexp.MustCompile(`^[0-9A-F]*$`)
+	lockID = regexp.MustCompile(`^[0-9A-F:]*$`)
+)
+
+// formOfValues is nil for a column of names or of text.
+func formOfValues(column string) *regexp.Regexp {
+	endsIn := func(ends ...string) bool {
+		return slices.ContainsFunc(ends, func(end string) bool { return strings.HasSuffix(column, end) })
+	}
+	switch {
+	case endsIn("lock_id"):
+		return lockID
+	case endsIn("trx_id", "transaction_id"):
+		return trxID
+	case endsIn("thread_id", "_pid", "_thread", "_rows_locked", "_rows_modified", "_secs"), slices.Contains(numberColumns, column):
+		return wholeNumber
+	}
+	return nil
+}
+
+var numberColumns = []string{"id", "time", "conn_id", "thd_id", "session_id", "processlist_id", "processlist_time", "deadlock_id", "trx_holding_lock"}
 
 // Table is a statement's result. Its columns are in lower case, and NULL is empty.
 type Table struct {
 	Kind    Kind
 	Columns []string
 	Rows    [][]string
+	// Partial is set where rows are seen to be missing, or could not be read.
+	Partial bool
 	bytes   int
+	// forms are those of each column's values.
+	forms []*regexp.Regexp
 }
 
-func (t *Table) add(row []string) {
+func (t *Table) fits(row []string) bool {
+	if t.forms == nil {
+		for _, column := range t.Columns {
+			t.forms = append(t.forms, formOfValues(column))
+		}
+	}
+	for i, form := range t.forms {
+		if cell := strings.TrimSpace(row[i]); form != nil && cell != "NULL" && !form.MatchString(cell) {
+			return false
+		}
+	}
+	return true
+}
+
+// add refuses a row that does not fit.
+func (t *Table) add(row []string) bool {
+	if !t.fits(row) {
+		return false
+	}
 	for i, cell := range row {
 		if cell == "NULL" {
 			row[i] = ""
@@ -89,6 +147,7 @@ func (t *Table) add(row []string) {
 		t.bytes += len(cell) + perCell
 	}
 	t.Rows = append(t.Rows, row)
+	return true
 }
 
 // IsWaitingState reports whether a thread's state is that of a wait for a lock above InnoDB.

@@ -2,17 +2,11 @@
 package paste
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/charmbracelet/x/ansi"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"locktop/internal/innodb"
 	"locktop/internal/link"
@@ -47,7 +41,30 @@ type Evidence struct {
 	// MariaDB is set where the text shows that server or its client's prompt.
 	MariaDB bool
 
+	// signOfWait is set by any word that shows a wait, and unreadSign by one in a line that no reader has taken.
+	signOfWait, unreadSign bool
+	// lostRows is set by a table that could not be read at all.
+	lostRows bool
+
 	read, kept int
+}
+
+// KeepItWhole is the advice for evidence with a Loss.
+const KeepItWhole = "Save the client's output to a file, so that no line is wrapped or left out, and give locktop why that."
+
+// Loss says why the evidence may show more waits than the given number that were read from it, or is "".
+func (e *Evidence) Loss(waits int) string {
+	partial := e.lostRows || e.Status != nil && e.Status.Damaged
+	for _, t := range e.Tables {
+		partial = partial || t.Partial
+	}
+	switch {
+	case partial:
+		return "a result is cut short, or has rows that could not be read"
+	case e.unreadSign, e.signOfWait && waits == 0:
+		return "the evidence has signs of a wait that could not be read"
+	}
+	return ""
 }
 
 // Kinds lists what was found, by the names of the JSON.
@@ -115,45 +132,38 @@ func (e *Evidence) addDeadlock(d model.Deadlock) error {
 }
 
 func (e *Evidence) readLines(input io.Reader) error {
-	lines := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, 64<<10), maxLine)
+	in := linesOf(input, &e.read)
 	tables, status, log := tableReader{found: e.addTable}, statusReader{found: e.addStatus}, errorReader{found: e.addError}
-	for lines.Scan() {
-		if e.read += len(lines.Bytes()) + 1; e.read > maxBytes {
-			return fmt.Errorf("the evidence passes the limit of %d MB; keep only the time in question, or give a large error log to locktop deadlock", maxBytes>>20)
-		}
-		line := plain(lines.Text())
+	var all, unread signs
+	for line, found := in.peek(0); found; line, found = in.peek(0) {
 		e.MariaDB = e.MariaDB || strings.HasPrefix(line, "MariaDB [") || strings.Contains(line, "MariaDB thread id ")
-		inStatus := status.line(line)
-		if inTable := tables.line(line); !inTable && !inStatus {
+		used := tables.read(in)
+		switch {
+		case used > 0:
+			status.end()
+		case !status.line(line):
 			log.line(line)
+			unread.add(line)
+		}
+		for _, line := range in.take(max(used, 1)) {
+			all.add(line)
 		}
 		if e.kept+tables.size()+status.size() > maxKept {
 			return fmt.Errorf("its tables and transactions pass the limit of %d MB; keep one moment's, and leave out the rows of data_locks that nobody waits for", maxKept>>20)
 		}
 	}
-	tables.end()
+	tables.end("")
 	status.end()
 	log.end()
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("a line passes the limit of %d MB, so this is not what a client prints", maxLine>>20)
-	}
-	return lines.Err()
-}
-
-// plain drops what a terminal, a web page or a mail has added.
-func plain(line string) string {
-	if strings.IndexByte(line, ansi.ESC) >= 0 {
-		line = ansi.Strip(line)
-	}
-	line = strings.ReplaceAll(strings.TrimRight(line, "\r"), "\u00a0", " ")
-	for strings.HasPrefix(line, ">") {
-		line = strings.TrimPrefix(line[1:], " ")
-	}
-	return line
+	e.signOfWait, e.unreadSign = all.end() || e.signOfWait, unread.end() || e.unreadSign
+	return in.failure()
 }
 
 func (e *Evidence) addTable(t *Table) {
+	if len(t.Rows) == 0 { // a client prints no heading for an empty result
+		e.lostRows = true
+		return
+	}
 	if e.Tables == nil {
 		e.Tables = map[Kind]*Table{}
 	}

@@ -63,7 +63,9 @@ func TestAPasteReadsAsTheClientPrintedIt(t *testing.T) {
 				saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
 				return saved
 			},
-			"quoted": eachLine("> "),
+			"quoted":         eachLine("> "),
+			"CR":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+			"double spacing": func(s string) string { return strings.ReplaceAll(s, "\n", "\n\n") },
 			"chatter": func(s string) string {
 				return "It hangs again | any idea?\n\n```\n" + s + "```\n\nThanks,\nstate: worried\n"
 			},

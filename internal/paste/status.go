@@ -5,13 +5,16 @@ import (
 	"strings"
 
 	"locktop/internal/innodb"
+	"locktop/internal/sqltext"
 )
 
 // Status is the transaction list of SHOW ENGINE INNODB STATUS, or a part of it.
 type Status struct {
 	innodb.Status
-	// Whole is set when the list has its start and its end.
+	// Whole is set when the list has its start and its end, and all of it could be read.
 	Whole bool
+	// Damaged is set when it has a wait that could not be read.
+	Damaged bool
 }
 
 func (s *Status) showsWait() bool {
@@ -23,57 +26,97 @@ type statusReader struct {
 	found func(*Status)
 	// heading is the line with the time.
 	heading    string
-	list       strings.Builder
+	list       []string
+	bytes      int
 	open, head bool
-	// paused is set from a blank line, after which a part of the list may be followed by anything.
-	paused bool
+	hasEntry   bool
+	// blanks counts those just before. After one, a part of the list may be followed by anything, unless the paste is doubleSpaced.
+	blanks       int
+	doubleSpaced bool
+	// aside are the lines since then, and statementFrom is where the last statement begins in the list.
+	aside         []string
+	statementFrom int
+	// batch is the text so far, as batch mode prints it on one line that may since have been wrapped.
+	batch strings.Builder
 }
 
-func (r *statusReader) size() int { return r.list.Len() }
+func (r *statusReader) size() int { return r.bytes + r.batch.Len() }
+
+var batchSigns = []string{`\n---TRANSACTION `, `INNODB MONITOR OUTPUT\n`, `FOR EACH SESSION:\n`, `\nTrx id counter `}
 
 // line reports whether the line was part of the list.
 func (r *statusReader) line(line string) bool {
-	if strings.Contains(line, `\n---TRANSACTION `) || strings.Contains(line, `INNODB MONITOR OUTPUT\n`) { // as batch mode prints it
-		for inner := range strings.SplitSeq(batchEscapes.Replace(line), "\n") {
-			r.take(inner)
-		}
-		return true
+	if r.batch.Len() > 0 && afterResult.MatchString(line) {
+		r.end()
 	}
-	return r.take(line)
+	if r.batch.Len() == 0 && !slices.ContainsFunc(batchSigns, func(sign string) bool { return strings.Contains(line, sign) }) {
+		return r.take(line)
+	}
+	r.batch.WriteString(line)
+	const last = `END OF INNODB MONITOR OUTPUT`
+	if text := r.batch.String(); strings.Contains(text[max(len(text)-len(line)-len(last), 0):], last) {
+		r.end()
+	}
+	return true
 }
 
 func (r *statusReader) take(line string) bool {
-	switch text := strings.TrimSpace(line); {
+	text, blanks := strings.TrimSpace(line), r.blanks
+	switch {
+	case text == "":
+		r.blanks++
 	case strings.HasSuffix(text, " INNODB MONITOR OUTPUT") && !strings.HasPrefix(text, "END"):
-		r.end()
+		r.finish(false)
 		r.heading = text
 	case strings.HasPrefix(text, "Trx id counter"), strings.HasPrefix(text, "LIST OF TRANSACTIONS"):
-		if strings.Contains(r.list.String(), "\n---TRANSACTION ") { // one list has both of these lines
-			r.end()
+		if r.hasEntry { // one list has both of these lines
+			r.finish(false)
 		}
 		r.open, r.head = true, true
 	case r.open && text == "FILE I/O":
 		r.finish(r.head)
 	case r.open && afterResult.MatchString(text):
-		r.end()
-	case text == "":
-		r.paused = true
-	case strings.HasPrefix(text, "---TRANSACTION "), r.open && (!r.paused || innodb.BeginsListLine(text)):
-		r.open, r.paused = true, false
-		r.list.WriteString("\n" + text)
+		r.finish(false)
+	case strings.HasPrefix(text, "---TRANSACTION "), r.open && (blanks == 0 || blanks == 1 && r.doubleSpaced || innodb.BeginsListLine(text)):
+		if r.aside != nil && r.statementGoesOn(text) {
+			r.list = append(r.list, r.aside...)
+		}
+		if r.aside = nil; strings.Contains(text, " thread id ") {
+			// InnoDB prints no blank line before a thread's.
+			r.doubleSpaced, r.statementFrom = r.doubleSpaced || blanks > 0, len(r.list)+1
+		}
+		r.open, r.blanks, r.hasEntry = true, 0, r.hasEntry || strings.HasPrefix(text, "---TRANSACTION ")
+		r.list, r.bytes = append(r.list, strings.TrimLeft(line, " \t")), r.bytes+len(line)
 		return true
+	case r.open && len(r.aside) < maxRowLines:
+		r.aside, r.bytes = append(r.aside, line), r.bytes+len(line)
 	}
 	return false
 }
 
-func (r *statusReader) end() { r.finish(false) }
+// statementGoesOn reports whether the lines after a blank one were the rest of a statement, given the list's next own line.
+func (r *statusReader) statementGoesOn(next string) bool {
+	statement := r.list[min(r.statementFrom, len(r.list)):]
+	return strings.Contains(next, "TRX HAS BEEN WAITING") || r.statementFrom > 0 && len(statement) < maxRowLines && sqltext.Unclosed(strings.Join(statement, "\n"))
+}
+
+// end is for the end of the input, and for the start of a table.
+func (r *statusReader) end() {
+	if r.batch.Len() > 0 {
+		for line := range strings.SplitSeq(batchEscapes.Replace(r.batch.String()), "\n") {
+			r.take(line)
+		}
+		r.batch.Reset()
+	}
+	r.finish(false)
+}
 
 func (r *statusReader) finish(whole bool) {
 	if r.open {
-		status := innodb.ParsePasted(r.heading, strings.TrimSuffix(r.list.String(), "\n--------"))
-		r.found(&Status{status, whole && !status.Truncated})
+		status, unread := innodb.ParsePasted(r.heading, r.list)
+		r.found(&Status{Status: status, Whole: whole && !status.Truncated && unread == 0, Damaged: unread > 0})
 		r.heading = ""
 	}
-	r.list.Reset()
-	r.open, r.head = false, false
+	r.list, r.aside, r.bytes, r.statementFrom = nil, nil, 0, 0
+	r.open, r.head, r.hasEntry, r.doubleSpaced = false, false, false, false
 }

@@ -37,6 +37,9 @@ type Masker interface {
 func (l Level) level() Level      { return l }
 func (Level) alias(string) string { return hidden }
 
+// Wrapped is a level for pasted text, whose line breaks may not be the application's own.
+type Wrapped struct{ Level }
+
 // Aliases masks every value, and gives equal ones the same number: ?1, ?2. They
 // are numbered as they come, so no amount of trying values undoes it.
 type Aliases map[string]string
@@ -55,6 +58,9 @@ func (a Aliases) alias(value string) string {
 var byTag = map[string]func(Masker, string) string{"sql": maskSQL, "value": maskValue, "report": maskReport}
 
 func maskSQL(m Masker, statement string) string {
+	if pasted, is := m.(Wrapped); is {
+		return sqltext.MaskWrapped(statement, func(text string) string { return maskSQL(pasted.Level, text) })
+	}
 	if m.level() == Values {
 		return sqltext.MaskWith(statement, m.alias)
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"time"
 
 	"locktop/internal/paste"
@@ -11,8 +12,14 @@ import (
 
 // Explain has the source of the evidence's kind of server make a reading of it, and say what to run next.
 func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next []string) {
+	explain := mysql.Explain
 	if evidence.IsOfTiDB() {
-		return tidb.Explain(evidence, now)
+		explain = tidb.Explain
 	}
-	return mysql.Explain(evidence, now)
+	s, next = explain(evidence, now)
+	if loss := evidence.Loss(len(s.Waits)); loss != "" && evidence.ShowsAMoment() {
+		s.Incomplete = true
+		s.Notices = slices.Insert(s.Notices, 0, model.Notice{Section: model.SectionWaits, Problem: loss, Fix: paste.KeepItWhole, Blind: len(s.Waits) == 0})
+	}
+	return s, next
 }

@@ -112,7 +112,9 @@ func (p *pasted) markUnknowns(s *model.Snapshot) {
 			}
 		}
 		if session.Untimed = !thread.listed; w == nil {
-			mayWait[session.ID] = p.mayWaitUnseen(session, thread)
+			lostItsWait := trx != nil && trx.Request != ""
+			mayWait[session.ID] = lostItsWait || !p.showsItGoingOn(session, thread)
+			s.Incomplete = s.Incomplete || lostItsWait
 			continue
 		}
 		timedByInnoDB := w.Lock.Kind == model.KindRow && (trx == nil || trx.timed)
@@ -132,17 +134,21 @@ func (p *pasted) markUnknowns(s *model.Snapshot) {
 	}
 }
 
-// mayWaitUnseen is true of a holder that may not be the root, since the evidence would not show a wait of its own.
-func (p *pasted) mayWaitUnseen(s *model.Session, thread *pastedThread) bool {
-	if s.Idle {
+// showsItGoingOn reports whether something shows that a session does not wait. Its absence from a list of waits does not.
+func (p *pasted) showsItGoingOn(s *model.Session, thread *pastedThread) bool {
+	running := sqltext.Parse(s.Statement, s.Cut)
+	usesNoTable := running.Understood && len(running.Tables) == 0 && len(running.Routines) == 0 && running.Kind != sqltext.DDL
+	// Even a plain SELECT can wait for a row, but only in a transaction.
+	hasNoTransaction := s.Trx == nil && p.has(paste.InnoDBTrx) && !p.Tables[paste.InnoDBTrx].Partial && !running.Kind.LocksRows()
+	switch {
+	case s.Idle:
+		return true
+	case !thread.listed && s.State == "": // only its state shows a wait above InnoDB
 		return false
-	}
-	if stateKnown := thread.listed || s.State != ""; !stateKnown {
+	case s.State == "User sleep", usesNoTable:
 		return true
 	}
-	running := sqltext.Parse(s.Statement, s.Cut)
-	locksNoRow := s.Statement != "" && !s.Cut && !running.Kind.LocksRows() && running.Kind != sqltext.DDL // which can wait for InnoDB's table lock
-	return s.Trx == nil && !p.seesRowWaits() && !locksNoRow || thread.isUnaccounted() || p.leavesOut(thread, sqltext.SharedRead)
+	return (thread.waitsForNoRow || hasNoTransaction) && !thread.isUnaccounted()
 }
 
 // leavesOut is true of a running read of that kind whose wait the status text would not show.
@@ -180,7 +186,7 @@ func (p *pasted) doubtsOfHolders(s *model.Snapshot) (doubts []doubt) {
 	if holdersMayWait {
 		settles := showProcesslist
 		if p.seesStates() {
-			settles = showStatus
+			settles = p.forTransactions(len(s.Waits))
 		}
 		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not show whether a holder is itself waiting", []string{settles}})
 	}
@@ -216,13 +222,13 @@ func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
 		case !running || waiters[t.Connection]:
 		case p.leavesOut(t, sqltext.SharedRead), mayLock && p.leavesOut(t, sqltext.Read):
 			readers++
-		case t.Seconds >= 1 && !p.seesRowWaits(), t.isUnaccounted():
+		case t.Seconds >= 1 && !p.seesRowWaits(), t.isUnaccounted(), t.Seconds >= 1 && t.inInnoDB && !t.waitsForNoRow:
 			slow++
 		}
 	}
 	if readers > 0 {
 		problem := words.Count(readers, "SELECT") + " may wait for a row, since the status text leaves out transactions that have only read"
-		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, p.forRowHolders(readers + len(s.Waits))}), len(s.Waits) > 0
+		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, p.forRowHolders(readers + len(s.Waits))}), true
 	}
 	switch {
 	case slow > 0:
@@ -231,10 +237,10 @@ func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
 		if p.seesRowWaits() {
 			problem, settles = problem+": its parts may be of different moments", []string{showProcesslist, showStatus}
 		}
-		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, settles}), len(s.Waits) > 0
+		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, settles}), true
 	case p.seesRowWaits():
 	case p.Status != nil:
-		doubts = append(doubts, doubt{model.SectionWaits, "the evidence has only a part of InnoDB's list of transactions", []string{showStatus}})
+		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, "the evidence has only a part of InnoDB's list of transactions", []string{showStatus}}), true
 	case len(s.Waits) == 0 || !p.seesStates():
 		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not show waits for rows", []string{showStatus}})
 	}

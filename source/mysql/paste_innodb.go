@@ -63,6 +63,9 @@ func (p *pasted) readTransactions() {
 		if t.Connection != "0" && p.hasColumn(paste.InnoDBTrx, "trx_query") {
 			p.thread(t.Connection).runs(t.Statement, t.Cut)
 		}
+		if t.Connection != "0" && row.Text("trx_state") != "" && t.Request == "" {
+			p.thread(t.Connection).waitsForNoRow = true
+		}
 	})
 }
 
@@ -71,6 +74,7 @@ func (p *pasted) addListed(listed innodb.Transaction) {
 		return
 	}
 	t := p.thread(listed.Connection)
+	t.waitsForNoRow = listed.Wants == nil
 	if t.runs(listed.Statement, listed.Cut); !t.listed {
 		t.User, t.Host, t.State, t.Seconds = listed.User, listed.Host, listed.State, listed.Waited
 	}

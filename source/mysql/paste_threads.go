@@ -22,6 +22,8 @@ type pastedThread struct {
 	listed, active bool
 	// inInnoDB is set where one of InnoDB's lists shows it running a statement.
 	inInnoDB bool
+	// waitsForNoRow is set where a list that would show such a wait has its transaction without one. A list of waits may have been cut.
+	waitsForNoRow bool
 }
 
 // readsEvidence matches the statements by which evidence is gathered.
@@ -57,11 +59,13 @@ func (t *pastedThread) forgetListing() {
 
 func (t *pastedThread) isListedAsWaiting() bool { return t.listed && paste.IsWaitingState(t.State) }
 
-// fromSys undoes what a sys view does to a statement of more than 64 characters.
+// elision may have been wrapped.
+var elision = regexp.MustCompile(`\s*\.\n?\.\n?\.`)
+
+// fromSys keeps only the start of a statement whose middle a sys view has left out. Its end may begin inside a literal.
 func fromSys(statement string) (text string, cut bool) {
-	const keptAtEachEnd = 30
-	if start, _, _ := strings.Cut(statement, " ... "); utf8.RuneCountInString(start) == keptAtEachEnd {
-		return start, true
+	if at := elision.FindStringIndex(statement); at != nil {
+		return statement[:at[0]], true
 	}
 	return statement, false
 }

@@ -39,7 +39,10 @@ func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next [
 		}
 	}
 	for i := range s.Waits {
-		s.Waits[i].Untimed = !timed[s.Waits[i].Waiter]
+		w := &s.Waits[i]
+		if w.Untimed = !timed[w.Waiter]; slices.ContainsFunc(w.Blockers, r.mayWaitUnseen) {
+			w.Evidence = cmp.Or(w.Evidence, model.MayItselfWait)
+		}
 	}
 	admit := func(section model.Section, problem string, settles ...string) {
 		notice := model.Notice{Section: section, Problem: problem, Blind: len(s.Waits) == 0}
@@ -56,6 +59,12 @@ func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next [
 	}
 	admit(model.SectionMetadata, "a paste of TiDB's does not show a DDL that waits")
 	return s, next
+}
+
+// mayWaitUnseen is true of a holder that nothing shows to be outside a lock call. A pasted list of waits may have been cut.
+func (r *reading) mayWaitUnseen(id string) bool {
+	s := r.sessions[id]
+	return s != nil && s.wait == nil && !s.Idle && (s.row.state == "" || s.row.state == "LockWaiting")
 }
 
 // factsOf also says whose times a process list gives.

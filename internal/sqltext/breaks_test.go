@@ -1,0 +1,24 @@
+package sqltext
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestNoLineBreakUncoversAValue(t *testing.T) {
+	for sql, mask := range map[string]func(string) string{
+		`UPDATE t SET a = 'x\'ZZ ZZ', b = 0xAAAAAA /* ZZ */ WHERE c = 1 -- ZZ ZZ`: Mask,
+		`UPDATE t SET b = 0xAAAAAA /* ZZ */ WHERE c = 1 # ZZ ZZ`:                  Mask,
+		`CREATE USER u IDENTIFIED BY 'ZZ'`:                                        HidePasswords,
+	} {
+		for at := range sql {
+			if got := MaskWrapped(sql[:at]+"\n"+sql[at:], mask); strings.Contains(got, "Z") || strings.Contains(got, "AA") {
+				t.Errorf("broken at %d: %q", at, got)
+			}
+		}
+	}
+	const ordinary = "SELECT *\nFROM t\nWHERE a = 1\nAND b = 'x'\nFOR UPDATE"
+	if got := MaskWrapped(ordinary, Mask); got != Mask(ordinary) {
+		t.Errorf("%q", got)
+	}
+}
