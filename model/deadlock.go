@@ -66,6 +66,10 @@ type Party struct {
 	WantsLive bool `json:"wants_live,omitempty"`
 	// Access is what a live server's catalog said of its statement, or of one that took its locks.
 	Access *Access `json:"access,omitempty"`
+	// ForeignKey names the constraints that point at the table which it wants, and UniqueKey the index that covers what its INSERT looks up.
+	// Only a live server's catalog gives them.
+	ForeignKey string `json:"foreign_key,omitempty"`
+	UniqueKey  string `json:"unique_key,omitempty"`
 	// Blocker is the Name of the party that it waited for, where known.
 	Blocker string `json:"blocker,omitempty"`
 	// RowLocks counts those that it held or wanted, and Changed its undo entries.

@@ -206,7 +206,7 @@ func (s suspect) plainCause(root *Root) Finding {
 		return finding{
 			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
 			Now:     now,
-			ForGood: remedy.RowOrder.For(cmp.Or(s.waits[0].Lock.Object, "each table")),
+			ForGood: remedy.RowOrder.For(cmp.Or(s.waits[0].Lock.Object, "each table"), orderOf(s.waits[0].Lock.Index)),
 		}.withCode("")
 	case root.Inferred() && root.Evidence != MayItselfWait:
 		return g.candidateCause(root.ID)

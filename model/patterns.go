@@ -117,7 +117,14 @@ func (c cycle) foreignKey() *story {
 	if p.running().Verb == "DELETE" && p.Wants.shared() { // its check is for children
 		return &story{"met at a row of " + p.Wants.Object + " that a foreign key's check locks", remedy.TableOrder.For("the parent and " + p.Wants.Object)}
 	}
-	return &story{"met at a parent row of " + p.Wants.Object + " that a foreign key's check locks", remedy.ParentsFirst.For(p.Wants.Object)}
+	return &story{"met at a parent row of " + p.Wants.Object + " that " + p.check() + " locks", remedy.ParentsFirst.For(p.Wants.Object)}
+}
+
+func (p *Party) check() string {
+	if p.ForeignKey == "" {
+		return "a foreign key's check"
+	}
+	return "the check of the foreign key " + p.ForeignKey
 }
 
 func (c cycle) upgrade() *story {
@@ -137,6 +144,9 @@ func (c cycle) upgrade() *story {
 	case c.readsPlainly(table):
 		s.text += "; a plain SELECT took the shared one, as it does at SERIALIZABLE"
 		s.fix = remedy.LowerLevel.For()
+	case p.ForeignKey != "" && p.Changed > 0:
+		s.text += "; it had written before, so " + p.check() + " probably left the shared one"
+		s.fix = remedy.ParentsFirst.For(table)
 	case p.running().Kind == sqltext.ExclusiveRead:
 		s.text += "; a failed INSERT of that key probably left the shared one"
 		s.fix = remedy.ReadShared.For()
@@ -223,7 +233,7 @@ func (c cycle) gapInsert() *story {
 	s := &story{"each locked a gap of " + c.on() + " and then wrote into one that the other had locked", remedy.NoGapLocks.For()}
 	switch {
 	case c.every(insertsIfAbsent): // which READ COMMITTED would let both do
-		s.text, s.fix = "each looked for a row of "+c.on()+" inside its INSERT, which locked the gap, and then wrote into it", remedy.UniqueKey.For(c.on())
+		s.text, s.fix = "each looked for a row of "+c.on()+" inside its INSERT, which locked the gap, and then wrote into it", p.insteadOfLooking()
 	case !c.every(inserts):
 		s.text = fmt.Sprintf("crossed where %s had to write into a gap of %s that %s had locked, or had asked for first", p.Name(), p.Wants.Where(), p.Blocker)
 	case c.holdsShared() && c.readsPlainly(p.Wants.Object):
@@ -233,6 +243,18 @@ func (c cycle) gapInsert() *story {
 		s.text += "; the lock is shared, as that of a plain SELECT at SERIALIZABLE is"
 	}
 	return s
+}
+
+// insteadOfLooking is for an INSERT that first looks for its row. A key can stand in only for a look at fixed values.
+func (p *Party) insteadOfLooking() remedy.Advice {
+	switch columns := p.running().LooksUp; {
+	case columns == nil:
+		return remedy.TakeTurns.For(p.Wants.Object)
+	case p.UniqueKey != "":
+		return remedy.PlainInsert.For(p.UniqueKey, p.Wants.Object)
+	default:
+		return remedy.UniqueKey.For(p.Wants.Object, strings.Join(columns, ", "))
+	}
 }
 
 func (c cycle) indexOrder() *story {
@@ -254,5 +276,16 @@ func (c cycle) oppositeOrder() *story {
 	case c.every(func(p Party) bool { return p.running().Inserts() }):
 		return &story{"wrote the same keys of " + c.on() + " in opposite order", remedy.SortBatch.For(c.on(), c.indexes[0])}
 	}
-	return &story{"locked rows of " + c.on() + " in opposite order", remedy.RowOrder.For(c.on())}
+	return &story{"locked rows of " + c.on() + " in opposite order", remedy.RowOrder.For(c.on(), orderOf(c.indexes[0]))}
+}
+
+// orderOf names the index through which rows are locked. Any other order would cross a statement that locks several.
+func orderOf(index string) string {
+	switch index {
+	case "PRIMARY":
+		return "the primary key"
+	case "", "GEN_CLUST_INDEX":
+		return "the index through which they are locked"
+	}
+	return "the index " + index
 }

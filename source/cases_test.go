@@ -58,7 +58,7 @@ func prove(t *testing.T, server *lab.Server, c lab.Case) {
 	labtest.Check(t, stage.Close())
 	text := told.Summary + " " + told.Now + " " + told.ForGood
 	t.Log(text)
-	if told.Code != c.Code {
+	if told.Code != c.Code && (c.Or == "" || told.Code != c.Or) {
 		t.Fatalf("it is told as %q", told.Code)
 	}
 	labtest.Contains(t, text, c.Says...)

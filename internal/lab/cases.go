@@ -20,8 +20,9 @@ type Case struct {
 	// Seen is where locktop tells it.
 	Seen View
 	// Code is the finding or the pattern. With Also, the finding need not be the cause.
-	Code string
-	Also bool
+	// Or is its code on a server that shows more.
+	Code, Or string
+	Also     bool
 	// Says must be in its words, and Never must not.
 	Says, Never []string
 	// Remedies must all be advised.
@@ -124,5 +125,5 @@ var Unproved = map[*remedy.Remedy]string{
 	remedy.BackUpReplica:   "the mended form is a server on which no backup runs",
 	remedy.QuietReplica:    "the mended form is a replica on which the reader does not run",
 	remedy.QuietCutOver:    "the mended form is a cut-over with no traffic beside it",
-	remedy.Retry:           "it advises no change",
+	remedy.Retry:           "it advises no change, so the deadlock stays",
 }

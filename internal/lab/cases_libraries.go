@@ -25,6 +25,12 @@ var (
 	mirrored = []string{
 		"CREATE TABLE shop.mirror (id INT AUTO_INCREMENT PRIMARY KEY, code INT, UNIQUE KEY by_code (code))", "INSERT INTO shop.mirror (code) VALUES (10), (20), (30)",
 	}
+	polled = []string{"CREATE TABLE shop.polled (id INT PRIMARY KEY, busy INT, body INT, KEY by_busy (busy))", "INSERT INTO shop.polled SELECT n + 1, IF(n < 2, 0, 2), 0 FROM " + Numbers(2)}
+	// The titles are in the opposite order to the ids.
+	categories = []string{
+		"CREATE TABLE shop.category (id INT PRIMARY KEY, title VARCHAR(10), pages INT, UNIQUE KEY by_title (title))",
+		"INSERT INTO shop.category SELECT 100 - n, IF(n < 5, CHAR(65 + n), n), 0 FROM " + Numbers(2),
+	}
 	versions = []string{"CREATE TABLE shop.version (id INT, tx INT, ended INT, PRIMARY KEY (id, tx))", "INSERT INTO shop.version VALUES (1, 1, NULL)"}
 	settings = []string{"CREATE TABLE shop.setting (name VARCHAR(40) PRIMARY KEY, value INT)", "INSERT INTO shop.setting VALUES ('a', 1), ('z', 1)"}
 )
@@ -35,6 +41,8 @@ const (
 	touchDevice   = "UPDATE device SET seen = 1 WHERE token_id = 1"
 	dropSettings  = "DELETE FROM setting WHERE name LIKE 'stale%'"
 	voidOrders    = "UPDATE orders SET status = 'void' WHERE id IN (SELECT order_id FROM payments WHERE id = 1)"
+	poll          = "SELECT id, body FROM polled WHERE busy = 0 ORDER BY id LIMIT 1"
+	lockTitles    = "SELECT id FROM category WHERE title IN ('B', 'D') ORDER BY title FOR UPDATE"
 	insertMutexes = "INSERT INTO mutex VALUES ('%s', 1)"
 )
 
@@ -46,6 +54,18 @@ func reserve(worker string) string {
 // insertIfAbsent pauses between its look and its insert, so that two can meet there.
 func insertIfAbsent(resource string, pause int) string {
 	return fmt.Sprintf("INSERT INTO mutex SELECT '%[1]s', SLEEP(%[2]d) FROM dual WHERE NOT EXISTS (SELECT * FROM mutex WHERE resource = '%[1]s')", resource, pause)
+}
+
+func setIfAbsent(name string) string {
+	return fmt.Sprintf("INSERT INTO setting SELECT '%[1]s', COUNT(*) FROM setting WHERE name = '%[1]s' HAVING COUNT(*) = 0", name)
+}
+
+func insertUnlessRecent(pause int) string {
+	return fmt.Sprintf("INSERT INTO mutex SELECT 'one', SLEEP(%d) FROM dual WHERE NOT EXISTS (SELECT * FROM mutex WHERE resource = 'one' AND made > 5)", pause)
+}
+
+func countIn(titles string) string {
+	return "UPDATE category SET pages = pages + 1 WHERE title IN (" + titles + ")"
 }
 
 func closeVersion(id int) string {
@@ -75,7 +95,41 @@ var libraryCases = []Case{{
 	Name: "deadlock-insert-if-absent", On: everywhere, Seen: InDeadlock, Schema: mutexes,
 	Reported: steps("A~ "+insertIfAbsent("one", 1), "B! "+insertIfAbsent("two", 0)),
 	Code:     "gap-insert", Never: says("READ COMMITTED", "SERIALIZABLE"), Remedies: advises(remedy.UniqueKey),
-	Mended: takesTurns("A CREATE UNIQUE INDEX once ON {0} (resource)", "A BEGIN", "B BEGIN", "A "+fmt.Sprintf(insertMutexes, "one"), "B "+fmt.Sprintf(insertMutexes, "two")),
+	Mended: takesTurns("A CREATE UNIQUE INDEX once ON {0} ({1})", "A BEGIN", "B BEGIN", "A "+fmt.Sprintf(insertMutexes, "one"), "B "+fmt.Sprintf(insertMutexes, "two")),
+}, {
+	Name: "deadlock-insert-if-absent-by-its-key", On: everywhere, Seen: InDeadlock, Schema: settings,
+	Reported: steps("A BEGIN", "B BEGIN", "A SELECT * FROM setting WHERE name = 'm' LOCK IN SHARE MODE", "B~ "+setIfAbsent("n"), "A! "+setIfAbsent("m")),
+	Code:     "gap-insert", Says: says("PRIMARY"), Never: says("make sure"), Remedies: advises(remedy.PlainInsert),
+	Mended: takesTurns("A BEGIN", "B BEGIN", "A INSERT INTO setting VALUES ('m', 0)", "B INSERT INTO setting VALUES ('n', 0)"),
+}, {
+	Name: "deadlock-insert-if-none-is-recent", On: everywhere, Seen: InDeadlock, Schema: mutexes,
+	Reported: steps("A~ "+insertUnlessRecent(1), "B! "+insertUnlessRecent(0)),
+	Code:     "gap-insert", Never: says("unique key"), Remedies: advises(remedy.TakeTurns),
+}, {
+	Name: "deadlock-pollers", On: everywhere, Seen: InDeadlock, Schema: polled,
+	Reported: steps("A BEGIN", "A SELECT id FROM polled WHERE id = 1 FOR UPDATE", "B BEGIN", "B~ "+poll+" FOR UPDATE", "A! UPDATE polled SET busy = 2 WHERE id = 1"),
+	Code:     "index-order", Says: says("same WHERE"), Remedies: advises(remedy.ByPrimaryKey),
+	Mended: takesTurns("A BEGIN", "A SELECT id FROM polled WHERE id = 1 FOR UPDATE", "B BEGIN", "B "+poll,
+		"B SELECT id FROM polled WHERE id = 1 AND busy = 0 FOR UPDATE", "A UPDATE polled SET busy = 2 WHERE id = 1"),
+}, {
+	Name: "deadlock-by-title", On: everywhere, Seen: InDeadlock, Schema: categories,
+	Reported: steps("A BEGIN", "B BEGIN", "A "+countIn("'B'"), "B "+countIn("'D'"), "A~ "+countIn("'D'"), "B! "+countIn("'B'")),
+	Code:     "opposite-order", Says: says("the index by_title"), Never: says("primary key"), Remedies: advises(remedy.RowOrder),
+	Mended: takesTurns("A BEGIN", "B BEGIN", "A "+lockTitles, "B "+lockTitles, "A "+countIn("'B'"), "B "+countIn("'D'"), "A "+countIn("'D'"), "B "+countIn("'B'")),
+}, {
+	// Nothing shows the text of a prepared statement once it is closed, and a default MariaDB shows no earlier statement at all.
+	Name: "deadlock-child-then-parent", On: []string{MariaDB, "5.7", "8.0", "8.4", "9"}, Seen: InDeadlock, Schema: []string{items},
+	Reported: func(st *Stage) {
+		sessions := []*Session{st.Connect("app", "BEGIN"), st.Connect("app", "BEGIN")}
+		for id, s := range sessions {
+			s.Prepared, s.Closes = true, true
+			s.Run(fmt.Sprintf("INSERT INTO items VALUES (%d, 1)", id)).Prepared = false
+		}
+		sessions[0].Block(Sell)
+		sessions[1].Collide(Sell)
+	},
+	Code: "lock-upgrade", Or: "foreign-key", Says: says("item_stock of shop.items"), Remedies: advises(remedy.ParentsFirst),
+	Mended: takesTurns("A BEGIN", "B BEGIN", "A "+Sell, "B "+Sell, "A INSERT INTO items VALUES (1, 1)", "B INSERT INTO items VALUES (2, 1)"),
 }, {
 	Name: "deadlock-replace", On: everywhere, Seen: InDeadlock, Schema: mirrored,
 	Reported: steps("A "+readCommitted, "B "+readCommitted, "A BEGIN", "B BEGIN", "A REPLACE INTO mirror (code) VALUES (20)",

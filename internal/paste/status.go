@@ -3,6 +3,7 @@ package paste
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"locktop/internal/innodb"
 	"locktop/internal/sqltext"
@@ -37,7 +38,8 @@ type statusReader struct {
 	aside         []string
 	statementFrom int
 	// batch is the text so far, as batch mode prints it on one line that may since have been wrapped.
-	batch strings.Builder
+	batch      strings.Builder
+	batchWidth int
 }
 
 func (r *statusReader) size() int { return r.bytes + r.batch.Len() }
@@ -53,6 +55,11 @@ func (r *statusReader) line(line string) bool {
 		return r.take(line)
 	}
 	r.batch.WriteString(line)
+	// A mail drops the space at which it breaks a line. After two dashes, that space is what begins a comment.
+	length := utf8.RuneCountInString(line)
+	if r.batchWidth = max(r.batchWidth, length); length < r.batchWidth && !strings.HasSuffix(line, " ") && line != "" || strings.HasSuffix(line, " --") {
+		r.batch.WriteByte(' ')
+	}
 	const last = `END OF INNODB MONITOR OUTPUT`
 	if text := r.batch.String(); strings.Contains(text[max(len(text)-len(line)-len(last), 0):], last) {
 		r.end()
@@ -107,6 +114,7 @@ func (r *statusReader) end() {
 			r.take(line)
 		}
 		r.batch.Reset()
+		r.batchWidth = 0
 	}
 	r.finish(false)
 }

@@ -72,7 +72,7 @@ const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Coun
 	Transaction.ID Transaction.Isolation Wait.Waiter Wait.Blockers Wait.Behind Wait.Held Wait.Evidence
 	Lock.Object Lock.Partition Lock.Index Lock.Mode Lock.Place
 	Deadlock.ID Deadlock.NoSteps Deadlock.Stamp Deadlock.Node Deadlock.Victim Deadlock.Problems
-	Party.Connection Party.Trx Party.QueryID Party.User Party.Host Party.Blocker
+	Party.Connection Party.Trx Party.QueryID Party.User Party.Host Party.Blocker Party.ForeignKey Party.UniqueKey
 	Step.Connection
 	Plan.Session Plan.Origin Plan.Columns Plan.Warnings Plan.Refusal PlanStep.Cells PlanStep.Scan
 	Details.Session Details.Program Details.Notes Details.LocksMissing Kill.Detail Kill.By Note.By Note.Incident Gap.Reason Session.Channel Wait.Next Hold.ForeignKey

@@ -7,7 +7,7 @@ import "strings"
 func MaskWrapped(sql string, mask func(string) string) string {
 	masked := mask(sql)
 	first, _, broken := strings.Cut(sql, "\n")
-	if !broken || showsNoMoreThan(masked, mask(withoutBreaks(sql))) {
+	if !broken || showsNoMoreThan(masked, mask(withoutBreaks(sql))) && showsNoMoreThan(masked, mask(strings.ReplaceAll(sql, "\n", " "))) {
 		return masked
 	}
 	return strings.TrimSpace(mask(first)) + " ..."

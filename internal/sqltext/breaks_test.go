@@ -12,8 +12,11 @@ func TestNoLineBreakUncoversAValue(t *testing.T) {
 		`CREATE USER u IDENTIFIED BY 'ZZ'`:                                        HidePasswords,
 	} {
 		for at := range sql {
-			if got := MaskWrapped(sql[:at]+"\n"+sql[at:], mask); strings.Contains(got, "Z") || strings.Contains(got, "AA") {
-				t.Errorf("broken at %d: %q", at, got)
+			// A mail drops the space at which it breaks a line.
+			for _, rest := range []string{sql[at:], strings.TrimPrefix(sql[at:], " ")} {
+				if got := MaskWrapped(sql[:at]+"\n"+rest, mask); strings.Contains(got, "Z") || strings.Contains(got, "AA") {
+					t.Errorf("broken at %d: %q", at, got)
+				}
 			}
 		}
 	}

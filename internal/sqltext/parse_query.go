@@ -169,10 +169,13 @@ func aliasIn(afterName nodes) string {
 // clauses reads from WHERE on.
 func (p *parser) clauses(ns nodes, own []int, outermost bool) {
 	p.expressions(ns)
+	condition := ns.after("WHERE").until(endsTables)
 	if !outermost {
+		if p.Copies && len(own) == 1 && p.Tables[own[0]].Name.Name == p.Tables[0].Name.Name {
+			p.LooksUp = columnsFixedBy(condition, p.Tables[own[0]])
+		}
 		return
 	}
-	condition := ns.after("WHERE").until(endsTables)
 	p.fix(condition, own)
 	p.Tests = testsIn(condition)
 	for _, term := range ns.after("ORDER", "BY").until(endsTables).split(comma) {

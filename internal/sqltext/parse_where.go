@@ -32,6 +32,21 @@ func (p *parser) fix(condition nodes, own []int) {
 	}
 }
 
+// columnsFixedBy is nil unless the condition only gives each of some columns one value, other than NULL.
+func columnsFixedBy(condition nodes, table Table) (columns []string) {
+	alone := parser{Statement: &Statement{Tables: []Table{table}}}
+	if alone.fix(condition, []int{0}); alone.Filtered {
+		return nil
+	}
+	for _, column := range alone.Tables[0].Fixed {
+		if len(column.Values) != 1 || column.Values[0].Type == Null {
+			return nil
+		}
+		columns = append(columns, column.Name)
+	}
+	return columns
+}
+
 // fixTerm reads a = 1, 1 = a, a IS NULL, a IN (1, 2) and the same of (a, b).
 func (p *parser) fixTerm(term nodes, own []int) bool {
 	last := len(term) - 1

@@ -45,6 +45,8 @@ type Statement struct {
 	NoWait, SkipLocked  bool
 	// Upsert is set for INSERT … ON DUPLICATE KEY UPDATE, and Copies for an INSERT or a CREATE from a SELECT.
 	Upsert, Copies bool
+	// LooksUp has the columns by which such an INSERT looks for a row of its own table, if it gives each one value and tests nothing else.
+	LooksUp []string
 	// AsOf is set for TiDB's read of the past.
 	AsOf bool
 

@@ -69,7 +69,7 @@ func recordDemo(ctx context.Context) error {
 	incident("gap-lock", 5*time.Second)
 	application(django, payment)
 	incident("deadlock-tables", 8*time.Second)
-	application(apps.PausingFirst(payment), 0)
+	application(apps.PausingAfter(payment), 0)
 	stop()
 	poller.Wait()
 	return errors.Join(err, file.Close(), os.Chmod(demoPath, 0o644))

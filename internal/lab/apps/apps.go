@@ -73,10 +73,10 @@ func Tested() []App {
 	})
 }
 
-// PausingFirst is the Django checkout once it has been mended: it calls its payment provider before it begins its transaction.
-func PausingFirst(pause time.Duration) App {
+// PausingAfter is the Django checkout once it has been mended: it calls its payment provider once it has committed.
+func PausingAfter(pause time.Duration) App {
 	mended := libraries[0]
-	mended.settings = []string{fmt.Sprint("PAUSE_FIRST=", pause.Seconds())}
+	mended.settings = []string{fmt.Sprint("PAUSE_AFTER=", pause.Seconds())}
 	return mended
 }
 

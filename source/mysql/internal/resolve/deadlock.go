@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"locktop/internal/innodb"
+	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
 	"locktop/source/internal/fact"
+	"locktop/source/mysql/internal/facts"
 )
 
 // latestDeadlock is what polls remember of the status text's deadlock section.
@@ -129,5 +131,32 @@ func (r *resolver) parseDeadlock() model.Deadlock {
 	}
 	r.findSteps(&d)
 	r.findDeadlockAccess(&d)
+	for i := range d.Parties {
+		r.findConstraints(&d.Parties[i])
+	}
 	return d
+}
+
+// findConstraints names the keys that decide the advice for a party.
+func (r *resolver) findConstraints(p *model.Party) {
+	if p.Wants == nil {
+		return
+	}
+	table := p.Wants.Object
+	ran := func(key facts.ForeignKey) bool {
+		return slices.ContainsFunc(append([]string{p.Statement}, p.Earlier...), func(sql string) bool { return sqltext.Parse(sql, false).Targets("", key.Child) })
+	}
+	p.ForeignKey = cmp.Or(
+		r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Parent == table && ran(key) }),
+		r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Parent == table }),
+	)
+	columns := sqltext.Parse(p.Statement, false).LooksUp
+	if columns == nil {
+		return
+	}
+	for _, index := range r.tableOf(table, indexesLife).Indexes {
+		if index.Unique && !slices.ContainsFunc(index.Columns, func(column string) bool { return !sqltext.ContainsFold(columns, column) }) {
+			p.UniqueKey = index.Name
+		}
+	}
 }

@@ -24,6 +24,6 @@ while True:
     request = HttpRequest()
     request.resolver_match = route.resolve("api/checkout/")
     request.META["HTTP_TRACEPARENT"] = "00-%s-%s-01" % (secrets.token_hex(16), secrets.token_hex(8))
-    time.sleep(float(os.environ.get("PAUSE_FIRST", 0)))
     serve(request)
+    time.sleep(float(os.environ.get("PAUSE_AFTER", 0)))
     reset_queries()
