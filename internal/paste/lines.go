@@ -59,14 +59,6 @@ func (l *lines) trimmed(n int) string {
 	return strings.TrimSpace(line)
 }
 
-// pastBlank steps over one blank line, as a paste with double spacing has after each.
-func (l *lines) pastBlank(n int) int {
-	if line, found := l.peek(n); found && strings.TrimSpace(line) == "" {
-		return n + 1
-	}
-	return n
-}
-
 // take returns lines that have been peeked at, and moves past them.
 func (l *lines) take(n int) []string {
 	taken := l.ahead[:n]

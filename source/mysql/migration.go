@@ -163,10 +163,10 @@ func (f *follower) noteChanges(st *sqltext.Statement, step *model.Planned) {
 			f.tables[f.key(made)] = &definition{}
 		}
 	}
-	switch {
-	case st.Object == "TRIGGER":
+	switch st.Object {
+	case "TRIGGER":
 		f.lookUp(target).unknownWrites = fmt.Sprintf("line %d gives %s a trigger; check the migration in two parts", step.Line, target)
-	case st.Object == "VIEW":
+	case "VIEW":
 		f.lookUp(target).unknown = fmt.Sprintf("line %d changes the view %s; check the migration in two parts", step.Line, target)
 	}
 	for _, name := range st.References {
