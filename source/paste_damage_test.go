@@ -237,9 +237,18 @@ func checkDamaged(t *testing.T, scene printedScene, set []string, first, stride 
 	}
 	whole := explainPaste(t, text)
 	if whole == nil {
+		if hasRows := strings.Count(strings.TrimSpace(text), "\n") > len(set); hasRows {
+			t.Errorf("%q is refused, as the client printed it", set)
+		}
 		return
 	}
-	saved := map[string]string{"as it is": text, "CR": strings.ReplaceAll(text, "\n", "\r"), "double spacing": strings.ReplaceAll(text, "\n", "\n\n")}
+	if slices.ContainsFunc(whole.Snapshot.Notices, func(n model.Notice) bool { return n.Fix == paste.KeepItWhole }) {
+		t.Errorf("%q is taken for damaged, as the client printed it", set)
+	}
+	saved := map[string]string{"as it is": text, "double spacing": strings.ReplaceAll(text, "\n", "\n\n")}
+	if !strings.Contains(text, "\r") { // or else nothing tells a statement's from a line's end
+		saved["CR"] = strings.ReplaceAll(text, "\n", "\r")
+	}
 	for name, text := range saved {
 		if a := explainPaste(t, text); a == nil || a.Headline() != whole.Headline() || a.complete != whole.complete {
 			t.Errorf("%q with %s does not read as %s", set, name, whole.Headline().Text)

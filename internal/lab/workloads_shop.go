@@ -97,7 +97,7 @@ var shopWorkloads = []Workload{{
 		})
 	},
 }), ofSales(Workload{
-	Name: "update-last", Remedies: advises(remedy.OneUpdate, remedy.LockLast), On: everywhere, Guard: "changes no row",
+	Name: "update-last", Remedies: advises(remedy.OneUpdate, remedy.LockLast), On: everywhere, Guard: "matches no row",
 	Request: func(w *Worker) {
 		w.Transaction(func() bool {
 			w.Do(addSale, w.ID())

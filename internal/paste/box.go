@@ -152,6 +152,8 @@ func (b *box) byWidths(in *lines, t *Table, measure func(rune, int) int, counted
 		line, found := in.peek(used)
 		if used == 0 {
 			line = strings.TrimLeft(line, " \t")[1:]
+		} else if t.isRow(line) {
+			break
 		} else if breaks++; counted.most > 0 {
 			cell = append(cell, '\n')
 		}
@@ -178,6 +180,11 @@ func (b *box) byWidths(in *lines, t *Table, measure func(rune, int) int, counted
 	return nil, 0
 }
 
+// isRow reports whether a line has the bars of a row of its own.
+func (t *Table) isRow(line string) bool {
+	return strings.HasPrefix(line, "| ") && strings.Count(line, "|") >= len(t.Columns)
+}
+
 // unbroken keeps the breaks of a statement. No other value has any of its own.
 func unbroken(column, cell string, counted lineBreak) string {
 	if !holdsSQL(column) {
@@ -196,8 +203,7 @@ func (b *box) byBars(in *lines, t *Table) (cells []string, used int) {
 	for used = 1; bars <= columns || !strings.HasSuffix(text, "|"); used++ {
 		line, found := in.peek(used)
 		text = strings.TrimSpace(line)
-		beginsRow := strings.HasPrefix(text, "| ") && strings.Count(text, "|") >= columns
-		if !found || used == maxRowLines || bars > 2*maxColumns || beginsRow || isClientsRule(text) || afterResult.MatchString(text) {
+		if !found || used == maxRowLines || bars > 2*maxColumns || t.isRow(text) || isClientsRule(text) || afterResult.MatchString(text) {
 			return nil, 0
 		}
 		row, bars = append(row, line), bars+strings.Count(line, "|")

@@ -87,7 +87,7 @@ var (
 	wholeNumber = regexp.MustCompile(`^-?\d*$`)
 	// Before 5.6, a transaction's id is hexadecimal.
 	trxID  = regexp.MustCompile(`^[0-9A-F]*$`)
-	lockID = regexp.MustCompile(`^[0-9A-F:]*$`)
+	lockID = regexp.MustCompile(`^[0-9A-F:.…]*$`)
 )
 
 // formOfValues is nil for a column of names or of text.
@@ -115,7 +115,9 @@ type Table struct {
 	Rows    [][]string
 	// Partial is set where rows are seen to be missing, or could not be read.
 	Partial bool
-	bytes   int
+	// headless is set where the rows came with no heading.
+	headless bool
+	bytes    int
 	// forms are those of each column's values.
 	forms []*regexp.Regexp
 }
@@ -140,8 +142,11 @@ func (t *Table) add(row []string) bool {
 		return false
 	}
 	for i, cell := range row {
-		if cell == "NULL" {
+		switch column := t.Columns[i]; {
+		case cell == "NULL", t.forms[i] == lockID && strings.ContainsAny(cell, ".…"): // one that was shortened by hand joins nothing
 			row[i] = ""
+		case strings.HasSuffix(column, "_query") && strings.TrimSpace(cell) == "": // only NULL says that nothing runs
+			row[i] = "..."
 		}
 		const perCell = 16
 		t.bytes += len(cell) + perCell

@@ -23,9 +23,14 @@ type lines struct {
 }
 
 func linesOf(input io.Reader, read *int) *lines {
-	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(make([]byte, 64<<10), maxLine)
-	scanner.Split(scanAnyLineEnd)
+	const start = 64 << 10
+	text := bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), start)
+	scanner := bufio.NewScanner(text)
+	scanner.Buffer(make([]byte, start), maxLine)
+	// Among other line ends, a CR is a statement's own, which the clients print as it is.
+	if first, _ := text.Peek(start); !bytes.Contains(bytes.TrimSpace(first), []byte("\n")) { // the scanner meets the same error
+		scanner.Split(scanAnyLineEnd)
+	}
 	return &lines{scanner: scanner, read: read}
 }
 

@@ -168,6 +168,12 @@ func (e *Evidence) addTable(t *Table) {
 		e.Tables = map[Kind]*Table{}
 	}
 	known := e.Tables[t.Kind]
+	if t.headless && known != nil { // the rest of it, after a break
+		if known.Partial = true; len(known.Columns) == len(t.Columns) {
+			known.Rows, e.kept = append(known.Rows, t.Rows...), e.kept+t.bytes
+		}
+		return
+	}
 	if e.Repeated = e.Repeated || known != nil; known == nil || t.trouble() > known.trouble() {
 		e.Tables[t.Kind], e.kept = t, e.kept+t.bytes
 	}

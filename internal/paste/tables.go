@@ -116,7 +116,7 @@ func headless(cells []string) *Table {
 	if len(cells) > len(columns) && progress.MatchString(cell(len(cells)-1)) {
 		columns = append(columns, "progress")
 	}
-	return &Table{Kind: Processlist, Columns: columns, Partial: true}
+	return &Table{Kind: Processlist, Columns: columns, Partial: true, headless: true}
 }
 
 var progress = regexp.MustCompile(`^\d+\.\d{3}$`)

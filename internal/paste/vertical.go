@@ -110,7 +110,7 @@ func readFields(in *lines) fields {
 			break
 		}
 		row.extend(strays)
-		aligned, colon, strays = aligned || strings.HasPrefix(line, " ") && (colon < 0 || colon == here), here, nil
+		aligned, colon, strays = aligned || strings.HasPrefix(line, "  ") && (colon < 0 || colon == here), here, nil
 		row.names, row.values, row.used = append(row.names, strings.ToLower(match[1])), append(row.values, line[len(match[0]):]), at+1
 	}
 	if row.endsInStatement() {

@@ -3,7 +3,8 @@ package remedy
 // Where a remedy gives up a guarantee, it says which, and what guards it instead. These are shared by several.
 const (
 	resumable = " That gives up atomicity, so have each batch skip the rows that are done, and the job can run again if it stops halfway."
-	recheck   = " Then lock or change each row by its key and the same WHERE again, and skip one that no longer matches: it can change in between."
+	recheck   = " Then lock or change each row by its key and the same WHERE again, and skip one that no longer matches: it can change in between." +
+		" Run that SELECT before the transaction or at READ COMMITTED, or an old snapshot hides newer rows from it."
 	unguarded = " The rows that are only read can then change before the COMMIT. If that would make the write wrong, lock them first, with FOR UPDATE."
 )
 
@@ -13,7 +14,7 @@ var (
 		" A row is not locked meanwhile, so repeat what was read in the WHERE of its write.")
 	MoveWorkOut = define("Move the work between the lock and its COMMIT out of the transaction. That is not atomic: commit first, and undo it if the work fails." +
 		" A later write must repeat what was read in its WHERE.")
-	LockLast = define("Run the %s last in its transaction, just before the COMMIT, and roll back if it fails or changes no row." +
+	LockLast = define("Run the %s last in its transaction, just before the COMMIT, and roll back if it fails, or if a test in its WHERE matches no row." +
 		" Its lock then guards nothing before it, so move it only past statements that do not rely on it or write its children.")
 	Batches        = define("Change rows in batches of a few thousand, and commit each." + resumable)
 	ShortPieces    = define("Split the work into short transactions that each commit. That gives up atomicity, so keep changes that belong together in one.")
@@ -31,7 +32,7 @@ var (
 	SplitRow = define("Too many want that row: split it into several, and read their sum." +
 		" No one row then has the total, so share out any limit among them, and test it in the WHERE of each UPDATE.")
 	OneUpdate = define("In place of the locking read and its write, run one UPDATE of %s that tests the value in its WHERE, just before the COMMIT." +
-		" Roll back if it changes no row. Keep the read if other statements need its value or its lock.")
+		" Roll back if it matches no row. Keep the read if other statements need its value or its lock.")
 	NoWait         = define("NOWAIT on the read lets callers fail at once instead of queueing; they must then roll back.")
 	OwnTransaction = define("If that row of %s only hands out ids, raise it and read it in a transaction of its own, and commit that before the work begins." +
 		" A rollback then leaves a gap in the numbers, and they no longer commit in order.")
@@ -40,7 +41,8 @@ var (
 	SelectToClaim = define("In one transaction, pick the jobs with SELECT ... FROM %s ... FOR UPDATE SKIP LOCKED, with the same WHERE, ORDER BY and LIMIT," +
 		" and then update those by primary key. Jobs then no longer run in strict order.")
 	ClaimAlone = define("Read the job FOR UPDATE and mark it as taken in a transaction of its own, and commit that before the work begins." +
-		" No rollback then frees the job of a worker that dies, so note when it was taken, and free it once it is overdue.")
+		" No rollback then frees the job of a worker that dies, so note when it was taken, and free it once it is overdue." +
+		" A slow worker's job can then run twice, so make it safe to repeat.")
 )
 
 // For a lock that covers more than its statement needs.

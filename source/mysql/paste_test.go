@@ -216,3 +216,25 @@ func TestABackgroundThreadIsNoWaiter(t *testing.T) {
 		labtest.Lacks(t, got, "thread:5", `"waiter": ""`)
 	}
 }
+
+func TestWhatPeopleDoToAPaste(t *testing.T) {
+	const (
+		sysRow = "*************************** 1. row ***************************\n wait_age_secs: 9\n locked_table: `shop`.`stock`\n waiting_trx_id: 12\n" +
+			" waiting_pid: 18\n waiting_query: DELETE FROM stock\n waiting_lock_id: LOCK\n blocking_trx_id: 11\n blocking_pid: 17\n blocking_query: QUERY\n blocking_lock_mode: X\n"
+		alter = "| 19 | app | h | shop | Query | 5 | Waiting for table metadata lock | ALTER TABLE orders ADD x INT |\n"
+		read  = "| 20 | app | h | shop | Query | 4 | Waiting for table metadata lock | SELECT * FROM orders |\n"
+	)
+	sys := func(lock, query string) string {
+		return strings.NewReplacer("LOCK", lock, "QUERY", query).Replace(sysRow)
+	}
+	for name, c := range map[string]struct{ text, want string }{
+		"spaces collapsed":    {sys("12:5:3:2", "NULL"), "1 blocked by 17: idle"},
+		"a shortened lock id": {sys("...", "NULL"), "1 blocked by 17: idle"},
+		"an elided statement": {sys("12:5:3:2", "... WHERE id = 1"), "1 blocked by 17, inferred"},
+		"a blanked statement": {sys("12:5:3:2", ""), "1 blocked by 17, inferred"},
+		"a remark among rows": {"| Id | User | Host | db | Command | Time | State | Info |\n|---|---|---|---|---|---|---|---|\n" + alter + "(and then)\n" + read, "2 blocked"},
+		"a statement with CR": {processlistHeading + "8\tapp\th\tshop\tQuery\t40\tWaiting for table metadata lock\tDROP TABLE\r\\nstock\n", "stock metadata"},
+	} {
+		t.Run(name, func(t *testing.T) { labtest.Contains(t, explained(t, c.text), c.want) })
+	}
+}

@@ -38,8 +38,9 @@ func (p *pasted) thread(connection string) *pastedThread {
 
 // runs takes a statement from a table in which NULL means none. A list of threads has said more, unless it is of another moment.
 func (t *pastedThread) runs(statement string, cut bool) {
-	t.inInnoDB = t.inInnoDB || statement != ""
-	if t.listed && t.Command == "Sleep" && statement != "" {
+	running := statement != "" || cut
+	t.inInnoDB = t.inInnoDB || running
+	if t.listed && t.Command == "Sleep" && running {
 		t.forgetListing()
 	}
 	addsNothing := statement == "" && t.active || t.listed && (!t.Cut && t.Statement != "" || len(statement) <= len(t.Statement))
@@ -47,7 +48,7 @@ func (t *pastedThread) runs(statement string, cut bool) {
 		return
 	}
 	t.Statement, t.Cut, t.active = statement, cut, true
-	if t.Command = "Query"; statement == "" {
+	if t.Command = "Query"; !running {
 		t.Command = "Sleep"
 	}
 }
