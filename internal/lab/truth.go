@@ -10,7 +10,7 @@ import (
 )
 
 // Compare says how a reading differs from the truth. A root beside the true
-// ones is allowed only if it is marked as a guess, or with others.
+// ones is allowed only if it is marked as a guess and comes after them, or with others.
 func (t Truth) Compare(g *model.Graph, others bool) error {
 	var faults []error
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Errorf(format, args...)) }
@@ -42,8 +42,16 @@ func (t Truth) Compare(g *model.Graph, others bool) error {
 			}
 		}
 	}
+	innocent := ""
 	for _, root := range g.Roots {
-		if !others && !root.Inferred() && !slices.ContainsFunc(t.Roots, func(id string) bool { return is(id)(root) }) {
+		switch guilty := slices.ContainsFunc(t.Roots, func(id string) bool { return is(id)(root) }); {
+		case others:
+		case guilty && innocent != "":
+			fault("%s holds nothing in the way, but is guessed at before %s", innocent, root.ID)
+		case guilty:
+		case root.Inferred():
+			innocent = root.ID
+		default:
 			fault("%s is blamed, but holds nothing in the way", root.ID)
 		}
 	}

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,7 +25,7 @@ func (m *Monitor) KillSome(ctx context.Context, targets []model.Target, mode mod
 	defer m.killing.Add(-1)
 	kills := m.live.KillSome(ctx, targets, mode)
 	for i, kill := range kills {
-		if kill.By = Person(); kill.Outcome != model.Refused {
+		if kill.By = cmp.Or(m.options.By, Person()); kill.Outcome != model.Refused {
 			m.killed.Store(true)
 		}
 		if kill.Outcome == model.RollingBack {

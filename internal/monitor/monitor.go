@@ -43,6 +43,8 @@ type Options struct {
 	Unattended bool
 	// KillLog is the path of the log of kill attempts.
 	KillLog string
+	// By is who sends the kills. It is Person unless it is set.
+	By string
 	// Logbook, if it is set, tells colleagues of each kill.
 	Logbook *recording.Logbook
 }
@@ -91,7 +93,7 @@ func New(live Server, options Options) *Monitor {
 func (m *Monitor) Run(ctx context.Context, tell func(source.Status)) {
 	for failures := 0; ; {
 		start := time.Now()
-		err := m.poll(ctx)
+		err := m.Poll(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -174,24 +176,33 @@ func (m *Monitor) sampleUntil(ctx context.Context, due func() time.Time, pollCos
 		if m.killing.Load() > 0 { // a recheck needs innodb_trx to have been left alone
 			continue
 		}
-		m.working.RLock()
 		start := time.Now()
-		snapshot, err := m.live.Sample(ctx)
+		err := m.Sample(ctx)
 		latest := time.Since(start)
 		m.sampleCost = (3*cmp.Or(m.sampleCost, latest) + latest) / 4
-		m.working.RUnlock()
 		if err != nil { // the next poll reports it
 			return
 		}
-		m.followQueues(snapshot)
-		m.sampler.take(snapshot)
 		if time.Until(due()) < restFactor*latest && latest > 2*m.sampleCost { // a pile-up has begun, and the next poll must not follow at once
 			link.Pause(ctx, restFactor*latest)
 		}
 	}
 }
 
-func (m *Monitor) poll(ctx context.Context) error {
+// Sample takes one, which the next reading is kept with. Like Poll, it must not be called while Run runs.
+func (m *Monitor) Sample(ctx context.Context) error {
+	m.working.RLock()
+	defer m.working.RUnlock()
+	snapshot, err := m.live.Sample(ctx)
+	if err == nil {
+		m.followQueues(snapshot)
+		m.sampler.take(snapshot)
+	}
+	return err
+}
+
+// Poll takes one reading, and keeps it.
+func (m *Monitor) Poll(ctx context.Context) error {
 	m.working.RLock()
 	defer m.working.RUnlock()
 	snapshot, err := m.live.Snapshot(ctx)

@@ -63,7 +63,7 @@ func TestHoldStopsPolling(t *testing.T) {
 	server := &slowServer{}
 	m := New(server, Options{Interval: time.Second})
 	release, done := m.Hold(), make(chan error)
-	go func() { done <- m.poll(t.Context()) }()
+	go func() { done <- m.Poll(t.Context()) }()
 	time.Sleep(20 * time.Millisecond)
 	held := server.polls
 	release()
@@ -79,7 +79,7 @@ func TestFilesFollowTheMask(t *testing.T) {
 	log := filepath.Join(dir, "state", "kills.log")
 	m := New(&slowServer{}, Options{File: file, KillLog: log})
 	m.SetMasked(true)
-	labtest.Check(t, m.poll(t.Context()))
+	labtest.Check(t, m.Poll(t.Context()))
 	target := model.Analyze(sample.Reading(0, 1), model.DefaultLimits()).Target("4711")
 	m.Kill(t.Context(), target, model.KillQuery)
 	m.Kill(t.Context(), target, model.KillConnection)
