@@ -2,7 +2,6 @@ package model
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"locktop/internal/sqltext"
@@ -23,7 +22,7 @@ type Deadlock struct {
 	// VictimInferred is set where the server does not name the victim.
 	VictimInferred bool   `json:"victim_inferred,omitempty"`
 	TooDeep        bool   `json:"too_deep,omitempty"`
-	Raw            string `json:"raw,omitempty" mask:"report"`
+	Raw            Report `json:"raw,omitempty"`
 	// Problems name the parts of the report that are missing or not understood.
 	Problems []string `json:"problems,omitempty"`
 	// Conflict is set for a Galera conflict, which has no cycle: the first party, from another node, aborted the second.
@@ -55,13 +54,13 @@ type Party struct {
 	Connection string `json:"connection,omitempty"`
 	Trx        string `json:"trx,omitempty"`
 	// QueryID is the server's number for Statement.
-	QueryID   string   `json:"query_id,omitempty"`
-	User      string   `json:"user,omitempty"`
-	Host      string   `json:"host,omitempty"`
-	Statement string   `json:"statement,omitempty" mask:"sql"`
-	Earlier   []string `json:"earlier,omitempty" mask:"sql"`
-	Holds     []Held   `json:"holds,omitempty"`
-	Wants     *Lock    `json:"wants,omitempty"`
+	QueryID   string `json:"query_id,omitempty"`
+	User      string `json:"user,omitempty"`
+	Host      string `json:"host,omitempty"`
+	Statement SQL    `json:"statement,omitempty"`
+	Earlier   []SQL  `json:"earlier,omitempty"`
+	Holds     []Held `json:"holds,omitempty"`
+	Wants     *Lock  `json:"wants,omitempty"`
 	// WantsLive is set where the report shows the record, and that is not marked as deleted.
 	WantsLive bool `json:"wants_live,omitempty"`
 	// Access is what a live server's catalog said of its statement, or of one that took its locks.
@@ -96,25 +95,13 @@ func (p *Party) Name() string {
 	return p.Connection
 }
 
-func (p *Party) running() *sqltext.Statement { return sqltext.Parse(p.Statement, false) }
+func (p *Party) Running() *sqltext.Statement { return sqltext.Parse(p.Statement, false) }
 
-// Shape is equal for deadlocks of the same statements on the same indexes.
-func (d *Deadlock) Shape() string {
-	var sides []string
-	for _, p := range d.Parties {
-		side := p.running().Shape
-		if p.Wants != nil {
-			side += " on " + p.Wants.Object + " " + p.Wants.Index
-		}
-		sides = addNew(sides, side)
+func (d *Deadlock) Party(name string) *Party {
+	if at := slices.IndexFunc(d.Parties, func(p Party) bool { return p.Name() == name }); at >= 0 {
+		return &d.Parties[at]
 	}
-	slices.Sort(sides)
-	return d.Pattern().Code + ": " + strings.Join(sides, " | ")
+	return nil
 }
 
-func addNew(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
+func (step Step) Parsed() *sqltext.Statement { return sqltext.Parse(step.Statement, step.Cut) }

@@ -1,14 +1,18 @@
 package model
 
 import (
-	"slices"
-
-	"locktop/internal/locking"
 	"locktop/internal/sqltext"
 )
 
-// SQL is text from the application. Masking finds it by this type.
-type SQL string
+// Masking finds the application's text by these types.
+type (
+	// SQL is a statement.
+	SQL string
+	// Value is text that is masked whole.
+	Value string
+	// Report is InnoDB's account of a deadlock.
+	Report string
+)
 
 // Hold is how a blocker came by a lock that others wait for.
 type Hold struct {
@@ -53,58 +57,19 @@ type Routine struct {
 	Inferred bool `json:"inferred,omitempty"`
 }
 
-// parsed is the innermost statement.
-func (h Hold) parsed() *sqltext.Statement {
+// Parsed is the innermost statement.
+func (h Hold) Parsed() *sqltext.Statement {
 	if h.Via != nil && h.Via.Statement != "" {
-		return sqltext.Parse(string(h.Via.Statement), false)
+		return sqltext.Parse(h.Via.Statement, false)
 	}
-	return sqltext.Parse(string(h.Statement), h.Cut)
+	return sqltext.Parse(h.Statement, h.Cut)
 }
 
 // Covers reports whether this is the hold that a request for the lock waits for.
 func (h Hold) Covers(l Lock) bool {
 	// Another statement may have locked the record's gap, or the record in another mode.
-	sameMode := h.Lock.Mode == "" || h.Lock.shared() == l.shared() && h.Lock.insertIntention() == l.insertIntention()
+	sameMode := h.Lock.Mode == "" || h.Lock.Shared() == l.Shared() && h.Lock.InsertIntention() == l.InsertIntention()
 	return sameMode && h.Lock.Kind == l.Kind && h.Lock.Object == l.Object && h.Lock.Place == l.Place
-}
-
-// HoldOf is how a blocker took the lock of a wait. Where the reading does not
-// say, it is inferred from the blocker's statements.
-func (g *Graph) HoldOf(id string, w *Wait) Hold {
-	s := g.Session(id)
-	if w.Queued {
-		return Hold{Statement: SQL(s.running().Text), Cut: s.running().Cut}
-	}
-	if at := slices.IndexFunc(s.Holds, func(h Hold) bool { return h.Covers(w.Lock) }); at >= 0 {
-		return s.Holds[at]
-	}
-	trx := locking.Transaction{Gap: locking.Unconfirmed}
-	for _, st := range s.Transcript(Hold{}).Statements {
-		trx.Steps = append(trx.Steps, locking.Step{Statement: st.parsed(), Schema: s.DB})
-	}
-	l := w.Lock
-	wanted := locking.Lock{Object: l.Object, Row: l.Kind == KindRow, Named: l.Kind == KindNamed, Index: l.Index, Key: l.Key, Wanted: l.innoDB()}
-	choice := locking.Pick(trx, wanted, nil)
-	if choice.At < 0 {
-		return Hold{}
-	}
-	step := trx.Steps[choice.At]
-	return Hold{Statement: SQL(step.Text), Cut: step.Cut, Step: choice.At + 1, Inferred: true, Doubt: string(choice.Doubt)}
-}
-
-// Locking is the hold that the most of a session's waiters wait for. It is zero if it has none.
-func (g *Graph) Locking(id string) Hold {
-	var commonest *Wait
-	counts := map[Lock]int{}
-	for _, w := range g.Waiters(id) {
-		if counts[w.Lock]++; commonest == nil || counts[w.Lock] > counts[commonest.Lock] {
-			commonest = w
-		}
-	}
-	if commonest == nil {
-		return Hold{}
-	}
-	return g.HoldOf(id, commonest)
 }
 
 // GrantOf numbers the session's taking of a lock, and is 0 where that is not known.

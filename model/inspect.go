@@ -8,7 +8,7 @@ type Details struct {
 	Session string    `json:"session"`
 	Program string    `json:"program,omitempty"`
 	// Statement is the running statement, not cut to the length a poll reads.
-	Statement string `json:"statement,omitempty" mask:"sql"`
+	Statement SQL `json:"statement,omitempty"`
 	// Earlier holds finished statements of the open transaction, oldest first.
 	Earlier []Statement `json:"earlier,omitempty"`
 	// Locks are those that it holds, as far as the server can say without a stall.
@@ -23,7 +23,7 @@ type Details struct {
 type Plan struct {
 	At        time.Time `json:"at"`
 	Session   string    `json:"session"`
-	Statement string    `json:"statement,omitempty" mask:"sql"`
+	Statement SQL       `json:"statement,omitempty"`
 	// Origin says where the plan came from.
 	Origin  string     `json:"origin,omitempty"`
 	Columns []string   `json:"columns,omitempty"`

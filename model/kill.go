@@ -3,8 +3,6 @@ package model
 import (
 	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -17,9 +15,7 @@ type Target struct {
 	// Shown is what was said of its part in the waits. It is nil when it had none.
 	Shown *Part `json:"shown,omitempty"`
 
-	// cost is how long after SeenAt its reading may have timed it.
-	cost time.Duration
-	// waits are those that named it, the longest first.
+	cost  time.Duration
 	waits []Wait
 	// unmasked is the same target with its true values, where these have been masked.
 	unmasked *Target
@@ -34,7 +30,7 @@ type Part struct {
 
 // Target freezes one of the graph's sessions.
 func (g *Graph) Target(id string) Target {
-	t := Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: partOf(id, g.Waiters(id), g.Wait(id) != nil)}
+	t := Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: PartOf(id, g.Waiters(id), g.Wait(id) != nil)}
 	t.cost = g.Snapshot.Cost
 	// Copies, so that a kept target does not keep its whole reading.
 	longest := slices.SortedFunc(slices.Values(g.Waiters(id)), func(a, b *Wait) int { return cmp.Compare(b.Seconds, a.Seconds) })
@@ -47,15 +43,22 @@ func (g *Graph) Target(id string) Target {
 	return t
 }
 
-// facts is the target as every check must see it.
-func (t Target) facts() Target {
+// Cost is how long after SeenAt its reading may have timed it.
+func (t Target) Cost() time.Duration { return t.cost }
+
+// Waits are those that named it, the longest first.
+func (t Target) Waits() []Wait { return t.waits }
+
+// Facts is the target as every check must see it.
+func (t Target) Facts() Target {
 	if t.unmasked != nil {
 		return *t.unmasked
 	}
 	return t
 }
 
-func partOf(id string, waits []*Wait, waiting bool) *Part {
+// PartOf is nil for a session that has none in those waits.
+func PartOf(id string, waits []*Wait, waiting bool) *Part {
 	part := &Part{Waits: waiting}
 	for _, w := range waits {
 		lock := Lock{Kind: w.Lock.Kind, Object: w.Lock.Object, Place: w.Lock.Place}
@@ -67,33 +70,6 @@ func partOf(id string, waits []*Wait, waiting bool) *Part {
 		return nil
 	}
 	return part
-}
-
-// KillProcedure is the managed server's procedure that ends the target, or "".
-func (t Target) KillProcedure(mode KillMode) string {
-	if !slices.Contains([]string{"rds_kill", "az_kill"}, t.Server.KillProcedure) {
-		return ""
-	}
-	if mode == KillQuery {
-		return "mysql." + t.Server.KillProcedure + "_query"
-	}
-	return "mysql." + t.Server.KillProcedure
-}
-
-// KillStatement is the statement that ends the target. On TiDB, the word TIDB
-// follows KILL when the target is on the node that is reached.
-func (t Target) KillStatement(mode KillMode) string {
-	id, _, _ := strings.Cut(t.Session.ID, "@")
-	if _, err := strconv.ParseUint(id, 10, 64); err != nil {
-		id = "NULL"
-	}
-	if procedure := t.KillProcedure(mode); procedure != "" {
-		return "CALL " + procedure + "(" + id + ")"
-	}
-	if mode == KillQuery {
-		return "KILL QUERY " + id
-	}
-	return "KILL CONNECTION " + id
 }
 
 // KillMode says how much a kill ends.
@@ -133,19 +109,12 @@ type Kill struct {
 	Inferred bool `json:"inferred,omitempty"`
 }
 
-// Protected says why the session may never be killed, or returns "".
-func (t Target) Protected() string {
-	switch {
-	case t.Session.ID == Unknown:
-		return "the holder is not known"
-	case t.Session.Role == System:
-		return "it is a system or replication thread"
-	case t.Session.Role == Detached:
-		return "it is a transaction with no connection"
-	case t.Session.Role == Job:
-		return "it is a DDL job, not a connection; ADMIN CANCEL DDL JOBS cancels it"
-	case t.Session.Trx != nil && t.Session.Trx.RollingBack:
-		return "it is already rolling back, and a second kill does not shorten that"
-	}
-	return ""
+// Futile is true of a KILL QUERY of an idle connection, which keeps its locks.
+func (k Kill) Futile() bool { return k.Mode == KillQuery && k.Target.Session.Idle }
+
+// Covers allows for a reading that could not name a lock's object.
+func (p *Part) Covers(l Lock) bool {
+	return slices.ContainsFunc(p.Blocks, func(shown Lock) bool {
+		return shown.Kind == l.Kind && (shown.Object == l.Object || shown.Object == "" || l.Object == "")
+	})
 }

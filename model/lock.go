@@ -75,16 +75,16 @@ type Wait struct {
 // Inferred reports whether the blockers are a guess.
 func (w *Wait) Inferred() bool { return w.Evidence != "" }
 
-// hasCandidates reports whether several were guessed at, of which some may hold nothing.
-func (w *Wait) hasCandidates() bool { return w.Inferred() && !w.Queued && len(w.Blockers) > 1 }
+// HasCandidates reports whether several were guessed at, of which some may hold nothing.
+func (w *Wait) HasCandidates() bool { return w.Inferred() && !w.Queued && len(w.Blockers) > 1 }
 
-func (l Lock) innoDB() lockmode.InnoDB { return lockmode.InnoDB(l.Mode) }
+func (l Lock) InnoDB() lockmode.InnoDB { return lockmode.InnoDB(l.Mode) }
 
-func (l Lock) shared() bool { return l.innoDB().Shared() }
+func (l Lock) Shared() bool { return l.InnoDB().Shared() }
 
-func (l Lock) insertIntention() bool { return l.innoDB().InsertIntention() }
+func (l Lock) InsertIntention() bool { return l.InnoDB().InsertIntention() }
 
-func (l Lock) isServerWide() bool {
+func (l Lock) IsServerWide() bool {
 	return l.Kind == KindGlobal || l.Kind == KindCommit || l.Kind == KindBackup
 }
 
@@ -99,7 +99,7 @@ func (l Lock) KeyWords() string {
 	return l.Key
 }
 
-func (l Lock) gapWords() string {
+func (l Lock) GapWords() string {
 	if l.Key == Supremum {
 		return "gap after the last row"
 	}
@@ -126,11 +126,11 @@ func (l Lock) Words() string {
 		return strength
 	case l.Mode == "":
 		return l.KeyWords()
-	case l.insertIntention():
-		return "insert into the " + l.gapWords()
-	case l.innoDB().GapOnly() || l.Key == Supremum:
-		return strength + ", " + l.gapWords()
-	case l.innoDB().RecordOnly():
+	case l.InsertIntention():
+		return "insert into the " + l.GapWords()
+	case l.InnoDB().GapOnly() || l.Key == Supremum:
+		return strength + ", " + l.GapWords()
+	case l.InnoDB().RecordOnly():
 		return strength + ", " + l.KeyWords()
 	}
 	return strength + ", " + l.KeyWords() + " and the gap before it"
@@ -153,7 +153,7 @@ func (l Lock) Brief() string {
 		return "commit order"
 	case l.Kind == KindGlobal:
 		return "global read lock"
-	case l.innoDB().AutoInc():
+	case l.InnoDB().AutoInc():
 		key = "auto-inc"
 	case l.Kind == KindTable || l.Kind == KindCommit || l.Kind == KindBackup:
 		key = string(l.Kind) + " lock"
@@ -161,7 +161,7 @@ func (l Lock) Brief() string {
 		key = string(l.Kind)
 	case l.Key == Supremum:
 		key = "gap at end"
-	case l.insertIntention():
+	case l.InsertIntention():
 		key = "gap < " + key
 	}
 	return strings.TrimSpace(name + " " + key)
@@ -180,4 +180,23 @@ func (l Lock) Where() string {
 		where += " (index " + l.Index + ")"
 	}
 	return where
+}
+
+func (l Lock) NextKey() bool {
+	mode := l.InnoDB()
+	return l.Kind == KindRow && mode != "" && !mode.RecordOnly() && !mode.GapOnly() && !mode.InsertIntention()
+}
+
+func (l Lock) IsClustered() bool { return l.Index == "PRIMARY" || l.Index == "GEN_CLUST_INDEX" }
+
+// HeldByTransaction reports whether COMMIT would release the lock in the way.
+func (w *Wait) HeldByTransaction() bool {
+	// InnoDB's own table locks are wanted by DDL, and stopped by any transaction that has used the table.
+	innoDBTable := w.Lock.Kind == KindTable && (w.Lock.InnoDB().Exclusive() || w.Lock.Shared())
+	return w.Lock.Kind == KindRow || innoDBTable || w.Lock.Kind == KindMetadata && !w.Queued && !w.HeldByLockTables()
+}
+
+// HeldByLockTables reports whether that statement took the lock in the way.
+func (w *Wait) HeldByLockTables() bool {
+	return !w.Queued && lockmode.Metadata(w.Held).IsLockTables()
 }

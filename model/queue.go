@@ -28,18 +28,18 @@ const (
 )
 
 const (
-	// stuckSeconds is the wait, or the hold, from which the tree says more than the blame does.
-	stuckSeconds = 2
+	// StuckSeconds is the wait, or the hold, from which the tree says more than the blame does.
+	StuckSeconds = 2
 	// longestTurn is the hold from which a holder is stuck, however slow those before it were.
 	longestTurn = 10
 )
 
 func (q Queue) motion() Motion {
-	patience := min(max(2*q.Turn, stuckSeconds), longestTurn)
+	patience := min(max(2*q.Turn, StuckSeconds), longestTurn)
 	switch {
 	case q.Handovers > 0 && q.Held < patience:
 		return Moving
-	case q.Held < stuckSeconds:
+	case q.Held < StuckSeconds:
 		return Unwatched
 	}
 	return Standing
@@ -51,7 +51,7 @@ func (q Queue) shrinks() bool {
 	return fewer > 0 && 5*fewer >= q.Served
 }
 
-func (s *Snapshot) motionOf(w *Wait) Motion {
+func (s *Snapshot) MotionOf(w *Wait) Motion {
 	if w.Queue < 1 || w.Queue > len(s.Queues) {
 		return Standing
 	}
@@ -62,20 +62,20 @@ func (s *Snapshot) motionOf(w *Wait) Motion {
 // Each wait may be short all the same, where the clients time out and try again.
 func (s *Snapshot) Stuck() bool {
 	return slices.ContainsFunc(s.Waits, func(w Wait) bool {
-		motion := s.motionOf(&w)
-		return motion == Standing && w.Queue > 0 || motion != Moving && (w.Seconds >= stuckSeconds || w.Untimed)
+		motion := s.MotionOf(&w)
+		return motion == Standing && w.Queue > 0 || motion != Moving && (w.Seconds >= StuckSeconds || w.Untimed)
 	})
 }
 
-func (s *Snapshot) allMoving() bool {
-	return !slices.ContainsFunc(s.Waits, func(w Wait) bool { return s.motionOf(&w) != Moving })
+func (s *Snapshot) AllMoving() bool {
+	return !slices.ContainsFunc(s.Waits, func(w Wait) bool { return s.MotionOf(&w) != Moving })
 }
 
 // Backlog is the queue of a long wait that is moving and getting shorter, or nil.
 func (s *Snapshot) Backlog() *Queue {
 	for i := range s.Waits {
 		w := &s.Waits[i]
-		if w.Seconds >= stuckSeconds && s.motionOf(w) == Moving && s.Queues[w.Queue-1].shrinks() {
+		if w.Seconds >= StuckSeconds && s.MotionOf(w) == Moving && s.Queues[w.Queue-1].shrinks() {
 			return &s.Queues[w.Queue-1]
 		}
 	}
@@ -90,7 +90,7 @@ func (g *Graph) Motion(id string) Motion {
 	}
 	motion := Moving
 	for _, w := range waits {
-		motion = min(motion, g.Snapshot.motionOf(w))
+		motion = min(motion, g.Snapshot.MotionOf(w))
 	}
 	return motion
 }

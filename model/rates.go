@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Counters are cumulative within a Run. A counter that the server lacks is nil.
 type Counters struct {
@@ -119,4 +122,10 @@ func (g *Growth) Add(more Growth) {
 		pair[0].Seconds += pair[1].Seconds
 	}
 	g.Ended += more.Ended
+}
+
+// MarksUntil counts the marks taken by then.
+func MarksUntil(marks []Mark, then time.Time) int {
+	n, _ := slices.BinarySearchFunc(marks, then.Add(1), func(m Mark, t time.Time) int { return m.At.Compare(t) })
+	return n
 }

@@ -1,7 +1,5 @@
 package model
 
-import "maps"
-
 // Applier is a kind of thread that applies another server's changes.
 type Applier string
 
@@ -37,20 +35,4 @@ type Replication struct {
 	Stopped bool     `json:"stopped,omitempty"`
 	// Errno is the error on which it has stopped. The error's text can hold the application's values, and is not kept.
 	Errno int64 `json:"errno,omitempty"`
-}
-
-// BlockingAppliers lists the roots that hold up an applier.
-func (g *Graph) BlockingAppliers() (roots []string) {
-	above := map[string]bool{}
-	for _, s := range g.Snapshot.Sessions {
-		if s.Applier != "" {
-			maps.Copy(above, g.above(s.ID))
-		}
-	}
-	for _, root := range g.Roots {
-		if above[root.ID] && g.Session(root.ID).Applier == "" {
-			roots = append(roots, root.ID)
-		}
-	}
-	return roots
 }

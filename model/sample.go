@@ -2,8 +2,6 @@ package model
 
 import (
 	"slices"
-
-	"locktop/internal/sqltext"
 )
 
 // Sample is who waited for whom at one instant.
@@ -19,8 +17,8 @@ type Sample struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
-// waiters counts those inside InnoDB, and those above it.
-func (s *Sample) waiters() (row, other float64) {
+// Counts counts those inside InnoDB, and those above it.
+func (s *Sample) Counts() (row, other float64) {
 	for _, c := range s.Charges {
 		if c.Row {
 			row += c.Waiters
@@ -63,117 +61,47 @@ type GaveUp struct {
 	LockedBy SQL    `json:"locked_by,omitempty"`
 }
 
-// Sample charges each of the reading's waiters to the statement by which its root took the lock.
-func (s *Snapshot) Sample(seconds float64) Sample {
-	sample := Sample{Seconds: seconds, Partial: s.Incomplete || s.Blind() != nil}
-	if len(s.Waits) == 0 {
-		return sample
-	}
-	c := charging{graph: link(s), tops: map[*Wait][]top{}}
-	type chargeKey struct {
-		root   string
-		lock   Lock
-		waiter SQL
-		row    bool
-	}
-	position := map[chargeKey]int{}
-	c.roots = map[heldLock]Charge{}
-	for i := range s.Waits {
-		w := &s.Waits[i]
-		if w.Lock.Kind == KindCommitOrder {
-			continue
-		}
-		for _, top := range c.topsOf(w) {
-			lock := Lock{Kind: top.wait.Lock.Kind, Object: top.wait.Lock.Object, Key: top.wait.Lock.Key}
-			key := chargeKey{top.root, lock, SQL(c.graph.Session(w.Waiter).running().Shape), w.Lock.Kind == KindRow}
-			at, known := position[key]
-			if !known {
-				at, position[key] = len(sample.Charges), len(sample.Charges)
-				charge, known := c.roots[heldLock{top.root, lock}]
-				if !known {
-					charge = c.chargeTo(top)
-					c.roots[heldLock{top.root, lock}] = charge
-				}
-				charge.Waiter, charge.Row, charge.Hold.Lock = key.waiter, key.row, lock
-				sample.Charges = append(sample.Charges, charge)
-			}
-			sample.Charges[at].Waiters += top.share
-		}
-	}
-	return sample
+// Exhibit is one hold in enough detail for the rules that find a root's cause. Its statements are shapes.
+type Exhibit struct {
+	// Holder's statements are those of the Transcript that is kept with it.
+	Holder Session `json:"holder"`
+	Waiter Session `json:"waiter"`
+	Wait   Wait    `json:"wait"`
+	// Others is set when the holder had more waiters.
+	Others bool   `json:"others,omitempty"`
+	Server Server `json:"server"`
 }
 
-// top is the wait at the top of a chain, its root, and the part of a waiter's time that falls to it.
-type top struct {
-	wait  *Wait
-	root  string
-	share float64
+// Sampled sums up the samples that came with a reading.
+type Sampled struct {
+	// Row and Other are seconds of waiting, inside InnoDB and above it.
+	Row   float64 `json:"row,omitempty"`
+	Other float64 `json:"other,omitempty"`
+	Began int     `json:"began,omitempty"`
 }
 
-type charging struct {
-	graph *Graph
-	tops  map[*Wait][]top
-	roots map[heldLock]Charge
+func (s *Snapshot) sampled() *Sampled {
+	if len(s.Samples) == 0 {
+		return nil
+	}
+	sum := &Sampled{}
+	for _, sample := range s.Samples {
+		sum.Began += sample.Began
+		row, other := sample.Counts()
+		sum.Row += row * sample.Seconds
+		sum.Other += other * sample.Seconds
+	}
+	return sum
 }
 
-// mostTops bounds the roots that one waiter's time is shared among.
-const mostTops = 64
-
-func (c charging) topsOf(w *Wait) []top {
-	if tops, known := c.tops[w]; known {
-		return tops
+// Seen makes do with the statements alone, which are all that older recordings have.
+func (c Charge) Seen() (t Transcript) {
+	if c.Transcript != nil {
+		return *c.Transcript
 	}
-	// Candidates are not holders, and a cycle has no root.
-	uncharged := []top{{wait: w, share: 1}}
-	// The true holder of a young row wait may have gone between two reads, and left only a bystander to guess at.
-	doubtful := len(w.Blockers) > 1 || w.Lock.Kind == KindRow && w.Seconds < 1
-	if c.tops[w] = uncharged; len(w.Blockers) == 0 || w.Inferred() && !w.Queued && doubtful {
-		return uncharged
+	for _, statement := range c.Transaction {
+		t.Statements = append(t.Statements, Statement{SQL: SQL(string(statement))})
 	}
-	var tops []top
-	for _, id := range w.Blockers {
-		above := []top{{w, id, 1}}
-		if next := c.graph.Wait(id); next != nil {
-			above = c.topsOf(next)
-		}
-		for _, t := range above {
-			t.share /= float64(len(w.Blockers))
-			if at := slices.IndexFunc(tops, func(other top) bool { return other.root == t.root && other.wait.Lock == t.wait.Lock }); at >= 0 {
-				tops[at].share += t.share
-			} else {
-				tops = append(tops, t)
-			}
-		}
-	}
-	if len(tops) <= mostTops {
-		c.tops[w] = tops
-	}
-	return c.tops[w]
-}
-
-func (c charging) chargeTo(t top) Charge {
-	if t.root == "" {
-		return Charge{}
-	}
-	s, hold := c.graph.Session(t.root), c.graph.HoldOf(t.root, t.wait)
-	charge := Charge{Root: s.ID, User: s.User, Program: s.Program, Hold: hold}
-	if s.Applier != "" {
-		charge.User = s.Account()
-	}
-	charge.Hold.Inferred = hold.Inferred || t.wait.Inferred()
-	charge.Hold.Statement, charge.Hold.Pause.After = taggedShape(hold.Statement, hold.Cut), taggedShape(hold.Pause.After, hold.Pause.Cut)
-	if hold.Via != nil {
-		charge.Hold.Via = &Via{hold.Via.Routines, taggedShape(hold.Via.Statement, false)}
-	}
-	charge.Transcript = new(s.Transcript(hold))
-	charge.Exhibit, charge.Scan = c.graph.exhibit(t.root, t.wait, charge.Hold), scanOf(s) != nil
-	for i, st := range charge.Transcript.Statements {
-		charge.Transaction = append(charge.Transaction, SQL(st.parsed().Shape))
-		charge.Transcript.Statements[i].SQL = st.parsed().TaggedShape()
-	}
-	return charge
-}
-
-func taggedShape(statement SQL, cut bool) SQL {
-	return SQL(sqltext.Parse(string(statement), cut).TaggedShape())
+	t.Locking = slices.Index(c.Transaction, c.Hold.Statement) + 1
+	return t
 }

@@ -7,12 +7,14 @@ package model
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"locktop/internal/sqltext"
 	"locktop/internal/tools"
+	"locktop/internal/words"
 )
 
 // Snapshot is one reading. It holds raw facts only, so that a recording gains
@@ -29,7 +31,7 @@ type Snapshot struct {
 	// Incomplete is set when there may be more waiters than could be listed.
 	Incomplete bool `json:"incomplete,omitempty"`
 	// Prepared lists prepared XA transactions, each as XA COMMIT takes it.
-	Prepared []string `json:"prepared,omitempty" mask:"value"`
+	Prepared []Value  `json:"prepared,omitempty"`
 	Counters Counters `json:"counters"`
 	// Deadlocks are those the server still remembers, oldest first.
 	Deadlocks []Deadlock `json:"deadlocks,omitempty"`
@@ -57,6 +59,9 @@ func (s *Snapshot) KeepFacts() {
 		s.unmasked = new(*s)
 	}
 }
+
+// Facts is the reading as every check must see it.
+func (s *Snapshot) Facts() *Snapshot { return cmp.Or(s.unmasked, s) }
 
 // Retry is how often a pessimistic statement had to run again, and what that took.
 type Retry struct {
@@ -158,8 +163,8 @@ type Session struct {
 	// Seconds is how long it has been idle, or running its statement.
 	Seconds float64 `json:"seconds,omitempty"`
 	// Untimed is set where a paste does not show that.
-	Untimed   bool   `json:"untimed,omitempty"`
-	Statement string `json:"statement,omitempty" mask:"sql"`
+	Untimed   bool `json:"untimed,omitempty"`
+	Statement SQL  `json:"statement,omitempty"`
 	// Cut is set when the server has shown only the start of the statement.
 	Cut bool `json:"cut,omitempty"`
 	// Whole is all of a cut statement, where that was read.
@@ -189,13 +194,13 @@ func (s *Session) Account() string {
 }
 
 // Latest is the running statement, or else the client's last one, where that is known.
-func (s *Session) Latest() string { return s.LatestStatement().SQL }
+func (s *Session) Latest() SQL { return s.LatestStatement().SQL }
 
 // LatestStatement is Latest, with whether it is cut.
 func (s *Session) LatestStatement() Statement {
 	switch {
 	case s.Whole != "":
-		return Statement{SQL: string(s.Whole)}
+		return Statement{SQL: SQL(string(s.Whole))}
 	case s.Statement != "" || s.Unseen:
 		return Statement{SQL: s.Statement, Cut: s.Cut}
 	}
@@ -207,27 +212,27 @@ func (s *Session) LatestStatement() Statement {
 	return Statement{}
 }
 
-func (s *Session) running() *sqltext.Statement {
+func (s *Session) Running() *sqltext.Statement {
 	if s.Whole != "" {
-		return sqltext.Parse(string(s.Whole), false)
+		return sqltext.Parse(s.Whole, false)
 	}
 	return sqltext.Parse(s.Statement, s.Cut)
 }
 
-// tool is the backup or migration tool that it seems to be, if any.
-func (s *Session) tool() tools.Tool {
-	statements := []*sqltext.Statement{s.running()}
+// RunsAs is the backup or migration tool that it seems to be, if any.
+func (s *Session) RunsAs() tools.Tool {
+	statements := []*sqltext.Statement{s.Running()}
 	for _, st := range s.Earlier {
-		statements = append(statements, st.parsed())
+		statements = append(statements, st.Parsed())
 	}
 	return tools.Of(cmp.Or(s.Tool, s.Program), statements...)
 }
 
 // Statement is a finished statement and the rows it touched.
 type Statement struct {
-	SQL      string `json:"sql" mask:"sql"`
-	Cut      bool   `json:"cut,omitempty"`
-	Examined int64  `json:"examined,omitempty"`
+	SQL      SQL   `json:"sql"`
+	Cut      bool  `json:"cut,omitempty"`
+	Examined int64 `json:"examined,omitempty"`
 	// Rows counts rows matched, changed or returned.
 	Rows int64 `json:"rows,omitempty"`
 	// Error is the server's number for why it failed, or 0.
@@ -241,7 +246,7 @@ type Statement struct {
 	Depth int `json:"depth,omitempty"`
 }
 
-func (st Statement) parsed() *sqltext.Statement { return sqltext.Parse(st.SQL, st.Cut) }
+func (st Statement) Parsed() *sqltext.Statement { return sqltext.Parse(st.SQL, st.Cut) }
 
 // Transaction is an open transaction.
 type Transaction struct {
@@ -323,4 +328,32 @@ func (s *Snapshot) Session(id string) *Session {
 		}
 	}
 	return nil
+}
+
+const LargeRows = 10_000
+
+func (t *Transaction) ReadsCommitted() bool {
+	return t != nil && strings.HasPrefix(t.Isolation, "READ ")
+}
+
+func (t *Transaction) IsSerializable() bool { return t != nil && t.Isolation == "SERIALIZABLE" }
+
+// IsStill goes by the start where it can, since a transaction gets another id with its first write.
+func (t *Transaction) IsStill(now *Transaction) bool {
+	if now == nil || t.Started == 0 {
+		return now != nil && now.ID == t.ID
+	}
+	return max(now.Started-t.Started, t.Started-now.Started) <= 1
+}
+
+func (t *Transaction) Same(other *Transaction) bool {
+	return t.ID == other.ID && (t.Started == other.Started || t.Started == 0 || other.Started == 0)
+}
+
+func (t *Transaction) UndoWords() string {
+	left := words.Count(t.Changed, "row") + " left to undo"
+	if t.UndoSeconds > 0 {
+		left += ", about " + words.Span(math.Ceil(t.UndoSeconds))
+	}
+	return left
 }

@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Transcript is a transaction against time, as far as it was seen.
 type Transcript struct {
@@ -37,7 +40,7 @@ func (s *Session) Transcript(h Hold) Transcript {
 		t.Statements, t.Running, t.Unseen = append(t.Statements, running), true, false
 	}
 	if t.Locking == 0 && h.Statement != "" { // older recordings have no steps
-		t.Locking = slices.IndexFunc(t.Statements, func(st Statement) bool { return st.SQL == string(h.Statement) }) + 1
+		t.Locking = slices.IndexFunc(t.Statements, func(st Statement) bool { return st.SQL == h.Statement }) + 1
 	}
 	return t
 }
@@ -74,7 +77,7 @@ func (t Transcript) Pauses() (total float64, longest Pause) {
 		idle := t.IdleAfter(at)
 		total += idle
 		if idle > longest.Seconds {
-			longest = Pause{SQL(t.Statements[at].SQL), t.Statements[at].Cut, idle}
+			longest = Pause{t.Statements[at].SQL, t.Statements[at].Cut, idle}
 		}
 	}
 	if t.Unseen || len(t.Statements) == 0 {
@@ -85,3 +88,14 @@ func (t Transcript) Pauses() (total float64, longest Pause) {
 	}
 	return total, longest
 }
+
+// Fuller reports whether it shows more of a hold than another does.
+func (t Transcript) Fuller(other Transcript) bool {
+	// The locking statement matters most, then the pause in which the time goes, and then the other statements.
+	rank := func(t Transcript) []float64 {
+		return []float64{float64(min(t.Locking, 1)), min(math.Floor(t.Idle/QuickHold), 1), float64(len(t.Statements)), t.Held + t.Idle}
+	}
+	return len(t.Statements) > 0 && (len(other.Statements) == 0 || slices.Compare(rank(t), rank(other)) > 0)
+}
+
+const QuickHold = 0.01

@@ -9,11 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/link"
 	"locktop/internal/present"
 	"locktop/internal/remedy"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -81,12 +83,12 @@ func prove(t *testing.T, server *lab.Server, c lab.Case) {
 	c.Mended(stage, parts)
 }
 
-func tell(t *testing.T, server *lab.Server, c lab.Case) model.Finding {
+func tell(t *testing.T, server *lab.Server, c lab.Case) diagnose.Finding {
 	settings := server.Settings()
 	switch c.Seen {
 	case lab.InDeadlock:
-		pattern := look(t, open(t, settings)).Snapshot.Deadlocks[0].Pattern()
-		return model.Finding{Code: pattern.Code, Summary: pattern.Story, ForGood: pattern.Fix}
+		pattern := diagnose.PatternOf(&look(t, open(t, settings)).Snapshot.Deadlocks[0])
+		return diagnose.Finding{Code: pattern.Code, Summary: pattern.Story, ForGood: pattern.Fix}
 	case lab.InBlame:
 		blame := studyWaits(t, server, 15).Blame
 		t.Logf("%d of %d samples met a waiter: %+v", blame.Busy, blame.Samples, blame.Blockers)
@@ -97,18 +99,18 @@ func tell(t *testing.T, server *lab.Server, c lab.Case) model.Finding {
 		settings, err = server.Watcher()
 		labtest.Check(t, err)
 	}
-	var told model.Finding
+	var told diagnose.Finding
 	limits := model.DefaultLimits()
 	limits.Transaction = time.Millisecond
-	g := eventually(t, open(t, settings), func(g *model.Graph) error {
+	g := eventually(t, open(t, settings), func(g *diagnose.Graph) error {
 		if c.Code == "long-transaction" {
-			g = model.Analyze(g.Snapshot, limits)
+			g = diagnose.Analyze(g.Snapshot, limits)
 		}
 		if len(g.Roots) == 0 {
 			return errors.New("nobody waits")
 		}
 		told = g.Roots[0].Cause
-		if at := slices.IndexFunc(g.Roots[0].Findings, func(f model.Finding) bool { return f.Code == c.Code }); at >= 0 && c.Also {
+		if at := slices.IndexFunc(g.Roots[0].Findings, func(f diagnose.Finding) bool { return f.Code == c.Code }); at >= 0 && c.Also {
 			told = g.Roots[0].Findings[at]
 		}
 		if told.Code != c.Code || c.Tool != nil && g.Snapshot.Waits[0].Seconds < 1 {
@@ -125,7 +127,7 @@ func tell(t *testing.T, server *lab.Server, c lab.Case) model.Finding {
 func followTheFirstFix(t *testing.T, stage *lab.Stage, c lab.Case) {
 	live := open(t, stage.Settings())
 	time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
-	answer := present.NewAnswer(look(t, live).Snapshot, model.DefaultLimits(), model.Contention{}, model.Blame{})
+	answer := present.NewAnswer(look(t, live).Snapshot, model.DefaultLimits(), timeline.Contention{}, timeline.Blame{})
 	if len(answer.Fixes) == 0 {
 		t.Fatalf("there is no fix:\n%s", dump(answer.Graph))
 	}
@@ -146,7 +148,7 @@ func followTheFirstFix(t *testing.T, stage *lab.Stage, c lab.Case) {
 	mode := cmp.Or(fix.KillMode(), model.KillConnection)
 	if strings.HasPrefix(summary, "Wait for the backup") {
 		stage.LetToolsFinish()
-	} else if outcome, detail := live.Kill(t.Context(), answer.Target(fix.Targets[0]), mode); outcome == model.Refused {
+	} else if outcome, detail := killOne(t, live, answer.Target(fix.Targets[0]), mode); outcome == model.Refused {
 		t.Fatalf("it is refused: %s", detail)
 	}
 	seconds := 2
@@ -156,9 +158,9 @@ func followTheFirstFix(t *testing.T, stage *lab.Stage, c lab.Case) {
 	stage.Holds(seconds)
 }
 
-func blameAgrees(t *testing.T, g *model.Graph, told model.Finding) {
-	var tally model.Tally
-	tally.Add([]model.Sample{g.Snapshot.Sample(1)}, nil)
+func blameAgrees(t *testing.T, g *diagnose.Graph, told diagnose.Finding) {
+	var tally timeline.Tally
+	tally.Add([]model.Sample{diagnose.SampleOf(g.Snapshot, 1)}, nil)
 	blocker := tally.Blame(0).Blockers[0]
 	if cause := blocker.Cause(); cause.Code != told.Code {
 		t.Errorf("the blame gives %+v", cause)

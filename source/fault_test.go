@@ -11,16 +11,16 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/link"
-	servers "locktop/internal/server"
 	"locktop/model"
 	"locktop/source"
 )
 
 // recovers expects one failed reading, and then a good one.
-func recovers(t *testing.T, live source.Source) *model.Graph {
+func recovers(t *testing.T, live source.Source) *diagnose.Graph {
 	t.Helper()
 	if snapshot, err := live.Snapshot(t.Context()); err == nil {
 		t.Fatalf("a reading over a broken link: %+v", snapshot)
@@ -232,7 +232,7 @@ func TestTheSitesSettingsChangeNothing(t *testing.T) {
 func TestAnEmptyReplyIsNotACalmServer(t *testing.T) {
 	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		truth := labtest.Stage(t, server).HotRow(3)
-		emptied := func(reply string, parts ...string) servers.Source {
+		emptied := func(reply string, parts ...string) source.Live {
 			proxy, settings := labtest.Proxy(t, server)
 			proxy.Rewrite(func(statement string) string {
 				if slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(statement, part) }) {
@@ -252,7 +252,7 @@ func TestAnEmptyReplyIsNotACalmServer(t *testing.T) {
 			}
 		}
 		for _, parts := range [][]string{{"INNODB STATUS", "innodb_trx"}, {"performance_schema.threads", ".processlist", "SHOW FULL PROCESSLIST"}} {
-			eventually(t, emptied(noRows, parts...), func(g *model.Graph) error {
+			eventually(t, emptied(noRows, parts...), func(g *diagnose.Graph) error {
 				if g.Snapshot.Blind() == nil {
 					return fmt.Errorf("without %q it claims to see", parts)
 				}

@@ -9,19 +9,20 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/monitor"
 	"locktop/internal/present"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
-	servers "locktop/internal/server"
+	"locktop/internal/timeline"
 	"locktop/model"
 	"locktop/source"
 )
 
 // watchAnswers runs a monitor, and gives each reading's answer to see until that returns false.
-func watchAnswers(t *testing.T, live servers.Source, see func(*present.Answer) bool) {
+func watchAnswers(t *testing.T, live source.Live, see func(*present.Answer) bool) {
 	t.Helper()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
@@ -31,7 +32,7 @@ func watchAnswers(t *testing.T, live servers.Source, see func(*present.Answer) b
 		marks := memory.Marks()
 		latest, err := memory.Reading(marks[len(marks)-1].Seq)
 		labtest.Check(t, err)
-		if done = !see(present.NewAnswer(latest, model.DefaultLimits(), model.Contend(model.Lately(marks)), model.Blame{})); done {
+		if done = !see(present.NewAnswer(latest, model.DefaultLimits(), timeline.Contend(timeline.Lately(marks)), timeline.Blame{})); done {
 			stop()
 		}
 	})
@@ -40,13 +41,13 @@ func watchAnswers(t *testing.T, live servers.Source, see func(*present.Answer) b
 	}
 }
 
-func masked(g *model.Graph) *model.Graph {
-	return model.Analyze(redact.Apply(redact.Values, g.Snapshot), model.DefaultLimits())
+func masked(g *diagnose.Graph) *diagnose.Graph {
+	return diagnose.Analyze(redact.Apply(redact.Values, g.Snapshot), model.DefaultLimits())
 }
 
-func blocking(t *testing.T, live source.Source, s *lab.Session) *model.Graph {
+func blocking(t *testing.T, live source.Source, s *lab.Session) *diagnose.Graph {
 	t.Helper()
-	return eventually(t, live, func(g *model.Graph) error {
+	return eventually(t, live, func(g *diagnose.Graph) error {
 		if len(g.Waiters(s.ID)) == 0 {
 			return errors.New(s.ID + " blocks nobody")
 		}
@@ -54,7 +55,7 @@ func blocking(t *testing.T, live source.Source, s *lab.Session) *model.Graph {
 	})
 }
 
-func killAll(t *testing.T, live servers.Source, g *model.Graph, ids []string) (kills []model.Kill, rechecks int) {
+func killAll(t *testing.T, live source.Live, g *diagnose.Graph, ids []string) (kills []model.Kill, rechecks int) {
 	targets := make([]model.Target, len(ids))
 	for i, id := range ids {
 		targets[i] = g.Target(id)
@@ -69,7 +70,7 @@ func TestNoKillReachesAnInnocent(t *testing.T) {
 	labtest.Each(t, labtest.Families(), lab.Roomy, func(t *testing.T, server *lab.Server) {
 		settings, err := server.Watcher()
 		labtest.Check(t, err)
-		for name, test := range map[string]func(*testing.T, *lab.Stage, servers.Source){
+		for name, test := range map[string]func(*testing.T, *lab.Stage, source.Live){
 			"guesses":                  testGuessesAreNoGroup,
 			"a masked name":            testAMaskedNameMatchesNoOther,
 			"the same lock again":      testOtherWorkUnderTheSameLock,
@@ -87,11 +88,11 @@ func TestNoKillReachesAnInnocent(t *testing.T) {
 	})
 }
 
-func testGuessesAreNoGroup(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testGuessesAreNoGroup(t *testing.T, stage *lab.Stage, live source.Live) {
 	truth := stage.LockedBesideAPool()
 	g := awaitTruth(t, live, truth)
-	a := present.NewAnswer(g.Snapshot, model.DefaultLimits(), model.Contention{Seconds: 1}, model.Blame{})
-	a.Condition = model.Blocked
+	a := present.NewAnswer(g.Snapshot, model.DefaultLimits(), timeline.Contention{Seconds: 1}, timeline.Blame{})
+	a.Condition = timeline.Blocked
 	offered, _ := a.Offer()
 	if rows := present.Tree(g, present.View{}).Items; len(g.Groups) > 0 || len(rows) != 2 || !slices.Equal(offered, truth.Roots) {
 		t.Errorf("groups %v, %d rows, and K asks about %v, not %v", g.Groups, len(rows), offered, truth.Roots)
@@ -103,7 +104,7 @@ func testGuessesAreNoGroup(t *testing.T, stage *lab.Stage, live servers.Source) 
 	labtest.Contains(t, a.Advice("K"), " "+truth.Roots[0])
 }
 
-func testAMaskedNameMatchesNoOther(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testAMaskedNameMatchesNoOther(t *testing.T, stage *lab.Stage, live source.Live) {
 	holder := stage.Connect("batch", "DO GET_LOCK('a', 0)")
 	stage.Connect("app").Block("DO GET_LOCK('a', 3600)")
 	target := masked(blocking(t, live, holder)).Target(holder.ID)
@@ -113,7 +114,7 @@ func testAMaskedNameMatchesNoOther(t *testing.T, stage *lab.Stage, live servers.
 	kill(t, live, masked(blocking(t, live, holder)).Target(holder.ID), model.KillConnection, model.Gone, "")
 }
 
-func testOtherWorkUnderTheSameLock(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testOtherWorkUnderTheSameLock(t *testing.T, stage *lab.Stage, live source.Live) {
 	const read = "SELECT qty FROM stock WHERE id = 1"
 	holder := stage.Connect("batch", "LOCK TABLES stock WRITE")
 	reader := stage.Connect("app").Block(read)
@@ -126,7 +127,7 @@ func testOtherWorkUnderTheSameLock(t *testing.T, stage *lab.Stage, live servers.
 	alive(t, stage, holder)
 }
 
-func testABusyHolderCanBeKilled(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testABusyHolderCanBeKilled(t *testing.T, stage *lab.Stage, live source.Live) {
 	holder := stage.Connect("batch", "DO GET_LOCK('a', 0)")
 	stage.Connect("app").Block("DO GET_LOCK('a', 3600)")
 	time.Sleep(2200 * time.Millisecond) // so that it has clearly been at work since the wait began
@@ -136,7 +137,7 @@ func testABusyHolderCanBeKilled(t *testing.T, stage *lab.Stage, live servers.Sou
 	kill(t, live, target, model.KillConnection, model.Gone, "")
 }
 
-func testAGroupsTotalRollback(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testAGroupsTotalRollback(t *testing.T, stage *lab.Stage, live source.Live) {
 	var holders []*lab.Session
 	var ids []string
 	for i := range 10 {
@@ -160,12 +161,12 @@ func testAGroupsTotalRollback(t *testing.T, stage *lab.Stage, live servers.Sourc
 	}
 }
 
-func testAGroupOf300(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testAGroupOf300(t *testing.T, stage *lab.Stage, live source.Live) {
 	spared := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = qty - 1 WHERE id = 900")
 	stage.Connect("app").Block("DELETE FROM stock WHERE id = 900")
 	ids := stage.LeakingPool(299, 299).Roots
 	ids = append(ids, spared.ID)
-	g := eventually(t, live, func(g *model.Graph) error {
+	g := eventually(t, live, func(g *diagnose.Graph) error {
 		if len(g.Groups) != 1 || len(g.Groups[0].Roots) != 300 {
 			return fmt.Errorf("%d groups among %d roots", len(g.Groups), len(g.Roots))
 		}
@@ -183,12 +184,12 @@ func testAGroupOf300(t *testing.T, stage *lab.Stage, live servers.Source) {
 func advisesNoKill(t *testing.T, a *present.Answer) {
 	t.Helper()
 	offered, _ := a.Offer()
-	if offered != nil || slices.ContainsFunc(a.Fixes, func(fix model.Fix) bool { return fix.KillMode() != "" }) {
+	if offered != nil || slices.ContainsFunc(a.Fixes, func(fix diagnose.Fix) bool { return fix.KillMode() != "" }) {
 		t.Errorf("a kill is advised: %s. %s", a.Headline().Text, a.Advice("K"))
 	}
 }
 
-func testABacklogDrains(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testABacklogDrains(t *testing.T, stage *lab.Stage, live source.Live) {
 	root := stage.Backlog(100, 150*time.Millisecond).Roots[0]
 	var kills []model.Kill
 	draining := 0
@@ -199,7 +200,7 @@ func testABacklogDrains(t *testing.T, stage *lab.Stage, live servers.Source) {
 		case a.Snapshot.Stuck() && slices.Equal(offered, []string{root}):
 			kills = live.KillSome(t.Context(), []model.Target{a.Target(root)}, mode)
 		}
-		if a.Condition == model.Draining {
+		if a.Condition == timeline.Draining {
 			draining++
 			labtest.Contains(t, a.Aftermath(kills).Text, "The kill of "+root+" has held")
 		}
@@ -208,33 +209,33 @@ func testABacklogDrains(t *testing.T, stage *lab.Stage, live servers.Source) {
 	// One who opens locktop now has seen no handover yet.
 	watchAnswers(t, live, func(a *present.Answer) bool {
 		advisesNoKill(t, a)
-		return a.Condition != model.Draining
+		return a.Condition != timeline.Draining
 	})
 }
 
-func testASlowQueueIsChronic(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testASlowQueueIsChronic(t *testing.T, stage *lab.Stage, live source.Live) {
 	stage.SlowQueue(25, 150*time.Millisecond)
 	time.Sleep(2500 * time.Millisecond) // until the waits are as long as those of a pile-up
 	chronic := 0
 	watchAnswers(t, live, func(a *present.Answer) bool {
 		advisesNoKill(t, a)
-		if a.Condition == model.Chronic {
+		if a.Condition == timeline.Chronic {
 			chronic++
 		}
 		return chronic < 2
 	})
 }
 
-func testLongTurnsAreNoStall(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testLongTurnsAreNoStall(t *testing.T, stage *lab.Stage, live source.Live) {
 	stage.SlowQueue(6, 1300*time.Millisecond)
 	time.Sleep(800 * time.Millisecond) // so that the first look comes late in a turn
 	watchAnswers(t, live, func(a *present.Answer) bool {
 		advisesNoKill(t, a)
-		return a.Condition != model.Chronic
+		return a.Condition != timeline.Chronic
 	})
 }
 
-func testWaitersThatTimeOut(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testWaitersThatTimeOut(t *testing.T, stage *lab.Stage, live source.Live) {
 	holder := stage.Connect("batch", "BEGIN", lab.Sell)
 	daemon := stage.Connect("batch", "DO GET_LOCK('job', 0)")
 	stage.Retrying(3, lab.Sell)
@@ -247,7 +248,7 @@ func testWaitersThatTimeOut(t *testing.T, stage *lab.Stage, live servers.Source)
 		if !bothStand {
 			return true
 		}
-		if offered, _ := a.Offer(); a.Condition != model.Blocked || offered == nil {
+		if offered, _ := a.Offer(); a.Condition != timeline.Blocked || offered == nil {
 			t.Errorf("%s. %s", a.Headline().Text, a.Advice("K"))
 		}
 		if stuck++; stuck == 1 {
@@ -261,7 +262,7 @@ func testWaitersThatTimeOut(t *testing.T, stage *lab.Stage, live servers.Source)
 }
 
 // Write locks go before a reader that has waited longer, so that one stays while the lock changes hands.
-func testALockThatGoesRound(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testALockThatGoesRound(t *testing.T, stage *lab.Stage, live source.Live) {
 	if stage.Version == lab.MariaDB {
 		t.Skip("a default MariaDB cannot show it")
 	}

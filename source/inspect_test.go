@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/model"
@@ -19,7 +20,7 @@ import (
 // seen polls until the session is in a reading, and freezes it.
 func seen(t *testing.T, live source.Source, s *lab.Session) model.Target {
 	t.Helper()
-	return eventually(t, live, func(g *model.Graph) error {
+	return eventually(t, live, func(g *diagnose.Graph) error {
 		if g.Snapshot.Session(s.ID) == nil {
 			return errors.New(s.ID + " is not listed")
 		}
@@ -30,7 +31,7 @@ func seen(t *testing.T, live source.Source, s *lab.Session) model.Target {
 func texts(statements []model.Statement) []string {
 	var list []string
 	for _, s := range statements {
-		list = append(list, s.SQL)
+		list = append(list, string(s.SQL))
 	}
 	return list
 }
@@ -49,7 +50,7 @@ func TestDetails(t *testing.T) {
 				t.Errorf("earlier statements %q with notes %q, want %q", got, d.Notes, want)
 			}
 			labtest.Contains(t, d.Program, "shop-api")
-			if s == waiter && d.Statement != long {
+			if s == waiter && string(d.Statement) != long {
 				t.Errorf("the statement has %d of its %d bytes", len(d.Statement), len(long))
 			}
 		}
@@ -157,14 +158,14 @@ func TestLiveDeadlocks(t *testing.T) {
 					t.Fatalf("%d deadlocks", len(snapshot.Deadlocks))
 				}
 				d := snapshot.Deadlocks[0]
-				if d.Pattern().Code != staged.Pattern || len(d.Parties) != staged.Parties || d.Victim == "" || len(d.Problems) > 0 || d.At.IsZero() {
-					t.Fatalf("pattern %s, %d parties, victim %q, problems %q:\n%s", d.Pattern().Code, len(d.Parties), d.Victim, d.Problems, d.Raw)
+				if diagnose.PatternOf(&d).Code != staged.Pattern || len(d.Parties) != staged.Parties || d.Victim == "" || len(d.Problems) > 0 || d.At.IsZero() {
+					t.Fatalf("pattern %s, %d parties, victim %q, problems %q:\n%s", diagnose.PatternOf(&d).Code, len(d.Parties), d.Victim, d.Problems, d.Raw)
 				}
 				for _, p := range d.Parties {
 					if p.Wants.Hex != "" {
 						t.Errorf("with a connection the key is still a guess: %+v", p.Wants)
 					}
-					if staged.Name == "rows" && (len(p.Earlier) != 1 || !strings.HasSuffix(p.Earlier[0], strings.TrimPrefix(p.Holds[0].Key, "id="))) {
+					if staged.Name == "rows" && (len(p.Earlier) != 1 || !strings.HasSuffix(string(p.Earlier[0]), strings.TrimPrefix(p.Holds[0].Key, "id="))) {
 						t.Errorf("%s held %+v after %q", p.Name(), p.Holds, p.Earlier)
 					}
 				}
@@ -194,7 +195,7 @@ func TestKeysOfEveryType(t *testing.T) {
 					stage.Connect("app", "BEGIN", "INSERT INTO "+table+" VALUES ("+key.value+")")
 					want[stage.Waiter("app", "SELECT * FROM "+table+" "+lock).ID] = "k=" + cmp.Or(key.want, key.value)
 				}
-				always(t, live, func(g *model.Graph) (err error) {
+				always(t, live, func(g *diagnose.Graph) (err error) {
 					for id, key := range want {
 						if w := g.Wait(id); w == nil || w.Lock.Key != key || w.Lock.Hex != "" {
 							err = errors.Join(err, fmt.Errorf("%s: want %s, got %+v", lock, key, w))

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
+	"locktop/internal/killing"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/model"
@@ -16,7 +18,7 @@ import (
 
 func kill(t *testing.T, live source.Killer, target model.Target, mode model.KillMode, want model.Outcome, words string) {
 	t.Helper()
-	if outcome, detail := live.Kill(t.Context(), target, mode); outcome != want || !strings.Contains(detail, words) {
+	if outcome, detail := killOne(t, live, target, mode); outcome != want || !strings.Contains(detail, words) {
 		t.Errorf("kill: %s: %s; want %s: %s", outcome, detail, want, words)
 	}
 }
@@ -135,7 +137,7 @@ func TestKillThroughAManagedServersProcedures(t *testing.T) {
 			proxy.Statements()
 			target := seen(t, live, waiter)
 			kill(t, live, target, model.KillQuery, model.Gone, "")
-			labtest.Contains(t, strings.Join(proxy.Statements(), "\n"), target.KillStatement(model.KillQuery), "CALL "+procedure+"_query("+waiter.ID+")")
+			labtest.Contains(t, strings.Join(proxy.Statements(), "\n"), killing.Statement(target, model.KillQuery), "CALL "+procedure+"_query("+waiter.ID+")")
 			kill(t, live, seen(t, live, holder), model.KillConnection, model.Unconfirmed, "still there")
 			stage.Do("DROP PROCEDURE "+procedure, "CREATE PROCEDURE "+procedure+"(thread BIGINT) KILL CONNECTION thread")
 			kill(t, live, seen(t, live, holder), model.KillConnection, model.Gone, "")
@@ -178,7 +180,7 @@ func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
 		kill(t, live, target, model.KillConnection, model.RollingBack, "rows left to undo, about")
 		for estimated := false; ; time.Sleep(150 * time.Millisecond) {
 			g := look(t, live)
-			if outcome, _ := target.Outcome(g.Snapshot, model.KillConnection); outcome == model.Gone {
+			if outcome, _ := killing.OutcomeOf(target, g.Snapshot, model.KillConnection); outcome == model.Gone {
 				if time.Sleep(time.Second); !estimated || stage.Connections("info LIKE 'UPDATE%'") > 0 {
 					t.Errorf("gone, with an estimate before: %t; or the waiter still waits", estimated)
 				}
@@ -187,7 +189,7 @@ func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
 			if len(g.Roots) == 0 || !g.Session(g.Roots[0].ID).Trx.RollingBack { // its last moments
 				continue
 			}
-			if root := g.Roots[0]; root.Cause.Code != "rolling-back" || !strings.HasPrefix(root.Cause.Now, "Wait") || g.Target(root.ID).Protected() == "" {
+			if root := g.Roots[0]; root.Cause.Code != "rolling-back" || !strings.HasPrefix(root.Cause.Now, "Wait") || killing.Protected(g.Target(root.ID)) == "" {
 				t.Fatalf("%+v", root)
 			}
 			estimated = estimated || strings.Contains(g.Roots[0].Cause.Summary, "about")
@@ -200,13 +202,13 @@ func TestAKillThatEndedNoHolderIsNotTakenForOne(t *testing.T) {
 		stage, live := labtest.Stage(t, server), open(t, server.Settings())
 		holder, sleeper, dba := stage.Connect("app", "BEGIN", lab.Sell), stage.Connect("app"), stage.Connect("app")
 		stage.Connect("app").Block(lab.Sell)
-		eventually(t, live, func(g *model.Graph) error {
+		eventually(t, live, func(g *diagnose.Graph) error {
 			if len(g.Snapshot.Waits) == 0 || g.Snapshot.Waits[0].Seconds < 1 {
 				return errors.New("nobody has waited for a second")
 			}
 			return nil
 		})
-		noneEnded := func(g *model.Graph) error {
+		noneEnded := func(g *diagnose.Graph) error {
 			if slices.ContainsFunc(g.Snapshot.Kills, func(kill model.Kill) bool { return !kill.Futile() }) {
 				return fmt.Errorf("it found %+v", g.Snapshot.Kills)
 			}
@@ -293,13 +295,13 @@ func TestPrivileges(t *testing.T) {
 		stage.Do(grant)
 		live := open(t, settings)
 		awaitTruth(t, live, truth)
-		g = always(t, live, func(g *model.Graph) error {
+		g = always(t, live, func(g *diagnose.Graph) error {
 			if strings.Contains(dump(g), "GRANT") || g.Session(truth.Roots[0]).Latest() == "" {
 				return errors.New("the documented grants are not enough")
 			}
 			return truth.Compare(g, false)
 		})
-		outcome, detail := live.Kill(t.Context(), g.Target(truth.Roots[0]), model.KillConnection)
+		outcome, detail := killOne(t, live, g.Target(truth.Roots[0]), model.KillConnection)
 		_, fix, found := strings.Cut(detail, ": ")
 		if outcome != model.Refused || !found {
 			t.Fatalf("kill without the privilege: %s: %s", outcome, detail)
@@ -332,6 +334,11 @@ func TestLongTransaction(t *testing.T) {
 		truth.Never = []string{"long-transaction"}
 		awaitTruth(t, live, truth)
 		truth.Codes, truth.Never, limits.Transaction = truth.Never, nil, 1
-		eventually(t, live, func(g *model.Graph) error { return truth.Compare(model.Analyze(g.Snapshot, limits), false) })
+		eventually(t, live, func(g *diagnose.Graph) error { return truth.Compare(diagnose.Analyze(g.Snapshot, limits), false) })
 	})
+}
+
+func killOne(t *testing.T, live source.Killer, target model.Target, mode model.KillMode) (model.Outcome, string) {
+	kill := live.KillSome(t.Context(), []model.Target{target}, mode)[0]
+	return kill.Outcome, kill.Detail
 }

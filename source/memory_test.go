@@ -7,11 +7,12 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/present"
-	servers "locktop/internal/server"
 	"locktop/model"
+	"locktop/source"
 )
 
 // wideRead is longer than the servers keep of a statement, and differs from another only past that.
@@ -23,7 +24,7 @@ func TestWhatATransactionWasSeenToDo(t *testing.T) {
 	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		settings, err := server.Watcher()
 		labtest.Check(t, err)
-		for name, test := range map[string]func(*testing.T, *lab.Stage, servers.Source){
+		for name, test := range map[string]func(*testing.T, *lab.Stage, source.Live){
 			"a holder that waited":     testAHolderThatWaited,
 			"a wait that timed out":    testAWaitThatTimedOutTookNothing,
 			"a wait that was killed":   testAWaitThatWasKilledTookNothing,
@@ -46,20 +47,20 @@ func chatter(s *lab.Session) {
 }
 
 // seenWaiting lets a connection wait in a statement behind a holder, until a reading has seen that.
-func seenWaiting(t *testing.T, stage *lab.Stage, live servers.Source, s *lab.Session, statement string) (holder *lab.Session) {
+func seenWaiting(t *testing.T, stage *lab.Stage, live source.Live, s *lab.Session, statement string) (holder *lab.Session) {
 	holder = stage.Connect("batch", "BEGIN", lab.Sell)
 	s.Block(statement)
 	blocking(t, live, holder)
 	return holder
 }
 
-func holdOf(t *testing.T, stage *lab.Stage, live servers.Source, s *lab.Session) (*model.Graph, model.Hold) {
+func holdOf(t *testing.T, stage *lab.Stage, live source.Live, s *lab.Session) (*diagnose.Graph, model.Hold) {
 	stage.Connect("app").Block(lab.Sell)
 	g := blocking(t, live, s)
 	return g, g.Locking(s.ID)
 }
 
-func testAHolderThatWaited(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testAHolderThatWaited(t *testing.T, stage *lab.Stage, live source.Live) {
 	s := stage.Connect("app", "BEGIN", wideRead(2))
 	first := seenWaiting(t, stage, live, s, wideRead(1))
 	time.Sleep(500 * time.Millisecond)
@@ -86,7 +87,7 @@ func testAHolderThatWaited(t *testing.T, stage *lab.Stage, live servers.Source) 
 	labtest.Contains(t, present.Text(present.Details(g, s.ID, model.Details{}, 80)), "views.py:41", "takes the lock", "statements not seen", "idle for")
 }
 
-func testAWaitThatTimedOutTookNothing(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testAWaitThatTimedOutTookNothing(t *testing.T, stage *lab.Stage, live source.Live) {
 	s := stage.Connect("app", "SET innodb_lock_wait_timeout = 2", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 2")
 	first := seenWaiting(t, stage, live, s, wideRead(1))
 	if s.Result() == nil {
@@ -100,7 +101,7 @@ func testAWaitThatTimedOutTookNothing(t *testing.T, stage *lab.Stage, live serve
 	}
 }
 
-func testAWaitThatWasKilledTookNothing(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testAWaitThatWasKilledTookNothing(t *testing.T, stage *lab.Stage, live source.Live) {
 	s := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 2")
 	first := seenWaiting(t, stage, live, s, wideRead(1))
 	stage.Do("KILL QUERY " + s.ID)
@@ -115,14 +116,14 @@ func testAWaitThatWasKilledTookNothing(t *testing.T, stage *lab.Stage, live serv
 	}
 }
 
-func testAWaitForARowThatVanished(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testAWaitForARowThatVanished(t *testing.T, stage *lab.Stage, live source.Live) {
 	const insert = "INSERT INTO stock VALUES (5000, 1)"
 	first := stage.Connect("batch", "BEGIN", insert)
 	s := stage.Connect("app", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN").Block("SELECT qty FROM stock WHERE id = 5000 FOR UPDATE")
 	blocking(t, live, first)
 	first.Run("ROLLBACK")
 	labtest.Check(t, s.Result())
-	eventually(t, live, func(*model.Graph) error { return nil })
+	eventually(t, live, func(*diagnose.Graph) error { return nil })
 	s.Run(insert)
 	stage.Connect("app").Block("DELETE FROM stock WHERE id = 5000")
 	hold := blocking(t, live, s).Locking(s.ID)
@@ -131,7 +132,7 @@ func testAWaitForARowThatVanished(t *testing.T, stage *lab.Stage, live servers.S
 	}
 }
 
-func testAWaitForAnotherRowIsPartOfTheHold(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testAWaitForAnotherRowIsPartOfTheHold(t *testing.T, stage *lab.Stage, live source.Live) {
 	first := stage.Connect("batch", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 2")
 	s := stage.Connect("app", "BEGIN").Block("UPDATE stock SET qty = 1 WHERE id IN (1, 2)")
 	granted := time.Now()
@@ -144,7 +145,7 @@ func testAWaitForAnotherRowIsPartOfTheHold(t *testing.T, stage *lab.Stage, live 
 	}
 }
 
-func testTheNextTransactionInheritsNothing(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testTheNextTransactionInheritsNothing(t *testing.T, stage *lab.Stage, live source.Live) {
 	s := stage.Connect("app", "BEGIN")
 	seenWaiting(t, stage, live, s, wideRead(1)).Run("COMMIT")
 	labtest.Check(t, s.Result())
@@ -155,7 +156,7 @@ func testTheNextTransactionInheritsNothing(t *testing.T, stage *lab.Stage, live 
 	}
 }
 
-func testStepsOutliveTheVictim(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testStepsOutliveTheVictim(t *testing.T, stage *lab.Stage, live source.Live) {
 	second := wideRead(2)
 	victim := stage.Connect("app", "BEGIN")
 	seenWaiting(t, stage, live, victim, wideRead(1)).Run("COMMIT")
@@ -175,7 +176,7 @@ func testStepsOutliveTheVictim(t *testing.T, stage *lab.Stage, live servers.Sour
 	labtest.Contains(t, present.Text(present.Deadlock(&d, 80)), "at views.py:41")
 }
 
-func testStoredCode(t *testing.T, stage *lab.Stage, live servers.Source) {
+func testStoredCode(t *testing.T, stage *lab.Stage, live source.Live) {
 	if stage.Version == lab.MariaDB {
 		t.Skip("it keeps no statement of a holder that has not waited")
 	}
@@ -256,7 +257,7 @@ func TestSamplesOfACrowd(t *testing.T) {
 		holder.Run("COMMIT")
 		labtest.Check(t, newcomer.Result())
 		stage.Connect("app").Block(lab.Sell)
-		if charges := sample().Sample(1).Charges; len(charges) != 1 || present.TagsOf(charges[0].Hold.Statement).File() != "views.py:41" {
+		if charges := diagnose.SampleOf(sample(), 1).Charges; len(charges) != 1 || present.TagsOf(charges[0].Hold.Statement).File() != "views.py:41" {
 			t.Errorf("%+v", charges)
 		}
 		stage.Connect("deploy").Block("ALTER TABLE stock ADD note TEXT")

@@ -18,11 +18,13 @@ import (
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/lab/tape"
 	"locktop/internal/paste"
 	"locktop/internal/present"
 	"locktop/internal/redact"
 	"locktop/internal/report"
 	servers "locktop/internal/server"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -114,8 +116,8 @@ func wrap(text string, width int, how wrapping) string {
 // pasteAnswer is what why --redact makes of a text.
 type pasteAnswer struct {
 	*present.Answer
-	output   string
-	complete bool
+	text, output string
+	complete     bool
 }
 
 // explainPaste returns nil for a text that the command refuses, or that shows no moment.
@@ -124,10 +126,10 @@ func explainPaste(t *testing.T, text string) *pasteAnswer {
 	if labtest.Check(t, found.Read(strings.NewReader(text))); !found.ShowsAMoment() {
 		return nil
 	}
-	s, next := servers.Explain(&found, time.Now())
+	s, next := servers.Explain(&found, time.Unix(1e9, 0).UTC())
 	s = redact.Apply(redact.Wrapped{Level: redact.Values}, s)
-	why := report.Why{Answer: present.NewAnswer(s, model.DefaultLimits(), model.Contention{}, model.Blame{}), ShowsAMoment: true, Next: next}
-	return &pasteAnswer{why.Answer, string(why.JSON()), s.Blind() == nil && !s.Incomplete}
+	why := report.Why{Answer: present.NewAnswer(s, model.DefaultLimits(), timeline.Contention{}, timeline.Blame{}), ShowsAMoment: true, Next: next}
+	return &pasteAnswer{why.Answer, why.Text(120), string(why.JSON()), s.Blind() == nil && !s.Incomplete}
 }
 
 var (
@@ -215,6 +217,23 @@ func TestWhatADamagedPasteStillShows(t *testing.T) {
 }
 
 // The matrix tries every width and every line on each paste. The usual run gives each paste a share of them.
+func TestThePastesReadAsTheyDid(t *testing.T) {
+	frozen := tape.Thaw(t, "testdata/pastes.frozen.json.zst")
+	for _, scene := range printedScenes(t) {
+		var told strings.Builder
+		for _, set := range damagedSets {
+			var text string
+			for _, name := range set {
+				text += scene.Printed[name]
+			}
+			if a := explainPaste(t, text); a != nil {
+				fmt.Fprintln(&told, set, a.text, a.output)
+			}
+		}
+		t.Run(scene.Name, func(t *testing.T) { frozen.Compare(t, strings.ReplaceAll(scene.Name, "/", "-"), told.String()) })
+	}
+}
+
 func TestDamagedPastes(t *testing.T) {
 	stride := 141
 	if labtest.Full() {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/paste"
@@ -72,7 +73,7 @@ func capture(t *testing.T, server *lab.Server, option, end string) map[string]st
 }
 
 // roundTrip demands of each paste of an incident its true root, or a doubt.
-func roundTrip(t *testing.T, server *lab.Server, truth lab.Truth, live *model.Graph) {
+func roundTrip(t *testing.T, server *lab.Server, truth lab.Truth, live *diagnose.Graph) {
 	t.Helper()
 	if strings.HasSuffix(t.Name(), "/dump") {
 		truth.Never = nil // only its program's name or its earlier statements show it for one
@@ -111,7 +112,7 @@ func roundTrip(t *testing.T, server *lab.Server, truth lab.Truth, live *model.Gr
 }
 
 // namesInPastes maps the names by which a paste may know a session to its connection.
-func namesInPastes(threads string, live *model.Graph) map[string]string {
+func namesInPastes(threads string, live *diagnose.Graph) map[string]string {
 	names := map[string]string{}
 	for _, s := range live.Snapshot.Sessions {
 		if s.Trx != nil {
@@ -132,7 +133,7 @@ func judgePaste(found *paste.Evidence, truth lab.Truth, waiters int, names map[s
 		return ""
 	}
 	s, next := servers.Explain(found, time.Now())
-	g := model.Analyze(s, model.DefaultLimits())
+	g := diagnose.Analyze(s, model.DefaultLimits())
 	said := 0
 	for _, w := range s.Waits {
 		// Without the list of threads, nothing tells a client from one of MariaDB's own threads that tries for the lock.
@@ -191,7 +192,7 @@ func TestAFolderOfPtStalk(t *testing.T) {
 }
 
 // tiDBRoundTrip has the real client print the stand-in's tables.
-func tiDBRoundTrip(t *testing.T, server *lab.Server, truth lab.Truth, live *model.Graph) {
+func tiDBRoundTrip(t *testing.T, server *lab.Server, truth lab.Truth, live *diagnose.Graph) {
 	t.Helper()
 	const waits, transactions, processes = "data_lock_waits ORDER BY sql_digest IS NULL", "cluster_tidb_trx", "cluster_processlist"
 	for i, tables := range [][]string{{waits, transactions, processes}, {waits, transactions}, {waits}, {transactions}, {processes}} {

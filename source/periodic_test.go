@@ -9,8 +9,9 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/present"
-	servers "locktop/internal/server"
+	"locktop/internal/timeline"
 	"locktop/model"
+	"locktop/source"
 )
 
 // The clients' own clocks judge what the readings add up to.
@@ -36,11 +37,11 @@ func TestPeriodicLocksAreSeen(t *testing.T) {
 	})
 }
 
-func judgePeriodic(t *testing.T, live servers.Source, clients *lab.Waited, period time.Duration) {
+func judgePeriodic(t *testing.T, live source.Live, clients *lab.Waited, period time.Duration) {
 	var marks []model.Mark
 	// It takes three turns to know a slow job's period.
 	settled := 2 * period
-	if period <= model.RecentWindow {
+	if period <= timeline.RecentWindow {
 		settled = 0
 	}
 	watchAnswers(t, live, func(a *present.Answer) bool {
@@ -49,16 +50,16 @@ func judgePeriodic(t *testing.T, live servers.Source, clients *lab.Waited, perio
 		}
 		marks = append(marks, a.Snapshot.Mark())
 		watched := a.Snapshot.TakenAt.Sub(marks[0].At)
-		if a.Condition == model.Quiet && watched > settled {
+		if a.Condition == timeline.Quiet && watched > settled {
 			t.Errorf("%v after the first wait was seen: %s", watched, a.Headline().Text)
 		}
-		if a.Condition == model.Chronic || period < 2*time.Second {
+		if a.Condition == timeline.Chronic || period < 2*time.Second {
 			advisesNoKill(t, a)
 		}
 		return watched < max(6*time.Second, 4*period)
 	})
 	time.Sleep(period / 2) // for the last waits to end
-	seen, truth := model.Contend(marks).Waited(), clients.Between(marks[0].At, marks[len(marks)-1].At)
+	seen, truth := timeline.Contend(marks).Waited(), clients.Between(marks[0].At, marks[len(marks)-1].At)
 	t.Logf("seen %.1f s of the clients' %.1f s", seen, truth)
 	if seen < truth/2 || seen > truth*2 {
 		t.Errorf("the clients waited for %.1f s, and locktop saw %.1f s", truth, seen)

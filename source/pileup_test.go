@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/link"
@@ -93,7 +94,7 @@ func testPileUp(t *testing.T, server *lab.Server, name string, truth lab.Truth) 
 	}
 	live.Explain(t.Context(), g.Target(g.Waiters(truth.Roots[0])[0].Waiter))
 	last := g.Waiters(truth.Roots[0])
-	if outcome, detail := live.Kill(t.Context(), g.Target(last[len(last)-1].Waiter), model.KillConnection); outcome != model.Gone {
+	if outcome, detail := killOne(t, live, g.Target(last[len(last)-1].Waiter), model.KillConnection); outcome != model.Gone {
 		t.Errorf("kill: %s: %s", outcome, detail)
 	}
 	for _, statement := range proxy.Statements() {
@@ -140,7 +141,7 @@ func TestQuietServer(t *testing.T) {
 			if transaction {
 				stage.Connect("app", "BEGIN", lab.Sell)
 			}
-			eventually(t, live, func(g *model.Graph) error {
+			eventually(t, live, func(g *diagnose.Graph) error {
 				if transaction && (len(g.Snapshot.Sessions) != 1 || g.Snapshot.Sessions[0].Seconds < 1) || proxy.MostConnections() < 3 {
 					return errors.New("not settled")
 				}
@@ -195,7 +196,7 @@ func TestStaleTransactionTable(t *testing.T) {
 		// An incident that has ended must not live on in the table.
 		stage.Until("the rivals to start", func() bool { return pool.Stats().OpenConnections > 0 })
 		ended.Run("COMMIT")
-		eventually(t, live, func(g *model.Graph) error {
+		eventually(t, live, func(g *diagnose.Graph) error {
 			if len(g.Snapshot.Waits) > 0 {
 				return errors.New("a wait that has ended still shows")
 			}
@@ -203,7 +204,7 @@ func TestStaleTransactionTable(t *testing.T) {
 		})
 		// A stall of this machine lets the table refresh, so each try changes what it should show.
 		truth := stage.HotRow(1)
-		eventually(t, live, func(g *model.Graph) error {
+		eventually(t, live, func(g *diagnose.Graph) error {
 			if slices.ContainsFunc(g.Snapshot.Notices, func(n model.Notice) bool { return strings.Contains(n.Problem, "stale") }) {
 				return truth.Compare(g, false)
 			}
@@ -345,7 +346,7 @@ func TestACrowdsSampleHasAReaderBehindAnInsert(t *testing.T) {
 		seller.Block(lab.Sell)
 		snapshot, err := live.Sample(t.Context())
 		labtest.Check(t, err)
-		if g := model.Analyze(snapshot, model.DefaultLimits()); g.Wait(reader.ID) == nil || g.Blocked(inserter.ID) != 1 {
+		if g := diagnose.Analyze(snapshot, model.DefaultLimits()); g.Wait(reader.ID) == nil || g.Blocked(inserter.ID) != 1 {
 			t.Error(dump(g))
 		}
 	})
@@ -358,7 +359,7 @@ func TestARootIsKeptAmongManyBlockers(t *testing.T) {
 		forgotten := stage.Connect("report", "BEGIN", "SELECT COUNT(*) FROM stock")
 		stage.Connect("deploy").Block("ALTER TABLE stock ADD note TEXT")
 		truth.Blocked++
-		g := always(t, live, func(g *model.Graph) error { return truth.Compare(g, true) })
+		g := always(t, live, func(g *diagnose.Graph) error { return truth.Compare(g, true) })
 		if g.Blocked(forgotten.ID) != 1 || g.Frees(truth.Roots[0]) != 60 {
 			t.Errorf("the reader blocks %d, and the writer frees %d", g.Blocked(forgotten.ID), g.Frees(truth.Roots[0]))
 		}

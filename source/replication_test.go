@@ -7,12 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/present"
 	"locktop/internal/report"
-	servers "locktop/internal/server"
+	"locktop/internal/timeline"
 	"locktop/model"
+	"locktop/source"
 )
 
 func TestAReplicaHasOneRoot(t *testing.T) {
@@ -79,8 +81,8 @@ func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
 	stage.Do("INSERT INTO shop.digits VALUES (10)")
 	upstream.Do("INSERT INTO shop.digits VALUES (10)")
 	const errDuplicateKey = 1062
-	stopped := func(g *model.Graph) error {
-		a := present.NewAnswer(g.Snapshot, model.DefaultLimits(), model.Contention{}, model.Blame{})
+	stopped := func(g *diagnose.Graph) error {
+		a := present.NewAnswer(g.Snapshot, model.DefaultLimits(), timeline.Contention{}, timeline.Blame{})
 		if state, _ := report.Check(a); state != report.Warning || !strings.Contains(a.Headline().Text, "Replication has stopped") {
 			return errors.New(a.Headline().Text)
 		}
@@ -99,7 +101,7 @@ func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
 }
 
 // A backup's FLUSH waits for the appliers that the holder stops. While it then waits for its lock, the next one waits for it.
-func testPausedAppliers(t *testing.T, upstream, stage *lab.Stage, live servers.Source, holder *lab.Session) {
+func testPausedAppliers(t *testing.T, upstream, stage *lab.Stage, live source.Live, holder *lab.Session) {
 	inState := func(state string) {
 		stage.Until(state, func() bool { return stage.Connections("state = '"+state+"'") > 0 })
 		labtest.Check(t, stage.Err)
@@ -118,7 +120,7 @@ func testPausedAppliers(t *testing.T, upstream, stage *lab.Stage, live servers.S
 	kill(t, live, g.Target(holder.ID), model.KillConnection, model.Gone, "")
 	inState("Waiting due to global read lock")
 	inState("Waiting for backup lock")
-	eventually(t, live, func(g *model.Graph) error {
+	eventually(t, live, func(g *diagnose.Graph) error {
 		if paused := g.Waiters(backup.ID); len(paused) != 1 || g.Session(paused[0].Waiter).Applier == "" || !slices.Contains(g.BlockingAppliers(), locker.ID) {
 			return fmt.Errorf("with an applier paused, the waits are %+v", g.Snapshot.Waits)
 		}
@@ -169,7 +171,7 @@ func TestGalera(t *testing.T) {
 	admin := stage.Connect("deploy", "SET GLOBAL wsrep_sync_wait = 15")
 	defer admin.Run("SET GLOBAL wsrep_sync_wait = 0", "KILL "+holder.ID)
 	labtest.Check(t, stage.Err)
-	g := eventually(t, open(t, node.Settings()), func(g *model.Graph) error {
+	g := eventually(t, open(t, node.Settings()), func(g *diagnose.Graph) error {
 		if g.Wait(writer.ID) == nil || g.Blocked(holder.ID) != 2 {
 			return errors.New("the write does not wait behind the DDL's blocker")
 		}

@@ -88,7 +88,7 @@ func testTheJudgeCatchesWrongReadings(t *testing.T, court *scene.Court) {
 	}
 	blame := func(earlier int) func(*model.Snapshot, string) {
 		return func(s *model.Snapshot, _ string) {
-			s.Sessions[0].Holds[0].Statement = model.SQL(s.Sessions[0].Earlier[earlier].SQL)
+			s.Sessions[0].Holds[0].Statement = s.Sessions[0].Earlier[earlier].SQL
 		}
 	}
 	for _, c := range []struct {
@@ -149,7 +149,7 @@ func TestBinaryPreparedStatements(t *testing.T) {
 		waiter.Prepared = true
 		waiter.Block("UPDATE stock SET qty = 0 WHERE id = 1")
 		g := awaitTruth(t, live, lab.Truth{Roots: []string{holder.ID}, Blocked: 1, Kind: model.KindRow})
-		labtest.Contains(t, g.Session(waiter.ID).Statement, "UPDATE stock SET qty = 0")
+		labtest.Contains(t, string(g.Session(waiter.ID).Statement), "UPDATE stock SET qty = 0")
 		labtest.Contains(t, string(g.Locking(holder.ID).Statement), lab.Sell)
 	})
 }
@@ -246,7 +246,7 @@ func TestAStatementCannotForgeAReport(t *testing.T) {
 				t.Fatalf("%+v", d)
 			}
 			for _, p := range d.Parties {
-				if p.Connection != first.ID && p.Connection != second.ID || !strings.HasPrefix(update("1"), p.Statement) && !strings.HasPrefix(update("2"), p.Statement) {
+				if p.Connection != first.ID && p.Connection != second.ID || !strings.HasPrefix(update("1"), string(p.Statement)) && !strings.HasPrefix(update("2"), string(p.Statement)) {
 					t.Errorf("%s ran %q", p.Connection, p.Statement)
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"locktop/internal/doctor"
 	"locktop/model"
 )
 
@@ -26,14 +27,29 @@ type Explainer interface {
 // Killer ends a connection or its statement, after checking that the target
 // is still what was seen.
 type Killer interface {
-	Kill(ctx context.Context, target model.Target, mode model.KillMode) (model.Outcome, string)
+	// KillSome kills the first few of a group after one recheck of them all. It is called again for the rest.
+	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
 }
 
-// Live is a running server.
-type Live interface {
+// Watched is what a monitor needs of a running server.
+type Watched interface {
 	Source
 	Explainer
 	Killer
+	// Sample is a reading of only the waits. SampleGap is the least time from one reading to the next.
+	Sample(ctx context.Context) (*model.Snapshot, error)
+	SampleGap() time.Duration
+}
+
+// Live is all that a running server can be asked.
+type Live interface {
+	Watched
+	// Holders is about a DDL on the tables, or else about the statements of a plan.
+	Holders(ctx context.Context, tables []string, plan ...model.Planned) (model.Holders, error)
+	// Doctor says what the server and the account hide.
+	Doctor(ctx context.Context) ([]doctor.Check, error)
+	// Replicas counts those that have reported no address as unnamed.
+	Replicas(ctx context.Context) (addresses []string, unnamed int, err error)
 }
 
 // Status is news of a timeline: it has grown, or could not.

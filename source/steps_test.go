@@ -117,7 +117,7 @@ func testStepsInABusyPool(t *testing.T, server *lab.Server) {
 	for _, group := range watch(t, server, 6).Journal().Deadlocks {
 		for _, d := range group.Kept {
 			for _, p := range d.Parties {
-				_, number, _ := strings.Cut(p.Statement, "/*")
+				_, number, _ := strings.Cut(string(p.Statement), "/*")
 				for _, step := range d.Steps {
 					if step.Connection == p.Connection && !strings.HasSuffix(string(step.Statement), "/*"+number) {
 						t.Errorf("%s is not of the transaction of %s", step.Statement, p.Statement)

@@ -6,12 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/report"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -63,7 +65,7 @@ func testWhatItHolds(t *testing.T, stage *lab.Stage) {
 func testSkipLocked(t *testing.T, stage *lab.Stage) {
 	stage.Do("CREATE TABLE shop.job (id INT PRIMARY KEY, state VARCHAR(10), due INT, KEY (state))", "INSERT INTO shop.job SELECT n, 'new', 999 - n FROM "+lab.Numbers(3))
 	worker := stage.Connect("batch", "BEGIN", "SELECT * FROM job WHERE state = 'new' ORDER BY due LIMIT 1 FOR UPDATE SKIP LOCKED")
-	g := eventually(t, open(t, stage.Settings()), func(g *model.Graph) error {
+	g := eventually(t, open(t, stage.Settings()), func(g *diagnose.Graph) error {
 		if g.Hazard(worker.ID) == nil {
 			return errors.New("nobody waits, and nothing is said of the worker")
 		}
@@ -84,7 +86,7 @@ func testAdviceFitsTheDDL(t *testing.T, stage *lab.Stage) {
 // No counter shows these waits, so only samples can.
 func testShortNamedWaits(t *testing.T, stage *lab.Stage) {
 	stage.TakeTurns(4, "nightly", 50*time.Millisecond)
-	if rate := model.Contend(watch(t, stage.Server, 5).Marks()).Rate(); rate < 1 {
+	if rate := timeline.Contend(watch(t, stage.Server, 5).Marks()).Rate(); rate < 1 {
 		t.Errorf("three always wait, but it says %.1f s a second", rate)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"locktop/internal/connect"
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/present"
@@ -20,7 +21,7 @@ import (
 func TestMain(m *testing.M) { os.Exit(labtest.Share(m)) }
 
 // open gives readings all the time that they need, since other tests share the machine.
-func open(t *testing.T, settings connect.Settings) servers.Source {
+func open(t *testing.T, settings connect.Settings) source.Live {
 	t.Helper()
 	l := labtest.Link(t, settings)
 	l.Slack = time.Minute
@@ -28,19 +29,19 @@ func open(t *testing.T, settings connect.Settings) servers.Source {
 }
 
 // openWithTimeLimits is for the tests of those limits.
-func openWithTimeLimits(t *testing.T, settings connect.Settings) servers.Source {
+func openWithTimeLimits(t *testing.T, settings connect.Settings) source.Live {
 	t.Helper()
 	return servers.SourceOf(labtest.Link(t, settings))
 }
 
-func look(t *testing.T, live source.Source) *model.Graph {
+func look(t *testing.T, live source.Source) *diagnose.Graph {
 	t.Helper()
 	snapshot, err := live.Snapshot(t.Context())
 	labtest.Check(t, err)
-	return model.Analyze(snapshot, model.DefaultLimits())
+	return diagnose.Analyze(snapshot, model.DefaultLimits())
 }
 
-func dump(g *model.Graph) string {
+func dump(g *diagnose.Graph) string {
 	s := *g.Snapshot
 	s.Sessions, s.Waits, s.Deadlocks = s.Sessions[:min(len(s.Sessions), 6)], s.Waits[:min(len(s.Waits), 5)], nil
 	text, _ := json.Marshal(s)
@@ -48,7 +49,7 @@ func dump(g *model.Graph) string {
 }
 
 // eventually polls until a reading passes.
-func eventually(t *testing.T, live source.Source, check func(*model.Graph) error) *model.Graph {
+func eventually(t *testing.T, live source.Source, check func(*diagnose.Graph) error) *diagnose.Graph {
 	t.Helper()
 	for try := 0; ; try++ {
 		time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
@@ -64,7 +65,7 @@ func eventually(t *testing.T, live source.Source, check func(*model.Graph) error
 }
 
 // always fails unless every one of several readings passes.
-func always(t *testing.T, live source.Source, check func(*model.Graph) error) (g *model.Graph) {
+func always(t *testing.T, live source.Source, check func(*diagnose.Graph) error) (g *diagnose.Graph) {
 	t.Helper()
 	for range 3 {
 		time.Sleep(120 * time.Millisecond)
@@ -78,25 +79,25 @@ func always(t *testing.T, live source.Source, check func(*model.Graph) error) (g
 
 // awaitTruth wants the waits right in every reading. Only the findings may take
 // a while, because some need an incident to be a second old.
-func awaitTruth(t *testing.T, live source.Source, truth lab.Truth) *model.Graph {
+func awaitTruth(t *testing.T, live source.Source, truth lab.Truth) *diagnose.Graph {
 	t.Helper()
 	waits := truth
 	waits.Codes = nil
-	eventually(t, live, func(g *model.Graph) error {
+	eventually(t, live, func(g *diagnose.Graph) error {
 		if err := waits.Compare(g, false); err != nil {
 			t.Fatalf("%v\n%s", err, dump(g))
 		}
 		return truth.Compare(g, false)
 	})
-	return always(t, live, func(g *model.Graph) error { return truth.Compare(g, false) })
+	return always(t, live, func(g *diagnose.Graph) error { return truth.Compare(g, false) })
 }
 
-func inferred(g *model.Graph) bool {
+func inferred(g *diagnose.Graph) bool {
 	return slices.ContainsFunc(g.Snapshot.Waits, func(w model.Wait) bool { return w.Inferred() })
 }
 
 // keepsItsPromise carries out the first fix, after which exactly as many as it said must stop waiting.
-func keepsItsPromise(t *testing.T, stage *lab.Stage, live source.Killer, g *model.Graph) {
+func keepsItsPromise(t *testing.T, stage *lab.Stage, live source.Killer, g *diagnose.Graph) {
 	t.Helper()
 	fixes := g.Fixes()
 	if len(fixes) == 0 {
@@ -114,7 +115,7 @@ func keepsItsPromise(t *testing.T, stage *lab.Stage, live source.Killer, g *mode
 		waiters = append(waiters, w.Waiter)
 	}
 	for _, id := range fix.Targets {
-		if outcome, detail := live.Kill(t.Context(), g.Target(id), fix.KillMode()); outcome == model.Refused {
+		if outcome, detail := killOne(t, live, g.Target(id), fix.KillMode()); outcome == model.Refused {
 			t.Fatalf("%+v is refused: %s", fix, detail)
 		}
 	}
@@ -155,7 +156,7 @@ func suite(t *testing.T, server *lab.Server, settings connect.Settings, guessed 
 			keepsItsPromise(t, stage, live, g)
 		})
 	}
-	always(t, live, func(g *model.Graph) error {
+	always(t, live, func(g *diagnose.Graph) error {
 		if len(g.Snapshot.Waits) > 0 || g.Snapshot.Blind(model.SectionWaits, model.SectionMetadata) != nil {
 			return errors.New("the quiet server does not read as quiet")
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/faketidb"
 	"locktop/internal/lab/labtest"
@@ -73,7 +74,7 @@ func testTiDBReading(t *testing.T, server *lab.Server, release string) {
 	if counters.RowWaits != nil || counters.RowWaitMS != nil || *counters.Waiting != 6 || *counters.Timeouts != 0 || counters.Scope == "" {
 		t.Errorf("counters: %+v", counters)
 	}
-	labtest.Contains(t, holder.Latest(), "update stock")
+	labtest.Contains(t, string(holder.Latest()), "update stock")
 	tiDBRoundTrip(t, server, truth, g)
 	labtest.Lacks(t, fmt.Sprint(g.Roots[0].Findings), "SKIP LOCKED")
 	if d := live.Details(t.Context(), g.Target(holderID)); len(d.Earlier) != 2 || len(d.Notes) > 0 {
@@ -106,7 +107,7 @@ func testTiDBReading(t *testing.T, server *lab.Server, release string) {
 	if len(deadlocks) != 2 || *g.Snapshot.Counters.Deadlocks != 8 {
 		t.Fatalf("deadlocks: %+v", deadlocks)
 	}
-	if d := deadlocks[1]; d.Node != faketidb.Near || !near(time.Since(d.At).Seconds(), 60) || d.Victim != d.Parties[1].Name() || !d.VictimInferred || d.Pattern().Code != "opposite-order" {
+	if d := deadlocks[1]; d.Node != faketidb.Near || !near(time.Since(d.At).Seconds(), 60) || d.Victim != d.Parties[1].Name() || !d.VictimInferred || diagnose.PatternOf(&d).Code != "opposite-order" {
 		t.Errorf("the latest deadlock: %+v", d)
 	}
 }
@@ -244,7 +245,7 @@ func testTiDBSamples(t *testing.T, server *lab.Server) {
 			}
 		}
 		for _, d := range s.Deadlocks {
-			fmt.Fprintln(&all, len(d.Parties), "in", d.Pattern().Code, "victim", d.Victim, "at", d.At.UTC().Round(time.Minute).Format(time.DateTime))
+			fmt.Fprintln(&all, len(d.Parties), "in", diagnose.PatternOf(&d).Code, "victim", d.Victim, "at", d.At.UTC().Round(time.Minute).Format(time.DateTime))
 		}
 	}
 	labtest.Contains(t, all.String(),

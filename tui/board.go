@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"locktop/internal/present"
+	"locktop/internal/timeline"
 	"locktop/keymap"
 	"locktop/model"
 )
@@ -91,7 +92,7 @@ func (b *board) Update(msg tea.Msg) (answer tea.Msg, _ tea.Cmd) {
 		if b.scene != nil && !b.scene.Snapshot.Server.Run.Same(msg.Snapshot.Server.Run) { // ids start again
 			clear(b.marked)
 		}
-		if b.scene = msg; msg.Condition == model.Chronic {
+		if b.scene = msg; msg.Condition == timeline.Chronic {
 			b.chronicAt = msg.Snapshot.TakenAt
 		}
 		maps.DeleteFunc(b.marked, func(id string, _ bool) bool { return msg.Snapshot.Session(id) == nil })

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -51,7 +52,7 @@ func strip(marks []model.Mark, recorded []model.Gap, now time.Time, width int) (
 		before := marks[max(i-1, 0)]
 		waiting, from := float64(m.Waiters), column(before.At)+1
 		if m.Sampled != nil {
-			waiting = max(waiting, model.Contend([]model.Mark{before, m}).Rate())
+			waiting = max(waiting, timeline.Contend([]model.Mark{before, m}).Rate())
 		}
 		for len(ahead) > 0 && !ahead[0].Until.After(before.At) {
 			ahead = ahead[1:]

@@ -13,6 +13,7 @@ import (
 	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
 
+	"locktop/internal/killing"
 	"locktop/internal/present"
 	"locktop/keymap"
 	"locktop/model"
@@ -39,11 +40,6 @@ type killDialog struct {
 	input   textinput.Model
 	about   viewport.Model
 	spinner spinner.Model
-}
-
-// groupKiller kills the first few of a group after one recheck of them all.
-type groupKiller interface {
-	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
 }
 
 // killed is what came of a dialog's next few targets.
@@ -93,7 +89,7 @@ func openKill(ctx context.Context, killer source.Killer, r request) tea.Msg {
 	}
 	for _, id := range r.Sessions {
 		target := r.scene.Target(id)
-		if why := target.Protected(); why != "" {
+		if why := killing.Protected(target); why != "" {
 			return toast(present.Warn.Span("No kill of " + id + ": " + why + ". Enter shows what to do."))
 		}
 		if len(r.Sessions) > 1 && r.scene.Evidence(id) != "" {
@@ -171,13 +167,8 @@ func (k *killDialog) next() tea.Cmd {
 	}
 	rest, mode := k.targets[len(k.results):], k.mode
 	return func() tea.Msg {
-		group, isGroupKiller := k.killer.(groupKiller)
-		if !isGroupKiller {
-			outcome, detail := k.killer.Kill(k.ctx, rest[0], mode)
-			return killed{k, []result{{rest[0].Session.ID, outcome, detail, time.Now()}}}
-		}
 		done := killed{dialog: k}
-		for _, kill := range group.KillSome(k.ctx, rest, mode) {
+		for _, kill := range k.killer.KillSome(k.ctx, rest, mode) {
 			done.results = append(done.results, result{kill.Target.Session.ID, kill.Outcome, kill.Detail, time.Now()})
 		}
 		return done
@@ -200,7 +191,7 @@ func (k *killDialog) follow(s *model.Snapshot) tea.Msg {
 	for i := range k.results {
 		r := &k.results[i]
 		if unfinished := r.outcome == model.RollingBack || r.outcome == model.Unconfirmed; unfinished && s.TakenAt.After(r.at) {
-			r.outcome, r.detail = k.targets[i].Outcome(s, k.mode)
+			r.outcome, r.detail = killing.OutcomeOf(k.targets[i], s, k.mode)
 		}
 	}
 	return nil

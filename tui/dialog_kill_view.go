@@ -8,13 +8,15 @@ import (
 
 	"charm.land/bubbles/v2/progress"
 
+	"locktop/internal/diagnose"
+	"locktop/internal/killing"
 	"locktop/internal/present"
 	"locktop/internal/words"
 	"locktop/model"
 )
 
 // effectsOf says whom each kind of kill would free, and at what cost.
-func effectsOf(g *model.Graph, ids []string) map[model.KillMode]string {
+func effectsOf(g *diagnose.Graph, ids []string) map[model.KillMode]string {
 	var changed int64
 	var open *model.Transaction
 	idle, guessed := true, false
@@ -100,7 +102,7 @@ func (k *killDialog) aboutOne() (lines []present.Line) {
 	add("Connection", present.Strong.Span(present.Connection(s)), 3)
 	add("Program", present.Plain.Span(present.Program(s)), 1)
 	hold, latest := g.Locking(s.ID), s.LatestStatement()
-	if hold.Statement != "" && (s.Idle || string(hold.Statement) != latest.SQL) {
+	if hold.Statement != "" && (s.Idle || hold.Statement != latest.SQL) {
 		add("Locked by", present.Plain.Span(present.LockedBy(hold)), 4)
 	}
 	for _, field := range present.Source(hold, present.AllTags(hold)) {
@@ -134,7 +136,7 @@ func (k *killDialog) aboutGroup() (lines []present.Line) {
 		if k.absent[s.ID] && !k.confirmed {
 			line = append(line, present.Warn.Span(" gone"))
 		}
-		statement := cmp.Or(string(g.Locking(s.ID).Statement), s.Latest())
+		statement := cmp.Or(model.SQL(string(g.Locking(s.ID).Statement)), s.Latest())
 		line = append(line, present.Plain.Span(fmt.Sprintf("  blocks %d  ", g.Blocked(s.ID))), present.Plain.SQL(statement, false))
 		lines = append(lines, line)
 	}
@@ -163,7 +165,7 @@ func (k *killDialog) question() []string {
 		}
 		lines = append(lines, present.Wrap(label, text, k.width)...)
 	}
-	sends := k.targets[0].KillStatement(k.mode)
+	sends := killing.Statement(k.targets[0], k.mode)
 	if len(k.targets) > 1 {
 		sends += ", and so on, after a fresh check of each"
 	}

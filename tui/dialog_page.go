@@ -142,7 +142,7 @@ func deadlockPage(d *model.Deadlock, raw bool) *page {
 	other := link{binding(keymap.Raw, "raw text or story"), func() tea.Msg { return deadlockPage(d, !raw) }}
 	return newPage("Deadlock", func(width int) []present.Line {
 		if raw {
-			return present.Plain.Paragraph(d.Raw, width)
+			return present.Plain.Paragraph(string(d.Raw), width)
 		}
 		return present.Deadlock(d, width)
 	}, other)

@@ -17,6 +17,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
 	"locktop/internal/recording"
@@ -82,9 +83,10 @@ func (*driver) Explain(_ context.Context, target model.Target) model.Plan {
 	}
 }
 
-func (d *driver) Kill(_ context.Context, target model.Target, mode model.KillMode) (model.Outcome, string) {
-	d.kills = append(d.kills, model.Kill{Target: target, Mode: mode})
-	return cmp.Or(d.outcome, model.Gone), "the connection has ended"
+func (d *driver) KillSome(_ context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
+	kill := model.Kill{Target: targets[0], Mode: mode, Outcome: cmp.Or(d.outcome, model.Gone), Detail: "the connection has ended"}
+	d.kills = append(d.kills, kill)
+	return []model.Kill{kill}
 }
 
 func (d *driver) send(msg tea.Msg) {
@@ -166,7 +168,7 @@ func chain(n int) *model.Snapshot {
 	s.Sessions[36].ID, s.Waits[35].Waiter, s.Sessions[36].User = "4730", "4730", "批处理"
 	s.Waits[35].Lock.Key, s.Waits[35].Lock.Place = "id=5", "2:4:6"
 	add := func(id, statement, blocker string, queued bool) {
-		s.Sessions = append(s.Sessions, model.Session{ID: id, User: "app", Statement: statement, Seconds: 7})
+		s.Sessions = append(s.Sessions, model.Session{ID: id, User: "app", Statement: model.SQL(statement), Seconds: 7})
 		s.Waits = append(s.Waits, model.Wait{Waiter: id, Blockers: []string{blocker}, Seconds: 7, Queued: queued, Lock: model.Lock{Kind: model.KindMetadata, Object: "shop.订单"}})
 	}
 	add("4790", "ALTER TABLE 订单 ADD note TEXT", "4730", false)
@@ -187,7 +189,7 @@ func leak() *model.Snapshot {
 	for i := range 25 {
 		holder := s.Sessions[0]
 		holder.ID = strconv.Itoa(4712 + i)
-		holder.Earlier = []model.Statement{{SQL: fmt.Sprint("UPDATE stock SET qty = qty - 1 WHERE id = ", i+2)}}
+		holder.Earlier = []model.Statement{{SQL: model.SQL(fmt.Sprint("UPDATE stock SET qty = qty - 1 WHERE id = ", i+2))}}
 		s.Sessions = append(s.Sessions, holder)
 	}
 	for i := range s.Waits {
@@ -206,7 +208,7 @@ func chronic() (readings []*model.Snapshot) {
 	for n := range 6 {
 		s := sample.Reading(n, 0)
 		s.Counters.RowWaits, s.Counters.RowWaitMS = new(int64(30*n)), new(int64(3000*n))
-		s.Samples = slices.Repeat([]model.Sample{busy.Sample(0.1)}, 10)
+		s.Samples = slices.Repeat([]model.Sample{diagnose.SampleOf(busy, 0.1)}, 10)
 		readings = append(readings, s)
 	}
 	return readings

@@ -7,6 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
 	"locktop/internal/recording"
@@ -160,7 +161,7 @@ func TestAfterAFixTheScreenSaysWhetherItHeld(t *testing.T) {
 	}
 	for want, after := range map[string]*model.Snapshot{"has held for 2s": sample.Reading(3, 0), "has held so far": moving, "did not hold: 19 waiting": again} {
 		d := drive(t, 80, 24, nil, before)
-		target := model.Analyze(before, model.DefaultLimits()).Target("4711")
+		target := diagnose.Analyze(before, model.DefaultLimits()).Target("4711")
 		d.memory.Add(recording.Entry{Kill: &model.Kill{At: after.TakenAt.Add(-2 * time.Second), Target: target, Outcome: model.Gone}})
 		d.read(after)
 		d.shows("", "The kill of 4711 "+want)

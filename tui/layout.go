@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"locktop/internal/present"
-	"locktop/model"
+	"locktop/internal/timeline"
 )
 
 // From this many rows the board has room for every pane, and for the details.
@@ -13,7 +13,7 @@ const tall = 32
 
 func (b *board) blameLeads() bool {
 	since := b.scene.Snapshot.TakenAt.Sub(b.chronicAt)
-	return b.scene.Condition != model.Blocked && since >= 0 && since < blameWindow
+	return b.scene.Condition != timeline.Blocked && since >= 0 && since < blameWindow
 }
 
 // stack lists the panes that show, from the top.

@@ -12,6 +12,7 @@ import (
 	"locktop/internal/present"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
+	"locktop/internal/timeline"
 	"locktop/keymap"
 	"locktop/model"
 	"locktop/source"
@@ -45,7 +46,7 @@ func logLine(entry present.LogLine, layout string, width int) []present.Line {
 // latest is the last entry of the minutes up to a moment, for the header. It is a note where the header tells of the kills already.
 func latest(entries []present.LogLine, onlyNotes bool, now time.Time, width int) []present.Line {
 	for _, entry := range slices.Backward(entries) {
-		if age := now.Sub(entry.At); age >= -time.Second && age <= model.NoteReach && (entry.IsNote || !onlyNotes) {
+		if age := now.Sub(entry.At); age >= -time.Second && age <= timeline.NoteReach && (entry.IsNote || !onlyNotes) {
 			more := "  (" + allKeys.Key(keymap.Logbook) + " for all)"
 			return []present.Line{append(logLine(entry, time.TimeOnly, unwrapped)[0].Fit(width-len(more)), present.Faint.Span(more))}
 		}

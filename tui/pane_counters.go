@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/present"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -63,7 +64,7 @@ var allSeries = []series{
 			if !g.RowWaitMS.Known() {
 				return 0, false
 			}
-			return 1000 * model.Contend(marks).WaitedForRows() / g.RowWaitMS.Seconds, true
+			return 1000 * timeline.Contend(marks).WaitedForRows() / g.RowWaitMS.Seconds, true
 		},
 	},
 	{name: "avg wait", only: onInnoDB, print: millis, at: func(g model.Growth, _ []model.Mark) (float64, bool) { return g.AverageWaitMS() }},

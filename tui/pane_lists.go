@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"locktop/internal/present"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -25,7 +26,7 @@ func waitTree(s *scene, v present.View, _ bool) content {
 	switch {
 	case s.Snapshot.Incomplete:
 		none = "The waiters could not be listed."
-	case s.Condition != model.Quiet:
+	case s.Condition != timeline.Quiet:
 		none = "Nobody was waiting at the instant of this reading."
 	}
 	return c.orEmpty(s, v, none, model.SectionWaits, model.SectionMetadata)

@@ -179,7 +179,7 @@ func (s *screen) showLogbook() {
 // noteOf is about the moment that is shown.
 func (s *screen) noteOf(text string) model.Note {
 	shown := s.head.marks[s.head.index(s.head.seq)]
-	return model.Note{Text: text, Run: shown.Run, About: shown.At}
+	return model.Note{Text: model.Value(text), Run: shown.Run, About: shown.At}
 }
 
 func (s *screen) canKill() bool { return s.head.Killer != nil && s.head.following }

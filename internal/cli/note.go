@@ -13,6 +13,7 @@ import (
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -41,7 +42,7 @@ func (o *options) noteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err = r.addNote(model.Note{Text: text, Run: incident.Server.Run, Incident: incident.ID, About: incident.From}); err == nil {
+			if err = r.addNote(model.Note{Text: model.Value(text), Run: incident.Server.Run, Incident: incident.ID, About: incident.From}); err == nil {
 				warn(cmd, "added to incident "+incident.ID+" of "+incident.Name())
 			}
 			return err
@@ -65,7 +66,7 @@ func (r *opened) subject() (*study.Incident, error) {
 	var ongoing []*study.Incident
 	var names []string
 	for _, i := range current {
-		if names = append(names, i.Name()); i.Ending == model.Ongoing {
+		if names = append(names, i.Name()); i.Ending == timeline.Ongoing {
 			ongoing = append(ongoing, i)
 		}
 	}

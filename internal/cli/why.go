@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/paste"
 	"locktop/internal/present"
 	"locktop/internal/recording"
@@ -19,6 +20,7 @@ import (
 	"locktop/internal/report"
 	"locktop/internal/server"
 	"locktop/internal/sqltext"
+	"locktop/internal/timeline"
 	"locktop/model"
 	"locktop/source"
 	"locktop/tui"
@@ -124,9 +126,9 @@ func readInto(evidence *paste.Evidence, cmd *cobra.Command, path string) error {
 func (o *options) explain(evidence *paste.Evidence) report.Why {
 	snapshot, next := server.Explain(evidence, time.Now())
 	why := report.Why{ShowsAMoment: evidence.ShowsAMoment(), Read: evidence.Kinds(), Next: next, EarlierErrors: evidence.EarlierErrors}
-	why.Answer = present.NewAnswer(redact.Apply(redact.Wrapped{Level: o.level()}, snapshot), o.limits, model.Contention{}, model.Blame{})
+	why.Answer = present.NewAnswer(redact.Apply(redact.Wrapped{Level: o.level()}, snapshot), o.limits, timeline.Contention{}, timeline.Blame{})
 	for _, e := range evidence.Errors {
-		t := model.Traced{Failure: failureOf(e, time.Local, time.Now()), Doubt: "the error alone does not say; locktop record keeps what would"}
+		t := diagnose.Traced{Failure: failureOf(e, time.Local, time.Now()), Doubt: "the error alone does not say; locktop record keeps what would"}
 		why.Errors = append(why.Errors, t)
 	}
 	return why
@@ -137,7 +139,7 @@ func failureOf(e paste.Error, zone *time.Location, latest time.Time) model.Failu
 }
 
 // maskStatements keeps only the verb and the table, since a log can have its values without quotes.
-func (o *options) maskStatements(traced []model.Traced) {
+func (o *options) maskStatements(traced []diagnose.Traced) {
 	for i := range traced {
 		if st := sqltext.Parse(string(traced[i].Statement), true); o.redact && st.Text != "" {
 			kept := st.Verb

@@ -10,12 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/paste"
 	"locktop/internal/present"
 	"locktop/internal/redact"
 	"locktop/internal/report"
 	"locktop/internal/study"
-	"locktop/model"
+	"locktop/internal/timeline"
 )
 
 // traceErrors looks for each of an application's errors in a recording.
@@ -60,7 +61,7 @@ func (o *options) traceErrors(cmd *cobra.Command, path string, asked part, logge
 			why.Replay += " --server " + shellWord(t.Server, "NAME")
 		}
 		if !why.ShowsAMoment {
-			why.Answer, why.Next = present.NewAnswer(t.Reading, o.limits, model.Contention{}, model.Blame{}), nil
+			why.Answer, why.Next = present.NewAnswer(t.Reading, o.limits, timeline.Contention{}, timeline.Blame{}), nil
 		}
 	}
 	return nil
@@ -77,8 +78,8 @@ func shellWord(text, standIn string) string {
 }
 
 // trace reads the times that name no zone in that one. In a fleet, the server with the surest answer counts.
-func (r *opened) trace(logged []paste.Error, zone *time.Location) ([]model.Traced, error) {
-	traced := make([]model.Traced, len(logged))
+func (r *opened) trace(logged []paste.Error, zone *time.Location) ([]diagnose.Traced, error) {
+	traced := make([]diagnose.Traced, len(logged))
 	var moments []time.Time
 	for i, e := range logged {
 		if traced[i].Failure = failureOf(e, zone, r.end()); !traced[i].At.IsZero() {
@@ -98,7 +99,7 @@ func (r *opened) trace(logged []paste.Error, zone *time.Location) ([]model.Trace
 			if len(readings) == 0 {
 				continue
 			}
-			here := known.Trace(readings, r.limits)
+			here := diagnose.Trace(known.Failure, readings, r.limits)
 			if here.Holder != nil {
 				here.Server = track.Server
 			}
@@ -113,7 +114,7 @@ func (r *opened) trace(logged []paste.Error, zone *time.Location) ([]model.Trace
 	return traced, nil
 }
 
-func sureness(t model.Traced) int {
+func sureness(t diagnose.Traced) int {
 	switch {
 	case t.Holder == nil && t.Doubt == "": // nothing was read then
 		return 0
@@ -126,7 +127,7 @@ func sureness(t model.Traced) int {
 }
 
 // settleTime chooses between the two readings of a line's time, and says what is in doubt.
-func settleTime(stamp paste.Stamp, local, inUTC model.Traced, history study.History) model.Traced {
+func settleTime(stamp paste.Stamp, local, inUTC diagnose.Traced, history study.History) diagnose.Traced {
 	t, twoZones := local, !local.At.Equal(inUTC.At)
 	zone := local.At.Local().Format("MST")
 	switch {
@@ -159,9 +160,9 @@ func settleTime(stamp paste.Stamp, local, inUTC model.Traced, history study.Hist
 	return t
 }
 
-func gapAt(t model.Traced, history study.History) string {
+func gapAt(t diagnose.Traced, history study.History) string {
 	show := func(at time.Time) string { return at.Local().Format(time.DateTime + " MST") }
-	if t.At.Before(history.First.Add(-model.Skew)) || t.At.After(history.Last.Add(model.Skew)) {
+	if t.At.Before(history.First.Add(-diagnose.Skew)) || t.At.After(history.Last.Add(diagnose.Skew)) {
 		return fmt.Sprintf("that is outside the recording, which runs from %s to %s", show(history.First), show(history.Last))
 	}
 	for _, gap := range history.Gaps {
@@ -181,7 +182,7 @@ func otherZone(at time.Time, history study.History) string {
 	for halves := 1; halves <= 2*widest; halves++ {
 		for _, shift := range []time.Duration{time.Duration(halves) * 30 * time.Minute, time.Duration(-halves) * 30 * time.Minute} {
 			then := at.Add(shift)
-			if i := history.Nearest(then); i != nil && !then.Before(i.From) && !then.After(i.Until.Add(model.Skew)) {
+			if i := history.Nearest(then); i != nil && !then.Before(i.From) && !then.After(i.Until.Add(diagnose.Skew)) {
 				return fmt.Sprintf("; in another zone it falls in incident %s, so try --at %s", i.ID, then.UTC().Format(time.RFC3339))
 			}
 		}

@@ -270,3 +270,9 @@ func characters(kind string) int {
 	length, _ := strconv.Atoi(size)
 	return length
 }
+
+// ScanRatio is how many times as many rows a scan reads as it uses. An indexed UPDATE locks two or three records a row.
+const ScanRatio = 10
+
+// IsScan reports whether far more rows were read than used.
+func IsScan(read, used int64) bool { return read >= ManyRows && read > ScanRatio*used }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"locktop/internal/diagnose"
 	"locktop/model"
 )
 
@@ -37,7 +38,7 @@ func TestErrorLogs(t *testing.T) {
 		var got []string
 		for _, d := range scanAll(t, text) {
 			// At its default verbosity, 8.0 logs neither the time nor the victim.
-			if got = append(got, d.Pattern().Code); (d.Stamp == "" || d.Victim == "" || len(d.Problems) > 0) != (name == "8.0-error.log") {
+			if got = append(got, diagnose.PatternOf(&d).Code); (d.Stamp == "" || d.Victim == "" || len(d.Problems) > 0) != (name == "8.0-error.log") {
 				t.Errorf("%s: stamp %q, victim %q, problems %q", name, d.Stamp, d.Victim, d.Problems)
 			}
 		}
@@ -61,7 +62,7 @@ func TestThreeTransactionsMakeOneCycle(t *testing.T) {
 		d := one(t, name, text)
 		for _, p := range d.Parties {
 			holder := d.Parties[slices.IndexFunc(d.Parties, func(other model.Party) bool { return other.Name() == p.Blocker })]
-			if len(d.Parties) != 3 || holder.Holds[0].Key != p.Wants.Key || holder.Holds[0].Implied || !strings.HasSuffix(p.Statement, "id = "+p.Wants.Key) {
+			if len(d.Parties) != 3 || holder.Holds[0].Key != p.Wants.Key || holder.Holds[0].Implied || !strings.HasSuffix(string(p.Statement), "id = "+p.Wants.Key) {
 				t.Errorf("%s: %s wanted %+v from %+v", name, p.Name(), p.Wants, holder)
 			}
 		}
@@ -142,7 +143,7 @@ func TestWhatIsNotUnderstoodIsKept(t *testing.T) {
 func TestMaskReportKeepsNoValue(t *testing.T) {
 	for name, text := range fixtures(t, "*") {
 		for _, d := range scanAll(t, text) {
-			masked := MaskReport(d.Raw)
+			masked := MaskReport(string(d.Raw))
 			for _, value := range []string{"'", "hex ", "龙井", "qty - 1"} {
 				if strings.Contains(masked, value) || !strings.Contains(masked, "trx id") {
 					t.Fatalf("%s: %q is left, or nothing is:\n%s", name, value, masked)
@@ -160,8 +161,8 @@ func FuzzReports(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		ParseStatus(transactionsHeading + text)
 		for _, d := range append(scanAll(t, "\n"+text), ParseDeadlock(text, columns)) {
-			MaskReport(d.Raw)
-			if d.Shape() == "" || len(d.Parties) == 0 && len(d.Problems) == 0 && d.ID != "" {
+			MaskReport(string(d.Raw))
+			if diagnose.ShapeOf(&d) == "" || len(d.Parties) == 0 && len(d.Problems) == 0 && d.ID != "" {
 				t.Fatalf("an empty report with no word why: %+v", d)
 			}
 		}

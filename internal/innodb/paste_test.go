@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/sqltext"
 	"locktop/model"
 )
@@ -65,9 +66,9 @@ var wrappings = map[string]func(string) string{
 
 func gist(deadlocks []model.Deadlock) (text string) {
 	for _, d := range deadlocks {
-		text += fmt.Sprintln(d.Stamp, d.Victim, d.Pattern().Code)
+		text += fmt.Sprintln(d.Stamp, d.Victim, diagnose.PatternOf(&d).Code)
 		for _, p := range d.Parties {
-			text += fmt.Sprintln(p.Connection, p.User, p.RowLocks, oneLine(p.Statement), p.Wants)
+			text += fmt.Sprintln(p.Connection, p.User, p.RowLocks, oneLine(string(p.Statement)), p.Wants)
 		}
 	}
 	return text
@@ -120,7 +121,7 @@ func TestGaleraConflict(t *testing.T) {
 	all := scanAll(t, "*** Priority TRANSACTION:\nTRANSACTION 31, ACTIVE 0 sec\nMySQL thread id 3, OS thread handle 1, query id 9 System lock\n\n"+
 		"*** Victim TRANSACTION:\nTRANSACTION 30, ACTIVE 2 sec\nMySQL thread id 40, OS thread handle 2, query id 8 10.0.3.7 app init\nCOMMIT\n"+
 		"*** WAITING FOR THIS LOCK TO BE GRANTED:\nRECORD LOCKS space id 9 page no 3 n bits 72 index PRIMARY of table `shop`.`stock` trx id 30 lock_mode X\n")
-	if len(all) != 1 || all[0].Victim != "40" || all[0].Pattern().Code != "galera-conflict" || len(all[0].Problems) > 0 {
+	if len(all) != 1 || all[0].Victim != "40" || diagnose.PatternOf(&all[0]).Code != "galera-conflict" || len(all[0].Problems) > 0 {
 		t.Errorf("%+v", all)
 	}
 }
@@ -147,7 +148,7 @@ func TestSalvageLosesAndLeaksNothing(t *testing.T) {
 	} {
 		for _, name := range []string{"one line", "JSON lines", "br"} {
 			for _, d := range scanAll(t, wrappings[name](strings.ReplaceAll(clean, "UPDATE stock SET ", statement))) {
-				if masked := MaskReport(d.Raw) + sqltext.Mask(d.Parties[0].Statement); strings.Contains(masked, "secret") || !strings.HasPrefix(d.Parties[0].Statement, statement) {
+				if masked := MaskReport(string(d.Raw)) + sqltext.Mask(string(d.Parties[0].Statement)); strings.Contains(masked, "secret") || !strings.HasPrefix(string(d.Parties[0].Statement), statement) {
 					t.Errorf("%s as %s: %s", statement, name, d.Parties[0].Statement)
 				}
 			}
@@ -180,7 +181,7 @@ func TestAReportWithPartsCutOut(t *testing.T) {
 		"only the waits":      {waits, "unknown", 1},
 	} {
 		got := scanAll(t, c.text)
-		if len(got) != 1 || sides(got[0]) != sides(clean) || got[0].Pattern().Code != c.pattern || len(got[0].Problems) != c.problems {
+		if len(got) != 1 || sides(got[0]) != sides(clean) || diagnose.PatternOf(&got[0]).Code != c.pattern || len(got[0].Problems) != c.problems {
 			t.Errorf("%s: %s%+v", name, gist(got), got)
 		}
 	}

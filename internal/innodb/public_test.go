@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+
+	"locktop/internal/diagnose"
 )
 
 // TestPublicReports reads a folder of reports gathered from the wild, with
@@ -48,7 +50,7 @@ func TestPublicReports(t *testing.T) {
 				if !slices.Equal(threads, w.Threads) || !slices.Equal(slices.Compact(tables), w.Tables) || got[i].Victim != victim {
 					t.Errorf("threads %v, tables %v, victim %q; want %v, %v, %q", threads, tables, got[i].Victim, w.Threads, w.Tables, victim)
 				}
-				t.Log(got[i].Stamp, got[i].Pattern().Code, got[i].Problems)
+				t.Log(got[i].Stamp, diagnose.PatternOf(&got[i]).Code, got[i].Problems)
 			}
 		})
 	}

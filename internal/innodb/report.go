@@ -111,7 +111,7 @@ func (r *report) orderConflict() {
 }
 
 func (r *report) deadlock(columns ColumnSource) model.Deadlock {
-	d := model.Deadlock{Stamp: r.stamp, TooDeep: r.tooDeep, Raw: strings.TrimRight(r.raw.String(), "-\n")}
+	d := model.Deadlock{Stamp: r.stamp, TooDeep: r.tooDeep, Raw: model.Report(strings.TrimRight(r.raw.String(), "-\n"))}
 	if d.Conflict = r.conflict && len(r.sides) == 2; d.Conflict {
 		r.orderConflict()
 	}
@@ -124,7 +124,7 @@ func (r *report) deadlock(columns ColumnSource) model.Deadlock {
 	for _, s := range r.sides {
 		p := model.Party{
 			Connection: s.thread.Connection, Trx: s.trx, QueryID: s.thread.QueryID,
-			User: s.thread.User, Host: s.thread.Host, Statement: s.statement, RowLocks: s.rowLocks, Changed: s.changed,
+			User: s.thread.User, Host: s.thread.Host, Statement: model.SQL(s.statement), RowLocks: s.rowLocks, Changed: s.changed,
 		}
 		if s.wants != nil {
 			wants := s.wants.Describe(0, columns)

@@ -51,7 +51,7 @@ func garbled(p model.Party) bool {
 	if p.Wants != nil && strings.ContainsAny(p.Wants.Object, `&\<`) {
 		return true
 	}
-	return outsideLiterals(p.Statement, "&", entity) || outsideLiterals(p.Statement, " LOCK", token) || outsideLiterals(p.Statement, "]", logTag)
+	return outsideLiterals(string(p.Statement), "&", entity) || outsideLiterals(string(p.Statement), " LOCK", token) || outsideLiterals(string(p.Statement), "]", logTag)
 }
 
 // due reports whether the text so far can be judged, without cutting a report in two.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/model"
 )
 
@@ -54,7 +55,7 @@ func Investigate(w Watcher, truth Truth) {
 	for first := s.TakenAt; s.TakenAt.Sub(first) < untilStuck; {
 		s = w.Look()
 	}
-	if g := model.Analyze(s, model.DefaultLimits()); len(g.Roots) > 0 {
+	if g := diagnose.Analyze(s, model.DefaultLimits()); len(g.Roots) > 0 {
 		w.Inspect(g.Roots[0].ID)
 		w.Inspect(s.Waits[0].Waiter)
 		if strings.HasPrefix(truth.Object, "shop.") {

@@ -6,16 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/model"
 )
 
 // Compare says how a reading differs from the truth. A root beside the true
 // ones is allowed only if it is marked as a guess and comes after them, or with others.
-func (t Truth) Compare(g *model.Graph, others bool) error {
+func (t Truth) Compare(g *diagnose.Graph, others bool) error {
 	var faults []error
 	fault := func(format string, args ...any) { faults = append(faults, fmt.Errorf(format, args...)) }
-	is := func(id string) func(model.Root) bool {
-		return func(r model.Root) bool { return r.ID == id || id == "trx:" && strings.HasPrefix(r.ID, id) }
+	is := func(id string) func(diagnose.Root) bool {
+		return func(r diagnose.Root) bool { return r.ID == id || id == "trx:" && strings.HasPrefix(r.ID, id) }
 	}
 	for i, id := range t.Roots {
 		at := slices.IndexFunc(g.Roots, is(id))
@@ -36,7 +37,7 @@ func (t Truth) Compare(g *model.Graph, others bool) error {
 			fault("nobody waits on %s for %s %s %s", id, t.Kind, t.Object, t.Key)
 		}
 		for _, code := range slices.Concat(t.Codes, t.Never) {
-			found := slices.ContainsFunc(root.Findings, func(f model.Finding) bool { return f.Code == code })
+			found := slices.ContainsFunc(root.Findings, func(f diagnose.Finding) bool { return f.Code == code })
 			if found != slices.Contains(t.Codes, code) {
 				fault("finding %s: present is %t", code, found)
 			}

@@ -6,18 +6,13 @@ import (
 	"errors"
 	"slices"
 
+	"locktop/internal/killing"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/model"
 )
 
-// Kill attempts a kill, and logs the attempt whatever comes of it.
-func (m *Monitor) Kill(ctx context.Context, target model.Target, mode model.KillMode) (model.Outcome, string) {
-	kill := m.KillSome(ctx, []model.Target{target}, mode)[0]
-	return kill.Outcome, kill.Detail
-}
-
-// KillSome is Kill for the first few of a group. It is called again for the rest.
+// KillSome logs each attempt, whatever comes of it.
 func (m *Monitor) KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
 	m.working.RLock()
 	defer m.working.RUnlock()
@@ -71,7 +66,7 @@ func (m *Monitor) followRollbacks(s *model.Snapshot) {
 	var ended []model.Kill
 	m.mu.Lock()
 	m.rollingBack = slices.DeleteFunc(m.rollingBack, func(kill model.Kill) bool {
-		if kill.Outcome, kill.Detail = kill.Target.Outcome(s, kill.Mode); kill.Outcome == model.Gone {
+		if kill.Outcome, kill.Detail = killing.OutcomeOf(kill.Target, s, kill.Mode); kill.Outcome == model.Gone {
 			kill.At = s.TakenAt
 			ended = append(ended, kill)
 		}

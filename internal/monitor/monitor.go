@@ -17,14 +17,6 @@ import (
 	"locktop/source"
 )
 
-// Server is what a monitor watches.
-type Server interface {
-	source.Live
-	Sample(ctx context.Context) (*model.Snapshot, error)
-	SampleGap() time.Duration
-	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
-}
-
 // File keeps entries on disk.
 type File interface {
 	Add(recording.Entry) error
@@ -51,7 +43,7 @@ type Options struct {
 
 // Monitor is a live server, behind which every result is masked and kept.
 type Monitor struct {
-	live    Server
+	live    source.Watched
 	options Options
 
 	interval atomic.Int64
@@ -82,7 +74,7 @@ type Monitor struct {
 }
 
 // New makes a monitor, which does nothing until Run.
-func New(live Server, options Options) *Monitor {
+func New(live source.Watched, options Options) *Monitor {
 	m := &Monitor{live: live, options: options, wake: make(chan struct{}, 1), seenUntil: time.Now()}
 	m.random = rand.New(rand.NewPCG(rand.Uint64(), 0))
 	m.interval.Store(int64(options.Interval))

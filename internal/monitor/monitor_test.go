@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
 	"locktop/internal/recording"
@@ -18,7 +19,7 @@ import (
 
 // slowServer takes its time on the test's own clock.
 type slowServer struct {
-	Server
+	source.Watched
 	cost  time.Duration
 	err   error
 	polls int
@@ -80,9 +81,9 @@ func TestFilesFollowTheMask(t *testing.T) {
 	m := New(&slowServer{}, Options{File: file, KillLog: log})
 	m.SetMasked(true)
 	labtest.Check(t, m.Poll(t.Context()))
-	target := model.Analyze(sample.Reading(0, 1), model.DefaultLimits()).Target("4711")
-	m.Kill(t.Context(), target, model.KillQuery)
-	m.Kill(t.Context(), target, model.KillConnection)
+	target := diagnose.Analyze(sample.Reading(0, 1), model.DefaultLimits()).Target("4711")
+	m.KillSome(t.Context(), []model.Target{target}, model.KillQuery)
+	m.KillSome(t.Context(), []model.Target{target}, model.KillConnection)
 	labtest.Check(t, file.Close())
 
 	text, _ := os.ReadFile(log)
@@ -96,5 +97,5 @@ func TestFilesFollowTheMask(t *testing.T) {
 	labtest.Check(t, err)
 	s, err := r.Reading(0)
 	labtest.Check(t, err)
-	labtest.Lacks(t, string(text)+s.Sessions[0].Latest()+r.Journal().Kills[0].Target.Session.Latest(), "secret")
+	labtest.Lacks(t, string(text)+string(s.Sessions[0].Latest()+r.Journal().Kills[0].Target.Session.Latest()), "secret")
 }

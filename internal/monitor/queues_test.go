@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab/sample"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -44,8 +46,8 @@ func TestAQueueIsJudgedByWhatItsHoldersDo(t *testing.T) {
 			}
 			s := queueAt(second, holder, last)
 			qs.look(s)
-			got := map[model.Condition]byte{model.Draining: 'D', model.Chronic: 'C', model.Blocked: 'U'}[s.Condition(model.Contention{}, model.DefaultLimits())]
-			if model.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != "" {
+			got := map[timeline.Condition]byte{timeline.Draining: 'D', timeline.Chronic: 'C', timeline.Blocked: 'U'}[timeline.ConditionOf(s, timeline.Contention{}, model.DefaultLimits())]
+			if diagnose.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != "" {
 				got = 'K'
 			}
 			// At exactly two seconds, the readings' jitter decides.
@@ -76,7 +78,7 @@ func TestAGuessSeenOnceHasHeldNoLongerThanTheWaitsShow(t *testing.T) {
 			}
 			qs.look(s)
 		}
-		if kills := model.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
+		if kills := diagnose.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
 			t.Errorf("%+v: a kill is advised: %t; %+v", c, kills, s.Queues)
 		}
 	}
@@ -107,7 +109,7 @@ func TestAGuessThatAWaiterGotPastIsNotKilled(t *testing.T) {
 			}
 			qs.look(s)
 		}
-		if kills := model.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
+		if kills := diagnose.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
 			t.Errorf("%s: a kill is advised: %t; %+v", c.looks, kills, s.Queues)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/sqltext"
 	"locktop/model"
 )
@@ -30,7 +31,7 @@ const (
 )
 
 func (s *sampler) take(snapshot *model.Snapshot) {
-	sample := snapshot.Sample(snapshot.TakenAt.Sub(s.last.TakenAt).Seconds())
+	sample := diagnose.SampleOf(snapshot, snapshot.TakenAt.Sub(s.last.TakenAt).Seconds())
 	waiting := map[string]float64{}
 	for _, w := range s.last.Waits {
 		waiting[w.Waiter] = w.Seconds
@@ -98,7 +99,7 @@ func withoutRepeats(samples []model.Sample) []model.Sample {
 		for i := range sample.Charges {
 			c := &sample.Charges[i]
 			c.Transaction = nil
-			st := sqltext.Parse(string(c.Hold.Statement), false)
+			st := sqltext.Parse(c.Hold.Statement, false)
 			blocker := st.Tags.Site() + st.Shape + c.User
 			switch kept := fullest[blocker]; {
 			case c.Transcript == nil:

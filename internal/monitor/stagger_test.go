@@ -9,13 +9,14 @@ import (
 
 	"locktop/internal/lab/sample"
 	"locktop/internal/recording"
+	"locktop/internal/timeline"
 	"locktop/model"
 	"locktop/source"
 )
 
 // periodicServer has 20 waiters, which no counter shows, for three tenths of each period.
 type periodicServer struct {
-	Server
+	source.Watched
 	start         time.Time
 	period, phase time.Duration
 	looks         int
@@ -59,11 +60,11 @@ func TestAPeriodicLockIsSeenAtAnyPhaseAndPeriod(t *testing.T) {
 				server := &periodicServer{period: period, phase: period * quarter / 4}
 				marks := server.watch(t, 100*time.Second)
 				const truth = 20 * 0.3
-				if rate := model.Contend(model.Recent(marks, 30*time.Second)).Rate(); rate < truth/2 || rate > truth*1.5 {
+				if rate := timeline.Contend(timeline.Recent(marks, 30*time.Second)).Rate(); rate < truth/2 || rate > truth*1.5 {
 					t.Errorf("every %v from %v: %.1f s of waiting a second, not %.1f", period, server.phase, rate, truth)
 				}
 				for end := len(marks) - 15; end <= len(marks); end++ {
-					if model.Contend(model.Lately(marks[:end])).Waited() == 0 {
+					if timeline.Contend(timeline.Lately(marks[:end])).Waited() == 0 {
 						t.Errorf("every %v from %v: calm between two turns", period, server.phase)
 						break
 					}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -47,7 +48,7 @@ func (a *Answer) verdictOn(fix []model.Kill) Span {
 	switch {
 	case rollingBack:
 		return Warn.Span(name + " frees nobody until the rollback has ended.")
-	case a.Condition == model.Draining:
+	case a.Condition == timeline.Draining:
 		return Good.Span(name + " has held so far: the queue is moving again.")
 	case a.Moving() || a.Motion(root.ID) != model.Standing || longest.Seconds < 2:
 		return Warn.Span(name + " has not ended the waiting: the lock is changing hands.")
@@ -69,7 +70,7 @@ func lastFix(kills []model.Kill, s *model.Snapshot) (fix []model.Kill) {
 		return age <= 0 || age > aftermathSpan || !blocked || kill.Outcome == model.Refused || !target.Server.Run.Same(s.Server.Run)
 	})
 	slices.SortStableFunc(kills, func(a, b model.Kill) int { return a.At.Compare(b.At) })
-	groups, listed := model.KillGroups(kills), map[string]bool{}
+	groups, listed := timeline.KillGroups(kills), map[string]bool{}
 	if len(groups) == 0 {
 		return nil
 	}

@@ -8,45 +8,49 @@ import (
 	"strconv"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/sqltext"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
 
 // Answer is a reading with all that its first two lines are made from.
 type Answer struct {
-	*model.Graph
+	*diagnose.Graph
 	Limits model.Limits
-	Fixes  []model.Fix
+	Fixes  []diagnose.Fix
 	// Recent is the contention of the last few seconds, and Blame may go further back.
-	Recent    model.Contention
-	Blame     model.Blame
-	Condition model.Condition
+	Recent    timeline.Contention
+	Blame     timeline.Blame
+	Condition timeline.Condition
 }
 
 // NewAnswer analyses a reading.
-func NewAnswer(s *model.Snapshot, limits model.Limits, recent model.Contention, blame model.Blame) *Answer {
-	g := model.Analyze(s, limits)
+func NewAnswer(s *model.Snapshot, limits model.Limits, recent timeline.Contention, blame timeline.Blame) *Answer {
+	g := diagnose.Analyze(s, limits)
 	recent.Waiters = len(s.Waits)
-	a := &Answer{Graph: g, Limits: limits, Fixes: g.Fixes(), Recent: recent, Blame: blame, Condition: s.Condition(recent, limits)}
+	a := &Answer{Graph: g, Limits: limits, Fixes: g.Fixes(), Recent: recent, Blame: blame, Condition: timeline.ConditionOf(s, recent, limits)}
 	// Whoever holds the lock at this instant is only the latest of many.
 	if a.Moving() {
 		for i, fix := range a.Fixes {
-			a.Fixes[i] = model.Fix{Action: model.ActionWait, Targets: fix.Targets, Frees: fix.Frees, Inferred: fix.Inferred, Motion: model.Moving}
+			a.Fixes[i] = diagnose.Fix{Action: diagnose.ActionWait, Targets: fix.Targets, Frees: fix.Frees, Inferred: fix.Inferred, Motion: model.Moving}
 		}
 	}
 	return a
 }
 
 // Moving reports whether the holders come and go, so that no kill would help.
-func (a *Answer) Moving() bool { return a.Condition == model.Chronic || a.Condition == model.Draining }
+func (a *Answer) Moving() bool {
+	return a.Condition == timeline.Chronic || a.Condition == timeline.Draining
+}
 
 // Unwatched reports whether the first fix must wait for another reading.
 func (a *Answer) Unwatched() bool { return len(a.Fixes) > 0 && a.Fixes[0].Motion == model.Unwatched }
 
 // Offer is whom the kill key asks about when the reader has chosen nobody, and how. Advice says the same.
 func (a *Answer) Offer() (ids []string, mode model.KillMode) {
-	if a.Condition != model.Blocked || len(a.Fixes) == 0 {
+	if a.Condition != timeline.Blocked || len(a.Fixes) == 0 {
 		return nil, ""
 	}
 	switch fix := a.Fixes[0]; {
@@ -64,22 +68,22 @@ func (a *Answer) Offer() (ids []string, mode model.KillMode) {
 func (a *Answer) Headline() Span {
 	s := a.Snapshot
 	switch blind := s.Blind(); {
-	case a.Condition == model.Blocked:
+	case a.Condition == timeline.Blocked:
 		overdue := slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return a.Limits.Overdue(&w) })
 		return grave(overdue || len(s.Waits) > a.Limits.MostWaiters(s.Server.Flavor)).Span(Blocked(a.Graph))
-	case a.Condition == model.Chronic:
+	case a.Condition == timeline.Chronic:
 		return grave(a.Recent.Rate() >= a.Limits.WaitingCritical).Span("Chronic contention: " + Chronic(a.Recent.Rate(), a.Blame))
-	case a.Condition == model.Draining:
+	case a.Condition == timeline.Draining:
 		return Strong.Span(draining(s))
-	case a.Condition == model.Brief && len(s.Waits) > 0:
+	case a.Condition == timeline.Brief && len(s.Waits) > 0:
 		return Strong.Span(words.Count(len(s.Waits), "brief wait") + ", under 2s so far; " + Blocked(a.Graph))
-	case a.Condition == model.Brief:
+	case a.Condition == timeline.Brief:
 		return Strong.Span("Only brief waits: " + words.Waiters(a.Recent.Rate()))
 	case blind != nil && s.Server.Pasted:
 		return Warn.Span("Cannot tell: " + blind.Problem)
 	case blind != nil:
 		return Warn.Span("Could not look: " + blind.Problem)
-	case a.Condition == model.Unseen:
+	case a.Condition == timeline.Unseen:
 		return Warn.Span("Could not list the waiters")
 	}
 	if s.Server.Pasted {
@@ -118,13 +122,13 @@ func grave(is bool) Tone {
 // Advice is the next step, or "" when there is nothing to do. The kill key is "" where there is none.
 func (a *Answer) Advice(killKey string) string {
 	switch blind := a.Snapshot.Blind(); {
-	case a.Condition == model.Blocked && len(a.Fixes) > 0:
+	case a.Condition == timeline.Blocked && len(a.Fixes) > 0:
 		return FixSummary(a.Graph, a.Fixes[0], killKey)
-	case a.Condition == model.Blocked:
+	case a.Condition == timeline.Blocked:
 		return LeadingRoot(a.Graph).Cause.Now
-	case a.Condition == model.Draining:
+	case a.Condition == timeline.Draining:
 		return drainingAdvice(a.Snapshot)
-	case a.Condition == model.Chronic && len(a.Blame.Blockers) > 0:
+	case a.Condition == timeline.Chronic && len(a.Blame.Blockers) > 0:
 		return Holding(a.Blame)
 	case blind != nil:
 		return blind.Fix
@@ -138,7 +142,7 @@ func (a *Answer) Advice(killKey string) string {
 }
 
 // Blocked says how many wait, on whom, and why. The graph must have a root.
-func Blocked(g *model.Graph) string {
+func Blocked(g *diagnose.Graph) string {
 	root := LeadingRoot(g)
 	blocked, by := root.Blocked, byRoot(g, root)
 	if len(g.Groups) > 0 && g.Groups[0].Roots[0] == root.ID && g.Groups[0].Blocked > blocked {
@@ -157,9 +161,9 @@ func Blocked(g *model.Graph) string {
 	return count + " blocked by " + by + lockedAt(g.Locking(root.ID))
 }
 
-func byGroup(g *model.Graph, group model.Group) string {
+func byGroup(g *diagnose.Graph, group diagnose.Group) string {
 	const room = 60
-	statement := abridge(sqltext.Parse(string(group.Statement), g.Locking(group.Roots[0]).Cut), room)
+	statement := abridge(sqltext.Parse(group.Statement, g.Locking(group.Roots[0]).Cut), room)
 	by := words.Count(len(group.Roots), "connection") + " of " + strings.TrimSpace(group.User+" "+group.Program)
 	switch {
 	case group.Statement == "" && group.Idle:
@@ -172,7 +176,7 @@ func byGroup(g *model.Graph, group model.Group) string {
 	return by + ", each locked by " + statement
 }
 
-func byRoot(g *model.Graph, root *model.Root) string {
+func byRoot(g *diagnose.Graph, root *diagnose.Root) string {
 	who := Who(g.Session(root.ID))
 	peers, more := 0, ""
 	for _, w := range g.Waiters(root.ID) {
@@ -200,7 +204,7 @@ func byRoot(g *model.Graph, root *model.Root) string {
 }
 
 // FixSummary says what to do, what that frees and what it costs.
-func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
+func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	first, whom := g.Session(fix.Targets[0]), words.List(fix.Targets)
 	if fix.KillMode() == "" {
 		return withoutKill(g, fix, killKey)
@@ -209,7 +213,7 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 		whom = fmt.Sprintf("the %d", len(fix.Targets))
 	}
 	verb := "Kill"
-	if fix.Action == model.ActionKillQuery {
+	if fix.Action == diagnose.ActionKillQuery {
 		verb = "Cancel"
 		whom = "the " + cmp.Or(sqltext.Parse(first.Statement, first.Cut).Verb, "query") + " of " + whom
 	}
@@ -226,7 +230,7 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 		cost = "loses " + words.Span(fix.WorkLost) + " of its work"
 	case fix.RollsBackRows >= slowRollback:
 		cost += " first, which is slow"
-	case fix.RollsBackRows == 0 && g.Snapshot.Server.Pasted && fix.Action == model.ActionKill && (first.Trx == nil || first.Trx.Locked == nil):
+	case fix.RollsBackRows == 0 && g.Snapshot.Server.Pasted && fix.Action == diagnose.ActionKill && (first.Trx == nil || first.Trx.Locked == nil):
 		cost = "at a cost that the evidence does not show"
 	case fix.RollsBackRows == 0:
 		cost = "rolls back nothing"
@@ -241,7 +245,7 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 	if fix.RetriedBy != "" {
 		summary += " But " + fix.RetriedBy + " will only try again."
 	}
-	if fix.Inferred && fix.Action == model.ActionKill {
+	if fix.Inferred && fix.Action == diagnose.ActionKill {
 		summary += " It is inferred."
 	}
 	if leak := Leak(g, first.ID); leak != nil && killKey != "" {
@@ -254,7 +258,7 @@ func FixSummary(g *model.Graph, fix model.Fix, killKey string) string {
 
 const slowRollback = 10_000
 
-func withoutKill(g *model.Graph, fix model.Fix, killKey string) string {
+func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	first := fix.Targets[0]
 	switch {
 	case fix.Motion == model.Moving:
@@ -289,7 +293,7 @@ func withoutKill(g *model.Graph, fix model.Fix, killKey string) string {
 }
 
 // Leak is the session's group, if that looks like a pool that forgets to commit.
-func Leak(g *model.Graph, id string) *model.Group {
+func Leak(g *diagnose.Graph, id string) *diagnose.Group {
 	const fewest = 3
 	for i, group := range g.Groups {
 		if group.Idle && len(group.Roots) >= fewest && slices.Contains(group.Roots, id) {
@@ -300,13 +304,13 @@ func Leak(g *model.Graph, id string) *model.Group {
 }
 
 // LeakAdvice offers a statement to copy. locktop never runs it.
-func LeakAdvice(group *model.Group) string {
+func LeakAdvice(group *diagnose.Group) string {
 	return "The pool will open new connections and leak again. Until the code is fixed, this keeps it out, if '%' is its account's host: " +
 		"ALTER USER " + sqltext.QuoteAccount(group.User, "%") + " ACCOUNT LOCK;"
 }
 
 // Fixes lists the first few ways out.
-func Fixes(g *model.Graph, fixes []model.Fix, width int) (lines []Line) {
+func Fixes(g *diagnose.Graph, fixes []diagnose.Fix, width int) (lines []Line) {
 	const most = 5
 	for i, fix := range fixes[:min(len(fixes), most)] {
 		lines = append(lines, Wrap(Faint.Span(fmt.Sprintf("%d. ", i+1)), Plain.Span(FixSummary(g, fix, "")), width)...)

@@ -8,35 +8,36 @@ import (
 	"strings"
 
 	"locktop/internal/sqltext"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
 
 // Chronic says how much time is lost to short waits, and behind what.
-func Chronic(rate float64, blame model.Blame) string {
+func Chronic(rate float64, blame timeline.Blame) string {
 	return words.Waiters(rate) + "; " + culprit(blame, "that")
 }
 
 // LeadingBlocker is the one that costs the others the most, of those that were caught.
-func LeadingBlocker(blame model.Blame) (model.Blocker, bool) {
-	at := slices.IndexFunc(blame.Blockers, func(b model.Blocker) bool { return !b.Uncharged })
+func LeadingBlocker(blame timeline.Blame) (timeline.Blocker, bool) {
+	at := slices.IndexFunc(blame.Blockers, func(b timeline.Blocker) bool { return !b.Uncharged })
 	if at < 0 {
-		return model.Blocker{Uncharged: true}, false
+		return timeline.Blocker{Uncharged: true}, false
 	}
 	return blame.Blockers[at], true
 }
 
 // Culprit names the line of code, or else the statement, that costs the others the most.
-func Culprit(blame model.Blame) string { return culprit(blame, "the waiting") }
+func Culprit(blame timeline.Blame) string { return culprit(blame, "the waiting") }
 
-func culprit(blame model.Blame, whole string) string {
+func culprit(blame timeline.Blame, whole string) string {
 	b, caught := LeadingBlocker(blame)
 	if !caught {
 		return "the holders were not caught"
 	}
 	what := "locks on " + tableOf(b.Lock)
 	if b.Statement != "" {
-		what = sqltext.Parse(string(b.Statement), b.Cut).Gist()
+		what = sqltext.Parse(b.Statement, b.Cut).Gist()
 	}
 	what = cmp.Or(place(TagsOf(b.Origin)), what+" from "+cmp.Or(b.Program, b.User, "nobody connected"))
 	if b.Via != nil {
@@ -49,7 +50,7 @@ func culprit(blame model.Blame, whole string) string {
 }
 
 // Holding says how long the leading blocker keeps its lock, where that time goes, and what to do.
-func Holding(blame model.Blame) string {
+func Holding(blame timeline.Blame) string {
 	b, _ := LeadingBlocker(blame)
 	if b.Typical == 0 {
 		return Remedy(b)
@@ -64,7 +65,7 @@ func Holding(blame model.Blame) string {
 	return text + ". " + Remedy(b)
 }
 
-func typicalHold(b model.Blocker) string {
+func typicalHold(b timeline.Blocker) string {
 	if b.AtLeast {
 		return "at least " + words.Millis(b.Typical)
 	}
@@ -81,7 +82,7 @@ func heldCell(seconds float64, atLeast bool) Line {
 func heldFor(seconds float64) string { return strings.Replace(held(seconds), "<", "under ", 1) }
 
 // Remedy is what would shorten a blocker's holds.
-func Remedy(b model.Blocker) string {
+func Remedy(b timeline.Blocker) string {
 	switch advice := b.Cause().ForGood; {
 	case b.Uncharged:
 		return "These waits ended too soon to read, or the server did not name their holders."
@@ -109,13 +110,13 @@ func held(seconds float64) string {
 }
 
 // HoldOf is a blocker's statement, with its doubt and its stored code.
-func HoldOf(b model.Blocker) model.Hold {
+func HoldOf(b timeline.Blocker) model.Hold {
 	return model.Hold{Statement: b.Statement, Cut: b.Cut, Via: b.Via, Inferred: b.Inferred, Doubt: b.Doubt}
 }
 
-func blockerWho(b model.Blocker) string { return strings.TrimSpace(b.User + " " + b.Program) }
+func blockerWho(b timeline.Blocker) string { return strings.TrimSpace(b.User + " " + b.Program) }
 
-func blockerLock(b model.Blocker) string {
+func blockerLock(b timeline.Blocker) string {
 	if b.Keys > 1 && b.Lock.Kind == model.KindRow {
 		return tableOf(b.Lock) + ", " + words.Count(b.Keys, "key")
 	}
@@ -123,12 +124,12 @@ func blockerLock(b model.Blocker) string {
 }
 
 // BlockerKey stays the same from one reading to the next.
-func BlockerKey(b model.Blocker) string {
+func BlockerKey(b timeline.Blocker) string {
 	return fmt.Sprint(b.Statement, TagsOf(b.Origin).Site(), Via(b.Via), b.User, b.Program, b.Uncharged, cmp.Or(string(b.Statement), b.Lock.Object))
 }
 
 // blockerFrom is the place in the code, or else the account.
-func blockerFrom(b model.Blocker, isWide bool) string {
+func blockerFrom(b timeline.Blocker, isWide bool) string {
 	if isWide {
 		return cmp.Or(place(TagsOf(b.Origin)), blockerWho(b))
 	}
@@ -136,14 +137,14 @@ func blockerFrom(b model.Blocker, isWide bool) string {
 }
 
 // Blockers are those that the view's filter keeps.
-func Blockers(blame model.Blame, v View) []model.Blocker {
-	return slices.DeleteFunc(slices.Clone(blame.Blockers), func(b model.Blocker) bool {
+func Blockers(blame timeline.Blame, v View) []timeline.Blocker {
+	return slices.DeleteFunc(slices.Clone(blame.Blockers), func(b timeline.Blocker) bool {
 		return !v.mentioned(string(b.Statement), b.User, b.Program, b.Lock.Object, Origin(TagsOf(b.Origin)), Via(b.Via))
 	})
 }
 
 // Blame ranks the locking statements by the time that they cost the others.
-func Blame(blame model.Blame, v View) List {
+func Blame(blame timeline.Blame, v View) List {
 	blockers, isWide := Blockers(blame, v), v.Width >= wide
 	from, on, barWidth := len("FROM"), len("ON"), max(v.Width/16, 5)
 	heldWidth := len("150ms")
@@ -178,7 +179,7 @@ func Blame(blame model.Blame, v View) List {
 }
 
 // Blocker tells all about one row of the blame, with a sample transaction.
-func Blocker(b model.Blocker, width int) (lines []Line) {
+func Blocker(b timeline.Blocker, width int) (lines []Line) {
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("Share", words.Percent(b.Share)+" of all waiting")
 	if !b.Uncharged {
@@ -199,17 +200,17 @@ func Blocker(b model.Blocker, width int) (lines []Line) {
 }
 
 // BlockerInFull lists the sample's statements whole, where Blocker has abridged them.
-func BlockerInFull(b model.Blocker, width int) []Line {
+func BlockerInFull(b timeline.Blocker, width int) []Line {
 	t := b.Transcript
 	t.Statements = slices.Clone(t.Statements)
 	for i, st := range t.Statements { // a sample's tags are not as the application wrote them
-		t.Statements[i].SQL = sqltext.Shape(st.SQL)
+		t.Statements[i].SQL = model.SQL(sqltext.Shape(st.SQL))
 	}
 	return inFull(t, width)
 }
 
 // HoldTimes says how long a blocker keeps its lock, and where that time goes.
-func HoldTimes(b model.Blocker) string {
+func HoldTimes(b timeline.Blocker) string {
 	if b.Typical == 0 {
 		return "not known, because the server did not show when the lock was granted"
 	}
@@ -227,7 +228,7 @@ func HoldTimes(b model.Blocker) string {
 }
 
 // Sureness says how far the shares can be trusted.
-func Sureness(b model.Blame) string {
+func Sureness(b timeline.Blame) string {
 	text := fmt.Sprintf("From %s over %s", words.Count(b.Samples, "sample"), words.Span(math.Round(b.Seconds)))
 	if b.Busy > 0 {
 		text += fmt.Sprintf("; shares are good to about %.0f points", b.Margin()*100)
@@ -242,7 +243,7 @@ func Sureness(b model.Blame) string {
 const UnseenWaiter = "not known, because the wait was too short to read its statement"
 
 // Rankings lists what was waited for, who waited, and who gave up.
-func Rankings(b model.Blame, most int) (lines []Line) {
+func Rankings(b timeline.Blame, most int) (lines []Line) {
 	section := func(title string, rows int, row func(i int) (figure string, text Span)) {
 		for i := range min(rows, most) {
 			if i == 0 {
@@ -256,7 +257,7 @@ func Rankings(b model.Blame, most int) (lines []Line) {
 		return words.Percent(b.Objects[i].Share), Plain.Span(b.Objects[i].Of.Brief())
 	})
 	section("Who waited", len(b.Waiters), func(i int) (string, Span) {
-		statement := Plain.SQL(string(b.Waiters[i].Of), false)
+		statement := Plain.SQL(model.SQL(string(b.Waiters[i].Of)), false)
 		if statement.Text == "" {
 			statement = Faint.Span(UnseenWaiter)
 		}
@@ -283,7 +284,7 @@ func GaveUp(g model.GaveUp) string {
 // Retries lists the statements that TiDB has run again after waiting for a lock.
 func Retries(retries []model.Retry) (lines []Line) {
 	for _, r := range retries {
-		lines = append(lines, Line{Faint.Span(fmt.Sprintf("retried ×%d, %s: ", r.Count, words.Seconds(r.Seconds))), Plain.SQL(string(r.Statement), false)})
+		lines = append(lines, Line{Faint.Span(fmt.Sprintf("retried ×%d, %s: ", r.Count, words.Seconds(r.Seconds))), Plain.SQL(r.Statement, false)})
 	}
 	return lines
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
@@ -20,7 +21,7 @@ func DeadlockSummary(d *model.Deadlock) string {
 	for i := range d.Parties {
 		names[i] = d.Parties[i].Name()
 	}
-	summary := words.List(names) + " " + d.Pattern().Story
+	summary := words.List(names) + " " + diagnose.PatternOf(d).Story
 	switch {
 	case d.VictimInferred:
 		return summary + "; " + d.Victim + " rolled back (inferred)"
@@ -36,7 +37,7 @@ func Deadlock(d *model.Deadlock, width int) []Line {
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("When", d.Stamp)
 	add("Node", d.Node)
-	if pattern := d.Pattern(); len(d.Parties) > 0 {
+	if pattern := diagnose.PatternOf(d); len(d.Parties) > 0 {
 		add("Pattern", pattern.Code)
 		add("Fix", pattern.Fix)
 	}
@@ -59,10 +60,10 @@ func Deadlock(d *model.Deadlock, width int) []Line {
 		lines = append(lines, nil, title)
 		for i, sql := range p.Earlier {
 			if len(d.Steps) == 0 {
-				add(map[bool]string{true: "  earlier"}[i == 0], sql)
+				add(map[bool]string{true: "  earlier"}[i == 0], string(sql))
 			}
 		}
-		add("  ran", cmp.Or(p.Statement, "(the report shows no statement)"))
+		add("  ran", string(cmp.Or(p.Statement, "(the report shows no statement)")))
 		add("  from", Origin(TagsOf(p.Statement)))
 		for _, h := range p.Holds {
 			add("  held", heldInDeadlock(h))
@@ -72,7 +73,7 @@ func Deadlock(d *model.Deadlock, width int) []Line {
 		}
 	}
 	if len(d.Parties) == 0 {
-		lines = append(append(lines, nil), Plain.Paragraph(d.Raw, width)...)
+		lines = append(append(lines, nil), Plain.Paragraph(string(d.Raw), width)...)
 	}
 	return lines
 }
@@ -95,7 +96,7 @@ func steps(d *model.Deadlock, width int) (lines []Line) {
 			lines = append(lines, append(Line{}.Pad(clock+max(at, 0)*column), Faint.Span("⋯ statements not seen")))
 		}
 		const mostLines = 3
-		st := sqltext.Parse(string(step.Statement), step.Cut)
+		st := sqltext.Parse(step.Statement, step.Cut)
 		cell := Plain.Paragraph(abridge(st, mostLines*(column-2)), column-2)
 		note := func(tone Tone, text string) {
 			cell = append(cell, Wrap(Plain.Span("  "), tone.Span(text), column-2)...)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -14,7 +15,7 @@ import (
 const mostLocks = 10
 
 // Details tells all about one session. It adds what was read on demand, if anything.
-func Details(g *model.Graph, id string, more model.Details, width int) []Line {
+func Details(g *diagnose.Graph, id string, more model.Details, width int) []Line {
 	s := g.Session(id)
 	var lines []Line
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
@@ -67,7 +68,7 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 		}
 		lines = append(lines, Remedies(root, width)...)
 	} else if hazard := g.Hazard(id); hazard != nil {
-		lines = append(append(lines, nil), Remedies(&model.Root{Cause: *hazard}, width)...)
+		lines = append(append(lines, nil), Remedies(&diagnose.Root{Cause: *hazard}, width)...)
 	}
 	if leak := Leak(g, id); leak != nil {
 		add("Pool", LeakAdvice(leak))
@@ -76,19 +77,19 @@ func Details(g *model.Graph, id string, more model.Details, width int) []Line {
 }
 
 // transcriptOf prefers the reading's own statements, among which its locking one is marked.
-func transcriptOf(g *model.Graph, id string, more model.Details) model.Transcript {
+func transcriptOf(g *diagnose.Graph, id string, more model.Details) model.Transcript {
 	s, hold := *g.Session(id), g.Locking(id)
 	if len(s.Earlier) == 0 && len(more.Earlier) > 0 {
 		s.Earlier, hold.Step = more.Earlier, 0
 	}
 	if len(more.Statement) > len(s.LatestStatement().SQL) && s.Statement != "" {
-		s.Whole = model.SQL(more.Statement)
+		s.Whole = more.Statement
 	}
 	return s.Transcript(hold)
 }
 
 // DetailsInFull lists a session's statements whole, where Details has abridged them.
-func DetailsInFull(g *model.Graph, id string, more model.Details, width int) []Line {
+func DetailsInFull(g *diagnose.Graph, id string, more model.Details, width int) []Line {
 	return inFull(transcriptOf(g, id, more), width)
 }
 
@@ -184,7 +185,7 @@ func Lock(l model.Lock) string {
 }
 
 // wantedFrom lists the locks that others want from a session, the most wanted first.
-func wantedFrom(g *model.Graph, id string) []string {
+func wantedFrom(g *diagnose.Graph, id string) []string {
 	var locks []model.Lock
 	waiters := map[model.Lock][]string{}
 	for _, w := range g.Waiters(id) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -20,7 +21,7 @@ var meanings = map[int]string{
 func Meaning(f model.Failure) string { return meanings[f.Code] }
 
 // Verdict says in one sentence who was in a failed statement's way, or why that is not known.
-func Verdict(t *model.Traced) string {
+func Verdict(t *diagnose.Traced) string {
 	if t.Holder == nil {
 		return "Who held the lock is not known, because " + t.Doubt + "."
 	}
@@ -41,7 +42,7 @@ func Verdict(t *model.Traced) string {
 }
 
 // Failure tells an application's error, and what a recording has of it.
-func Failure(t *model.Traced, withMeaning bool, width int) []Line {
+func Failure(t *diagnose.Traced, withMeaning bool, width int) []Line {
 	title := fmt.Sprint("Error ", t.Code)
 	if !t.At.IsZero() {
 		title += " at " + t.At.Local().Format(time.DateTime+" MST")

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"locktop/internal/timeline"
 	"locktop/internal/words"
-	"locktop/model"
 )
 
 // Member is one server of a fleet. It has neither an answer nor an error until it has replied.
@@ -24,7 +24,7 @@ func (m Member) Problem() string {
 		return m.Err.Error()
 	case m.Answer == nil:
 		return "it has not answered yet"
-	case m.Answer.Condition == model.Unseen:
+	case m.Answer.Condition == timeline.Unseen:
 		return m.Answer.Headline().Text
 	}
 	return ""
@@ -36,7 +36,7 @@ func WorstFirst(a, b Member) int {
 		switch {
 		case m.Problem() != "":
 			return 1, 0
-		case len(m.Answer.Snapshot.Waits) > 0, m.Answer.Condition == model.Chronic:
+		case len(m.Answer.Snapshot.Waits) > 0, m.Answer.Condition == timeline.Chronic:
 			return 2, max(m.Answer.Recent.Rate(), float64(len(m.Answer.Snapshot.Waits)))
 		case Stopped(m.Answer.Snapshot.Replication) != "":
 			return 1, 0

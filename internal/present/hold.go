@@ -34,9 +34,9 @@ func lockedBy(h model.Hold) Line {
 	case h.Statement == "":
 		return Faint.Say("not known: none seen")
 	case h.Inferred:
-		return Line{inferredMark, Plain.Span(" "), Plain.SQL(string(h.Statement), h.Cut)}
+		return Line{inferredMark, Plain.Span(" "), Plain.SQL(h.Statement, h.Cut)}
 	}
-	return Line{Plain.SQL(string(h.Statement), h.Cut)}
+	return Line{Plain.SQL(h.Statement, h.Cut)}
 }
 
 // Statement is a hold's, with the reason where it is inferred or not known.
@@ -86,7 +86,7 @@ func Source(h model.Hold, tags sqltext.Tags) [][2]string {
 }
 
 // AllTags are those of a hold's statement, with the ones of its own request.
-func AllTags(h model.Hold) sqltext.Tags { return sqltext.Parse(string(h.Statement), h.Cut).Tags }
+func AllTags(h model.Hold) sqltext.Tags { return sqltext.Parse(h.Statement, h.Cut).Tags }
 
 // lockedAt ends a sentence about a holder with the code that took its lock, or is "".
 func lockedAt(h model.Hold) string {

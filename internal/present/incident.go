@@ -5,25 +5,28 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/diagnose"
+	"locktop/internal/killing"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
 
 // Incident names the root and the cause. The graph is that of a pile-up's peak.
-func Incident(i model.Incident, peak *model.Graph) string {
+func Incident(i timeline.Incident, peak *diagnose.Graph) string {
 	switch {
 	case peak != nil:
 		return Blocked(peak)
-	case i.Trouble == model.Contended:
+	case i.Trouble == timeline.Contended:
 		return Chronic(WaitingRate(i), i.Blame)
 	case len(i.Shapes) > 0:
-		return words.Count(i.Deadlocks, "deadlock") + ", in which transactions " + i.Shapes[0].Example.Pattern().Story
+		return words.Count(i.Deadlocks, "deadlock") + ", in which transactions " + diagnose.PatternOf(&i.Shapes[0].Example).Story
 	}
 	return words.Count(i.Deadlocks, "deadlock")
 }
 
 // WaitingRate is how many waited on average.
-func WaitingRate(i model.Incident) float64 {
+func WaitingRate(i timeline.Incident) float64 {
 	return i.Waited / max(i.Blame.Seconds, i.Until.Sub(i.From).Seconds(), 1)
 }
 
@@ -38,7 +41,7 @@ func Kills(group []model.Kill) string {
 		targets = append(targets, kill.Target.Session.ID)
 	}
 	mixed := slices.ContainsFunc(group, func(kill model.Kill) bool { return kill.Mode != first.Mode })
-	text := first.Target.KillStatement(first.Mode)
+	text := killing.Statement(first.Target, first.Mode)
 	switch {
 	case first.Inferred:
 		return "probably a kill of " + words.Few(targets) + ", which went away as the server counted one; it does not show who sent it"
@@ -84,11 +87,11 @@ func Logbook(kills []model.Kill, notes []model.Note) (lines []LogLine) {
 		listed[key] = true
 		return false
 	})
-	for _, group := range model.KillGroups(kills) {
+	for _, group := range timeline.KillGroups(kills) {
 		lines = append(lines, LogLine{group[0].At, Sentence(Kills(group)), false})
 	}
 	for _, note := range notes {
-		lines = append(lines, LogLine{note.At, note.By + ": " + OneLine(note.Text), true})
+		lines = append(lines, LogLine{note.At, note.By + ": " + OneLine(string(note.Text)), true})
 	}
 	slices.SortStableFunc(lines, func(a, b LogLine) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Text, b.Text)) })
 	return slices.CompactFunc(lines, func(a, b LogLine) bool { return a.At.Equal(b.At) && a.Text == b.Text })

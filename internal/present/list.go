@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -68,14 +69,14 @@ func (v View) mentioned(fields ...string) bool {
 }
 
 // matches also looks at what a session holds: its earlier statements, and the locks that others wait for.
-func (v View) matches(g *model.Graph, id string) bool {
+func (v View) matches(g *diagnose.Graph, id string) bool {
 	if v.Filter == "" {
 		return true
 	}
 	s, w := g.Session(id), g.Wait(id)
-	return v.mentioned(s.ID, s.Statement, s.Account(), s.Program, s.PID, s.DB, s.Node) ||
+	return v.mentioned(s.ID, string(s.Statement), s.Account(), s.Program, s.PID, s.DB, s.Node) ||
 		w != nil && v.mentioned(w.Lock.Object, w.Lock.Brief()) ||
-		slices.ContainsFunc(s.Earlier, func(st model.Statement) bool { return v.mentioned(st.SQL) }) ||
+		slices.ContainsFunc(s.Earlier, func(st model.Statement) bool { return v.mentioned(string(st.SQL)) }) ||
 		slices.ContainsFunc(s.Holds, func(h model.Hold) bool { return v.mentioned(h.Lock.Object) })
 }
 

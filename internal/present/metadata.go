@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
@@ -17,7 +18,7 @@ func AboveInnoDB(w *model.Wait) bool {
 }
 
 // Metadata has a line for each object and holder: who waits first, and how many queue behind.
-func Metadata(g *model.Graph, v View) List {
+func Metadata(g *diagnose.Graph, v View) List {
 	type line struct {
 		first  *model.Wait
 		others []string

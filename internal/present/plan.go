@@ -9,7 +9,7 @@ import (
 
 // Plan is a plan as a table with its scans flagged, or the reason why there is none.
 func Plan(p model.Plan, width int) []Line {
-	lines := Field("Statement", Plain.Span(p.Statement), width)
+	lines := Field("Statement", Plain.Span(string(p.Statement)), width)
 	if p.Refusal != "" {
 		return append(lines, Field("No plan", Warn.Span(Sentence(p.Refusal)), width)...)
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"locktop/internal/diagnose"
 	"locktop/model"
 )
 
@@ -56,7 +57,7 @@ func TestTreeShowsEachWaiterOnce(t *testing.T) {
 			}
 			s.Waits = append(s.Waits, w)
 		}
-		tree, shown := Tree(model.Analyze(s, model.DefaultLimits()), View{Width: 80}), map[string]int{}
+		tree, shown := Tree(diagnose.Analyze(s, model.DefaultLimits()), View{Width: 80}), map[string]int{}
 		for i, item := range tree.Items {
 			for _, id := range item.Sessions {
 				shown[id]++

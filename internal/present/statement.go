@@ -9,10 +9,11 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"locktop/internal/sqltext"
+	"locktop/model"
 )
 
 // SQL is a statement on one line, without its tags. It gives up its least telling parts when the line is too long.
-func (t Tone) SQL(text string, cut bool) Span {
+func (t Tone) SQL(text model.SQL, cut bool) Span {
 	st := sqltext.Parse(text, cut)
 	return Span{Text: abridge(st, math.MaxInt), Tone: t, statement: st}
 }
@@ -61,12 +62,12 @@ func markCut(sql string, cut bool) string {
 // Brief is a statement for a labelled paragraph or a sentence, in which it takes about two lines.
 func Brief[Text ~string](text Text, cut bool) string {
 	const room = 130
-	return abridge(sqltext.Parse(string(text), cut), room)
+	return abridge(sqltext.Parse(text, cut), room)
 }
 
 // TagsOf are those of a statement, less the ones that differ for each request.
 func TagsOf[Text ~string](text Text) sqltext.Tags {
-	return sqltext.Parse(string(text), false).Tags.Lasting()
+	return sqltext.Parse(text, false).Tags.Lasting()
 }
 
 // place is the most exact that the tags name, or "".

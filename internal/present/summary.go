@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -102,13 +103,13 @@ func Distinct(s *model.Snapshot, sections ...model.Section) []model.Notice {
 }
 
 // Findings is a root's cause first, then every other finding.
-func Findings(root *model.Root) []model.Finding {
-	others := slices.DeleteFunc(slices.Clone(root.Findings), func(f model.Finding) bool { return f.Code == root.Cause.Code })
-	return append([]model.Finding{root.Cause}, others...)
+func Findings(root *diagnose.Root) []diagnose.Finding {
+	others := slices.DeleteFunc(slices.Clone(root.Findings), func(f diagnose.Finding) bool { return f.Code == root.Cause.Code })
+	return append([]diagnose.Finding{root.Cause}, others...)
 }
 
 // Remedies tells a root's findings, each with what to do now and for good.
-func Remedies(root *model.Root, width int) []Line {
+func Remedies(root *diagnose.Root, width int) []Line {
 	var lines []Line
 	for _, f := range Findings(root) {
 		lines = append(lines, Field("Cause", Strong.Span(cause(f)), width)...)
@@ -118,7 +119,7 @@ func Remedies(root *model.Root, width int) []Line {
 	return append(lines, Field("Inferred", Warn.Span(Sentence(root.Evidence)), width)...)
 }
 
-func cause(f model.Finding) string {
+func cause(f diagnose.Finding) string {
 	if f.Code == "" || f.Summary == "" {
 		return Sentence(f.Summary)
 	}
@@ -134,7 +135,7 @@ func Field(label string, text Span, width int) []Line {
 }
 
 // LeadingRoots lists the worst roots, with one to stand for each group and each set of candidates.
-func LeadingRoots(g *model.Graph, most int) (roots []*model.Root) {
+func LeadingRoots(g *diagnose.Graph, most int) (roots []*diagnose.Root) {
 	spokenFor := map[string]bool{}
 	for _, group := range g.Groups {
 		for _, id := range group.Roots[1:] {
@@ -155,9 +156,9 @@ func LeadingRoots(g *model.Graph, most int) (roots []*model.Root) {
 }
 
 // LeadingRoot is the root that the headline speaks of, or the first of its group. The graph must have one.
-func LeadingRoot(g *model.Graph) *model.Root {
+func LeadingRoot(g *diagnose.Graph) *diagnose.Root {
 	stays := func(id string) bool { return g.Motion(id) != model.Moving }
-	worst := &g.Roots[max(slices.IndexFunc(g.Roots, func(r model.Root) bool { return stays(r.ID) }), 0)]
+	worst := &g.Roots[max(slices.IndexFunc(g.Roots, func(r diagnose.Root) bool { return stays(r.ID) }), 0)]
 	if len(g.Groups) > 0 && g.Groups[0].Blocked > worst.Blocked && stays(g.Groups[0].Roots[0]) {
 		return g.RootOf(g.Groups[0].Roots[0])
 	}

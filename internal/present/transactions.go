@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
 	"locktop/model"
@@ -16,7 +17,7 @@ import (
 var TransactionOrders = []string{"age", "wait", "locked", "changed"}
 
 // Transactions lists the open transactions, oldest first unless the view says otherwise.
-func Transactions(g *model.Graph, v View) List {
+func Transactions(g *diagnose.Graph, v View) List {
 	type ranked struct {
 		*model.Session
 		rank float64
@@ -79,7 +80,7 @@ type likeness struct {
 	idle, waiting                     bool
 }
 
-func likenessOf(g *model.Graph, s *model.Session) likeness {
+func likenessOf(g *diagnose.Graph, s *model.Session) likeness {
 	like := likeness{user: s.User, isolation: s.Trx.Isolation, locked: s.Trx.RowsLocked(), changed: s.Trx.Changed, idle: s.Idle}
 	switch w := g.Wait(s.ID); {
 	case s.Role != model.Client, s.Trx.RollingBack, s.Trx.Prepared, w != nil && len(g.Waiters(s.ID)) > 0:
@@ -111,7 +112,7 @@ func unfold(folds []Item, v View) (items []Item) {
 }
 
 // CountTransactions is the list's title figure, with the purge backlog that the oldest holds back.
-func CountTransactions(g *model.Graph, v View) string {
+func CountTransactions(g *diagnose.Graph, v View) string {
 	count, oldest := 0, 0.0
 	for _, s := range g.Snapshot.Sessions {
 		if s.Trx != nil && v.matches(g, s.ID) {
@@ -130,7 +131,7 @@ func CountTransactions(g *model.Graph, v View) string {
 
 var isolations = map[string]string{"": "?", "REPEATABLE READ": "RR", "READ COMMITTED": "RC", "READ UNCOMMITTED": "RU", "SERIALIZABLE": "SER"}
 
-func rank(g *model.Graph, s *model.Session, order string) float64 {
+func rank(g *diagnose.Graph, s *model.Session, order string) float64 {
 	switch order {
 	case "wait":
 		if w := g.Wait(s.ID); w != nil {
@@ -145,7 +146,7 @@ func rank(g *model.Graph, s *model.Session, order string) float64 {
 	return s.Trx.Age
 }
 
-func state(g *model.Graph, s *model.Session, limits model.Limits) Line {
+func state(g *diagnose.Graph, s *model.Session, limits model.Limits) Line {
 	switch w := g.Wait(s.ID); {
 	case w != nil:
 		return alarm(limits.Overdue(w)).Say("wait " + waited(w))

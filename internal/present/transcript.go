@@ -148,13 +148,15 @@ func (t transcript) pause(seconds float64, holding bool) []Line {
 // inFull lists a transcript's statements whole, if it has been shown with anything left out.
 func inFull(t model.Transcript, width int) (lines []Line) {
 	shown := Text(Transcript(t, false, width))
-	isShown := func(st model.Statement) bool { return strings.Contains(shown, Clean(OneLine(markCut(st.SQL, st.Cut)))) }
+	isShown := func(st model.Statement) bool {
+		return strings.Contains(shown, Clean(OneLine(markCut(string(st.SQL), st.Cut))))
+	}
 	if !slices.ContainsFunc(t.Statements, func(st model.Statement) bool { return !isShown(st) }) {
 		return nil
 	}
 	lines = []Line{nil, Faint.Say("The statements in full")}
 	for i, st := range t.Statements {
-		lines = append(lines, Wrap(Faint.Span(fmt.Sprintf("%3d  ", i+1)), Plain.Span(markCut(st.SQL, st.Cut)), width)...)
+		lines = append(lines, Wrap(Faint.Span(fmt.Sprintf("%3d  ", i+1)), Plain.Span(markCut(string(st.SQL), st.Cut)), width)...)
 	}
 	return lines
 }
@@ -165,7 +167,7 @@ func Pause(p model.Pause) string {
 		return ""
 	}
 	text := "for " + words.Seconds(p.Seconds)
-	st := sqltext.Parse(string(p.After), p.Cut)
+	st := sqltext.Parse(p.After, p.Cut)
 	switch {
 	case st.Tags.File() != "":
 		return text + " after " + briefPlace(st.Tags)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"locktop/internal/diagnose"
 	"locktop/model"
 )
 
@@ -18,14 +19,14 @@ type node struct {
 	key      string
 	ids      []string
 	children []*node
-	root     *model.Root
+	root     *diagnose.Root
 	// weight counts the waiters in and under it, and longest is their longest wait.
 	weight  int
 	longest float64
 	// keys counts the different locks that a fold waits for.
 	keys int
 	// group is set on a fold of like roots, and candidates on one of guesses. Its members are the roots, each with its own waiters.
-	group      *model.Group
+	group      *diagnose.Group
 	candidates bool
 	members    []*node
 }
@@ -34,7 +35,7 @@ func (n *node) fold() bool { return len(n.ids) > 1 }
 
 // forest places each waiter once, under the first root that reaches it.
 type forest struct {
-	graph  *model.Graph
+	graph  *diagnose.Graph
 	view   View
 	placed map[string]bool
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
@@ -23,7 +24,7 @@ type treeRow struct {
 }
 
 // Tree lists the roots, worst first, each above those who wait on it.
-func Tree(g *model.Graph, v View) List {
+func Tree(g *diagnose.Graph, v View) List {
 	var list List
 	var rows []treeRow
 	var walk func(n *node, prefix, below string, depth int)
@@ -90,7 +91,7 @@ func isCramped(hold model.Hold, room int, isWide bool) bool {
 	if hold.Inferred {
 		room -= len("? ")
 	}
-	return hold.Statement != "" && !fitsWhole(sqltext.Parse(string(hold.Statement), hold.Cut), room)
+	return hold.Statement != "" && !fitsWhole(sqltext.Parse(hold.Statement, hold.Cut), room)
 }
 
 // originOf is the code that took a lock, to stand before its statement.
@@ -109,7 +110,7 @@ func originOf(hold model.Hold, isWide bool) (line Line) {
 }
 
 // hold is what the row's last column tells of, if that is a locking statement.
-func (r treeRow) hold(g *model.Graph) (model.Hold, bool) {
+func (r treeRow) hold(g *diagnose.Graph) (model.Hold, bool) {
 	switch {
 	case r.group != nil:
 		return groupHold(g, r.group), true
@@ -122,7 +123,7 @@ func (r treeRow) hold(g *model.Graph) (model.Hold, bool) {
 }
 
 // treeColumns gives the user and the lock what their first rows need, and the statement the rest.
-func treeColumns(g *model.Graph, v View, rows []treeRow) []column {
+func treeColumns(g *diagnose.Graph, v View, rows []treeRow) []column {
 	const measured, leastStatement = 60, 18
 	id, wait, who, lock := len("ID"), len("1m00s"), len("USER"), len("LOCK")
 	for _, r := range rows[:min(len(rows), measured)] {
@@ -141,7 +142,7 @@ func treeColumns(g *model.Graph, v View, rows []treeRow) []column {
 	return []column{{"ID", id, false}, {"WAIT", wait, true}, {"BLOCKS", 6, true}, {"USER", who, false}, {"LOCK", lock, false}, {"STATEMENT", 0, false}}
 }
 
-func (r treeRow) cells(g *model.Graph, v View) []Line {
+func (r treeRow) cells(g *diagnose.Graph, v View) []Line {
 	s, w := g.Session(r.ids[0]), g.Wait(r.ids[0])
 	id, statement, who := Line{Faint.Span(r.prefix), Plain.Span(s.ID)}, doing(s), Plain.Say(user(s, v.Width >= wide))
 	var wait, blocks, lock Line
@@ -183,7 +184,7 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 		if !r.hasSecondLine {
 			statement = append(statement, lockedBy(hold)...)
 		} else if statement == nil {
-			statement = Plain.Say(sqltext.Parse(string(hold.Statement), hold.Cut).Gist())
+			statement = Plain.Say(sqltext.Parse(hold.Statement, hold.Cut).Gist())
 		}
 	}
 	if r.guessed(g) {
@@ -195,13 +196,13 @@ func (r treeRow) cells(g *model.Graph, v View) []Line {
 	return []Line{id, wait, blocks, who, lock, statement}
 }
 
-func groupHold(g *model.Graph, group *model.Group) model.Hold {
+func groupHold(g *diagnose.Graph, group *diagnose.Group) model.Hold {
 	hold := g.Locking(group.Roots[0])
-	hold.Statement = model.SQL(sqltext.Parse(string(hold.Statement), hold.Cut).TaggedShape())
+	hold.Statement = model.SQL(sqltext.Parse(hold.Statement, hold.Cut).TaggedShape())
 	return hold
 }
 
-func heldByGroup(g *model.Graph, roots []string) string {
+func heldByGroup(g *diagnose.Graph, roots []string) string {
 	keys := map[model.Lock]bool{}
 	for _, id := range roots {
 		for _, w := range g.Waiters(id) {
@@ -217,7 +218,7 @@ func heldByGroup(g *model.Graph, roots []string) string {
 
 // guessed marks one that is blamed by inference. Where its blame is otherwise
 // certain, it marks the waiters whose part is not.
-func (r treeRow) guessed(g *model.Graph) bool {
+func (r treeRow) guessed(g *diagnose.Graph) bool {
 	return g.Evidence(r.ids[0]) != "" || slices.ContainsFunc(r.ids, func(id string) bool {
 		w := g.Wait(id)
 		return w != nil && w.Inferred() && len(w.Blockers) > 0 && g.Evidence(w.Blockers[0]) == ""
@@ -227,7 +228,7 @@ func (r treeRow) guessed(g *model.Graph) bool {
 // A sample is enough to say that a folded line does not speak for all.
 const foldSample = 50
 
-func foldedStatements(g *model.Graph, ids []string) Line {
+func foldedStatements(g *diagnose.Graph, ids []string) Line {
 	first, sample := g.Session(ids[0]), ids[:min(len(ids), foldSample)]
 	if !slices.ContainsFunc(ids, func(id string) bool {
 		return g.Session(id).Statement != first.Statement || first.Idle && g.Session(id).Latest() != first.Latest()
@@ -239,14 +240,14 @@ func foldedStatements(g *model.Graph, ids []string) Line {
 		return sqltext.Parse(latest.SQL, latest.Cut).Shape
 	}
 	shape := shapeOf(ids[0])
-	statement := Plain.SQL(shape, first.LatestStatement().Cut)
+	statement := Plain.SQL(model.SQL(shape), first.LatestStatement().Cut)
 	if slices.ContainsFunc(sample, func(id string) bool { return shapeOf(id) != shape }) {
 		return Line{Faint.Span("e.g. "), statement}
 	}
 	return Line{statement}
 }
 
-func foldedUsers(g *model.Graph, ids []string, v View) Line {
+func foldedUsers(g *diagnose.Graph, ids []string, v View) Line {
 	first := *g.Session(ids[0])
 	first.PID = ""
 	for _, id := range ids {
@@ -281,7 +282,7 @@ func activity(s *model.Session) string {
 
 // holding says what a root has that others want. One whose waiters are all
 // shown under an earlier root "also" holds.
-func holding(g *model.Graph, s *model.Session, also bool) string {
+func holding(g *diagnose.Graph, s *model.Session, also bool) string {
 	lock := g.Waiters(s.ID)[0].Lock
 	what := lock.Brief()
 	switch locked := s.Trx.RowsLocked(); {

@@ -10,7 +10,7 @@ import (
 	"locktop/internal/recording"
 	"locktop/internal/report"
 	"locktop/internal/study"
-	"locktop/model"
+	"locktop/internal/timeline"
 )
 
 // After so many incidents in that time, a server pages only for a worse one.
@@ -26,7 +26,7 @@ type pager struct {
 	// paged has the ids of the open incidents whose start has been told, and held those that the limit has met.
 	paged, held map[string]bool
 	// untold are the incidents that ended while they were held back, the first of them at untoldSince.
-	untold      []model.Incident
+	untold      []timeline.Incident
 	untoldSince time.Time
 }
 
@@ -43,7 +43,7 @@ type size struct {
 	isOutage bool
 }
 
-func (p *pager) sizeOf(i model.Incident) size {
+func (p *pager) sizeOf(i timeline.Incident) size {
 	return size{
 		waiters: float64(i.MostWaiters), deadlocks: float64(i.Deadlocks), longestWait: math.Round(i.Longest), timeLost: math.Round(i.Waited),
 		isOutage: i.MostWaiters > p.Limits.MostWaiters(i.Server.Flavor) || i.Longest > p.Limits.Wait.Seconds(),
@@ -68,7 +68,7 @@ func (p *pager) look(ctx context.Context) {
 		p.end(i)
 	}
 	for _, i := range open {
-		if i.Ending == model.Ongoing {
+		if i.Ending == timeline.Ongoing {
 			p.start(i)
 		}
 	}
@@ -78,7 +78,7 @@ func (p *pager) look(ctx context.Context) {
 }
 
 // start is called again at each reading, so an incident that was held back is paged once it has grown.
-func (p *pager) start(i model.Incident) {
+func (p *pager) start(i timeline.Incident) {
 	p.recent = slices.DeleteFunc(p.recent, func(told pagedIncident) bool { return time.Since(told.at) > pagePeriod })
 	switch size := p.sizeOf(i); {
 	case p.paged[i.ID]:
@@ -107,7 +107,7 @@ func (p *pager) holdsBack(s size) bool {
 	return count >= maxPages && matched
 }
 
-func (p *pager) end(i model.Incident) {
+func (p *pager) end(i timeline.Incident) {
 	inherited := i.From.Before(p.begun) && !p.held[i.ID] // an earlier recorder may have told of its start
 	if !inherited {
 		p.start(i)
@@ -124,7 +124,7 @@ func (p *pager) end(i model.Incident) {
 	delete(p.held, i.ID)
 }
 
-func (p *pager) tell(event report.Event, i model.Incident) {
+func (p *pager) tell(event report.Event, i timeline.Incident) {
 	p.send(page{event: event, id: i.ID, input: func() []byte { return report.EventJSON(event, p.analyse(i)) }})
 }
 
@@ -142,7 +142,7 @@ func (p *pager) tellUntold() {
 	}})
 }
 
-func (p *pager) analyse(i model.Incident) study.Incident {
+func (p *pager) analyse(i timeline.Incident) study.Incident {
 	options := study.Options{Limits: p.Limits, Mask: p.Redact}
 	if p.store != nil {
 		options.Logbook = recording.LogbookOf(p.store.Dir).About(i.Server.Run)
@@ -155,7 +155,7 @@ func (p *pager) stop() {
 	_, open, _ := p.watch.News(context.Background())
 	for _, i := range open {
 		switch {
-		case i.Ending != model.Ongoing && p.paged[i.ID]:
+		case i.Ending != timeline.Ongoing && p.paged[i.ID]:
 			p.end(i)
 		case p.held[i.ID] && !p.paged[i.ID]:
 			p.untold = append(p.untold, i)

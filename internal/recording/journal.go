@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/diagnose"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -40,7 +42,7 @@ func noteDeadlock(j *model.Journal, s Sighting) {
 			return
 		}
 	}
-	shape := s.Shape()
+	shape := diagnose.ShapeOf(&s.Deadlock)
 	find := func(g model.DeadlockGroup) bool { return g.Shape == shape }
 	if len(j.Deadlocks) >= mostShapes && !slices.ContainsFunc(j.Deadlocks, find) {
 		shape = "other shapes"
@@ -76,7 +78,7 @@ func EntriesOf(j model.Journal, w Window) (entries []Entry) {
 	}
 	for _, note := range j.Notes {
 		// It may have been written well after what it is about.
-		if note.About.Sub(w.Until) <= model.NoteReach && !note.About.Before(w.From) || w.Has(note.About) {
+		if note.About.Sub(w.Until) <= timeline.NoteReach && !note.About.Before(w.From) || w.Has(note.About) {
 			entries = append(entries, Entry{Note: &note})
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
 	"locktop/model"
@@ -158,17 +159,17 @@ func TestFormat1OpensWhole(t *testing.T) {
 	labtest.Check(t, err)
 	text, err := io.ReadAll(unpacked)
 	labtest.Check(t, err)
-	r, worst := opens(t, file), model.Root{}
+	r, worst := opens(t, file), diagnose.Root{}
 	for _, mark := range r.Marks() {
 		s, err := r.Reading(mark.Seq)
 		labtest.Check(t, err)
-		if g := model.Analyze(s, model.DefaultLimits()); len(g.Roots) > 0 && g.Roots[0].Blocked >= worst.Blocked {
+		if g := diagnose.Analyze(s, model.DefaultLimits()); len(g.Roots) > 0 && g.Roots[0].Blocked >= worst.Blocked {
 			worst = g.Roots[0]
 		}
 	}
 	j := r.Journal()
 	if len(r.Marks()) != bytes.Count(text, []byte(`{"mark"`)) || worst.Blocked != 57 || worst.Cause.Code != "idle-transaction" ||
-		len(j.Kills) != 4 || len(j.Plans) == 0 || len(j.Details) == 0 || j.Deadlocks[0].Kept[0].Pattern().Code != "opposite-order" {
+		len(j.Kills) != 4 || len(j.Plans) == 0 || len(j.Details) == 0 || diagnose.PatternOf(&j.Deadlocks[0].Kept[0]).Code != "opposite-order" {
 		t.Errorf("%d readings, worst %+v, %d kills", len(r.Marks()), worst, len(j.Kills))
 	}
 	// No name in the file may lose its meaning.
@@ -212,7 +213,7 @@ func FuzzOpen(f *testing.F) {
 		labtest.Check(t, err)
 		for _, mark := range r.Marks() {
 			if s, err := r.Reading(mark.Seq); err == nil {
-				model.Analyze(s, model.DefaultLimits())
+				diagnose.Analyze(s, model.DefaultLimits())
 			}
 		}
 	})

@@ -1,11 +1,11 @@
 // Package redact removes secrets from the model's values. It never changes its input.
 //
-// It finds the application's text by type: model.SQL and model.Lock. The fields
-// that were released as plain strings must stay so, and have a mask tag instead.
+// It finds the application's text by its type.
 package redact
 
 import (
 	"cmp"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -54,8 +54,9 @@ func (a Aliases) alias(value string) string {
 	return cmp.Or(a[value], hidden)
 }
 
-// byTag masks a string by the mask tag of its field.
-var byTag = map[string]func(Masker, string) string{"sql": maskSQL, "value": maskValue, "report": maskReport}
+var byType = map[reflect.Type]func(Masker, string) string{
+	reflect.TypeFor[model.SQL](): maskSQL, reflect.TypeFor[model.Value](): maskValue, reflect.TypeFor[model.Report](): maskReport,
+}
 
 func maskSQL(m Masker, statement string) string {
 	if pasted, is := m.(Wrapped); is {
@@ -102,7 +103,7 @@ func maskLock(m Masker, lock *model.Lock) {
 // maskSteps runs before the plan's statement is masked. TiDB prints values unquoted among an operator's information.
 func maskSteps(m Masker, p *model.Plan) {
 	at := slices.Index(p.Columns, "operator info")
-	if at < 0 || m.level() == Passwords && maskSQL(m, p.Statement) == p.Statement {
+	if at < 0 || m.level() == Passwords && maskSQL(m, string(p.Statement)) == string(p.Statement) {
 		return
 	}
 	p.Steps = slices.Clone(p.Steps)

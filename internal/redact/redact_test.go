@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/recording"
 	"locktop/model"
 )
@@ -20,20 +21,20 @@ func text(value any) string {
 // everything puts a statement and a key everywhere that one can be.
 func everything(level Level, sql, key string) string {
 	lock := model.Lock{Kind: model.KindRow, Key: key, Hex: key}
-	session := model.Session{ID: "1", Statement: sql, Earlier: []model.Statement{{SQL: sql}}}
+	session := model.Session{ID: "1", Statement: model.SQL(sql), Earlier: []model.Statement{{SQL: model.SQL(sql)}}}
 	s := &model.Snapshot{
-		Sessions: []model.Session{session}, Prepared: []string{key},
+		Sessions: []model.Session{session}, Prepared: []model.Value{model.Value(key)},
 		Waits: []model.Wait{{Waiter: "2", Blockers: []string{"1"}, Lock: lock}, {Waiter: "3", Blockers: []string{"1"}, Lock: model.Lock{Kind: model.KindNamed, Object: key}}},
 		Deadlocks: []model.Deadlock{{
-			Raw:     "MySQL thread id 1, query id 2 localhost app\n" + sql + "\n*** WE ROLL BACK TRANSACTION (1)\n0: len 4; hex 00; asc " + key,
-			Parties: []model.Party{{Statement: sql, Earlier: []string{sql}, Wants: &lock, Holds: []model.Held{{Lock: lock}}}},
+			Raw:     model.Report("MySQL thread id 1, query id 2 localhost app\n" + sql + "\n*** WE ROLL BACK TRANSACTION (1)\n0: len 4; hex 00; asc " + key),
+			Parties: []model.Party{{Statement: model.SQL(sql), Earlier: []model.SQL{model.SQL(sql)}, Wants: &lock, Holds: []model.Held{{Lock: lock}}}},
 		}},
 	}
 	before := text(s)
 	masked := Apply(level, s)
-	all := text(masked) + text(model.Analyze(masked, model.DefaultLimits()).Roots) +
-		text(Apply(level, model.Details{Statement: sql, Earlier: session.Earlier})) + text(Apply(level, model.Kill{Target: model.Target{Session: session}})) +
-		text(Apply(level, model.Plan{Statement: sql, Columns: []string{"operator info"}, Steps: []model.PlanStep{{Cells: []string{sql}}}}))
+	all := text(masked) + text(diagnose.Analyze(masked, model.DefaultLimits()).Roots) +
+		text(Apply(level, model.Details{Statement: model.SQL(sql), Earlier: session.Earlier})) + text(Apply(level, model.Kill{Target: model.Target{Session: session}})) +
+		text(Apply(level, model.Plan{Statement: model.SQL(sql), Columns: []string{"operator info"}, Steps: []model.PlanStep{{Cells: []string{sql}}}}))
 	if text(s) != before {
 		return "the original was changed: hunter2"
 	}
@@ -66,7 +67,7 @@ func FuzzValues(f *testing.F) {
 }
 
 // harmless lists each string that is known to hold no value of the application's. A
-// new field must get the type model.SQL, or be added here.
+// new field must get the type model.SQL or model.Value, or be added here.
 const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Counters.Scope Notice.Problem Notice.Fix
 	Session.ID Session.User Session.Host Session.DB Session.Program Session.PID Session.Node Session.State Session.StatementID
 	Transaction.ID Transaction.Isolation Wait.Waiter Wait.Blockers Wait.Behind Wait.Held Wait.Evidence
@@ -126,7 +127,7 @@ func TestAURLsPasswordInAKeyIsMasked(t *testing.T) {
 func TestAliasesShowWhatIsEqualAndNothingMore(t *testing.T) {
 	masked := func(a, b string) string {
 		lock := model.Lock{Key: "id=" + a}
-		return text(Apply(Aliases{}, model.Party{Statement: "UPDATE t SET c = '" + b + "' WHERE id = " + a, Wants: &lock}))
+		return text(Apply(Aliases{}, model.Party{Statement: model.SQL("UPDATE t SET c = '" + b + "' WHERE id = " + a), Wants: &lock}))
 	}
 	if got := masked("4242", "x"); got != masked("7", "other") || !strings.Contains(got, "c = ?1 WHERE id = ?2") || !strings.Contains(got, `"id=?2"`) {
 		t.Error(got)

@@ -23,25 +23,23 @@ var walkers sync.Map
 func walkerOf(t reflect.Type) walker {
 	mask, known := walkers.Load(t)
 	if !known {
-		mask, _ = walkers.LoadOrStore(t, compile(t, ""))
+		mask, _ = walkers.LoadOrStore(t, compile(t))
 	}
 	return mask.(walker)
 }
 
 // compile returns nil for a type that holds no text of the application's.
-func compile(t reflect.Type, tag string) walker {
-	switch {
-	case t == reflect.TypeFor[model.SQL]():
-		tag = "sql"
-	case t == reflect.TypeFor[model.Lock]():
+func compile(t reflect.Type) walker {
+	switch t {
+	case reflect.TypeFor[model.Lock]():
 		return func(m Masker, v reflect.Value) { maskLock(m, v.Addr().Interface().(*model.Lock)) }
-	case t == reflect.TypeFor[model.Snapshot]():
+	case reflect.TypeFor[model.Snapshot]():
 		fields := compileStruct(t)
 		return func(m Masker, v reflect.Value) {
 			v.Addr().Interface().(*model.Snapshot).KeepFacts()
 			fields(m, v)
 		}
-	case t == reflect.TypeFor[model.Plan]():
+	case reflect.TypeFor[model.Plan]():
 		fields := compileStruct(t)
 		return func(m Masker, v reflect.Value) {
 			maskSteps(m, v.Addr().Interface().(*model.Plan))
@@ -50,15 +48,15 @@ func compile(t reflect.Type, tag string) walker {
 	}
 	switch t.Kind() {
 	case reflect.String:
-		if mask := byTag[tag]; mask != nil {
+		if mask := byType[t]; mask != nil {
 			return func(m Masker, v reflect.Value) { v.SetString(mask(m, v.String())) }
 		}
 	case reflect.Struct:
 		return compileStruct(t)
 	case reflect.Slice:
-		return ofSlice(compile(t.Elem(), tag))
+		return ofSlice(compile(t.Elem()))
 	case reflect.Pointer:
-		return ofPointer(compile(t.Elem(), tag))
+		return ofPointer(compile(t.Elem()))
 	}
 	return nil
 }
@@ -68,7 +66,7 @@ func compileStruct(t reflect.Type) walker {
 	var masks []walker
 	for i := range t.NumField() {
 		if field := t.Field(i); field.IsExported() {
-			if mask := compile(field.Type, field.Tag.Get("mask")); mask != nil {
+			if mask := compile(field.Type); mask != nil {
 				positions, masks = append(positions, i), append(masks, mask)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/present"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -88,9 +89,9 @@ func Check(a *present.Answer) (State, string) {
 	switch {
 	case state == OK:
 		parts = append(parts, words.Count(m.waiters, "waiter")+", "+words.Count(m.transactions, "transaction"))
-	case a.Condition == model.Chronic:
+	case a.Condition == timeline.Chronic:
 		parts = append(parts, present.Culprit(a.Blame))
-	case a.Condition == model.Draining:
+	case a.Condition == timeline.Draining:
 		parts = append(parts, "the backlog is draining")
 	case len(a.Roots) > 0:
 		parts = append(parts, present.Blocked(a.Graph))

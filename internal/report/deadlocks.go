@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/present"
 	"locktop/internal/safejson"
 	"locktop/internal/words"
@@ -32,17 +33,17 @@ type deadlockJSON struct {
 }
 
 type partyJSON struct {
-	Connection string     `json:"connection"`
-	ID         string     `json:"id"`
-	User       string     `json:"user,omitempty"`
-	Host       string     `json:"host,omitempty"`
-	Statement  string     `json:"statement"`
-	Origin     originJSON `json:"origin,omitempty"`
-	Earlier    []string   `json:"earlier,omitempty"`
-	Holds      []heldJSON `json:"holds"`
-	WaitsFor   *heldJSON  `json:"waits_for"`
-	Blocker    string     `json:"blocker,omitempty"`
-	RowLocks   int64      `json:"row_locks,omitempty"`
+	Connection string      `json:"connection"`
+	ID         string      `json:"id"`
+	User       string      `json:"user,omitempty"`
+	Host       string      `json:"host,omitempty"`
+	Statement  string      `json:"statement"`
+	Origin     originJSON  `json:"origin,omitempty"`
+	Earlier    []model.SQL `json:"earlier,omitempty"`
+	Holds      []heldJSON  `json:"holds"`
+	WaitsFor   *heldJSON   `json:"waits_for"`
+	Blocker    string      `json:"blocker,omitempty"`
+	RowLocks   int64       `json:"row_locks,omitempty"`
 }
 
 type stepJSON struct {
@@ -64,7 +65,7 @@ type heldJSON struct {
 }
 
 func deadlockOf(d *model.Deadlock) deadlockJSON {
-	pattern := d.Pattern()
+	pattern := diagnose.PatternOf(d)
 	out := deadlockJSON{
 		Time: d.Stamp, Node: d.Node, VictimInferred: d.VictimInferred, Pattern: pattern.Code, Summary: sentence(present.DeadlockSummary(d)),
 		Fix: sentence(pattern.Fix), Transactions: []partyJSON{}, Problems: sentences(d.Problems), Steps: []stepJSON{}, NoSteps: sentence(d.NoSteps),
@@ -80,10 +81,10 @@ func deadlockOf(d *model.Deadlock) deadlockJSON {
 		out.Victim = &d.Victim
 	}
 	if len(d.Problems) > 0 {
-		out.Raw = d.Raw
+		out.Raw = string(d.Raw)
 	}
 	for _, p := range d.Parties {
-		party := partyJSON{p.Name(), p.Trx, p.User, p.Host, p.Statement, originOf(p.Statement), p.Earlier, []heldJSON{}, nil, p.Blocker, p.RowLocks}
+		party := partyJSON{p.Name(), p.Trx, p.User, p.Host, string(p.Statement), originOf(p.Statement), p.Earlier, []heldJSON{}, nil, p.Blocker, p.RowLocks}
 		for _, h := range p.Holds {
 			party.Holds = append(party.Holds, heldJSON{h.Object, lockOf(h.Lock), h.Implied, h.Queued})
 		}
@@ -120,7 +121,7 @@ func (w *Deadlocks) Add(d model.Deadlock) error {
 	if w.count++; w.shapes == nil {
 		w.shapes = map[string]int{}
 	}
-	shape := d.Shape()
+	shape := diagnose.ShapeOf(&d)
 	if shape = shape[:min(len(shape), 2000)]; len(w.shapes) >= mostShapes && w.shapes[shape] == 0 {
 		shape = "other shapes"
 	}
@@ -129,14 +130,14 @@ func (w *Deadlocks) Add(d model.Deadlock) error {
 	if w.JSON {
 		entry := deadlockOf(&d)
 		if w.Raw {
-			entry.Raw = d.Raw
+			entry.Raw = string(d.Raw)
 		}
 		out.WriteString(map[bool]string{true: deadlocksOpening, false: ","}[w.count == 1] + "\n  ")
 		out.Write(safejson.Marshal(entry, ""))
 	} else {
 		lines := present.Deadlock(&d, w.Width)
 		if w.Raw && len(d.Parties) > 0 {
-			lines = append(append(lines, nil), present.Plain.Paragraph(d.Raw, 1<<20)...)
+			lines = append(append(lines, nil), present.Plain.Paragraph(string(d.Raw), 1<<20)...)
 		}
 		fmt.Fprintf(&out, "== Deadlock %d ==\n%s\n", w.count, present.Text(lines))
 	}

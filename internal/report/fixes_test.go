@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"testing"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab/sample"
 	"locktop/internal/redact"
 	"locktop/model"
@@ -25,7 +26,7 @@ func manyRoots(n int) *model.Snapshot {
 
 func BenchmarkFixes(b *testing.B) {
 	for name, s := range map[string]*model.Snapshot{"2000-waiters": sample.Reading(0, 2000), "chain-of-2500-roots": manyRoots(2500)} {
-		g := model.Analyze(s, model.DefaultLimits())
+		g := diagnose.Analyze(s, model.DefaultLimits())
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				g.Fixes()

@@ -174,7 +174,7 @@ func planLines(h model.Holders, width int) (lines []present.Line) {
 			continue
 		}
 		label := fmt.Sprintf("line %d", step.Line)
-		lines = append(lines, present.Line{present.Faint.Span(fmt.Sprintf("%-12s", label)), present.Plain.SQL(string(step.Statement), false)})
+		lines = append(lines, present.Line{present.Faint.Span(fmt.Sprintf("%-12s", label)), present.Plain.SQL(step.Statement, false)})
 		lines = append(lines, present.Field("", present.Plain.Span(cmp.Or(strings.Join(verdicts, "; "), "clear")), width)...)
 	}
 	if len(h.Plan) > 0 {

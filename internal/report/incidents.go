@@ -11,6 +11,7 @@ import (
 
 	"locktop/internal/present"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -23,25 +24,25 @@ type incidentsJSON struct {
 }
 
 type incidentJSON struct {
-	Number      int           `json:"number,omitempty"`
-	ID          string        `json:"id"`
-	Server      string        `json:"server"`
-	Kind        model.Trouble `json:"kind"`
-	From        time.Time     `json:"from"`
-	Until       time.Time     `json:"until"`
-	Root        string        `json:"root,omitempty"`
-	MostWaiters int           `json:"most_waiters"`
-	Waited      float64       `json:"waited_seconds"`
-	Deadlocks   int64         `json:"deadlocks"`
-	Ended       model.Ending  `json:"ended"`
-	Summary     sentence      `json:"summary"`
-	Cause       string        `json:"cause"`
-	Tables      []string      `json:"tables"`
-	Users       []string      `json:"users"`
-	Origin      originJSON    `json:"origin,omitempty"`
-	Times       int           `json:"times_this_week,omitempty"`
-	Kills       []killJSON    `json:"kills"`
-	Notes       []noteJSON    `json:"notes"`
+	Number      int              `json:"number,omitempty"`
+	ID          string           `json:"id"`
+	Server      string           `json:"server"`
+	Kind        timeline.Trouble `json:"kind"`
+	From        time.Time        `json:"from"`
+	Until       time.Time        `json:"until"`
+	Root        string           `json:"root,omitempty"`
+	MostWaiters int              `json:"most_waiters"`
+	Waited      float64          `json:"waited_seconds"`
+	Deadlocks   int64            `json:"deadlocks"`
+	Ended       timeline.Ending  `json:"ended"`
+	Summary     sentence         `json:"summary"`
+	Cause       string           `json:"cause"`
+	Tables      []string         `json:"tables"`
+	Users       []string         `json:"users"`
+	Origin      originJSON       `json:"origin,omitempty"`
+	Times       int              `json:"times_this_week,omitempty"`
+	Kills       []killJSON       `json:"kills"`
+	Notes       []noteJSON       `json:"notes"`
 }
 
 type killJSON struct {
@@ -79,7 +80,7 @@ func incidentOf(i study.Incident) incidentJSON {
 		Cause: cmp.Or(i.Cause.Code, "unknown"), Tables: append([]string{}, i.Tables...), Users: append([]string{}, i.Users...), Origin: originOf(i.Origin), Times: i.Times,
 		Kills: []killJSON{}, Notes: mapped(i.Notes, func(n model.Note) noteJSON { return noteJSON{wholeSeconds(n.At), n.By, sentence(n.Text)} }),
 	}
-	for _, group := range model.KillGroups(i.Kills) {
+	for _, group := range timeline.KillGroups(i.Kills) {
 		held, known := i.Held(group)
 		for _, kill := range group {
 			one := killJSON{At: wholeSeconds(kill.At), Target: kill.Target.Session.ID, By: kill.By, Mode: kill.Mode, Outcome: kill.Outcome, Inferred: kill.Inferred}

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/present"
 	"locktop/internal/safejson"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -67,12 +69,12 @@ type groupJSON struct {
 }
 
 type fixJSON struct {
-	Action        model.Action `json:"action"`
-	Targets       []string     `json:"targets"`
-	Frees         int          `json:"frees"`
-	RollsBackRows int64        `json:"rolls_back_rows"`
-	Inferred      bool         `json:"inferred"`
-	Summary       sentence     `json:"summary"`
+	Action        diagnose.Action `json:"action"`
+	Targets       []string        `json:"targets"`
+	Frees         int             `json:"frees"`
+	RollsBackRows int64           `json:"rolls_back_rows"`
+	Inferred      bool            `json:"inferred"`
+	Summary       sentence        `json:"summary"`
 }
 
 type contentionJSON struct {
@@ -82,7 +84,7 @@ type contentionJSON struct {
 	Waiting float64  `json:"waiting_seconds_per_second"`
 }
 
-func contentionOf(c model.Contention) contentionJSON {
+func contentionOf(c timeline.Contention) contentionJSON {
 	out := contentionJSON{Seconds: rounded(c.Seconds), Waiting: rounded(c.Rate())}
 	if c.Seconds > 0 {
 		out.Waits = new(rounded(float64(c.Waits) / c.Seconds))
@@ -184,12 +186,12 @@ type transactionJSON struct {
 }
 
 func sessionOf(s *model.Session) sessionJSON {
-	out := sessionJSON{User: s.User, Host: s.Host, Program: s.Program, PID: s.PID, Applier: s.Applier, Channel: s.Channel, Schema: s.DB, Node: s.Node, Statement: s.Statement}
+	out := sessionJSON{User: s.User, Host: s.Host, Program: s.Program, PID: s.PID, Applier: s.Applier, Channel: s.Channel, Schema: s.DB, Node: s.Node, Statement: string(s.Statement)}
 	if s.Whole != "" {
 		out.Statement = string(s.Whole)
 	}
 	if s.Idle {
-		out.LastStatement = s.Latest()
+		out.LastStatement = string(s.Latest())
 	}
 	if s.Idle && !s.Untimed {
 		out.IdleSeconds = &s.Seconds
@@ -199,7 +201,7 @@ func sessionOf(s *model.Session) sessionJSON {
 
 func lockOf(l model.Lock) lockJSON { return lockJSON{l.Partition, l.Index, l.Key, l.Hex, l.Mode} }
 
-func findingOf(f model.Finding) findingJSON {
+func findingOf(f diagnose.Finding) findingJSON {
 	return findingJSON{f.Code, sentence(f.Summary), sentence(strings.TrimSpace(f.Now + " " + f.ForGood)), sentence(f.Now), sentence(f.ForGood)}
 }
 
@@ -225,7 +227,7 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 		Server:     serverJSON{s.Server.Flavor, s.Server.Version, s.Server.Address, s.Server.Connections, s.Server.MaxConnections},
 		Contention: contentionOf(a.Recent), Transactions: transactionsOf(g),
 	}
-	out.Roots = mapped(g.Roots, func(r model.Root) rootJSON {
+	out.Roots = mapped(g.Roots, func(r diagnose.Root) rootJSON {
 		hold := g.Locking(r.ID)
 		return rootJSON{
 			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: sentence(r.Evidence), Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: sentence(r.Cause.Summary),
@@ -234,10 +236,10 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 			sessionJSON: sessionOf(g.Session(r.ID)), Findings: mapped(r.Findings, findingOf),
 		}
 	})
-	out.Groups = mapped(g.Groups, func(group model.Group) groupJSON {
-		return groupJSON{group.Roots, group.Blocked, group.User, group.Program, group.Statement, group.Inferred}
+	out.Groups = mapped(g.Groups, func(group diagnose.Group) groupJSON {
+		return groupJSON{group.Roots, group.Blocked, group.User, group.Program, group.Statement, false} // guesses form no group
 	})
-	out.Fixes = mapped(a.Fixes, func(fix model.Fix) fixJSON {
+	out.Fixes = mapped(a.Fixes, func(fix diagnose.Fix) fixJSON {
 		return fixJSON{fix.Action, fix.Targets, fix.Frees, fix.RollsBackRows, fix.Inferred, sentence(present.FixSummary(g, fix, ""))}
 	})
 	out.Waits = mapped(s.Waits, func(w model.Wait) waitJSON {
@@ -256,7 +258,7 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 	return out
 }
 
-func transactionsOf(g *model.Graph) []transactionJSON {
+func transactionsOf(g *diagnose.Graph) []transactionJSON {
 	open := slices.DeleteFunc(slices.Clone(g.Snapshot.Sessions), func(s model.Session) bool { return s.Trx == nil })
 	slices.SortStableFunc(open, func(a, b model.Session) int { return cmp.Compare(b.Trx.Age, a.Trx.Age) })
 	return mapped(open, func(s model.Session) transactionJSON {

@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/present"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -72,7 +74,9 @@ func Markdown(s, baseline *study.Study) string {
 	p.kills(s.Kills)
 	if len(s.Notes) > 0 {
 		p.say("## Notes")
-		p.table([]string{"When (UTC)", "By", "Note"}, mapped(s.Notes, func(n model.Note) []string { return []string{clock(n.At), plain(n.By), plain(present.OneLine(n.Text))} }))
+		p.table([]string{"When (UTC)", "By", "Note"}, mapped(s.Notes, func(n model.Note) []string {
+			return []string{clock(n.At), plain(n.By), plain(present.OneLine(string(n.Text)))}
+		}))
 	}
 	if len(s.Notices) > 0 {
 		p.say("## Notices")
@@ -194,10 +198,10 @@ func (p *page) blame(s, baseline *study.Study) {
 }
 
 // compareBlame compares seconds of waiting a second, since the shares of any two recordings add up to the same.
-func (p *page) compareBlame(after, before model.Blame) {
-	cost := func(blame model.Blame, key string) figure {
+func (p *page) compareBlame(after, before timeline.Blame) {
+	cost := func(blame timeline.Blame, key string) figure {
 		f := figure{known: blame.Seconds > 0}
-		if at := slices.IndexFunc(blame.Blockers, func(b model.Blocker) bool { return present.BlockerKey(b) == key }); at >= 0 {
+		if at := slices.IndexFunc(blame.Blockers, func(b timeline.Blocker) bool { return present.BlockerKey(b) == key }); at >= 0 {
 			f.value = blame.Blockers[at].Share * blame.Waited / blame.Seconds
 		}
 		return f
@@ -245,7 +249,7 @@ func (p *page) deadlocks(s *study.Study) {
 		p.say("The server's counter shows %s that no reading caught.", words.Count(missed, "more deadlock"))
 	}
 	for _, d := range s.Deadlocks[:min(len(s.Deadlocks), mostRows)] {
-		p.say("### %s, seen %s", d.Latest.Pattern().Code, words.Count(len(d.Seen), "time"))
+		p.say("### %s, seen %s", diagnose.PatternOf(&d.Latest).Code, words.Count(len(d.Seen), "time"))
 		if !d.Latest.At.IsZero() && d.Latest.At.Before(s.First.Add(-time.Second)) {
 			p.say("It happened before the first reading.")
 		}

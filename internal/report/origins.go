@@ -3,6 +3,7 @@ package report
 import (
 	"locktop/internal/present"
 	"locktop/internal/sqltext"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -56,7 +57,7 @@ func codeOf(origin model.SQL, via *model.Via, pause model.Pause, t model.Transcr
 	}
 	for i, st := range t.Statements {
 		step := timedJSON{
-			Seconds: rounded(st.Seconds), Statement: spell(st.SQL), Origin: originOf(st.SQL),
+			Seconds: rounded(st.Seconds), Statement: spell(string(st.SQL)), Origin: originOf(st.SQL),
 			Locks: i == t.Locking-1, AfterGap: st.AfterGap, Depth: st.Depth, Idle: rounded(t.IdleAfter(i)),
 		}
 		if first := t.Statements[0]; first.Ago > 0 && st.Ago > 0 {
@@ -71,6 +72,6 @@ func codeOfRoot(s *model.Session, hold model.Hold) codeJSON {
 	return codeOf(hold.Statement, hold.Via, hold.Pause, s.Transcript(hold), func(text string) string { return text })
 }
 
-func codeOfBlocker(b model.Blocker) codeJSON {
+func codeOfBlocker(b timeline.Blocker) codeJSON {
 	return codeOf(b.Origin, b.Via, b.Pause, b.Transcript, sqltext.Shape)
 }

@@ -6,6 +6,7 @@ import (
 
 	"locktop/internal/present"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -75,7 +76,7 @@ func ProfileJSON(s *study.Study) []byte {
 		Deadlocks: deadlocks, OtherDeadlocks: rounded(otherDeadlocks(s.Growth).Rate()),
 		Format: format, Seconds: rounded(b.Seconds), Samples: b.Samples, Complete: !b.Partial && len(s.Gaps) == 0 && b.Samples > 0,
 		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: sentences(append([]string{}, s.Notices...)),
-		Blockers: mapped(b.Blockers, func(b model.Blocker) blockerJSON {
+		Blockers: mapped(b.Blockers, func(b timeline.Blocker) blockerJSON {
 			return blockerJSON{
 				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Doubt: b.Doubt,
 				Uncharged: b.Uncharged, Object: b.Lock.Object, Cause: b.Cause().Code,
@@ -83,11 +84,11 @@ func ProfileJSON(s *study.Study) []byte {
 				Typical:  fine(b.Typical), Worst: fine(b.Worst), AtLeast: b.AtLeast, Idle: rounded(b.Idle), Remedy: sentence(present.Remedy(b)), Transaction: b.Transaction,
 			}
 		}),
-		Objects: mapped(b.Objects, func(o model.Share[model.Lock]) objectJSON {
+		Objects: mapped(b.Objects, func(o timeline.Share[model.Lock]) objectJSON {
 			return objectJSON{o.Of.Object, o.Of.Key, o.Of.Kind, rounded(o.Share)}
 		}),
-		Waiters: mapped(b.Waiters, func(w model.Share[model.SQL]) waiterJSON { return waiterJSON{w.Of, rounded(w.Share)} }),
-		GaveUp:  mapped(b.GaveUp, func(g model.Share[model.GaveUp]) gaveUpJSON { return gaveUpJSON{g.Of, int(g.Share)} }),
+		Waiters: mapped(b.Waiters, func(w timeline.Share[model.SQL]) waiterJSON { return waiterJSON{w.Of, rounded(w.Share)} }),
+		GaveUp:  mapped(b.GaveUp, func(g timeline.Share[model.GaveUp]) gaveUpJSON { return gaveUpJSON{g.Of, int(g.Share)} }),
 	})
 }
 

@@ -17,11 +17,12 @@ import (
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
 func analyze(s *model.Snapshot) *present.Answer {
-	return present.NewAnswer(s, model.DefaultLimits(), model.Contention{}, model.Blame{})
+	return present.NewAnswer(s, model.DefaultLimits(), timeline.Contention{}, timeline.Blame{})
 }
 
 func blinded() *model.Snapshot {

@@ -11,6 +11,7 @@ import (
 	"locktop/internal/present"
 	"locktop/internal/redact"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -23,7 +24,7 @@ func TestDecodedSentencesAreSafeToPrint(t *testing.T) {
 	for i := range s.Waits {
 		s.Waits[i].Lock.Object += hostile
 	}
-	incident := study.Analyse(model.Incident{Trouble: model.PileUp, Peak: s}, "", study.Options{Mask: redact.Passwords})
+	incident := study.Analyse(timeline.Incident{Trouble: timeline.PileUp, Peak: s}, "", study.Options{Mask: redact.Passwords})
 	var check func(name string, value any)
 	check = func(name string, value any) {
 		switch v := value.(type) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"locktop/internal/present"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -39,11 +40,11 @@ func reading(a *present.Answer, width int) []present.Line {
 			lines = append(lines, line.Fit(v.Width))
 		}
 	}
-	if a.Condition == model.Chronic {
+	if a.Condition == timeline.Chronic {
 		section("Blame, over one second; locktop profile looks for longer", present.Blame(a.Blame, v).Lines(mostRoots))
 	}
 	section("Wait tree", present.Tree(g, v).Lines(mostTreeRows))
-	if a.Condition == model.Blocked {
+	if a.Condition == timeline.Blocked {
 		section("Fixes", present.Fixes(g, a.Fixes, v.Width))
 	}
 	for _, root := range present.LeadingRoots(g, mostRoots) {

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/present"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -26,9 +28,9 @@ type ticket struct {
 func Ticket(h study.History, i *study.Incident, limits model.Limits) string {
 	t, view := deadlockTicket(i), present.View{Width: pageWidth, Limits: limits}
 	switch i.Trouble {
-	case model.PileUp:
+	case timeline.PileUp:
 		t = pileUpTicket(i, view)
-	case model.Contended:
+	case timeline.Contended:
 		t = contentionTicket(i, view)
 	}
 	when := [][2]string{{"When", fmt.Sprintf("%s %s, seen for %s (incident %s)", local(i.From), zone(i.From), length(i.From, i.Until), i.ID)}}
@@ -36,7 +38,7 @@ func Ticket(h study.History, i *study.Incident, limits model.Limits) string {
 		{"Done", done(h, i)}, {"Ended", plain(ending(i))}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(h.GapsIn(i))}, {"Recurs", recurs(i)},
 	})
 	for _, note := range i.Notes {
-		lines = append(lines, [2]string{"Note", plain(fmt.Sprintf("%s, %s: %s", timeOfDay(note.At, i.From), note.By, present.OneLine(note.Text)))})
+		lines = append(lines, [2]string{"Note", plain(fmt.Sprintf("%s, %s: %s", timeOfDay(note.At, i.From), note.By, present.OneLine(string(note.Text))))})
 	}
 	var p page
 	fmt.Fprintf(&p, "**%s on %s (%s)**\n", t.title, plain(i.Name()), plain(present.Product(i.Server)))
@@ -128,7 +130,7 @@ func deadlockTicket(i *study.Incident) ticket {
 	for _, party := range d.Parties[:min(len(d.Parties), mostSides)] {
 		t.what = append(t.what, [2]string{"Side " + plain(party.Name()), side(d, party)})
 	}
-	t.prevent, t.evidence = d.Pattern().Fix, present.Deadlock(d, pageWidth)
+	t.prevent, t.evidence = diagnose.PatternOf(d).Fix, present.Deadlock(d, pageWidth)
 	return t
 }
 
@@ -137,7 +139,7 @@ func side(d *model.Deadlock, p model.Party) string {
 	withOrigin := func(statement model.SQL, cut bool) string {
 		return lockedBy(model.Hold{Statement: statement, Cut: cut}, [][2]string{{"From", present.Origin(present.TagsOf(statement))}})
 	}
-	text := "waited in " + withOrigin(model.SQL(p.Statement), false)
+	text := "waited in " + withOrigin(p.Statement, false)
 	if at := slices.IndexFunc(d.Steps, func(step model.Step) bool { return step.Connection == p.Name() && step.Took != nil }); at >= 0 {
 		return "locked with " + withOrigin(d.Steps[at].Statement, d.Steps[at].Cut) + " (inferred); then " + text
 	}
@@ -193,22 +195,22 @@ func ending(i *study.Incident) string {
 	if stayed != nil {
 		still = ", while the transaction of " + words.Few(stayed) + " was still open"
 	}
-	switch pileUp := i.Trouble == model.PileUp; {
-	case i.Ending == model.Killed:
+	switch pileUp := i.Trouble == timeline.PileUp; {
+	case i.Ending == timeline.Killed:
 		return endingByKill(i)
-	case i.Ending == model.Restarted:
+	case i.Ending == timeline.Restarted:
 		return "the server restarted"
-	case i.Ending == model.NotSeen:
+	case i.Ending == timeline.NotSeen:
 		return "not seen, because a gap begins there"
-	case i.Ending == model.Ongoing && i.Calm.IsZero():
+	case i.Ending == timeline.Ongoing && i.Calm.IsZero():
 		return "it was still going on at the last reading"
-	case i.Ending == model.Ongoing:
+	case i.Ending == timeline.Ongoing:
 		return "not yet known: it had only just paused at the last reading" + still
-	case i.Ending == model.TimedOut:
+	case i.Ending == timeline.TimedOut:
 		return "the waiters timed out" + still
-	case i.Ending == model.Subsided && pileUp:
+	case i.Ending == timeline.Subsided && pileUp:
 		return "the waiters went away" + still
-	case i.Ending == model.Subsided:
+	case i.Ending == timeline.Subsided:
 		return "it died down"
 	case len(i.Stalls) == 0:
 		return "the queue drained"
@@ -217,15 +219,15 @@ func ending(i *study.Incident) string {
 	case !followed:
 		return "the waiting stopped, probably because the holder let go; it had no transaction by which to follow it"
 	}
-	if last := i.LastStalls()[0].Root; !slices.ContainsFunc(i.LastStalls(), func(stall model.Stall) bool { return stall.Root == i.Root }) {
+	if last := i.LastStalls()[0].Root; !slices.ContainsFunc(i.LastStalls(), func(stall timeline.Stall) bool { return stall.Root == i.Root }) {
 		return "the last holder, " + last + ", committed, rolled back or was ended"
 	}
 	return "the holder committed, rolled back or was ended"
 }
 
 func done(h study.History, i *study.Incident) string {
-	groups := model.KillGroups(i.Kills)
-	if len(groups) == 0 && i.Trouble == model.PileUp {
+	groups := timeline.KillGroups(i.Kills)
+	if len(groups) == 0 && i.Trouble == timeline.PileUp {
 		return "no kill was recorded"
 	}
 	const mostFixes = 6

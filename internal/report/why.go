@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/present"
 	"locktop/internal/words"
 	"locktop/model"
@@ -18,7 +19,7 @@ type Why struct {
 	ShowsAMoment bool
 	// Read names the kinds of evidence, and Next has the statements that would settle what is open.
 	Read, Next []string
-	Errors     []model.Traced
+	Errors     []diagnose.Traced
 	// EarlierErrors counts those that were left out.
 	EarlierErrors int
 	// Replay is the command that opens the recording at the last error that was found in it.
@@ -52,7 +53,7 @@ type errorJSON struct {
 	Meaning          sentence   `json:"meaning"`
 }
 
-func errorOf(t model.Traced) errorJSON {
+func errorOf(t diagnose.Traced) errorJSON {
 	out := errorJSON{
 		Code: t.Code, Statement: t.Statement, Doubt: sentence(t.Doubt), TimeDoubt: sentence(t.Clock), Others: t.Others, Server: t.Server,
 		LockingStatement: t.Hold.Statement, LockingInferred: t.Hold.Inferred, Origin: originOf(t.Hold.Statement),
@@ -103,7 +104,7 @@ func (w Why) Rest(width int) string {
 	}
 	for i := range w.Errors {
 		t := &w.Errors[i]
-		toldBefore := slices.ContainsFunc(w.Errors[:i], func(other model.Traced) bool { return other.Code == t.Code && other.Holder == nil })
+		toldBefore := slices.ContainsFunc(w.Errors[:i], func(other diagnose.Traced) bool { return other.Code == t.Code && other.Holder == nil })
 		lines = slices.Concat(lines, []present.Line{nil}, present.Failure(t, !toldBefore, width))
 	}
 	if len(w.Next) > 0 {

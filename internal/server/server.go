@@ -4,10 +4,8 @@ package server
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
 	"locktop/internal/connect"
-	"locktop/internal/doctor"
 	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source"
@@ -15,34 +13,18 @@ import (
 	"locktop/source/tidb"
 )
 
-// Source is all that a running server can be asked.
-type Source interface {
-	source.Live
-	// Sample is a reading of only the waits. SampleGap is the least time from one reading to the next.
-	Sample(ctx context.Context) (*model.Snapshot, error)
-	SampleGap() time.Duration
-	// KillSome kills the first few of a group after one recheck of them all.
-	KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill
-	// Holders is about a DDL on the tables, or else about the statements of a plan.
-	Holders(ctx context.Context, tables []string, plan ...model.Planned) (model.Holders, error)
-	// Doctor says what the server and the account hide.
-	Doctor(ctx context.Context) ([]doctor.Check, error)
-	// Replicas counts those that have reported no address as unnamed.
-	Replicas(ctx context.Context) (addresses []string, unnamed int, err error)
-}
-
 // SourceOf chooses the source for a link.
-func SourceOf(l *link.Link) Source {
+func SourceOf(l *link.Link) source.Live {
 	if l.Server().Flavor == model.TiDB {
-		return tidb.New(l).(Source)
+		return tidb.New(l)
 	}
-	return mysql.New(l).(Source)
+	return mysql.New(l)
 }
 
 // Server connects at its first reading, so it need not be up yet. Until one has
 // succeeded, only Snapshot, Connect, Reserve and Close may be called.
 type Server struct {
-	Source
+	source.Live
 	connector *connect.Connector
 	link      atomic.Pointer[link.Link]
 	reserve   atomic.Bool
@@ -75,7 +57,7 @@ func (s *Server) Connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.Source = SourceOf(l)
+	s.Live = SourceOf(l)
 	s.link.Store(l)
 	l.Reserve(s.reserve.Load())
 	return nil
@@ -86,7 +68,7 @@ func (s *Server) Snapshot(ctx context.Context) (*model.Snapshot, error) {
 	if err := s.Connect(ctx); err != nil {
 		return nil, err
 	}
-	return s.Source.Snapshot(ctx)
+	return s.Live.Snapshot(ctx)
 }
 
 // Reserve says whether to keep connections ready for details and for a kill.

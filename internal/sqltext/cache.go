@@ -21,7 +21,8 @@ const (
 )
 
 // Parse reads a statement. Only the reader of the text knows whether it was cut.
-func Parse(text string, cut bool) *Statement {
+func Parse[Text ~string](statement Text, cut bool) *Statement {
+	text := string(statement)
 	key := parsedKey{text, cut}
 	parsed.Lock()
 	st := parsed.byText[key]
@@ -41,4 +42,4 @@ func Parse(text string, cut bool) *Statement {
 }
 
 // Shape is that of a statement of which only the text is at hand.
-func Shape(text string) string { return Parse(text, false).Shape }
+func Shape[Text ~string](text Text) string { return Parse(text, false).Shape }

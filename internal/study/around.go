@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/recording"
 	"locktop/model"
 )
@@ -24,7 +25,7 @@ func Around(ctx context.Context, segments []recording.Segment, moments []time.Ti
 		_, err = readSegment(segment, func(reader *recording.Reader) error { // the history reports damage
 			marks := reader.Marks()
 			for _, then := range moments {
-				from, until := model.MarksUntil(marks, then.Add(-model.Skew)), model.MarksUntil(marks, then.Add(model.Skew))
+				from, until := model.MarksUntil(marks, then.Add(-diagnose.Skew)), model.MarksUntil(marks, then.Add(diagnose.Skew))
 				for _, mark := range marks[max(from-1, 0):min(until+1, len(marks))] {
 					if mark.At.Sub(then).Abs() > reach || mark.Blind {
 						continue

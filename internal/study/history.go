@@ -11,6 +11,7 @@ import (
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/sqltext"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -98,14 +99,14 @@ func current(incidents []Incident, then time.Time, fits func(*Incident) bool) (b
 	const noticedWithin, justEnded = 5 * time.Second, time.Minute
 	distance := func(i *Incident) time.Duration {
 		since := max(then.Sub(i.Until), 0)
-		if i.Trouble == model.PileUp && since <= justEnded {
+		if i.Trouble == timeline.PileUp && since <= justEnded {
 			return since - 2*justEnded
 		}
 		return since
 	}
 	for at := range incidents {
 		i := &incidents[at]
-		inReach := i.From.Sub(then) <= noticedWithin && (distance(i) <= model.NoteReach || i.Ending == model.Ongoing)
+		inReach := i.From.Sub(then) <= noticedWithin && (distance(i) <= timeline.NoteReach || i.Ending == timeline.Ongoing)
 		if inReach && fits(i) && (best == nil || distance(i) < distance(best) || distance(i) == distance(best) && !i.From.After(then)) {
 			best = i
 		}
@@ -142,7 +143,7 @@ func (h History) GapsIn(i *Incident) (gaps []model.Gap) {
 	const before = 10 * time.Second
 	during := recording.Window{From: i.From.Add(-before), Until: cmp.Or(i.Calm, i.Until)}
 	for _, gap := range h.Gaps {
-		if gap.Track == i.Track && (during.Overlaps(gap.From, gap.Until) || i.Ending == model.NotSeen && len(gaps) == 0 && gap.From.After(i.From)) {
+		if gap.Track == i.Track && (during.Overlaps(gap.From, gap.Until) || i.Ending == timeline.NotSeen && len(gaps) == 0 && gap.From.After(i.From)) {
 			gaps = append(gaps, gap.Gap)
 		}
 	}
@@ -225,7 +226,7 @@ func (h History) Recurring() (all []Recurring) {
 // Relapse is the next incident of the same cause, if that came soon after, or nil.
 func (h History) Relapse(i *Incident) *Incident {
 	at := slices.IndexFunc(h.Incidents, func(next Incident) bool {
-		return next.Track == i.Track && next.Cause == i.Cause && next.From.After(i.Until) && next.From.Sub(i.Until) <= model.NoteReach
+		return next.Track == i.Track && next.Cause == i.Cause && next.From.After(i.Until) && next.From.Sub(i.Until) <= timeline.NoteReach
 	})
 	if at < 0 || !i.Cause.isKnown() {
 		return nil
@@ -238,7 +239,7 @@ func (h History) LastKillFailed() bool {
 	for at := range slices.Backward(h.Incidents) {
 		i := &h.Incidents[at]
 		own := slices.DeleteFunc(slices.Clone(i.Kills), func(kill model.Kill) bool { return kill.Observed })
-		if groups := model.KillGroups(own); groups != nil {
+		if groups := timeline.KillGroups(own); groups != nil {
 			held, known := i.Held(groups[len(groups)-1])
 			return known && !held || h.Relapse(i) != nil
 		}

@@ -5,19 +5,21 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/present"
 	"locktop/internal/sqltext"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
 // Incident is one of a history's, masked and analysed.
 type Incident struct {
-	model.Incident
+	timeline.Incident
 	// Number counts from 1 through the whole recording, and Track is the server's name in a fleet's folder.
 	Number int
 	Track  string
 	// Graph is a pile-up's peak.
-	Graph *model.Graph
+	Graph *diagnose.Graph
 	// Root is the connection at the head of a pile-up, or a burst's latest victim.
 	Root  string
 	Cause Cause
@@ -32,7 +34,7 @@ type Incident struct {
 
 // Cause is what recurring incidents have in common.
 type Cause struct {
-	Trouble model.Trouble
+	Trouble timeline.Trouble
 	// Code is that of a finding or of a deadlock's pattern, and Site the tags that name the code.
 	Code, Table, Site, User string
 	// Shape is that of the locking statement, or of the deadlock.
@@ -47,7 +49,7 @@ func (i *Incident) Worst() time.Time {
 	switch {
 	case i.Peak != nil:
 		return i.Peak.TakenAt
-	case i.Trouble == model.Contended: // by then the blame has something to show
+	case i.Trouble == timeline.Contended: // by then the blame has something to show
 		return i.From.Add(min(i.Until.Sub(i.From)/2, time.Minute))
 	}
 	return i.Until
@@ -56,7 +58,7 @@ func (i *Incident) Worst() time.Time {
 // Summary names the root and the cause.
 func (i *Incident) Summary() string { return present.Incident(i.Incident, i.Graph) }
 
-func analyse(masked model.Incident, limits model.Limits) Incident {
+func analyse(masked timeline.Incident, limits model.Limits) Incident {
 	i := Incident{Incident: masked, Cause: Cause{Trouble: masked.Trouble}}
 	switch {
 	case i.Peak != nil:
@@ -70,7 +72,7 @@ func analyse(masked model.Incident, limits model.Limits) Incident {
 }
 
 func (i *Incident) analysePileUp(limits model.Limits) {
-	i.Graph = model.Analyze(i.Peak, limits)
+	i.Graph = diagnose.Analyze(i.Peak, limits)
 	root := present.LeadingRoot(i.Graph)
 	hold := i.Graph.Locking(root.ID)
 	i.Root = root.ID
@@ -101,7 +103,7 @@ func (i *Incident) analyseDeadlocks() {
 	commonest := &i.Shapes[0].Example
 	for _, p := range commonest.Parties {
 		if p.Wants != nil && i.Cause.Code == "" {
-			i.setCause(commonest.Pattern().Code, model.SQL(p.Statement), *p.Wants, p.User)
+			i.setCause(diagnose.PatternOf(commonest).Code, p.Statement, *p.Wants, p.User)
 		}
 	}
 	for _, shape := range i.Shapes {
@@ -110,14 +112,14 @@ func (i *Incident) analyseDeadlocks() {
 		}
 	}
 	// Which party is listed first is chance.
-	i.Root, i.Cause.Shape, i.Cause.Site, i.Cause.User = commonest.Victim, commonest.Shape(), "", ""
+	i.Root, i.Cause.Shape, i.Cause.Site, i.Cause.User = commonest.Victim, diagnose.ShapeOf(commonest), "", ""
 	if len(i.Tables) > 0 {
 		i.Cause.Table = slices.Min(i.Tables)
 	}
 }
 
 func (i *Incident) setCause(code string, statement model.SQL, lock model.Lock, user string) {
-	st := sqltext.Parse(string(statement), false)
+	st := sqltext.Parse(statement, false)
 	i.Cause = Cause{Trouble: i.Trouble, Code: code, Table: lock.Object, Site: st.Tags.Site(), User: user, Shape: st.Shape}
 	i.Origin = model.SQL(st.Tags.Comment())
 	i.involve(lock, user)

@@ -1,11 +1,15 @@
 package study
 
-import "locktop/model"
+import (
+	"locktop/internal/diagnose"
+	"locktop/internal/timeline"
+	"locktop/model"
+)
 
 // ledger adds up the waiting and the blame of some readings, for the screen, a check and a report alike.
 type ledger struct {
-	contention model.Contention
-	tally      model.Tally
+	contention timeline.Contention
+	tally      timeline.Tally
 	last       model.Mark
 	// first is a first reading that came with no samples, until the next one says how much it should weigh.
 	first *model.Sample
@@ -27,7 +31,7 @@ func sampledOf(s *model.Snapshot) sampled {
 	case len(s.Samples) > 0:
 		return sampled{s.Samples, true, s.GaveUp}
 	}
-	return sampled{[]model.Sample{s.Sample(0)}, false, s.GaveUp}
+	return sampled{[]model.Sample{diagnose.SampleOf(s, 0)}, false, s.GaveUp}
 }
 
 func (l *ledger) add(mark model.Mark, s sampled) {
@@ -35,7 +39,7 @@ func (l *ledger) add(mark model.Mark, s sampled) {
 	if isFirst {
 		l.last = mark
 	}
-	step := model.Contend([]model.Mark{l.last, mark})
+	step := timeline.Contend([]model.Mark{l.last, mark})
 	l.contention.Add(step)
 	// On a slow server, the first two looks may be all that there is.
 	if l.first != nil && s.own {
@@ -54,4 +58,4 @@ func (l *ledger) add(mark model.Mark, s sampled) {
 	}
 }
 
-func (l *ledger) blame() model.Blame { return l.tally.Blame(l.contention.Unsampled()) }
+func (l *ledger) blame() timeline.Blame { return l.tally.Blame(l.contention.Unsampled()) }

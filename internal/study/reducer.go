@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"locktop/internal/recording"
+	"locktop/internal/timeline"
 	"locktop/model"
 	"locktop/source"
 )
@@ -16,7 +17,7 @@ import (
 type found struct {
 	// First and Last are the ends of the time that it accounts for.
 	First, Last time.Time
-	Incidents   []model.Incident
+	Incidents   []timeline.Incident
 	Gaps        []model.Gap
 	// Kills and Notes are those that were recorded among the readings.
 	Kills []model.Kill
@@ -43,14 +44,14 @@ func (f *found) add(more found) {
 
 // reducer turns one server's readings into incidents and gaps. Every list, ticket, page and screen has them from one of these.
 type reducer struct {
-	chronicle model.Chronicle
+	chronicle timeline.Chronicle
 	cadence   cadence
 	found     found
 }
 
 func newReducer(limits model.Limits) *reducer {
 	r := &reducer{}
-	r.chronicle = model.Chronicle{Limits: limits, Found: func(i model.Incident) { r.found.Incidents = append(r.found.Incidents, i) }}
+	r.chronicle = timeline.Chronicle{Limits: limits, Found: func(i timeline.Incident) { r.found.Incidents = append(r.found.Incidents, i) }}
 	return r
 }
 

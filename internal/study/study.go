@@ -10,6 +10,7 @@ import (
 
 	"locktop/internal/recording"
 	"locktop/internal/redact"
+	"locktop/internal/timeline"
 	"locktop/model"
 	"locktop/source"
 )
@@ -34,8 +35,8 @@ type Study struct {
 	Readings, Blind int
 	MostWaiters     int
 	Growth          model.Growth
-	Contention      model.Contention
-	Blame           model.Blame
+	Contention      timeline.Contention
+	Blame           timeline.Blame
 	// Waits has the longest length at which each wait was seen, in order.
 	Waits  []float64
 	Oldest float64

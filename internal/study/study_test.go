@@ -16,6 +16,7 @@ import (
 	"locktop/internal/lab/sample"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -73,7 +74,7 @@ func listed(incidents []Incident) string {
 	var lines []string
 	for _, i := range incidents {
 		line := fmt.Sprintf("%s %d-%d %s", i.Trouble, second(i.From), second(i.Until), i.Ending)
-		for _, group := range model.KillGroups(i.Kills) {
+		for _, group := range timeline.KillGroups(i.Kills) {
 			held, known := i.Held(group)
 			line += fmt.Sprintf(", %s held: %s", group[0].Target.Session.ID, map[bool]string{true: strconv.FormatBool(held), false: "?"}[known])
 		}
@@ -222,8 +223,8 @@ func sameBlame(t *testing.T, memory *recording.Memory, at int) {
 	now, err := watch.At(marks, Span{Blame: time.Minute})
 	labtest.Check(t, err)
 	var readings []*model.Snapshot
-	chronic := now.Snapshot.Condition(now.Recent, options.Limits) == model.Chronic
-	for _, mark := range model.Recent(marks, time.Minute) {
+	chronic := timeline.ConditionOf(now.Snapshot, now.Recent, options.Limits) == timeline.Chronic
+	for _, mark := range timeline.Recent(marks, time.Minute) {
 		s, _ := memory.Reading(mark.Seq)
 		if readings = append(readings, s); chronic && s.Stuck() {
 			readings = nil

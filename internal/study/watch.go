@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"locktop/internal/recording"
+	"locktop/internal/timeline"
 	"locktop/model"
 	"locktop/source"
 )
@@ -80,7 +81,7 @@ func (w *Watch) History(ctx context.Context, o Options) (History, error) {
 }
 
 // News returns the incidents that have ended since it was last called, and forgets them. The others may yet go on.
-func (w *Watch) News(ctx context.Context) (ended, open []model.Incident, err error) {
+func (w *Watch) News(ctx context.Context) (ended, open []timeline.Incident, err error) {
 	err = w.CatchUp(ctx)
 	w.reducing.Lock()
 	defer w.reducing.Unlock()
@@ -89,16 +90,16 @@ func (w *Watch) News(ctx context.Context) (ended, open []model.Incident, err err
 }
 
 // Analyse is one of the incidents of News, as a history of that server would have it.
-func Analyse(i model.Incident, track string, o Options) Incident {
-	return incidentsOf(o, track, found{Incidents: []model.Incident{i}})[0]
+func Analyse(i timeline.Incident, track string, o Options) Incident {
+	return incidentsOf(o, track, found{Incidents: []timeline.Incident{i}})[0]
 }
 
 // Moment is one reading, with what led up to it.
 type Moment struct {
 	Snapshot *model.Snapshot
 	// Recent is the contention by which its condition is judged.
-	Recent model.Contention
-	Blame  model.Blame
+	Recent timeline.Contention
+	Blame  timeline.Blame
 }
 
 // Span says how far back a moment looks. Its contention always covers the last few seconds, or a regular job's whole period.
@@ -109,21 +110,21 @@ func (w *Watch) At(marks []model.Mark, span Span) (m Moment, err error) {
 	if m.Snapshot, err = w.timeline.Reading(marks[len(marks)-1].Seq); err != nil {
 		return m, err
 	}
-	recent := model.Lately(marks)
-	if longer := model.Recent(marks, span.Contention); len(longer) > len(recent) {
+	recent := timeline.Lately(marks)
+	if longer := timeline.Recent(marks, span.Contention); len(longer) > len(recent) {
 		recent = longer
 	}
-	if m.Recent = model.Contend(recent); span.Blame > 0 {
-		m.Blame = w.blame(model.Recent(marks, span.Blame), m)
+	if m.Recent = timeline.Contend(recent); span.Blame > 0 {
+		m.Blame = w.blame(timeline.Recent(marks, span.Blame), m)
 	}
 	return m, nil
 }
 
 // blame goes less far back where that many large readings would delay the answer.
-func (w *Watch) blame(marks []model.Mark, m Moment) model.Blame {
+func (w *Watch) blame(marks []model.Mark, m Moment) timeline.Blame {
 	w.sampling.Lock()
 	defer w.sampling.Unlock()
-	chronic, toDecode := m.Snapshot.Condition(m.Recent, w.limits) == model.Chronic, 20_000
+	chronic, toDecode := timeline.ConditionOf(m.Snapshot, m.Recent, w.limits) == timeline.Chronic, 20_000
 	known, first := map[int]watched{}, len(marks)
 	for at, mark := range slices.Backward(marks) {
 		one, isKnown := w.sampled[mark.Seq]
@@ -152,7 +153,7 @@ func (w *Watch) blame(marks []model.Mark, m Moment) model.Blame {
 
 func watchedOf(s *model.Snapshot) watched { return watched{sampledOf(s), s.Stuck()} }
 
-func (w *Watch) sumUp(marks []model.Mark, known map[int]watched) model.Blame {
+func (w *Watch) sumUp(marks []model.Mark, known map[int]watched) timeline.Blame {
 	w.sampled = known
 	var l ledger
 	for _, mark := range marks {

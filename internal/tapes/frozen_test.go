@@ -1,7 +1,6 @@
 package tapes
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,8 +18,6 @@ import (
 	"locktop/internal/study"
 	"locktop/model"
 )
-
-var update = flag.Bool("update", false, "freeze what locktop now says of the tapes")
 
 func TestMain(m *testing.M) {
 	time.Local = time.UTC
@@ -142,36 +139,17 @@ func (told telling) String() string {
 func frozenOf(server string) string { return filepath.Join("testdata", server+".frozen.json.zst") }
 
 func TestTheTapesReadAsTheyDid(t *testing.T) {
-	frozen := map[string]map[string]string{}
+	frozen := map[string]tape.Frozen{}
 	for _, server := range servers {
-		texts := map[string]string{}
-		if err := tape.Load(frozenOf(server), &texts); !*update {
-			labtest.Check(t, err)
-		}
-		frozen[server] = texts
+		frozen[server] = tape.Thaw(t, frozenOf(server))
 	}
 	each(t, func(t *testing.T, server string, one *tape.Tape) {
 		told := tell(t, one)
 		if len(told.Missing) > 0 {
 			t.Fatalf("locktop now sends %.300s; if that is meant, run go test ./internal/tapes -run Capture -capture", told.Missing[0])
 		}
-		now, was := strings.Split(told.String(), "\n"), strings.Split(frozen[server][one.Name], "\n")
-		frozen[server][one.Name] = told.String()
-		for i := 0; i < max(len(now), len(was)) && !*update; i++ {
-			if i >= len(now) || i >= len(was) || now[i] != was[i] {
-				t.Fatalf("from line %d it says\n%s\nand said\n%s\nIf that is right, run go test ./internal/tapes -update", i+1, fewFrom(now, i), fewFrom(was, i))
-			}
-		}
+		frozen[server].Compare(t, one.Name, told.String())
 	})
-	for _, server := range servers {
-		if *update {
-			labtest.Check(t, tape.Save(frozenOf(server), frozen[server]))
-		}
-	}
-}
-
-func fewFrom(lines []string, at int) string {
-	return strings.Join(lines[min(at, len(lines)):min(at+3, len(lines))], "\n")
 }
 
 func TestTheTapesShowTheTruth(t *testing.T) {

@@ -22,7 +22,7 @@ func (s *session) Explain(ctx context.Context, plan *model.Plan) error {
 	if err != nil {
 		return err
 	}
-	plan.Statement = statement.SQL
+	plan.Statement = model.SQL(statement.SQL)
 	// MariaDB's own plan waits for as long as its connection does. Behind a proxy the id may be another server's.
 	if statement.Running && s.conn.Proxy == "" && (s.conn.Flavor != model.MariaDB || !found.MayWait) {
 		s.ownPlan(ctx, plan)
@@ -37,7 +37,7 @@ func (s *session) Explain(ctx context.Context, plan *model.Plan) error {
 		return errors.New("it has not opened its tables yet, and EXPLAIN would wait in the same queue")
 	}
 	// Only the text's warnings tell why an index is not used.
-	text := model.Plan{Statement: statement.SQL}
+	text := model.Plan{Statement: model.SQL(statement.SQL)}
 	err = s.explainText(ctx, statement.Schema, &text)
 	if plan.Warnings = text.Warnings; !scans {
 		plan.Columns, plan.Steps, plan.Origin = text.Columns, text.Steps, live.PlannedAgain
@@ -62,7 +62,7 @@ func (s *session) ownPlan(ctx context.Context, plan *model.Plan) {
 }
 
 func (s *session) explainText(ctx context.Context, schema string, plan *model.Plan) error {
-	statement, err := sqltext.ForExplain(plan.Statement)
+	statement, err := sqltext.ForExplain(string(plan.Statement))
 	if err == nil {
 		err = s.refuseStoredFunctions(ctx, schema, statement.Calls)
 	}

@@ -46,7 +46,7 @@ func followPlan(ctx context.Context, conn *link.Conn, plan []model.Planned) {
 	}
 	for i := range plan {
 		step := &plan[i]
-		st := sqltext.Parse(string(step.Statement), false)
+		st := sqltext.Parse(step.Statement, false)
 		if step.Unchecked == "" {
 			step.Unchecked = f.follow(step, st, step.Schema, nil)
 		}
@@ -235,7 +235,7 @@ func (f *follower) lookUp(table string) *definition {
 // markRoutineChanges is for a server that lists no metadata locks, on which nothing shows who is using a stored program.
 func markRoutineChanges(plan []model.Planned) {
 	for i, step := range plan {
-		st := sqltext.Parse(string(step.Statement), false)
+		st := sqltext.Parse(step.Statement, false)
 		if slices.Contains([]string{"FUNCTION", "PROCEDURE", "DATABASE"}, st.Object) && (st.Verb != "CREATE" || st.OrReplace) {
 			plan[i].Unchecked = cmp.Or(step.Unchecked, "this server does not list who is using a stored program; locktop doctor says what to turn on")
 		}

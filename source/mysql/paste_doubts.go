@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/locking"
 	"locktop/internal/paste"
 	"locktop/internal/sqltext"
@@ -129,7 +130,7 @@ func (p *pasted) markUnknowns(s *model.Snapshot) {
 			w.Evidence = cmp.Or(w.Evidence, p.mixedUp[w.Waiter], p.lacking[family])
 		}
 		if slices.ContainsFunc(w.Blockers, func(id string) bool { return mayWait[id] }) {
-			w.Evidence = cmp.Or(w.Evidence, model.MayItselfWait)
+			w.Evidence = cmp.Or(w.Evidence, diagnose.MayItselfWait)
 		}
 	}
 }
@@ -166,7 +167,7 @@ func (p *pasted) doubtsOfHolders(s *model.Snapshot) (doubts []doubt) {
 	var rows, names, others, holdersMayWait bool
 	for _, w := range s.Waits {
 		switch {
-		case w.Evidence == model.MayItselfWait:
+		case w.Evidence == diagnose.MayItselfWait:
 			holdersMayWait = true
 		case len(w.Blockers) > 0 && (w.Queued || !w.Inferred()):
 		case w.Lock.Kind == model.KindRow:

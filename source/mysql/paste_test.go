@@ -9,10 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/paste"
 	"locktop/internal/present"
 	"locktop/internal/report"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -20,7 +22,7 @@ func explained(t testing.TB, text string) string {
 	var evidence paste.Evidence
 	labtest.Check(t, evidence.Read(strings.NewReader(text)))
 	s, next := Explain(&evidence, time.Unix(1e9, 0))
-	why := report.Why{Answer: present.NewAnswer(s, model.DefaultLimits(), model.Contention{}, model.Blame{}), ShowsAMoment: true, Next: next}
+	why := report.Why{Answer: present.NewAnswer(s, model.DefaultLimits(), timeline.Contention{}, timeline.Blame{}), ShowsAMoment: true, Next: next}
 	return why.Text(200) + string(why.JSON())
 }
 
@@ -186,7 +188,7 @@ func TestAJoinRepeatsMariaDBsReaders(t *testing.T) {
 			if w.Waiter == "7" && slices.Contains(w.Blockers, "8") {
 				t.Errorf("%s: 7 waits for the reader behind it", name)
 			}
-			if w.Inferred() && w.Evidence != model.MayItselfWait {
+			if w.Inferred() && w.Evidence != diagnose.MayItselfWait {
 				w.Waiter += "?"
 			}
 			waiters = append(waiters, w.Waiter)

@@ -10,6 +10,7 @@ import (
 	"locktop/internal/link"
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
+	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/internal/live"
 	"locktop/source/mysql/internal/facts"
@@ -154,9 +155,9 @@ func (r reader) trxLocks(trx string) {
 
 // xaRecover writes each id as XA COMMIT takes it.
 func (r reader) xaRecover() {
-	fill(r, &r.facts.XARecover, fact.All, func(row link.Row) string {
+	fill(r, &r.facts.XARecover, fact.All, func(row link.Row) model.Value {
 		data := row.Text("data")
 		split := min(max(int(row.Int("gtrid_length")), 0), len(data))
-		return fmt.Sprintf("%s,%s,%d", sqltext.Quote(data[:split]), sqltext.Quote(data[split:]), row.Int("formatid"))
+		return model.Value(fmt.Sprintf("%s,%s,%d", sqltext.Quote(data[:split]), sqltext.Quote(data[split:]), row.Int("formatid")))
 	}, "XA RECOVER")
 }

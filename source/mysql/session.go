@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"locktop/internal/killing"
 	"locktop/internal/link"
 	"locktop/model"
 	"locktop/source/internal/live"
@@ -43,7 +44,7 @@ func (r *recheck) Find(target model.Target) (live.Session, error) {
 	if r.server.Link.Owns(r.conn, target.Session.ID) && target.Server.Run.Same(r.conn.Run) {
 		return nil, errors.New("it is one of locktop's own connections")
 	}
-	if why := target.Differs(r.fresh.Snapshot); why != "" && r.job != link.Kill {
+	if why := killing.Differs(target, r.fresh.Snapshot); why != "" && r.job != link.Kill {
 		return nil, errors.New(why)
 	}
 	return &session{r, target}, nil
@@ -56,10 +57,10 @@ func (s *session) Details(context.Context) model.Details { return s.fresh.Inspec
 const errNoSuchThread = 1094
 
 func (s *session) Kill(ctx context.Context, mode model.KillMode) error {
-	statement := s.target.KillStatement(mode)
+	statement := killing.Statement(s.target, mode)
 	s.killed = append(s.killed, s.Fresh().Session(s.target.Session.ID))
 	err := s.conn.Exec(ctx, statement)
-	switch procedure := s.target.KillProcedure(mode); {
+	switch procedure := killing.Procedure(s.target, mode); {
 	case link.Number(err) == errNoSuchThread:
 		return errors.New("the connection has already gone")
 	case !link.Denied(err):
@@ -102,5 +103,5 @@ func (s *session) Outcome(_ context.Context, mode model.KillMode) (model.Outcome
 		return model.Unconfirmed, "KILL was sent, but its effect could not be read: " + err.Error()
 	}
 	killed := model.Target{Server: s.target.Server, Session: *s.Fresh().Session(s.target.Session.ID), SeenAt: s.Fresh().TakenAt}
-	return killed.Outcome(s.after, mode)
+	return killing.OutcomeOf(killed, s.after, mode)
 }

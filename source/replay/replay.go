@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/killing"
 	"locktop/internal/recording"
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -93,7 +94,7 @@ func (p player) unmoved(target model.Target, until time.Time) bool {
 		return false
 	}
 	s := then.Session(target.Session.ID)
-	return s != nil && s.Statement == target.Session.Statement && target.Differs(then) == ""
+	return s != nil && s.Statement == target.Session.Statement && killing.Differs(target, then) == ""
 }
 
 func (p player) Explain(_ context.Context, target model.Target) model.Plan {

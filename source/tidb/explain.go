@@ -28,7 +28,7 @@ func (f *found) Explain(ctx context.Context, plan *model.Plan) error {
 	last := digest
 	for _, earlier := range s.finished() {
 		if text := f.reading.next.texts[earlier]; text != "" && f.lockedWith(text) {
-			digest, plan.Statement = earlier, text
+			digest, plan.Statement = earlier, model.SQL(text)
 		}
 	}
 	// On another node the id could be a stranger's.
@@ -44,7 +44,7 @@ func (f *found) Explain(ctx context.Context, plan *model.Plan) error {
 	plan.Origin = "an earlier run of the same statement, from the statement summaries"
 	_ = f.conn.Each(ctx, `SELECT plan FROM information_schema.cluster_statements_summary WHERE digest = ? AND IFNULL(schema_name, '') = ?
 		ORDER BY last_seen DESC LIMIT 1`, func(row link.Row) { addSummary(plan, row.Text("plan")) }, digest, s.DB)
-	statement, err := sqltext.ForExplain(s.Statement)
+	statement, err := sqltext.ForExplain(string(s.Statement))
 	switch {
 	case len(plan.Steps) > 0:
 		return nil

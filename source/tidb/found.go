@@ -101,6 +101,8 @@ func (f *found) readWholeStatement(ctx context.Context) (whole bool) {
 	}
 	// A failure leaves the text cut.
 	_ = f.conn.Each(ctx, "SELECT LEFT(info, ?) AS info FROM information_schema.cluster_processlist WHERE instance = ? AND digest = ? AND id = "+link.IDs(s.number),
-		func(row link.Row) { s.Statement, whole = row.Text("info"), len(row.Text("info")) < wholeText }, wholeText, s.Node, s.digest)
+		func(row link.Row) {
+			s.Statement, whole = model.SQL(row.Text("info")), len(row.Text("info")) < wholeText
+		}, wholeText, s.Node, s.digest)
 	return whole
 }

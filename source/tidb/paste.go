@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/link"
 	"locktop/internal/paste"
 	"locktop/model"
@@ -41,7 +42,7 @@ func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next [
 	for i := range s.Waits {
 		w := &s.Waits[i]
 		if w.Untimed = !timed[w.Waiter]; slices.ContainsFunc(w.Blockers, r.mayWaitUnseen) {
-			w.Evidence = cmp.Or(w.Evidence, model.MayItselfWait)
+			w.Evidence = cmp.Or(w.Evidence, diagnose.MayItselfWait)
 		}
 	}
 	admit := func(section model.Section, problem string, settles ...string) {

@@ -170,7 +170,7 @@ func (r *reading) finish() {
 			r.snap.Waits = append(r.snap.Waits, *s.wait)
 		}
 		// A monitor's own query is listed as a transaction.
-		if s.wait != nil || s.blocks || s.Trx != nil && !strings.HasPrefix(s.Statement, link.Tag) {
+		if s.wait != nil || s.blocks || s.Trx != nil && !strings.HasPrefix(string(s.Statement), link.Tag) {
 			r.snap.Sessions = append(r.snap.Sessions, s.Session)
 		}
 	}

@@ -72,11 +72,11 @@ func (r *reading) findJobs() {
 
 func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
 	var users []*session
-	waiter := &session{Session: model.Session{ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: job.query, State: job.stateWords()}}
+	waiter := &session{Session: model.Session{ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: model.SQL(job.query), State: job.stateWords()}}
 	same := func(sql string) string { return strings.TrimRight(sql, "; ") }
 	for _, s := range r.inOrder() {
 		// The connection that submitted the job has waited as long.
-		if s.Role == model.Client && s.Statement != "" && same(s.Statement) == same(job.query) {
+		if s.Role == model.Client && s.Statement != "" && same(string(s.Statement)) == same(job.query) {
 			waiter.User, waiter.Host, waiter.Seconds = s.User, s.Host, s.Seconds
 		} else if s.Trx != nil && shareTable(s.row.tableIDs, step.tableIDs) {
 			users = append(users, s)
@@ -143,7 +143,7 @@ func (r *reading) holders(tables []string) (holders []model.Holder) {
 // markAllButTableDDL is for what TiDB cannot show beforehand: who has locked rows, and who is using any table of a schema.
 func markAllButTableDDL(plan []model.Planned) {
 	for i, step := range plan {
-		st := sqltext.Parse(string(step.Statement), false)
+		st := sqltext.Parse(step.Statement, false)
 		if st.Kind.LocksRows() || st.Kind == sqltext.LockTables || st.Database != "" && st.Verb != "CREATE" {
 			plan[i].Unchecked = cmp.Or(step.Unchecked, "on TiDB, only the DDL of a table is checked")
 		}
@@ -154,7 +154,7 @@ func markAllButTableDDL(plan []model.Planned) {
 func (r *reading) holdersOf(asked model.Holders) (holders []model.Holder) {
 	for _, holder := range r.holders(asked.Tables) {
 		for i, step := range asked.Plan {
-			st := sqltext.Parse(string(step.Statement), false)
+			st := sqltext.Parse(step.Statement, false)
 			if st.Kind == sqltext.DDL && st.Names(step.Schema, holder.Hold.Lock.Object) {
 				holder.Stops = append(holder.Stops, i)
 			}

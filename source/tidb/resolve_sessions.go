@@ -47,7 +47,7 @@ func (r *reading) findSessions() {
 			p.node = near
 		}
 		s := r.connection(p.node, p.id, false)
-		s.User, s.Host, s.DB, s.Idle, s.Seconds, s.Statement = p.user, p.host, p.db, p.idle, p.seconds, p.statement
+		s.User, s.Host, s.DB, s.Idle, s.Seconds, s.Statement = p.user, p.host, p.db, p.idle, p.seconds, model.SQL(p.statement)
 		s.Cut = len(p.statement) >= pollText
 		s.digest, s.row.id, r.now, all = p.digest, p.trx, p.clock, append(all, s)
 	}

@@ -36,7 +36,7 @@ func (r *reading) sight(s *session) {
 		s.Seconds = min(s.Seconds, r.facts.takenAt.Sub(latest.last).Seconds())
 	case !s.Idle && s.Statement != "" && s.row.digests[at] == s.digest:
 		seen = copyOf(seen)
-		seen[at] = sighting{s.Statement, s.Cut, r.ago(s.Seconds), r.facts.takenAt}
+		seen[at] = sighting{string(s.Statement), s.Cut, r.ago(s.Seconds), r.facts.takenAt}
 	}
 	if seen != nil {
 		r.next.sightings[s.row.id] = seen
@@ -62,7 +62,7 @@ func (r *reading) earlier(s *session) (statements []model.Statement, complete bo
 	for at, digest := range s.finished() {
 		if seen, wasSeen := r.next.sightings[s.row.id][at]; wasSeen {
 			ago, ran := r.facts.takenAt.Sub(seen.began).Seconds(), seen.last.Sub(seen.began).Seconds()
-			statements = append(statements, model.Statement{SQL: seen.text, Cut: seen.cut, Ago: ago, Seconds: ran})
+			statements = append(statements, model.Statement{SQL: model.SQL(seen.text), Cut: seen.cut, Ago: ago, Seconds: ran})
 			continue
 		}
 		decoded, known := r.decode([]string{digest})
@@ -90,7 +90,7 @@ func (r *reading) decode(digests []string) (statements []model.Statement, comple
 			}
 		}
 		if complete = complete && text != ""; !slices.Contains([]string{"", "begin", "start transaction"}, text) {
-			statements = append(statements, model.Statement{SQL: text})
+			statements = append(statements, model.Statement{SQL: model.SQL(text)})
 		}
 	}
 	return statements, complete

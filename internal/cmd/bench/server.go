@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"locktop/internal/connect"
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/terminal"
 	"locktop/internal/link"
@@ -103,7 +104,7 @@ func (c staged) locktop() error {
 		if err != nil {
 			return 0, err
 		}
-		g := model.Analyze(snapshot, model.DefaultLimits())
+		g := diagnose.Analyze(snapshot, model.DefaultLimits())
 		cost := time.Since(start)
 		if err := c.truth.Compare(g, c.name == "both"); err != nil {
 			shows = fmt.Sprintf("WRONG: %.80v", err)

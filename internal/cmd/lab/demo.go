@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/apps"
 	"locktop/internal/monitor"
@@ -82,7 +83,7 @@ func workThrough(ctx context.Context, m *monitor.Monitor, memory *recording.Memo
 	if err != nil {
 		return err
 	}
-	g := model.Analyze(snapshot, model.DefaultLimits())
+	g := diagnose.Analyze(snapshot, model.DefaultLimits())
 	for _, item := range present.Tree(g, present.View{}).Items {
 		m.Details(ctx, g.Target(item.Sessions[0]))
 		m.Explain(ctx, g.Target(item.Sessions[0]))
@@ -90,8 +91,8 @@ func workThrough(ctx context.Context, m *monitor.Monitor, memory *recording.Memo
 	if len(g.Roots) == 0 {
 		return nil
 	}
-	if outcome, detail := m.Kill(ctx, g.Target(g.Roots[0].ID), model.KillConnection); outcome != model.Gone {
-		return errors.New("the kill failed: " + detail)
+	if kill := m.KillSome(ctx, []model.Target{g.Target(g.Roots[0].ID)}, model.KillConnection)[0]; kill.Outcome != model.Gone {
+		return errors.New("the kill failed: " + kill.Detail)
 	}
 	return nil
 }

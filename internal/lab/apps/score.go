@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"locktop/internal/connect"
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/link"
 	"locktop/internal/monitor"
@@ -17,13 +18,14 @@ import (
 	"locktop/internal/server"
 	"locktop/internal/sqltext"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/model"
 	"locktop/source"
 )
 
 // Judge compares a hold with what the application says. The hold may have only the shape of its statement, or its start.
 func (c Checkout) Judge(hold model.Hold) lab.Outcome {
-	said, truth := sqltext.Parse(string(hold.Statement), hold.Cut), sqltext.Parse(c.Statement, false)
+	said, truth := sqltext.Parse(hold.Statement, hold.Cut), sqltext.Parse(c.Statement, false)
 	isTrue := said.Shape == truth.Shape
 	if hold.Cut {
 		const compared = 500
@@ -41,7 +43,7 @@ func (c Checkout) Judge(hold model.Hold) lab.Outcome {
 const trxCacheTime = 120 * time.Millisecond
 
 // watched runs an application, and gives look a locktop that has only the README's grants and has seen nothing yet.
-func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time.Duration, look func(*Running, server.Source) error) error {
+func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time.Duration, look func(*Running, source.Live) error) error {
 	settings, err := on.Watcher()
 	if err != nil {
 		return err
@@ -66,12 +68,12 @@ func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time
 
 // Hung lets one checkout stop before its commit, and judges the first reading.
 func (a App) Hung(ctx context.Context, on *lab.Server) (hold model.Hold, outcome lab.Outcome, err error) {
-	err = a.watched(ctx, on, 2, time.Hour, func(running *Running, live server.Source) error {
+	err = a.watched(ctx, on, 2, time.Hour, func(running *Running, live source.Live) error {
 		snapshot, err := live.Snapshot(ctx)
 		if err != nil {
 			return err
 		}
-		g := model.Analyze(snapshot, model.DefaultLimits())
+		g := diagnose.Analyze(snapshot, model.DefaultLimits())
 		if len(g.Roots) != 1 || g.Roots[0].Inferred() || !g.Session(g.Roots[0].ID).Idle {
 			return fmt.Errorf("%s on %s: the roots are %+v", a.Name, on.Version, g.Roots)
 		}
@@ -84,14 +86,14 @@ func (a App) Hung(ctx context.Context, on *lab.Server) (hold model.Hold, outcome
 
 // Handed lets a checkout hang that one reading has seen wait. It judges the next reading, and gives the line that this names.
 func (a App) Handed(ctx context.Context, on *lab.Server) (outcome lab.Outcome, line string, err error) {
-	err = a.watched(ctx, on, 3, time.Hour, func(running *Running, live server.Source) error {
-		var g *model.Graph
+	err = a.watched(ctx, on, 3, time.Hour, func(running *Running, live source.Live) error {
+		var g *diagnose.Graph
 		for reading := range 2 {
 			snapshot, err := live.Snapshot(ctx)
 			if err != nil {
 				return err
 			}
-			if g = model.Analyze(snapshot, model.DefaultLimits()); len(g.Roots) != 1 {
+			if g = diagnose.Analyze(snapshot, model.DefaultLimits()); len(g.Roots) != 1 {
 				return fmt.Errorf("%s on %s: the roots are %+v", a.Name, on.Version, g.Roots)
 			}
 			if reading == 0 {
@@ -114,7 +116,7 @@ type Profile struct {
 	Line   float64
 	// Wrong has the statements that were wrongly named as certain, in any sample.
 	Wrong []model.SQL
-	Blame model.Blame
+	Blame timeline.Blame
 	Truth Timed
 }
 
@@ -124,7 +126,7 @@ func (p Profile) Right() float64 { return p.Shares[lab.Right] + p.Shares[lab.Rig
 // Busy samples four clients, whose checkouts each hold the lock for 150 ms, as profile does.
 func (a App) Busy(ctx context.Context, on *lab.Server, length time.Duration) (p Profile, err error) {
 	const workers, hold = 4, 150 * time.Millisecond
-	err = a.watched(ctx, on, workers, hold, func(running *Running, live server.Source) error {
+	err = a.watched(ctx, on, workers, hold, func(running *Running, live source.Live) error {
 		sampling, stop := context.WithTimeout(ctx, length)
 		defer stop()
 		memory := &recording.Memory{}
@@ -178,5 +180,5 @@ func (p *Profile) findWrong(samples []model.Sample, truth Checkout) {
 
 // fileOf leaves out the slash that marginalia puts first.
 func fileOf(statement model.SQL) string {
-	return strings.TrimPrefix(sqltext.Parse(string(statement), false).Tags.File(), "/")
+	return strings.TrimPrefix(sqltext.Parse(statement, false).Tags.File(), "/")
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/model"
 )
 
@@ -33,13 +34,13 @@ func (n *Night) next(h Hold, waiters, waited int) *model.Snapshot {
 		s.Sessions = nil
 	} else {
 		root := &s.Sessions[0]
-		root.ID, root.Seconds, root.Earlier[0].SQL = h.ID, float64(n.Second-h.Since), "UPDATE "+h.Table+" SET qty = 7 WHERE id = 1 /* file='"+h.Table+".py:12' */"
+		root.ID, root.Seconds, root.Earlier[0].SQL = h.ID, float64(n.Second-h.Since), model.SQL("UPDATE "+h.Table+" SET qty = 7 WHERE id = 1 /* file='"+h.Table+".py:12' */")
 		root.Trx.ID, root.Trx.Started, root.Trx.Age = "9"+h.ID, Start.Unix()+int64(h.Since), root.Seconds
 	}
 	for i := range s.Waits {
 		w := &s.Waits[i]
 		w.Blockers, w.Seconds, w.Lock.Object, w.Lock.Place = []string{h.ID}, float64(waited)+0.5, "shop."+h.Table, h.Table
-		s.Sessions[0].Holds = []model.Hold{{Lock: w.Lock, Statement: model.SQL(s.Sessions[0].Earlier[0].SQL), Step: 1}}
+		s.Sessions[0].Holds = []model.Hold{{Lock: w.Lock, Statement: s.Sessions[0].Earlier[0].SQL, Step: 1}}
 	}
 	s.Server.Run.Started += 100 * n.restarts
 	s.Counters = model.Counters{RowWaits: new(n.waits), RowWaitMS: new(n.waitedMS), Timeouts: new(n.timeouts), Deadlocks: new(n.deadlocks), Waiting: new(int64(waiters))}
@@ -92,7 +93,7 @@ func (n *Night) Contend(table string, seconds int) *Night {
 	for range seconds {
 		var busy Night
 		busy.Second = n.Second
-		sample := busy.next(Hold{strconv.Itoa(100 + n.Second%7), table, n.Second}, 3, 0).Sample(0.25)
+		sample := diagnose.SampleOf(busy.next(Hold{strconv.Itoa(100 + n.Second%7), table, n.Second}, 3, 0), 0.25)
 		n.waits, n.waitedMS = n.waits+30, n.waitedMS+3000
 		n.next(Hold{}, 0, 0).Samples = slices.Repeat([]model.Sample{sample}, 4)
 	}

@@ -40,7 +40,7 @@ func Reading(n, waiters int) *model.Snapshot {
 	s.Sessions = []model.Session{holder}
 	for i := range waiters {
 		waiter := session(5000+i, 48-i*40/waiters)
-		waiter.Statement = fmt.Sprintf("UPDATE stock SET qty = qty - %d WHERE id = 1", 1+i%9)
+		waiter.Statement = model.SQL(fmt.Sprintf("UPDATE stock SET qty = qty - %d WHERE id = 1", 1+i%9))
 		s.Sessions = append(s.Sessions, waiter)
 		s.Waits = append(s.Waits, model.Wait{
 			Waiter: waiter.ID, Blockers: []string{holder.ID}, Seconds: waiter.Seconds,
@@ -57,7 +57,7 @@ func Deadlock(id string) model.Deadlock {
 			return model.Lock{Kind: model.KindRow, Object: "shop." + table, Index: "PRIMARY", Key: "id=1001", Mode: "X,REC_NOT_GAP", Place: table}
 		}
 		return model.Party{
-			Connection: connection, Trx: "8" + connection, User: "app", Host: "10.0.3.7", Statement: "UPDATE " + table + " SET state = 'secret' WHERE id = 1001",
+			Connection: connection, Trx: "8" + connection, User: "app", Host: "10.0.3.7", Statement: model.SQL("UPDATE " + table + " SET state = 'secret' WHERE id = 1001"),
 			Wants: new(lock(table)), Holds: []model.Held{{Lock: lock(other)}}, Blocker: blocker,
 		}
 	}

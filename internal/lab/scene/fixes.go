@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"locktop/internal/diagnose"
 	"locktop/model"
 	"locktop/source"
 )
@@ -39,11 +40,11 @@ func (*Court) Fixes(ctx context.Context) Trial {
 	}
 }
 
-func (p *Playing) carryOut(g *model.Graph, fix model.Fix) (Fault, string) {
+func (p *Playing) carryOut(g *diagnose.Graph, fix diagnose.Fix) (Fault, string) {
 	before := p.positions()
 	for _, id := range fix.Targets {
 		delete(before, id)
-		if s := p.session(id); s != nil && fix.Action == model.ActionKill {
+		if s := p.session(id); s != nil && fix.Action == diagnose.ActionKill {
 			p.kill(s)
 		} else {
 			p.Do("KILL QUERY " + id)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/model"
 	"locktop/source"
@@ -60,7 +61,7 @@ func AsDefault(version string) func(statement string) string {
 }
 
 // Read takes a reading during which no statement returned.
-func (p *Playing) Read(ctx context.Context, live source.Source) (*model.Graph, []*lab.Session) {
+func (p *Playing) Read(ctx context.Context, live source.Source) (*diagnose.Graph, []*lab.Session) {
 	for slow := false; ; {
 		time.Sleep(trxCacheTime)
 		waiters := p.Waiters()
@@ -68,7 +69,7 @@ func (p *Playing) Read(ctx context.Context, live source.Source) (*model.Graph, [
 		if p.Err = cmp.Or(p.Err, err); p.Err != nil {
 			return nil, nil
 		}
-		g := model.Analyze(snapshot, model.DefaultLimits())
+		g := diagnose.Analyze(snapshot, model.DefaultLimits())
 		switch {
 		case !slices.Equal(waiters, p.Waiters()):
 			p.Settle()
@@ -123,9 +124,9 @@ func (p *Playing) Judge(ctx context.Context, live source.Source, guessesMayErr b
 	order := rand.New(rand.NewPCG(uint64(len(p.scene.String())), 0))
 	order.Shuffle(len(roots), func(i, j int) { roots[i], roots[j] = roots[j], roots[i] })
 	// The likeliest candidates go last: if their waiters are still there, they were holders.
-	isLikeliest := func(root model.Root) bool { return firstFor[root.ID] != nil }
+	isLikeliest := func(root diagnose.Root) bool { return firstFor[root.ID] != nil }
 	others := slices.DeleteFunc(slices.Clone(roots), isLikeliest)
-	likeliest := slices.DeleteFunc(roots, func(root model.Root) bool { return !isLikeliest(root) })
+	likeliest := slices.DeleteFunc(roots, func(root diagnose.Root) bool { return !isLikeliest(root) })
 	for _, root := range append(others, likeliest...) {
 		needed := slices.ContainsFunc(g.Waiters(root.ID), func(w *model.Wait) bool { return stuck[w.Waiter] != "" })
 		excused := p.deadlocked || root.Cycle != nil || guessesMayErr && root.Inferred()
@@ -154,7 +155,7 @@ func (p *Playing) Judge(ctx context.Context, live source.Source, guessesMayErr b
 }
 
 // likeliestCandidates lists the waiters for which each connection is the first of several guesses.
-func likeliestCandidates(g *model.Graph) map[string][]string {
+func likeliestCandidates(g *diagnose.Graph) map[string][]string {
 	firstFor := map[string][]string{}
 	for _, w := range g.Snapshot.Waits {
 		if w.Inferred() && !w.Queued && len(w.Blockers) > 1 {
@@ -223,7 +224,7 @@ func (p *Playing) letter(id string) string {
 }
 
 // Describe writes the waits as "B>A C>B,D". Inferred blockers have the likeliest first, and a question mark after them.
-func (p *Playing) Describe(g *model.Graph) string {
+func (p *Playing) Describe(g *diagnose.Graph) string {
 	var waits []string
 	for _, w := range g.Snapshot.Waits {
 		var blockers []string

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/model"
 	"locktop/source/mysql"
@@ -20,7 +21,7 @@ type claim struct {
 	waiter Step
 }
 
-func (p *Playing) claims(g *model.Graph) (claims []claim) {
+func (p *Playing) claims(g *diagnose.Graph) (claims []claim) {
 	if p.hadVictim { // whose statements have been undone
 		return nil
 	}

@@ -17,6 +17,7 @@ import (
 	"locktop/internal/recording"
 	"locktop/internal/server"
 	"locktop/model"
+	"locktop/source"
 )
 
 // Played is what locktop made of a tape.
@@ -70,7 +71,7 @@ func (p *player) begin(look Look) {
 
 func (p *player) sleepUntil(at time.Duration) { time.Sleep(time.Until(p.tape.Start.Add(at))) }
 
-func (p *player) take(ctx context.Context, look Look, m *monitor.Monitor, live server.Source) error {
+func (p *player) take(ctx context.Context, look Look, m *monitor.Monitor, live source.Live) error {
 	switch look.Call {
 	case Poll:
 		return m.Poll(ctx)

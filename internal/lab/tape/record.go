@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"locktop/internal/connect"
+	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/link"
 	"locktop/internal/monitor"
@@ -24,7 +25,7 @@ import (
 
 // recorder is a source that takes one look at a time, and tapes it.
 type recorder struct {
-	server.Source
+	source.Live
 	tape *Tape
 	turn sync.Mutex
 	// polls are the readings so far. polled is told of each, unless it has yet to take the last.
@@ -50,7 +51,7 @@ func Record(ctx context.Context, settings connect.Settings, story lab.Story, sta
 	}
 	defer l.Close()
 	l.Slack = time.Minute
-	r.Source = server.SourceOf(l)
+	r.Live = server.SourceOf(l)
 	w := &watcher{recorder: r}
 	w.monitor = monitor.New(r, monitor.Options{Interval: time.Second, Memory: &recording.Memory{}, AlwaysSample: story.AlwaysSample, KillLog: os.DevNull})
 	r.tape.Truth, r.tape.Measured = story.Play(stage, w)
@@ -128,7 +129,7 @@ func withNonce(e Exchange, old, replacement string) Exchange {
 
 func (r *recorder) Snapshot(ctx context.Context) (*model.Snapshot, error) {
 	defer r.begin(Look{Call: Poll})()
-	s, err := r.Source.Snapshot(ctx)
+	s, err := r.Live.Snapshot(ctx)
 	if err == nil {
 		r.polls = append(r.polls, s)
 	}
@@ -137,7 +138,7 @@ func (r *recorder) Snapshot(ctx context.Context) (*model.Snapshot, error) {
 
 func (r *recorder) Sample(ctx context.Context) (*model.Snapshot, error) {
 	defer r.begin(Look{Call: Sample})()
-	return r.Source.Sample(ctx)
+	return r.Live.Sample(ctx)
 }
 
 // watcher is the DBA of a story.
@@ -191,7 +192,7 @@ func (w *watcher) AskHolders(table string) {
 }
 
 func targetsIn(s *model.Snapshot, ids []string) (targets []model.Target) {
-	g := model.Analyze(s, model.DefaultLimits())
+	g := diagnose.Analyze(s, model.DefaultLimits())
 	for _, id := range ids {
 		targets = append(targets, g.Target(id))
 	}

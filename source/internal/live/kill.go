@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/killing"
 	"locktop/internal/link"
 	"locktop/internal/words"
 	"locktop/model"
@@ -19,18 +20,12 @@ const (
 	batchPatience = 300 * time.Millisecond
 )
 
-// Kill acts only if a fresh reading confirms what was shown, and reports only what it sees happen.
-func (a Actions) Kill(ctx context.Context, target model.Target, mode model.KillMode) (model.Outcome, string) {
-	kill := a.KillSome(ctx, []model.Target{target}, mode)[0]
-	return kill.Outcome, kill.Detail
-}
-
 // KillSome rechecks all the targets in one reading, and kills while that is
 // fresh. It answers for the first few, and is called again for the rest.
 func (a Actions) KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
 	attempts := make([]attempt, len(targets))
 	for i, target := range targets {
-		attempts[i].Kill = model.Kill{At: time.Now(), Target: target, Mode: mode, Outcome: model.Refused, Detail: target.Protected()}
+		attempts[i].Kill = model.Kill{At: time.Now(), Target: target, Mode: mode, Outcome: model.Refused, Detail: killing.Protected(target)}
 	}
 	began := time.Now()
 	err := a.with(ctx, link.Kill, targets, func(ctx context.Context, conn *link.Conn, reading Reading) error {
@@ -79,7 +74,7 @@ func recheck(reading Reading, attempts []attempt) {
 			continue
 		}
 		fresh := found.Fresh()
-		if why := a.Target.Changed(fresh, a.Mode); why != "" {
+		if why := killing.Changed(a.Target, fresh, a.Mode); why != "" {
 			a.stop(errors.New(why))
 			continue
 		}
@@ -87,7 +82,7 @@ func recheck(reading Reading, attempts []attempt) {
 		shown += a.Target.Session.Trx.RowsChanged()
 		now += fresh.Session(a.Target.Session.ID).Trx.RowsChanged()
 	}
-	if attempts[0].Mode != model.KillConnection || !model.RollbackHasGrown(shown, now) {
+	if attempts[0].Mode != model.KillConnection || !killing.RollbackHasGrown(shown, now) {
 		return
 	}
 	for i := range attempts {

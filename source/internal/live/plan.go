@@ -42,7 +42,7 @@ func resolvePlan(ctx context.Context, conn *link.Conn, plan []model.Planned) (re
 	absent := map[int]string{}
 	for i := range resolved {
 		step := &resolved[i]
-		st := sqltext.Parse(string(step.Statement), false)
+		st := sqltext.Parse(step.Statement, false)
 		step.Schema = cmp.Or(step.Schema, schema)
 		for _, name := range st.Makes {
 			p.made = append(p.made, name.In(step.Schema))
@@ -124,7 +124,7 @@ func (p *planner) find(name string) (found []string, err error) {
 // defaultSchema is the only one that has the first existing table which the migration names without a schema.
 func (p *planner) defaultSchema(plan []model.Planned) (string, error) {
 	for _, step := range plan {
-		st := sqltext.Parse(string(step.Statement), false)
+		st := sqltext.Parse(step.Statement, false)
 		names := st.References
 		for _, table := range st.Tables {
 			names = append(slices.Clip(names), table.Name)

@@ -52,7 +52,7 @@ type Facts struct {
 	Locks fact.Table[Lock]
 	// TrxLocks is by transaction.
 	TrxLocks  fact.Table[LockCount]
-	XARecover fact.Table[string]
+	XARecover fact.Table[model.Value]
 
 	MetadataLocks fact.Table[MetadataLock]
 	// MetadataLockInfo is MariaDB's plugin, which lists only granted locks.

@@ -32,7 +32,7 @@ func (r *resolver) findAccess(s *session) {
 	for _, step := range steps {
 		st := t.Statements[step-1]
 		suspect := st.LockingScan() || st.Examined == 0 && s.Trx.RowsLocked() >= indexing.ManyRows
-		if access := r.accessOf(statementKey{st.SQL, s.DB, st.Cut}, suspect); access != nil {
+		if access := r.accessOf(statementKey{string(st.SQL), s.DB, st.Cut}, suspect); access != nil {
 			s.Access, access.Step = access, step
 			return
 		}
@@ -91,7 +91,7 @@ func (r *resolver) findDeadlockAccess(d *model.Deadlock) {
 			continue
 		}
 		schema, _, _ := strings.Cut(p.Wants.Object, ".")
-		p.Access = r.accessOf(statementKey{sql: p.Statement, schema: schema}, true)
+		p.Access = r.accessOf(statementKey{sql: string(p.Statement), schema: schema}, true)
 		for _, step := range d.Steps {
 			if step.Connection != p.Name() || step.Took == nil || p.Access != nil && p.Access.Certain {
 				continue

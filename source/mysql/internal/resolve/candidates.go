@@ -19,7 +19,7 @@ func (m *metadataWaits) contended(waiters []*session) (objects []object, waited 
 	type likeness struct{ statement, state string }
 	seen := map[likeness]bool{}
 	for _, s := range waiters {
-		if key := (likeness{s.Statement, s.State}); !seen[key] {
+		if key := (likeness{string(s.Statement), s.State}); !seen[key] {
 			seen[key] = true
 			locks, possible := m.alternatives(s)
 			for _, i := range possible {

@@ -144,7 +144,7 @@ func (r *resolver) findConstraints(p *model.Party) {
 	}
 	table := p.Wants.Object
 	ran := func(key facts.ForeignKey) bool {
-		return slices.ContainsFunc(append([]string{p.Statement}, p.Earlier...), func(sql string) bool { return sqltext.Parse(sql, false).Targets("", key.Child) })
+		return slices.ContainsFunc(append([]model.SQL{p.Statement}, p.Earlier...), func(sql model.SQL) bool { return sqltext.Parse(sql, false).Targets("", key.Child) })
 	}
 	p.ForeignKey = cmp.Or(
 		r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Parent == table && ran(key) }),

@@ -36,7 +36,7 @@ func (r *resolver) describeSessions() {
 		r.readInstruments(len(described) == 0 && (!on.History || !on.Metadata && !on.Plugin))
 		r.reportInstruments()
 	}
-	flushing := first(r.where(func(s *session) bool { return s.waitKind != "" && sqltext.FirstWord(s.Statement) == "FLUSH" }), mostIdleHistories)
+	flushing := first(r.where(func(s *session) bool { return s.waitKind != "" && sqltext.FirstWord(string(s.Statement)) == "FLUSH" }), mostIdleHistories)
 	r.readHistory(slices.Concat(described, flushing))
 	r.watchWaiters(blockers)
 	r.readPrograms(slices.Concat(blockers, flushing, first(r.where(func(s *session) bool {

@@ -149,7 +149,7 @@ func (r *resolver) checkApplication() {
 	}
 	statements := slices.Clone(ask(r, r.Facts.LatelyRun, fact.All).Rows)
 	for _, s := range r.all {
-		statements = append(statements, s.Statement)
+		statements = append(statements, string(s.Statement))
 	}
 	for _, s := range first(r.where(func(s *session) bool { return s.Cut }), maxWatched) { // whose trailing tags are not in that
 		for _, t := range ask(r, r.Facts.Processlist, s.ID).Rows {

@@ -53,7 +53,7 @@ func (r *resolver) showEarlier(s *session) {
 	if running := slices.IndexFunc(events, event.isRunning); running >= 0 {
 		unseen = events[running].afterGap
 		events = slices.Delete(slices.Clone(events), running, running+1)
-	} else if n := len(events); n > 0 && s.isRunning() && events[n-1].Recent && sameStart(events[n-1].SQL, s.Statement) {
+	} else if n := len(events); n > 0 && s.isRunning() && events[n-1].Recent && sameStart(events[n-1].SQL, string(s.Statement)) {
 		events = events[:n-1] // it ended between the two reads
 	}
 	s.Earlier, s.shown = nil, nil
@@ -69,7 +69,7 @@ func (r *resolver) showEarlier(s *session) {
 }
 
 func (e event) statement() model.Statement {
-	st := model.Statement{SQL: e.SQL, Cut: e.Cut, Examined: e.Examined, Rows: e.Rows, Error: e.Errno}
+	st := model.Statement{SQL: model.SQL(e.SQL), Cut: e.Cut, Examined: e.Examined, Rows: e.Rows, Error: e.Errno}
 	if e.Timed {
 		st.Ago = microseconds(e.StartedAgo)
 	}

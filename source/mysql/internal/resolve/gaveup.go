@@ -44,7 +44,7 @@ func (r *resolver) rememberWaits() {
 			continue
 		}
 		blocker := r.sessions[s.wait.Blockers[0]]
-		last := lastWait{statement: s.Statement, blocker: blocker.ID}
+		last := lastWait{statement: string(s.Statement), blocker: blocker.ID}
 		if at := slices.IndexFunc(blocker.Holds, func(h model.Hold) bool { return h.Covers(s.wait.Lock) }); at >= 0 {
 			last.lockedBy = blocker.Holds[at].Statement
 		}

@@ -42,7 +42,7 @@ func (r *resolver) inspect() {
 	found.Details.Locks, found.Details.LocksMissing = r.listLocksOf(s)
 	if s.isRunning() {
 		found.running = r.wholeStatement(s)
-		found.Details.Statement = found.running.SQL
+		found.Details.Statement = model.SQL(found.running.SQL)
 	}
 	if len(found.Details.Statement) > facts.PollText && found.running.Cut {
 		found.Details.Notes = append(found.Details.Notes, "The statement is cut at 64 KB.")
@@ -53,10 +53,10 @@ func (r *resolver) inspect() {
 }
 
 func (r *resolver) wholeStatement(s *session) *Explainable {
-	whole := &Explainable{SQL: s.Statement, Schema: s.DB, Running: true, Cut: s.Cut}
+	whole := &Explainable{SQL: string(s.Statement), Schema: s.DB, Running: true, Cut: s.Cut}
 	if whole.Cut {
 		for _, t := range ask(r, r.Facts.Processlist, s.ID).Rows { // a failure leaves it cut
-			if strings.HasPrefix(t.Statement, s.Statement[:facts.PollText/2]) {
+			if strings.HasPrefix(t.Statement, string(s.Statement[:facts.PollText/2])) {
 				whole.SQL, whole.Cut = t.Statement, t.Cut
 			}
 		}

@@ -197,7 +197,9 @@ func (r *resolver) stillWaiting(waiters []*session) []*session {
 		}
 		looks++
 		reply := ask(r, r.Facts.Processlist, s.ID)
-		same := func(t facts.Thread) bool { return t.State == s.State && strings.HasPrefix(t.Statement, s.Statement) }
+		same := func(t facts.Thread) bool {
+			return t.State == s.State && strings.HasPrefix(t.Statement, string(s.Statement))
+		}
 		return reply.OK() && !slices.ContainsFunc(reply.Rows, same)
 	})
 }

@@ -36,7 +36,7 @@ func (s *session) nameApplier(t facts.Thread) {
 	}
 	// The server shows the account that started replication, and the age of the source's transaction.
 	s.User, s.Host, s.Seconds, s.Idle, s.State = "", "", 0, idle, t.State
-	s.Statement, s.Cut = t.Statement, t.Cut
+	s.Statement, s.Cut = model.SQL(t.Statement), t.Cut
 	if idle || sqltext.Parse(t.Statement, t.Cut).Kind == sqltext.Begin {
 		s.Statement = ""
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/innodb"
 	"locktop/internal/lockmode"
 	"locktop/model"
@@ -87,7 +88,7 @@ func TestPerconasBackupLocks(t *testing.T) {
 		s := read([]facts.Thread{{Connection: "1", Thread: "10", Command: "Sleep"}, {Connection: "2", Thread: "20", Command: "Query", State: state, Statement: "DROP TABLE shop.stock"}},
 			facts.MetadataLock{Namespace: namespace, Mode: lockmode.Shared, Granted: true, Owner: "10"},
 			facts.MetadataLock{Namespace: namespace, Mode: lockmode.IntentionExclusive, Owner: "20"})
-		if roots := model.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || !strings.Contains(roots[0].Cause.Now, want) {
+		if roots := diagnose.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || !strings.Contains(roots[0].Cause.Now, want) {
 			t.Errorf("%s: %+v", state, roots)
 		}
 	}
@@ -212,7 +213,7 @@ func TestAWaiterThatHasJustWokenIsNoRoot(t *testing.T) {
 		facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.SharedRead, Granted: true, Owner: "10"},
 		facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.Exclusive, Owner: "20"},
 		facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.SharedRead, Owner: "30"})
-	if roots := model.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || roots[0].ID != "1" {
+	if roots := diagnose.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || roots[0].ID != "1" {
 		t.Errorf("%+v", s.Waits)
 	}
 }

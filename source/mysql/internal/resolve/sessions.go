@@ -140,7 +140,7 @@ func sessionOf(t facts.Thread) session {
 		s.Idle = true
 	}
 	if !s.Idle {
-		s.State, s.Statement, s.Cut = t.State, t.Statement, t.Cut
+		s.State, s.Statement, s.Cut = t.State, model.SQL(t.Statement), t.Cut
 	}
 	if s.Awaits = awaitedInState(t.State); isSystem(t) {
 		s.Role = model.System

@@ -32,7 +32,7 @@ func (r *resolver) parse(key statementKey) *statement {
 // running is the statement that the session is in, which is empty if it is in none.
 func (r *resolver) running(s *session) *statement { return r.parse(s.statementKey()) }
 
-func (s *session) statementKey() statementKey { return statementKey{s.Statement, s.DB, s.Cut} }
+func (s *session) statementKey() statementKey { return statementKey{string(s.Statement), s.DB, s.Cut} }
 
 func (r *resolver) ran(e event) *statement {
 	return r.parse(statementKey{e.SQL, e.Schema, e.Cut})

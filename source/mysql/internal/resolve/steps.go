@@ -41,7 +41,7 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 			statement := model.SQL(cmp.Or(e.SQL, "(a prepared statement)"))
 			d.Steps = append(d.Steps, model.Step{Connection: p.Name(), Statement: statement, Cut: e.Cut, Error: e.Errno, Waits: last, AfterGap: e.afterGap || n == 0 && !whole})
 			if !last && e.SQL != "" {
-				p.Earlier = append(p.Earlier, e.SQL)
+				p.Earlier = append(p.Earlier, model.SQL(e.SQL))
 			}
 		}
 		r.markLocks(d.Steps[len(d.Steps)-len(own):], own, p.Holds)
@@ -100,7 +100,7 @@ func (t *transcript) upTo(p *model.Party, inHistory history, whole bool) (histor
 	if n := len(statements); n > 0 && isReported(statements[n-1]) {
 		return statements, t.gap == ""
 	}
-	reported := event{Event: facts.Event{ID: unnumbered, SQL: p.Statement, Timed: true}, afterGap: true}
+	reported := event{Event: facts.Event{ID: unnumbered, SQL: string(p.Statement), Timed: true}, afterGap: true}
 	return append(statements, reported), false
 }
 
@@ -140,7 +140,7 @@ func (r *resolver) momentOf(d *model.Deadlock) *event {
 	ago := r.snap.TakenAt.Sub(d.At).Seconds()
 	var matches []event
 	for _, e := range r.sessions[d.Victim].past.events() {
-		if e.Errno == errDeadlock && sameText(e.SQL, d.Parties[at].Statement) && (!e.Timed || math.Abs(e.EndedAgo-ago) <= stampSlack) {
+		if e.Errno == errDeadlock && sameText(e.SQL, string(d.Parties[at].Statement)) && (!e.Timed || math.Abs(e.EndedAgo-ago) <= stampSlack) {
 			matches = append(matches, e)
 		}
 	}
@@ -172,8 +172,8 @@ func (s *session) deadlocked(p *model.Party, end *event) (statements history, wh
 		switch {
 		case e.QueryID != "" && e.QueryID != "0":
 			return e.QueryID == p.QueryID
-		case end == nil || !sameText(e.SQL, p.Statement):
-			return stillOpen && e.EndID == 0 && sameText(e.SQL, p.Statement)
+		case end == nil || !sameText(e.SQL, string(p.Statement)):
+			return stillOpen && e.EndID == 0 && sameText(e.SQL, string(p.Statement))
 		case e.Thread == end.Thread:
 			return e.ID == end.ID
 		}

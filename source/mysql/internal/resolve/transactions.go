@@ -173,7 +173,7 @@ func (r *resolver) addTrxRow(row facts.Trx) {
 		s.Idle, s.Seconds = false, s.request.seconds
 	}
 	if s.Statement == "" {
-		s.Statement, s.Cut = row.Statement, row.Cut
+		s.Statement, s.Cut = model.SQL(row.Statement), row.Cut
 	}
 }
 
@@ -185,13 +185,13 @@ func (s *session) runsInInnoDB(statement string, cut bool) {
 	case sameStart(s.Statement, statement):
 		s.confirmed = true
 		if s.Cut && len(statement) > len(s.Statement)+mangledEnd && len(s.Statement) < facts.PollText-mangledEnd {
-			s.Statement, s.Cut = statement, cut
+			s.Statement, s.Cut = model.SQL(statement), cut
 		}
 	case s.executes && s.Statement == "":
-		s.Statement, s.Cut, s.confirmed = statement, cut, true
+		s.Statement, s.Cut, s.confirmed = model.SQL(statement), cut, true
 	case s.Seconds < 1 && s.waitKind == "":
 		s.Idle, s.Seconds, s.State, s.StatementID = false, 0, "", ""
-		s.Statement, s.Cut, s.confirmed = statement, cut, true
+		s.Statement, s.Cut, s.confirmed = model.SQL(statement), cut, true
 	}
 }
 
@@ -199,9 +199,9 @@ func (s *session) runsInInnoDB(statement string, cut bool) {
 const mangledEnd = 8
 
 // sameStart allows for either text having been cut, with or without the server's three dots.
-func sameStart(a, b string) bool {
+func sameStart[A, B ~string](one A, other B) bool {
 	const shortestCut = 500
-	a, b = strings.TrimSpace(a), strings.TrimSpace(b)
+	a, b := strings.TrimSpace(string(one)), strings.TrimSpace(string(other))
 	n := min(len(a), len(b))
 	if n < shortestCut {
 		return a == b && n > 0

@@ -129,7 +129,7 @@ func (e *event) takeText(s *session) {
 	case s.Whole != "":
 		e.SQL, e.Cut = string(s.Whole), false
 	case s.Statement != "" && (e.SQL == "" || e.Cut || !s.Cut):
-		e.SQL, e.Cut = s.Statement, s.Cut
+		e.SQL, e.Cut = string(s.Statement), s.Cut
 	}
 }
 

@@ -1,0 +1,89 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	"locktop/internal/remedy"
+	"locktop/internal/sqltext"
+	"locktop/model"
+)
+
+// The causes of a blocker to which no finding applies.
+const (
+	slowStatement = "slow-statement"
+	UnknownCause  = "unknown"
+)
+
+// Habit is how one statement usually holds its lock, over many samples.
+type Habit struct {
+	Statement model.SQL
+	Cut       bool
+	// Lock is what it was waited for most.
+	Lock model.Lock
+	// Typical is how long it held its lock, or 0 where that is not known. Idle is the part in which it ran nothing.
+	Typical, Idle float64
+	// AtLeast is set when that is only a lower bound.
+	AtLeast bool
+	// Pause is where it was idle for longest, and typically for how long. Its statement has its tags before it.
+	Pause model.Pause
+	// Scans is set when its statement mostly read far more rows than it used.
+	Scans bool
+	// Transcript is the fullest that was seen, and Exhibit is its hold.
+	Transcript model.Transcript
+	Exhibit    *model.Exhibit
+}
+
+// Cause is why the habit costs the others their time, by the rules that a root's is found by.
+func (b Habit) Cause() Finding {
+	s := b.suspect()
+	if findings := s.examine().findings; len(findings) > 0 {
+		return findings[0]
+	}
+	switch advice := s.letGoSooner(); {
+	case advice == remedy.MoveWorkOut.For():
+		return finding{Summary: "goes on to other statements while it holds the lock", ForGood: advice}.withCode(slowStatement)
+	case advice == remedy.ShortStatement.For() && b.Typical >= model.QuickHold:
+		return finding{Summary: "holds the lock while its statement runs", ForGood: advice}.withCode(slowStatement)
+	}
+	return Finding{Code: UnknownCause}
+}
+
+// suspect puts the exhibit on a graph of its own, with the times that are typical in place of those of its moment.
+func (b Habit) suspect() suspect {
+	e := model.Exhibit{Holder: model.Session{ID: "holder", Trx: &model.Transaction{}}, Wait: model.Wait{Waiter: "waiter", Blockers: []string{"holder"}, Lock: b.Lock}}
+	if e.Holder.Holds = []model.Hold{{Lock: b.Lock, Statement: b.Statement}}; b.Exhibit != nil { // older recordings have none
+		e = *b.Exhibit
+	}
+	holder, t := &e.Holder, b.Transcript
+	holder.Earlier, holder.Unseen, holder.Holds = t.Statements, t.Unseen, slices.Clone(holder.Holds)
+	if t.Running && len(t.Statements) > 0 {
+		holder.Earlier = t.Statements[:len(t.Statements)-1]
+	}
+	if len(holder.Holds) > 0 {
+		holder.Holds[0].Step = t.Locking
+	}
+	mostlyIdle := b.Idle >= 0.5 || b.Pause.Seconds > 0 && b.Idle == 0
+	switch last := len(t.Statements) - 1; {
+	case mostlyIdle && !holder.Idle:
+		holder.Idle, holder.Earlier, holder.Statement, holder.Seconds = true, t.Statements, "", b.Pause.Seconds
+	case !mostlyIdle && holder.Idle && b.Idle > 0 && last >= 0 && t.Locking == last+1:
+		holder.Idle, holder.Earlier, holder.Statement = false, t.Statements[:last], t.Statements[last].SQL
+	}
+	reading := &model.Snapshot{Server: e.Server, Sessions: []model.Session{e.Waiter, *holder}, Waits: []model.Wait{e.Wait}}
+	if e.Others {
+		reading.Waits = append(reading.Waits, e.Wait)
+	}
+	g := link(reading)
+	g.limits = model.DefaultLimits()
+	s := g.suspect(holder.ID, "")
+	s.recurs, s.quick = true, b.Typical > 0 && b.Typical < model.QuickHold && !b.AtLeast
+	// One hold may have been caught at the start of its scan, or be the only one that was wide.
+	switch {
+	case !b.Scans:
+		s.scan = nil
+	case s.scan == nil:
+		s.scan = &scan{access: access{*cmp.Or(holder.Access, &model.Access{Table: b.Lock.Object})}, statement: sqltext.Parse(b.Statement, b.Cut)}
+	}
+	return s
+}

@@ -1,0 +1,47 @@
+package diagnose
+
+import (
+	"slices"
+
+	"locktop/internal/locking"
+	"locktop/model"
+)
+
+// HoldOf is how a blocker took the lock of a wait. Where the reading does not
+// say, it is inferred from the blocker's statements.
+func (g *Graph) HoldOf(id string, w *model.Wait) model.Hold {
+	s := g.Session(id)
+	if w.Queued {
+		return model.Hold{Statement: model.SQL(s.Running().Text), Cut: s.Running().Cut}
+	}
+	if at := slices.IndexFunc(s.Holds, func(h model.Hold) bool { return h.Covers(w.Lock) }); at >= 0 {
+		return s.Holds[at]
+	}
+	trx := locking.Transaction{Gap: locking.Unconfirmed}
+	for _, st := range s.Transcript(model.Hold{}).Statements {
+		trx.Steps = append(trx.Steps, locking.Step{Statement: st.Parsed(), Schema: s.DB})
+	}
+	l := w.Lock
+	wanted := locking.Lock{Object: l.Object, Row: l.Kind == model.KindRow, Named: l.Kind == model.KindNamed, Index: l.Index, Key: l.Key, Wanted: l.InnoDB()}
+	choice := locking.Pick(trx, wanted, nil)
+	if choice.At < 0 {
+		return model.Hold{}
+	}
+	step := trx.Steps[choice.At]
+	return model.Hold{Statement: model.SQL(step.Text), Cut: step.Cut, Step: choice.At + 1, Inferred: true, Doubt: string(choice.Doubt)}
+}
+
+// Locking is the hold that the most of a session's waiters wait for. It is zero if it has none.
+func (g *Graph) Locking(id string) model.Hold {
+	var commonest *model.Wait
+	counts := map[model.Lock]int{}
+	for _, w := range g.Waiters(id) {
+		if counts[w.Lock]++; commonest == nil || counts[w.Lock] > counts[commonest.Lock] {
+			commonest = w
+		}
+	}
+	if commonest == nil {
+		return model.Hold{}
+	}
+	return g.HoldOf(id, commonest)
+}

@@ -1,0 +1,236 @@
+package diagnose
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"locktop/internal/sqltext"
+	"locktop/model"
+)
+
+// Traced is a failure with who was in its way.
+type Traced struct {
+	model.Failure
+	// Holder is the root, or a deadlock's other side. It is nil where that is not known.
+	Holder *model.Session
+	Hold   model.Hold
+	Cause  Finding
+	// Others may have been in the way instead.
+	Others []string
+	// Doubt says why the holder is inferred or not known, and Clock how the time was read where that is in doubt.
+	Doubt, Clock string
+	// Wait is the failed statement's own, as Reading has it.
+	Wait     *model.Wait
+	Deadlock *model.Deadlock
+	Reading  *model.Snapshot
+	// Server is its name in a fleet.
+	Server string
+}
+
+// Skew is how far a log's time may be from the server's: it drops the fraction, is written later, and has its own clock.
+const Skew = 2500 * time.Millisecond
+
+type failure struct{ model.Failure }
+
+// Trace looks for the failure in the readings around its time, oldest first.
+func Trace(failed model.Failure, readings []*model.Snapshot, limits model.Limits) Traced {
+	f := failure{failed}
+	var found []Traced
+	var unseen string
+	switch f.Code {
+	case model.Deadlocked:
+		found = f.inDeadlocks(readings)
+		unseen = "the recording has no such deadlock then; InnoDB keeps only its latest, and none among metadata locks"
+	case model.Timeout:
+		found = f.inWaits(readings, limits)
+		unseen = "no such statement was seen to wait then"
+	}
+	// MariaDB gives 1205 for NOWAIT too.
+	if f.Code == model.Refusal || found == nil && f.Parsed().NoWait {
+		found = f.inTransactions(readings)
+		unseen = "no open transaction was seen to have locked a row then, so the holder was probably a short one"
+	}
+	if found == nil {
+		return Traced{Failure: f.Failure, Doubt: unseen}
+	}
+	best := found[0]
+	for _, other := range found {
+		if id := other.Holder.ID; id != best.Holder.ID && !slices.Contains(best.Others, id) {
+			best.Others = append(best.Others, id)
+		}
+	}
+	if best.Others != nil {
+		best.Doubt = cmp.Or(best.Doubt, "more than one was in the way of such a statement then")
+	}
+	if best.Holder.ID == model.Unknown {
+		best.Holder, best.Doubt = nil, "the server did not say, though the wait was seen"
+	}
+	return best
+}
+
+// likeness is 2 for the same statement, 1 for one that may be, and 0 for another.
+// A log may spell its values as the server never saw them, so the verb and the table are enough.
+func (f failure) likeness(statement string, cut bool) int {
+	logged, seen := f.Parsed(), sqltext.Parse(statement, cut)
+	switch {
+	case f.Statement == "" || statement == "":
+		return 1
+	case sqltext.Shape(f.Statement) == sqltext.Shape(statement):
+		return 2
+	case len(logged.Tables) > 0 && len(seen.Tables) > 0 && !strings.EqualFold(logged.Tables[0].Name.Name, seen.Tables[0].Name.Name):
+		return 0
+	case logged.Verb != seen.Verb:
+		return 0
+	}
+	return 1
+}
+
+// likeliest keeps those of the highest rank above 0.
+type likeliest struct {
+	rank  int
+	found []Traced
+}
+
+func (l *likeliest) add(rank int, t Traced) {
+	if rank > l.rank {
+		l.rank, l.found = rank, nil
+	}
+	if rank == l.rank && rank > 0 {
+		l.found = append(l.found, t)
+	}
+}
+
+func (f failure) inDeadlocks(readings []*model.Snapshot) []Traced {
+	var best likeliest
+	for _, s := range readings {
+		for i := range s.Deadlocks {
+			d := &s.Deadlocks[i]
+			victim := d.Party(d.Victim)
+			if victim == nil || d.Party(victim.Blocker) == nil || d.At.Sub(f.At).Abs() > Skew {
+				continue
+			}
+			other := d.Party(victim.Blocker)
+			t := Traced{Failure: f.Failure, Holder: &model.Session{ID: other.Name(), User: other.User, Host: other.Host}, Deadlock: d, Reading: s}
+			t.Hold, t.Cause.ForGood = holdOf(d, other), PatternOf(d).Fix
+			best.add(f.likeness(string(victim.Statement), true), t)
+		}
+	}
+	slices.SortStableFunc(best.found, func(a, b Traced) int {
+		return cmp.Compare(a.Deadlock.At.Sub(f.At).Abs(), b.Deadlock.At.Sub(f.At).Abs())
+	})
+	return best.found
+}
+
+// holdOf is the step by which a party took its lock. The report itself has only the statement in which it waited.
+func holdOf(d *model.Deadlock, p *model.Party) model.Hold {
+	for _, step := range d.Steps {
+		if step.Connection == p.Connection && len(step.Took) > 0 {
+			return model.Hold{Statement: step.Statement, Cut: step.Cut, Inferred: true}
+		}
+	}
+	return model.Hold{}
+}
+
+// inWaits prefers a wait that ended at that time, while the server counted a timeout or the holder stayed.
+func (f failure) inWaits(readings []*model.Snapshot, limits model.Limits) []Traced {
+	var best likeliest
+	for i, s := range readings {
+		after := readings[min(i+1, len(readings)-1)]
+		if len(s.Waits) == 0 || s.TakenAt.Sub(f.At) > Skew || after != s && f.At.Sub(after.TakenAt) > Skew {
+			continue
+		}
+		g, next := Analyze(s, limits), link(after)
+		counted := model.Grow([]model.Mark{s.Mark(), after.Mark()}).Timeouts.Amount > 0
+		for j := range s.Waits {
+			w := &s.Waits[j]
+			waiter, still := g.Session(w.Waiter), next.Wait(w.Waiter)
+			likeness := f.likeness(string(waiter.Statement), waiter.Cut)
+			if likeness == 0 || w.Lock.Kind == model.KindNamed { // GET_LOCK returns 0, and raises no error
+				continue
+			}
+			ended := still == nil || still.Seconds < w.Seconds
+			for _, t := range f.behind(g, w) {
+				holderStayed := after.Session(t.Holder.ID) != nil
+				rank := likeness
+				switch {
+				case ended && counted && w.Lock.Kind == model.KindRow, ended && holderStayed && w.Lock.Kind != model.KindRow:
+					rank += 2
+				case ended && w.Lock.Kind == model.KindRow && s.Counters.Timeouts != nil: // it got its lock
+					rank = 0
+				default:
+					t.Doubt = cmp.Or(t.Doubt, "it was blocking such a statement then, but no wait was seen to time out")
+				}
+				best.add(rank, t)
+			}
+		}
+	}
+	return best.found
+}
+
+// behind has one for each root that a wait leads to, likeliest first.
+func (f failure) behind(g *Graph, w *model.Wait) (found []Traced) {
+	above := g.Above(w.Waiter)
+	for _, root := range g.Roots {
+		if !above[root.ID] {
+			continue
+		}
+		waits := g.Waiters(root.ID)
+		onTheWay := waits[max(slices.IndexFunc(waits, func(other *model.Wait) bool { return other == w || above[other.Waiter] }), 0)]
+		t := Traced{Failure: f.Failure, Holder: g.Session(root.ID), Hold: g.HoldOf(root.ID, onTheWay), Cause: root.Cause, Wait: w, Reading: g.Snapshot}
+		t.Doubt = cmp.Or(onTheWay.Evidence, w.Evidence)
+		found = append(found, t)
+	}
+	return found
+}
+
+// inTransactions guesses among the open ones, by the table and then the row that they were seen to lock.
+func (f failure) inTransactions(readings []*model.Snapshot) []Traced {
+	if len(readings) == 0 {
+		return nil
+	}
+	s := slices.MinFunc(readings, func(a, b *model.Snapshot) int {
+		return cmp.Compare(a.TakenAt.Sub(f.At).Abs(), b.TakenAt.Sub(f.At).Abs())
+	})
+	var graphs []*Graph
+	for _, reading := range readings {
+		graphs = append(graphs, link(reading))
+	}
+	var best likeliest
+	for i := range s.Sessions {
+		session := &s.Sessions[i]
+		if session.Trx.RowsLocked()+session.Trx.RowsChanged() == 0 {
+			continue
+		}
+		t := Traced{Failure: f.Failure, Holder: session, Reading: s, Doubt: "a statement that does not wait leaves no trace, but this transaction was open then and had locked rows"}
+		rank := 1
+		for _, wanted := range f.Parsed().Tables[:min(len(f.Parsed().Tables), 1)] {
+			object := cmp.Or(wanted.Schema, session.DB) + "." + wanted.Name.Name
+			if t.Hold = holdOn(object, session, graphs); t.Hold.Statement == "" {
+				continue
+			}
+			rank = 2
+			if slices.ContainsFunc(t.Hold.Parsed().Tables, func(held sqltext.Table) bool { return reflect.DeepEqual(held.Fixed, wanted.Fixed) }) {
+				rank = 3
+			}
+		}
+		best.add(rank, t)
+	}
+	slices.SortStableFunc(best.found, func(a, b Traced) int { return cmp.Compare(b.Holder.Trx.Age, a.Holder.Trx.Age) })
+	return best.found
+}
+
+// holdOn looks in each reading of the session's transaction, since only some have its statements.
+func holdOn(table string, s *model.Session, graphs []*Graph) model.Hold {
+	for _, g := range graphs {
+		if !s.Trx.IsStill(g.Session(s.ID).Trx) {
+			continue
+		}
+		if hold := g.HoldOf(s.ID, &model.Wait{Lock: model.Lock{Kind: model.KindRow, Object: table}}); hold.Statement != "" {
+			return hold
+		}
+	}
+	return model.Hold{}
+}

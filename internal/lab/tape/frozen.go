@@ -1,0 +1,45 @@
+package tape
+
+import (
+	"flag"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "freeze what locktop now says")
+
+// Frozen is what locktop has said, by name.
+type Frozen map[string]string
+
+// Thaw reads a file of those. With -update, it is written again when the test ends.
+func Thaw(t *testing.T, path string) Frozen {
+	frozen := Frozen{}
+	if err := Load(path, &frozen); err != nil && !*update {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if !*update {
+			return
+		}
+		if err := Save(path, frozen); err != nil {
+			t.Error(err)
+		}
+	})
+	return frozen
+}
+
+// Compare fails the test at the first line that has changed.
+func (f Frozen) Compare(t *testing.T, name, text string) {
+	t.Helper()
+	now, was := strings.Split(text, "\n"), strings.Split(f[name], "\n")
+	f[name] = text
+	for i := 0; i < max(len(now), len(was)) && !*update; i++ {
+		if i >= len(now) || i >= len(was) || now[i] != was[i] {
+			t.Fatalf("from line %d it says\n%s\nand said\n%s\nIf that is right, run the test with -update", i+1, fewFrom(now, i), fewFrom(was, i))
+		}
+	}
+}
+
+func fewFrom(lines []string, at int) string {
+	return strings.Join(lines[min(at, len(lines)):min(at+3, len(lines))], "\n")
+}

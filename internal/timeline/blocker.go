@@ -1,0 +1,179 @@
+package timeline
+
+import (
+	"fmt"
+	"slices"
+
+	"locktop/internal/diagnose"
+	"locktop/internal/sqltext"
+	"locktop/model"
+)
+
+// This file adds up the charges of one row of the blame.
+
+type blockerKey struct {
+	Statement model.SQL
+	// Place has only the tags that name code, since any other may differ for each request.
+	Place, Via    string
+	User, Program string
+	// Object tells apart those whose statement is not known.
+	Object    string
+	Uncharged bool
+}
+
+func blockerKeyOf(c model.Charge) blockerKey {
+	st := sqltext.Parse(c.Hold.Statement, false)
+	key := blockerKey{Statement: model.SQL(st.Shape), Place: st.Tags.Site(), User: c.User, Program: c.Program, Uncharged: c.Root == ""}
+	if c.Hold.Via != nil {
+		key.Via = fmt.Sprint(c.Hold.Via.Routines)
+	}
+	if key.Statement == "" && !key.Uncharged {
+		key.Object = c.Hold.Lock.Object
+	}
+	return key
+}
+
+type tallied struct {
+	Blocker
+	Tags                                  sqltext.Tags
+	Locks                                 keyed[model.Lock, float64]
+	Doubts                                keyed[string, float64]
+	Waited, WaitedInferred, WaitedOnScans float64
+	// Unlike is the waiting of other statements than its own.
+	Unlike float64
+	Turns  turns
+
+	// Holds counts the times that it was seen to hold. Of those, Held has the ages that were known, and so many were Exact.
+	Holds, Exact int
+	Held         ages
+	// IdleSeconds is the part of those ages in which it ran nothing.
+	IdleSeconds float64
+	// Pauses are by the statement before them.
+	Pauses keyed[model.Pause, *ages]
+}
+
+func tagsOf(statement model.SQL) sqltext.Tags { return sqltext.Parse(statement, false).Tags }
+
+func newTallied(key blockerKey, c model.Charge) *tallied {
+	blocker := Blocker{Habit: diagnose.Habit{Statement: key.Statement, Cut: c.Hold.Cut}, Via: c.Hold.Via, User: key.User, Program: key.Program, Uncharged: key.Uncharged}
+	return &tallied{Blocker: blocker, Tags: slices.Clone(tagsOf(c.Hold.Statement)), Pauses: keyed[model.Pause, *ages]{}}
+}
+
+func (b *tallied) addWaiting(c model.Charge, waited float64) {
+	tags := tagsOf(c.Hold.Statement)
+	b.Tags = slices.DeleteFunc(b.Tags, func(tag sqltext.Tag) bool { return !slices.Contains(tags, tag) })
+	b.Waited += waited
+	if c.Hold.Lock != (model.Lock{}) {
+		count(&b.Locks, c.Hold.Lock, waited)
+	}
+	if c.Hold.Inferred {
+		b.WaitedInferred += waited
+	}
+	if c.Hold.Doubt != "" {
+		count(&b.Doubts, c.Hold.Doubt, waited)
+	}
+	if c.Waiter != "" && c.Waiter != b.Statement {
+		b.Unlike += waited
+	}
+	if c.Scan {
+		b.WaitedOnScans += waited
+	}
+	if seen := c.Seen(); seen.Fuller(b.Transcript) || b.Exhibit == nil && c.Exhibit != nil {
+		b.Transcript, b.Exhibit = seen, c.Exhibit
+	}
+}
+
+func (b *tallied) addHold(c model.Charge) {
+	b.Holds++
+	// It has held the lock for as long as it has been idle, at least.
+	if seconds := max(c.Hold.Seconds, c.Hold.Pause.Seconds); seconds > 0 {
+		b.Held.add(seconds)
+		b.IdleSeconds += max(c.Hold.IdleSeconds, c.Hold.Pause.Seconds)
+	}
+	if c.Hold.Seconds > 0 && !c.Hold.AtLeast {
+		b.Exact++
+	}
+	const maxPauses = 20
+	after := sqltext.Parse(c.Hold.Pause.After, false)
+	where := model.Pause{After: model.SQL(after.Tags.Site() + after.Shape), Cut: c.Hold.Pause.Cut}
+	if b.Pauses[where] == nil && len(b.Pauses) < maxPauses && c.Hold.Pause.Seconds > 0 {
+		b.Pauses[where] = &ages{}
+	}
+	if seen := b.Pauses[where]; seen != nil && c.Hold.Pause.Seconds > 0 {
+		seen.add(c.Hold.Pause.Seconds)
+	}
+}
+
+func (b *tallied) summary(all *sums) Blocker {
+	s := b.Blocker
+	s.Share, s.Inferred, s.Origin = b.Waited/all.Sum.Waited, b.WaitedInferred > b.Waited/2, model.SQL(b.Tags.Comment())
+	if doubts := ranked(b.Doubts, 1); len(doubts) > 0 && (s.Inferred || s.Statement == "") {
+		s.Doubt = doubts[0].Of
+	}
+	s.Lock, s.Keys = b.commonestLock()
+	for _, st := range s.Transcript.Statements {
+		s.Transaction = append(s.Transaction, model.SQL(st.Parsed().Shape))
+	}
+	if s.Uncharged {
+		return s
+	}
+	var measured bool
+	s.Typical, measured = b.typicalHold(all)
+	s.AtLeast = s.Typical > 0 && !measured
+	s.Worst, s.Pause = max(b.Held.Worst, s.Typical), b.longestPause(s.Typical)
+	if b.Held.Seen > b.Holds/2 {
+		s.Idle = b.IdleSeconds / b.Held.Sum
+	}
+	s.Scans = b.WaitedOnScans > b.Waited/2
+	return s
+}
+
+func (b *tallied) commonestLock() (commonest model.Lock, keys int) {
+	keys = len(b.Locks)
+	for i, lock := range ranked(b.Locks, 1) {
+		if i == 0 {
+			commonest = lock.Of
+		} else if lock.Of.Key == "" && (lock.Of.Object == commonest.Object || lock.Of.Object == "") { // a key that was not read is not another key
+			keys--
+		}
+	}
+	return commonest, keys
+}
+
+// typicalHold is only a lower bound unless it is measured.
+func (b *tallied) typicalHold(all *sums) (seconds float64, measured bool) {
+	if b.Held.Seen > b.Holds/2 { // or else only the longest lasted until they could be timed
+		seconds, measured = b.Held.typical(), b.Exact > b.Holds/2
+	}
+	handover := all.Rows.handoverTime(b)
+	outlastsIt := seconds > max(2*handover, model.QuickHold) // so most of the waits were for something else
+	if handover > 0 && !measured && !outlastsIt {
+		return max(seconds, handover), true
+	}
+	return seconds, measured
+}
+
+// longestPause is none unless it is a fair part of the hold.
+func (b *tallied) longestPause(hold float64) (longest model.Pause) {
+	var most float64
+	for where, seen := range b.Pauses {
+		if seen.Sum > most || seen.Sum == most && where.After < longest.After {
+			longest, most = model.Pause{where.After, where.Cut, seen.typical()}, seen.Sum
+		}
+	}
+	if hold > 0 {
+		longest.Seconds = min(longest.Seconds, hold)
+	}
+	if longest.Seconds < max(hold/4, model.QuickHold) {
+		return model.Pause{}
+	}
+	return longest
+}
+
+// Cause is why the blocker costs the others their time, by the rules that a root's is found by.
+func (b Blocker) Cause() diagnose.Finding {
+	if b.Uncharged {
+		return diagnose.Finding{Code: diagnose.UnknownCause}
+	}
+	return b.Habit.Cause()
+}

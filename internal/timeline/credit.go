@@ -1,0 +1,128 @@
+package timeline
+
+import (
+	"slices"
+	"time"
+
+	"locktop/model"
+)
+
+// This file says which kills belong to an incident, and what came of them.
+
+const (
+	// killSlack allows for a reading being timed at its start, and killSettles for the locks being let go.
+	killSlack, killSettles = time.Second, 2 * time.Second
+	// Kills that follow each other within killGroupSpan are one fix.
+	killGroupSpan = 2 * time.Second
+	mostKills     = 2000
+)
+
+// Credit adds those of the kills that were sent during the incident, once each, and notes if they ended it.
+func (i *Incident) Credit(kills []model.Kill) {
+	if len(kills) > 0 {
+		i.Kills = slices.Clone(i.Kills)
+		for _, kill := range kills {
+			if i.covers(kill) {
+				i.addKill(kill)
+			}
+		}
+		slices.SortStableFunc(i.Kills, func(a, b model.Kill) int { return a.At.Compare(b.At) })
+	}
+	if i.Trouble != PileUp || i.Ending != Released && i.Ending != TimedOut && i.Ending != Subsided {
+		return
+	}
+	for _, group := range KillGroups(i.Kills) {
+		if held, _ := i.Held(group); held && len(i.stallsAfter(group)) == 0 {
+			i.Ending = Killed
+		}
+	}
+}
+
+func (i *Incident) covers(kill model.Kill) bool {
+	run := kill.Target.Server.Run
+	if kill.Outcome == model.Refused || run != (model.Run{}) && !run.Same(i.Server.Run) || i.From.Sub(kill.At) > killSlack || kill.At.Sub(i.Until) > rootPatience {
+		return false
+	}
+	isTarget := func(stall Stall) bool { return stall.Root == kill.Target.Session.ID && stall.lastedUntil(kill.At) }
+	return i.Calm.IsZero() || kill.At.Sub(i.Calm) <= killSlack || slices.ContainsFunc(i.Stalls, isTarget)
+}
+
+func (s Stall) lastedUntil(then time.Time) bool {
+	return s.Gone.IsZero() || then.Sub(s.Gone) <= killSlack
+}
+
+// addKill joins the accounts of one kill: the sender's own, the end of its rollback, and what the server showed.
+func (i *Incident) addKill(kill model.Kill) {
+	const reportedWithin = 5 * time.Second
+	at := slices.IndexFunc(i.Kills, func(known model.Kill) bool {
+		sameMoment := kill.Mode == model.KillConnection || known.At.Sub(kill.At).Abs() <= reportedWithin
+		return known.Target.Session.ID == kill.Target.Session.ID && known.Mode == kill.Mode && sameMoment
+	})
+	switch {
+	case at < 0 && len(i.Kills) < mostKills:
+		i.Kills = append(i.Kills, kill)
+	case at < 0, kill.Observed && !i.Kills[at].Observed, kill.Inferred:
+	case i.Kills[at].Observed:
+		i.Kills[at] = kill
+	case kill.Outcome == model.Gone:
+		i.Kills[at].Outcome = model.Gone
+	}
+}
+
+// KillGroups splits kills that are in time order into those that were sent as one fix.
+func KillGroups(kills []model.Kill) (groups [][]model.Kill) {
+	for start, end := 0, 1; end <= len(kills); end++ {
+		if end == len(kills) || kills[end].At.Sub(kills[end-1].At) > killGroupSpan {
+			groups, start = append(groups, kills[start:end]), end
+		}
+	}
+	return groups
+}
+
+// Held reports whether a group of the incident's kills ended its stall for good. That is not known
+// where the readings stop too soon after them, or where they were not aimed at a stall.
+func (i *Incident) Held(group []model.Kill) (held, known bool) {
+	var tables []string
+	futile := true
+	for _, kill := range group {
+		shown := kill.Target.Shown
+		for _, stall := range i.Stalls {
+			inTheWay := stall.Root == kill.Target.Session.ID || shown != nil && len(shown.Blocks) > 0
+			if !inTheWay || stall.From.Sub(kill.At) > killSlack || !stall.lastedUntil(kill.At) {
+				continue
+			}
+			// One that was not a root itself may have been in the way on any table.
+			if futile = futile && kill.Futile(); stall.Root == kill.Target.Session.ID || !i.hasRoot(kill.Target.Session.ID) {
+				tables = append(tables, stall.Table)
+			}
+		}
+	}
+	// A stall that already stood on another table is no failure of these kills.
+	stoodAgain := slices.ContainsFunc(i.stallsAfter(group), func(stall Stall) bool {
+		return slices.Contains(tables, stall.Table) || stall.From.After(group[0].At)
+	})
+	if aimed := tables != nil; !aimed || futile || stoodAgain {
+		return false, aimed
+	}
+	seenThrough := i.Until.After(i.LastStalls()[0].Until) || !i.Calm.IsZero() && i.Ending != NotSeen
+	return seenThrough, seenThrough
+}
+
+func (i *Incident) hasRoot(id string) bool {
+	return slices.ContainsFunc(i.Stalls, func(stall Stall) bool { return stall.Root == id })
+}
+
+// stallsAfter leaves out a killed root that goes on blocking while it rolls back.
+func (i *Incident) stallsAfter(group []model.Kill) (after []Stall) {
+	ended := map[string]bool{}
+	for _, kill := range group {
+		id := kill.Target.Session.ID
+		ended[id] = ended[id] || kill.Mode == model.KillConnection && kill.Outcome != model.Unconfirmed
+	}
+	for _, stall := range i.Stalls {
+		if !ended[stall.Root] && stall.Until.Sub(group[len(group)-1].At) > killSettles && stall.Until.Sub(stall.From) >= time.Second {
+			after = append(after, stall)
+		}
+	}
+	return after
+}

@@ -1,0 +1,87 @@
+package timeline
+
+import (
+	"time"
+
+	"locktop/model"
+)
+
+// Trouble is a kind of incident.
+type Trouble string
+
+// The kinds of incident.
+const (
+	PileUp        Trouble = "pile-up"
+	Contended     Trouble = "contention"
+	DeadlockBurst Trouble = "deadlocks"
+)
+
+// Ending is how an incident ended.
+type Ending string
+
+// The endings.
+const (
+	Ongoing  Ending = "ongoing"
+	Released Ending = "released"
+	// Subsided is also a pile-up whose waiters went away while its holder stayed.
+	Subsided  Ending = "subsided"
+	Killed    Ending = "killed"
+	TimedOut  Ending = "timed out"
+	Restarted Ending = "restarted"
+	// NotSeen means that a gap begins where it was last seen.
+	NotSeen Ending = "not seen"
+)
+
+// Incident is a pile-up, a spell of chronic contention or a burst of deadlocks.
+type Incident struct {
+	// ID is when it was first seen, as in 20260105T031204Z.
+	ID          string
+	Server      model.Server
+	Trouble     Trouble
+	From, Until time.Time
+	// Calm is the time of the first reading after Until, or zero.
+	Calm        time.Time
+	MostWaiters int
+	// Waited adds up everyone's waiting, and Longest is the longest wait, in seconds.
+	Waited, Longest     float64
+	Timeouts, Deadlocks int64
+	Ending              Ending
+	// Peak is a pile-up's last reading with the most waiters, of those in which it stood still.
+	Peak *model.Snapshot
+	// Stalls are a pile-up's roots, in the order in which they were seen.
+	Stalls []Stall
+	// Blame is for a spell of contention.
+	Blame Blame
+	// Shapes are those that were caught of a burst's deadlocks, the commonest first.
+	Shapes []DeadlockShape
+	Kills  []model.Kill
+}
+
+// Stall is the time for which others stood behind one root.
+type Stall struct {
+	Root string
+	// Table is the one that was first waited for.
+	Table       string
+	From, Until time.Time
+	// Trx is its transaction, by which it can be followed while nobody waits. It is nil where it has none.
+	Trx *model.Transaction
+	// Gone is the time of the first reading in which it no longer held on, or zero.
+	Gone time.Time
+}
+
+// DeadlockShape counts some like deadlocks. Its Example is the latest of those whose steps are best known.
+type DeadlockShape struct {
+	Caught  int
+	Example model.Deadlock
+}
+
+// NoteReach is how long after its end an incident is still the one that people speak of.
+const NoteReach = 10 * time.Minute
+
+// Continues reports whether an incident that begins then would be the rest of one of the same cause that lasted until before.
+func (t Trouble) Continues(until, from time.Time) bool {
+	if t == DeadlockBurst {
+		return from.Sub(until) <= time.Minute
+	}
+	return from.Sub(until) <= 10*time.Second
+}

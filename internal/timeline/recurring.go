@@ -1,0 +1,56 @@
+package timeline
+
+import (
+	"time"
+
+	"locktop/model"
+)
+
+// longestPeriod is that of the slowest job whose lock still counts as chronic between its turns.
+const longestPeriod = 30 * time.Second
+
+// lookBack is as far as Lately needs marks.
+const lookBack = 4 * longestPeriod
+
+// Lately is the marks that say how the server is now: those of the last few
+// seconds, or of a whole period where the waiting comes at regular times.
+func Lately(marks []model.Mark) []model.Mark {
+	recent := Recent(marks, RecentWindow)
+	marks = Recent(marks, lookBack)
+	var starts []int
+	for i := 1; i < len(marks); i++ {
+		if showsWaiting(marks[i]) && !showsWaiting(marks[i-1]) {
+			starts = append(starts, i)
+		}
+	}
+	const fewestSpells = 3
+	if len(starts) < fewestSpells {
+		return recent
+	}
+	starts = starts[len(starts)-fewestSpells:]
+	first, second, third := marks[starts[0]].At, marks[starts[1]].At, marks[starts[2]].At
+	period := third.Sub(second)
+	// Each start is known only to within a reading, which can come 1.75 s after the last. Two periods can differ by twice that.
+	const slack = 3500 * time.Millisecond
+	regular := (period-second.Sub(first)).Abs() <= slack && period <= longestPeriod
+	overdue := marks[len(marks)-1].At.Sub(third) > period+slack
+	// A spell that outlasts the one before is not that job's.
+	regular = regular && spellAt(marks, starts[2]) <= spellAt(marks, starts[1])+slack
+	if wholePeriod := marks[starts[1]-1:]; regular && !overdue && len(wholePeriod) > len(recent) {
+		return wholePeriod
+	}
+	return recent
+}
+
+func showsWaiting(m model.Mark) bool {
+	return m.Waiters > 0 || m.Sampled != nil && m.Sampled.Row+m.Sampled.Other > 0
+}
+
+// spellAt is how long the waiting that starts at a mark lasts.
+func spellAt(marks []model.Mark, start int) time.Duration {
+	end := start
+	for end+1 < len(marks) && showsWaiting(marks[end+1]) {
+		end++
+	}
+	return marks[end].At.Sub(marks[start].At)
+}
