@@ -19,17 +19,17 @@ type Deadlock struct {
 	Parties []Party   `json:"parties"`
 	// Victim is the Name of the party that was rolled back, where known.
 	Victim string `json:"victim,omitempty"`
-	// VictimInferred is set where the server does not name the victim.
-	VictimInferred bool   `json:"victim_inferred,omitempty"`
-	TooDeep        bool   `json:"too_deep,omitempty"`
-	Raw            Report `json:"raw,omitempty"`
+	// Certainty is that of the victim.
+	Certainty Certainty `json:"certainty,omitzero"`
+	TooDeep   bool      `json:"too_deep,omitempty"`
+	Raw       Report    `json:"raw,omitempty"`
 	// Problems name the parts of the report that are missing or not understood.
-	Problems []string `json:"problems,omitempty"`
+	Problems []Reason `json:"problems,omitempty"`
 	// Conflict is set for a Galera conflict, which has no cycle: the first party, from another node, aborted the second.
 	Conflict bool `json:"conflict,omitempty"`
 	// Steps are the parties' statements, in the order in which they started. NoSteps says why some or all are missing.
 	Steps   []Step `json:"steps,omitempty"`
-	NoSteps string `json:"no_steps,omitempty"`
+	NoSteps Reason `json:"no_steps,omitzero"`
 }
 
 // Step is one statement of a deadlocked transaction.
@@ -86,6 +86,9 @@ type Held struct {
 	// Others counts further records that the same lock covers.
 	Others int `json:"others,omitempty"`
 }
+
+// VictimInferred reports whether the victim is a guess.
+func (d *Deadlock) VictimInferred() bool { return d.Victim != "" && !d.Certainty.IsSure() }
 
 // Name is the connection id, or "trx:<id>" without one.
 func (p *Party) Name() string {

@@ -21,22 +21,20 @@ type Hold struct {
 	// Statement is the client's own, by which it took the lock. It is empty where that is not known.
 	Statement SQL  `json:"statement,omitempty"`
 	Cut       bool `json:"cut,omitempty"`
-	Inferred  bool `json:"inferred,omitempty"`
+	// Certainty is that of the statement.
+	Certainty Certainty `json:"certainty,omitzero"`
 	// Step is its place in the session's transcript, counted from 1, or 0.
 	Step int `json:"step,omitempty"`
 	// Via is set when stored code took the lock for it.
 	Via *Via `json:"via,omitempty"`
-	// Doubt is a code for why the statement is only inferred, or is not known.
-	Doubt string `json:"doubt,omitempty"`
+
 	// Grant is the server's number for this taking of the lock, or 0. It changes if the lock is released and taken again.
 	Grant int64 `json:"grant,omitempty"`
 	// ForeignKey names the constraint whose check took the lock, and its table.
 	ForeignKey string `json:"foreign_key,omitempty"`
-	// Seconds is the time since the lock was granted, or 0 where that is not known. For IdleSeconds of them it ran nothing.
-	Seconds     float64 `json:"seconds,omitempty"`
-	IdleSeconds float64 `json:"idle_seconds,omitempty"`
-	// AtLeast is set when the grant was not seen, and may have been a little earlier.
-	AtLeast bool `json:"at_least,omitempty"`
+	// Held is the time since the lock was granted. For IdleSeconds of it, it ran nothing.
+	Held        Interval `json:"seconds,omitzero"`
+	IdleSeconds float64  `json:"idle_seconds,omitempty"`
 	// Pause is the longest time for which it ran nothing, while it held the lock.
 	Pause Pause `json:"pause,omitzero"`
 }
@@ -55,6 +53,11 @@ type Routine struct {
 	Name string `json:"name"`
 	// Inferred is set on a cascade that another foreign key could have carried.
 	Inferred bool `json:"inferred,omitempty"`
+}
+
+// Inferred reports whether the statement is a guess.
+func (h Hold) Inferred() bool {
+	return h.Certainty.Level == Guessed || h.Statement != "" && !h.Certainty.IsSure()
 }
 
 // Parsed is the innermost statement.

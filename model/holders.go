@@ -9,10 +9,11 @@ type Holders struct {
 	Plan []Planned
 	// Replicas are the addresses of those that were asked too.
 	Replicas []string
-	// Blind is set when the server could not be seen well enough for an empty list to prove anything.
-	Blind *Notice
+	// Coverage is that of the Holders. Blind says why it is not whole.
+	Coverage Coverage
+	Blind    *Notice
 	// Caveat says which rare holders this server cannot show at all.
-	Caveat string
+	Caveat Reason
 }
 
 // Holder is a session with a lock in a DDL's way.
@@ -20,10 +21,10 @@ type Holder struct {
 	Session Session
 	// Hold is on one of the tables, on the other end of a foreign key, or on the whole server.
 	Hold Hold
-	// Evidence is set when the lock is inferred.
-	Evidence string
-	// Seconds is how long its transaction, statement or explicit lock has lasted.
-	Seconds float64
+	// Certainty is that of its having the lock.
+	Certainty Certainty
+	// Age is how long its transaction, statement or explicit lock has lasted.
+	Age Interval
 	// Explicit is set for LOCK TABLES and its like, which no COMMIT ends.
 	Explicit bool
 	// Breaks is set on a dump that a DDL would not wait for, but would make fail.
@@ -41,7 +42,7 @@ type Planned struct {
 	// Schema is the default one at that point, or "" if the migration does not say.
 	Schema string
 	// Unchecked says why its locks are not known. It has none of the statement's values in it.
-	Unchecked string
+	Unchecked Reason
 	// SetsOff are the statements that run on its behalf, such as those of its triggers.
 	SetsOff []Indirect
 }

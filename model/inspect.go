@@ -14,9 +14,9 @@ type Details struct {
 	// Locks are those that it holds, as far as the server can say without a stall.
 	Locks []LockCount `json:"locks,omitempty"`
 	// LocksMissing says which locks are not listed, and why.
-	LocksMissing []string `json:"locks_missing,omitempty"`
+	LocksMissing []Reason `json:"locks_missing,omitempty"`
 	// Notes say what could not be read.
-	Notes []string `json:"notes,omitempty"`
+	Notes []Reason `json:"notes,omitempty"`
 }
 
 // Plan is a statement's execution plan, or the reason why there is none.
@@ -25,20 +25,20 @@ type Plan struct {
 	Session   string    `json:"session"`
 	Statement SQL       `json:"statement,omitempty"`
 	// Origin says where the plan came from.
-	Origin  string     `json:"origin,omitempty"`
+	Origin  Reason     `json:"origin,omitzero"`
 	Columns []string   `json:"columns,omitempty"`
 	Steps   []PlanStep `json:"steps,omitempty"`
 	// Warnings hold advice that the server's warnings give rise to.
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []Reason `json:"warnings,omitempty"`
 	// Refusal is set instead of Steps.
-	Refusal string `json:"refusal,omitempty"`
+	Refusal Reason `json:"refusal,omitzero"`
 }
 
 // PlanStep is one row of a plan.
 type PlanStep struct {
 	Cells []string `json:"cells"`
 	// Scan is set when the step reads a whole table or index.
-	Scan string `json:"scan,omitempty"`
+	Scan Reason `json:"scan,omitzero"`
 }
 
 // LockCount is a session's locks of one mode on one object or index.

@@ -33,9 +33,9 @@ func (g *Graph) Target(id string) Target {
 	t := Target{Server: g.Snapshot.Server, Session: *g.Session(id), SeenAt: g.Snapshot.TakenAt, Shown: PartOf(id, g.Waiters(id), g.Wait(id) != nil)}
 	t.cost = g.Snapshot.Cost
 	// Copies, so that a kept target does not keep its whole reading.
-	longest := slices.SortedFunc(slices.Values(g.Waiters(id)), func(a, b *Wait) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	longest := slices.SortedFunc(slices.Values(g.Waiters(id)), func(a, b *Wait) int { return cmp.Compare(b.Age.About(), a.Age.About()) })
 	for _, w := range longest {
-		t.waits = append(t.waits, Wait{Waiter: w.Waiter, Lock: w.Lock, Held: w.Held, Seconds: w.Seconds, Queued: w.Queued})
+		t.waits = append(t.waits, Wait{Waiter: w.Waiter, Lock: w.Lock, Held: w.Held, Age: w.Age, Queued: w.Queued})
 	}
 	if g.unmasked != nil {
 		t.unmasked = new(g.unmasked().Target(id))
@@ -101,13 +101,17 @@ type Kill struct {
 	Target  Target    `json:"target"`
 	Mode    KillMode  `json:"mode"`
 	Outcome Outcome   `json:"outcome"`
-	Detail  string    `json:"detail"`
+	Detail  Reason    `json:"detail,omitzero"`
 	// By is who sent it, as name@host, where that is known.
 	By string `json:"by,omitempty"`
-	// Observed is set where a reading found it, and its sender did not tell. Inferred is set if only the server's count of kills points to it.
+	// Observed is set where a reading found it, and its sender did not tell.
 	Observed bool `json:"observed,omitempty"`
-	Inferred bool `json:"inferred,omitempty"`
+	// Certainty is that of its having been sent.
+	Certainty Certainty `json:"certainty"`
 }
+
+// Inferred is true where only the server's count of kills points to it.
+func (k Kill) Inferred() bool { return !k.Certainty.IsSure() }
 
 // Futile is true of a KILL QUERY of an idle connection, which keeps its locks.
 func (k Kill) Futile() bool { return k.Mode == KillQuery && k.Target.Session.Idle }

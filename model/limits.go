@@ -37,9 +37,9 @@ func (l Limits) MostWaiters(flavor Flavor) int {
 // Overdue reports whether a wait has passed the threshold for its kind.
 func (l Limits) Overdue(w *Wait) bool {
 	if w.Lock.Kind == KindMetadata {
-		return w.Seconds > l.MetadataWait.Seconds()
+		return w.Age.About() > l.MetadataWait.Seconds()
 	}
-	return w.Seconds > l.Wait.Seconds()
+	return w.Age.About() > l.Wait.Seconds()
 }
 
 // Crowded reports whether the server is close to refusing connections.

@@ -1,8 +1,6 @@
 package model
 
 import (
-	"strings"
-
 	"locktop/internal/lockmode"
 )
 
@@ -53,9 +51,8 @@ type Wait struct {
 	Lock Lock `json:"lock"`
 	// Held is the mode of the first blocker's lock, where known.
 	Held string `json:"held,omitempty"`
-	// Untimed is set where a paste does not show its Seconds.
-	Untimed bool    `json:"untimed,omitempty"`
-	Seconds float64 `json:"seconds"`
+	// Age is how long it has waited.
+	Age Interval `json:"seconds,omitzero"`
 	// Queued means that the blockers hold nothing in the way: their own
 	// pending requests come first.
 	Queued bool `json:"queued,omitempty"`
@@ -66,14 +63,14 @@ type Wait struct {
 	// ForeignKey names the constraint whose check waits, and its table. With OnChild, a change of the parent waits for a child's row.
 	ForeignKey string `json:"foreign_key,omitempty"`
 	OnChild    bool   `json:"on_child,omitempty"`
-	// Evidence is set when the blockers are inferred, and says from what.
-	Evidence string `json:"evidence,omitempty"`
+	// Certainty is that of the blockers.
+	Certainty Certainty `json:"certainty,omitzero"`
 	// Queue is its place in Snapshot.Queues, counted from 1. It is 0 when the reading stands alone.
 	Queue int `json:"queue,omitempty"`
 }
 
 // Inferred reports whether the blockers are a guess.
-func (w *Wait) Inferred() bool { return w.Evidence != "" }
+func (w *Wait) Inferred() bool { return len(w.Blockers) > 0 && !w.Certainty.IsSure() }
 
 // HasCandidates reports whether several were guessed at, of which some may hold nothing.
 func (w *Wait) HasCandidates() bool { return w.Inferred() && !w.Queued && len(w.Blockers) > 1 }
@@ -86,100 +83,6 @@ func (l Lock) InsertIntention() bool { return l.InnoDB().InsertIntention() }
 
 func (l Lock) IsServerWide() bool {
 	return l.Kind == KindGlobal || l.Kind == KindCommit || l.Kind == KindBackup
-}
-
-// KeyWords is the key, marked when it is a guess.
-func (l Lock) KeyWords() string {
-	switch {
-	case l.Hex != "":
-		return "probably " + l.Key + " (hex " + l.Hex + ")"
-	case l.Key == "":
-		return "a row"
-	}
-	return l.Key
-}
-
-func (l Lock) GapWords() string {
-	if l.Key == Supremum {
-		return "gap after the last row"
-	}
-	return "gap before " + l.KeyWords()
-}
-
-var modeWords = map[string]string{
-	"S": "shared", "X": "exclusive", "IS": "intention shared", "IX": "intention exclusive", "AUTO_INC": "auto-increment",
-	"SHARED": "shared", "SHARED_HIGH_PRIO": "shared", "EXCLUSIVE": "exclusive", "INTENTION_EXCLUSIVE": "to write",
-	"SHARED_READ": "to read", "SHARED_WRITE": "to write", "SHARED_WRITE_LOW_PRIO": "to write",
-	"SHARED_UPGRADABLE": "to alter", "SHARED_NO_WRITE": "no writes by others",
-	"SHARED_READ_ONLY": "LOCK TABLES READ", "SHARED_NO_READ_WRITE": "LOCK TABLES WRITE",
-}
-
-// Words is the mode as a person would say it: "exclusive, gap before id=10".
-func (l Lock) Words() string {
-	base, _, _ := strings.Cut(l.Mode, ",")
-	strength, known := modeWords[base]
-	if !known {
-		strength = strings.ToLower(base)
-	}
-	switch {
-	case l.Kind != KindRow:
-		return strength
-	case l.Mode == "":
-		return l.KeyWords()
-	case l.InsertIntention():
-		return "insert into the " + l.GapWords()
-	case l.InnoDB().GapOnly() || l.Key == Supremum:
-		return strength + ", " + l.GapWords()
-	case l.InnoDB().RecordOnly():
-		return strength + ", " + l.KeyWords()
-	}
-	return strength + ", " + l.KeyWords() + " and the gap before it"
-}
-
-// Brief names the lock in a few columns: "stock id=1", "orders metadata".
-func (l Lock) Brief() string {
-	name := l.Object
-	if _, table, ok := strings.Cut(name, "."); ok && l.Kind != KindNamed {
-		name = table
-	}
-	key := l.Key
-	if l.Hex != "" {
-		key += "?"
-	}
-	switch {
-	case l.Kind == KindNamed:
-		return "lock '" + name + "'"
-	case l.Kind == KindCommitOrder:
-		return "commit order"
-	case l.Kind == KindGlobal:
-		return "global read lock"
-	case l.InnoDB().AutoInc():
-		key = "auto-inc"
-	case l.Kind == KindTable || l.Kind == KindCommit || l.Kind == KindBackup:
-		key = string(l.Kind) + " lock"
-	case l.Kind != KindRow || key == "":
-		key = string(l.Kind)
-	case l.Key == Supremum:
-		key = "gap at end"
-	case l.InsertIntention():
-		key = "gap < " + key
-	}
-	return strings.TrimSpace(name + " " + key)
-}
-
-// Where names the lock's object in full: "shop.orders (index by_user)".
-func (l Lock) Where() string {
-	where := l.Object
-	if where == "" && l.Index != "" {
-		where = "an unnamed table"
-	}
-	if l.Partition != "" {
-		where += " partition " + l.Partition
-	}
-	if l.Index != "" {
-		where += " (index " + l.Index + ")"
-	}
-	return where
 }
 
 func (l Lock) NextKey() bool {
@@ -200,3 +103,6 @@ func (w *Wait) HeldByTransaction() bool {
 func (w *Wait) HeldByLockTables() bool {
 	return !w.Queued && lockmode.Metadata(w.Held).IsLockTables()
 }
+
+// InIndex keeps only the names of its table, partition and index.
+func (l Lock) InIndex() Lock { return Lock{Object: l.Object, Partition: l.Partition, Index: l.Index} }

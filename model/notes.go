@@ -9,7 +9,7 @@ import (
 type Gap struct {
 	From   time.Time `json:"from"`
 	Until  time.Time `json:"until"`
-	Reason string    `json:"reason"`
+	Reason Reason    `json:"reason"`
 }
 
 // WithGap adds a gap to a list in time order, and joins it to the last if they touch. The list is not changed.

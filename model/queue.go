@@ -63,7 +63,7 @@ func (s *Snapshot) MotionOf(w *Wait) Motion {
 func (s *Snapshot) Stuck() bool {
 	return slices.ContainsFunc(s.Waits, func(w Wait) bool {
 		motion := s.MotionOf(&w)
-		return motion == Standing && w.Queue > 0 || motion != Moving && (w.Seconds >= StuckSeconds || w.Untimed)
+		return motion == Standing && w.Queue > 0 || motion != Moving && (w.Age.About() >= StuckSeconds || !w.Age.Bounded())
 	})
 }
 
@@ -75,7 +75,7 @@ func (s *Snapshot) AllMoving() bool {
 func (s *Snapshot) Backlog() *Queue {
 	for i := range s.Waits {
 		w := &s.Waits[i]
-		if w.Seconds >= StuckSeconds && s.MotionOf(w) == Moving && s.Queues[w.Queue-1].shrinks() {
+		if w.Age.About() >= StuckSeconds && s.MotionOf(w) == Moving && s.Queues[w.Queue-1].shrinks() {
 			return &s.Queues[w.Queue-1]
 		}
 	}

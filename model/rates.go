@@ -21,7 +21,7 @@ type Counters struct {
 	// PurgeBacklog is a gauge: the history list length, which an old transaction keeps from shrinking.
 	PurgeBacklog *int64 `json:"purge_backlog,omitempty"`
 	// Scope says what is counted, where that is not InnoDB's usual meaning.
-	Scope string `json:"scope,omitempty"`
+	Scope Reason `json:"scope,omitzero"`
 }
 
 // OtherDeadlocks is how many of so many errors were not InnoDB's. The two counters are read a moment apart, so a small part is none.
@@ -46,7 +46,7 @@ type Mark struct {
 
 // Mark sums up the snapshot for a timeline.
 func (s *Snapshot) Mark() Mark {
-	return Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Blind() != nil, Run: s.Server.Run, Counters: s.Counters, Sampled: s.sampled()}
+	return Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Coverage == Absent, Run: s.Server.Run, Counters: s.Counters, Sampled: s.sampled()}
 }
 
 // Delta is how much a counter grew, over the Seconds in which that is known.

@@ -7,14 +7,12 @@ package model
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"locktop/internal/sqltext"
 	"locktop/internal/tools"
-	"locktop/internal/words"
 )
 
 // Snapshot is one reading. It holds raw facts only, so that a recording gains
@@ -28,8 +26,8 @@ type Snapshot struct {
 	Sessions []Session `json:"sessions,omitempty"`
 	// Waits has one entry per waiter.
 	Waits []Wait `json:"waits,omitempty"`
-	// Incomplete is set when there may be more waiters than could be listed.
-	Incomplete bool `json:"incomplete,omitempty"`
+	// Coverage is that of the Waits.
+	Coverage Coverage `json:"coverage"`
 	// Prepared lists prepared XA transactions, each as XA COMMIT takes it.
 	Prepared []Value  `json:"prepared,omitempty"`
 	Counters Counters `json:"counters"`
@@ -100,14 +98,6 @@ type Server struct {
 	Undated bool `json:"undated,omitempty"`
 }
 
-// Witness names what a reading's facts came from.
-func (s Server) Witness() string {
-	if s.Pasted {
-		return "the evidence"
-	}
-	return "the server"
-}
-
 // Run identifies one server from its start to its stop. Connection ids and
 // counters mean something only within a run.
 type Run struct {
@@ -153,6 +143,8 @@ type Session struct {
 	Node  string `json:"node,omitempty"`
 	Idle  bool   `json:"idle,omitempty"`
 	State string `json:"state,omitempty"`
+	// GoesOn is set where something shows that it waits for no lock. Its absence from a list of waits may not.
+	GoesOn bool `json:"goes_on,omitempty"`
 	// Autocommit is set when its running statement is known to be a transaction by itself.
 	Autocommit bool `json:"autocommit,omitempty"`
 	// Applier is set on a thread that applies another server's changes, from Channel.
@@ -160,11 +152,9 @@ type Session struct {
 	Channel string  `json:"channel,omitempty"`
 	// Awaits is set while its commit waits for other servers.
 	Awaits Awaited `json:"awaits,omitempty"`
-	// Seconds is how long it has been idle, or running its statement.
-	Seconds float64 `json:"seconds,omitempty"`
-	// Untimed is set where a paste does not show that.
-	Untimed   bool `json:"untimed,omitempty"`
-	Statement SQL  `json:"statement,omitempty"`
+	// Time is how long it has been idle, or running its statement.
+	Time      Interval `json:"seconds,omitzero"`
+	Statement SQL      `json:"statement,omitempty"`
 	// Cut is set when the server has shown only the start of the statement.
 	Cut bool `json:"cut,omitempty"`
 	// Whole is all of a cut statement, where that was read.
@@ -253,9 +243,9 @@ type Transaction struct {
 	ID string `json:"id"`
 	// Started is in Unix seconds, or 0. It tells apart one connection's
 	// read-only transactions, which all share an ID.
-	Started   int64   `json:"started,omitempty"`
-	Age       float64 `json:"age_seconds"`
-	Isolation string  `json:"isolation,omitempty"`
+	Started   int64    `json:"started,omitempty"`
+	Age       Interval `json:"age_seconds,omitzero"`
+	Isolation string   `json:"isolation,omitempty"`
 	// Locked is nil on TiDB, which does not count row locks. Elsewhere nil means
 	// that neither it nor Changed could be read.
 	Locked *int64 `json:"locked,omitempty"`
@@ -300,8 +290,8 @@ const (
 // Notice says what was skipped, inferred or refused, and how to mend that.
 type Notice struct {
 	Section Section `json:"section"`
-	Problem string  `json:"problem"`
-	Fix     string  `json:"fix"`
+	Problem Reason  `json:"problem"`
+	Fix     Reason  `json:"fix,omitzero"`
 	// Blind means that an empty section proves nothing.
 	Blind bool `json:"blind,omitempty"`
 }
@@ -318,6 +308,11 @@ func (s *Snapshot) Blind(sections ...Section) *Notice {
 		}
 	}
 	return nil
+}
+
+// Same compares the arguments too.
+func (n Notice) Same(other Notice) bool {
+	return n.Section == other.Section && n.Blind == other.Blind && n.Problem.Same(other.Problem)
 }
 
 // Session returns the session with the id, or nil.
@@ -350,10 +345,10 @@ func (t *Transaction) Same(other *Transaction) bool {
 	return t.ID == other.ID && (t.Started == other.Started || t.Started == 0 || other.Started == 0)
 }
 
-func (t *Transaction) UndoWords() string {
-	left := words.Count(t.Changed, "row") + " left to undo"
-	if t.UndoSeconds > 0 {
-		left += ", about " + words.Span(math.Ceil(t.UndoSeconds))
+// IdleFor is how long it has surely run nothing. Without its statement's number, its Time may count from the start of one that waited.
+func (s *Session) IdleFor() Interval {
+	if !s.Idle || s.StatementID == "" {
+		return Interval{}
 	}
-	return left
+	return s.Time
 }

@@ -10,9 +10,8 @@ type Transcript struct {
 	Statements []Statement `json:"statements,omitempty"`
 	// Locking is the place of the one that took the lock, counted from 1, or 0.
 	Locking int `json:"locking,omitempty"`
-	// Held is the time since the lock was granted, or 0 where that is not known. With AtLeast it is a lower bound.
-	Held    float64 `json:"held,omitempty"`
-	AtLeast bool    `json:"at_least,omitempty"`
+	// Held is the time since the lock was granted.
+	Held Interval `json:"held,omitzero"`
 	// Running is set while the last statement runs, and Unseen when others may have followed it.
 	Running bool `json:"running,omitempty"`
 	Unseen  bool `json:"unseen,omitempty"`
@@ -30,13 +29,13 @@ type Pause struct {
 
 // Transcript is what the session has run, with the statement of a hold marked.
 func (s *Session) Transcript(h Hold) Transcript {
-	t := Transcript{Statements: slices.Clone(s.Earlier), Locking: h.Step, Held: h.Seconds, AtLeast: h.AtLeast, Unseen: s.Unseen}
+	t := Transcript{Statements: slices.Clone(s.Earlier), Locking: h.Step, Held: h.Held, Unseen: s.Unseen}
 	if s.Idle {
-		t.Idle = s.Seconds
+		t.Idle = s.Time.About()
 	}
 	if s.Statement != "" {
 		running := s.LatestStatement()
-		running.Ago, running.Seconds, running.AfterGap = s.Seconds, s.Seconds, s.Unseen
+		running.Ago, running.Seconds, running.AfterGap = s.Time.About(), s.Time.About(), s.Unseen
 		t.Statements, t.Running, t.Unseen = append(t.Statements, running), true, false
 	}
 	if t.Locking == 0 && h.Statement != "" { // older recordings have no steps
@@ -93,7 +92,7 @@ func (t Transcript) Pauses() (total float64, longest Pause) {
 func (t Transcript) Fuller(other Transcript) bool {
 	// The locking statement matters most, then the pause in which the time goes, and then the other statements.
 	rank := func(t Transcript) []float64 {
-		return []float64{float64(min(t.Locking, 1)), min(math.Floor(t.Idle/QuickHold), 1), float64(len(t.Statements)), t.Held + t.Idle}
+		return []float64{float64(min(t.Locking, 1)), min(math.Floor(t.Idle/QuickHold), 1), float64(len(t.Statements)), t.Held.About() + t.Idle}
 	}
 	return len(t.Statements) > 0 && (len(other.Statements) == 0 || slices.Compare(rank(t), rank(other)) > 0)
 }

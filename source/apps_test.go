@@ -8,6 +8,7 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/apps"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
 )
 
 // hungOutcomes are what a default server lets locktop say at first sight, in the order of lab.Versions.
@@ -26,7 +27,7 @@ func TestApplications(t *testing.T) {
 			t.Run(app.Name, func(t *testing.T) {
 				hold, outcome, err := app.Hung(t.Context(), server)
 				labtest.Check(t, err)
-				if want := hungOutcomes[strings.TrimSuffix(app.Name, "-alone")][slices.Index(lab.Versions, server.Version)]; outcome != want || outcome != lab.Right && hold.Doubt == "" {
+				if want := hungOutcomes[strings.TrimSuffix(app.Name, "-alone")][slices.Index(lab.Versions, server.Version)]; outcome != want || outcome != lab.Right && present.DoubtOf(hold) == "" {
 					t.Errorf("%s, want %s: %+v", outcome, want, hold)
 				}
 				if strings.HasSuffix(app.Name, "-alone") || app.Name == "gorm-kept" && !labtest.Full() {

@@ -58,7 +58,7 @@ func prove(t *testing.T, server *lab.Server, c lab.Case) {
 		followTheFirstFix(t, stage, c)
 	}
 	labtest.Check(t, stage.Close())
-	text := told.Summary + " " + told.Now + " " + told.ForGood
+	text := inWords(told)
 	t.Log(text)
 	if told.Code != c.Code && (c.Or == "" || told.Code != c.Or) {
 		t.Fatalf("it is told as %q", told.Code)
@@ -67,8 +67,8 @@ func prove(t *testing.T, server *lab.Server, c lab.Case) {
 	labtest.Lacks(t, text, append(c.Never, "%!")...)
 	var parts []string
 	for _, r := range slices.Backward(c.Remedies) {
-		var advised bool
-		if parts, advised = r.PartsIn(told.ForGood); !advised {
+		filledIn, advised := told.ForGood.PartsOf(r)
+		if parts = present.SayAll(filledIn); !advised {
 			t.Fatalf("it does not advise: %s", r)
 		}
 	}
@@ -113,7 +113,7 @@ func tell(t *testing.T, server *lab.Server, c lab.Case) diagnose.Finding {
 		if at := slices.IndexFunc(g.Roots[0].Findings, func(f diagnose.Finding) bool { return f.Code == c.Code }); at >= 0 && c.Also {
 			told = g.Roots[0].Findings[at]
 		}
-		if told.Code != c.Code || c.Tool != nil && g.Snapshot.Waits[0].Seconds < 1 {
+		if told.Code != c.Code || c.Tool != nil && g.Snapshot.Waits[0].Age.About() < 1 {
 			return fmt.Errorf("it is told as %+v", g.Roots[0].Findings)
 		}
 		return nil

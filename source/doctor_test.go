@@ -8,6 +8,7 @@ import (
 	"locktop/internal/doctor"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
 )
 
 // Each fix is followed to the letter, from an account with no grants on a server as it comes, until nothing is hidden.
@@ -31,7 +32,7 @@ func TestDoctorsFixesWork(t *testing.T) {
 				var options []string
 				for _, check := range failed {
 					told = append(told, check.Name)
-					for fix := range strings.SplitSeq(check.Fix, "\n") {
+					for fix := range strings.SplitSeq(present.Say(check.Fix), "\n") {
 						if check.Restart {
 							options = append(options, "--"+strings.ReplaceAll(fix, "'", ""))
 						} else {

@@ -215,7 +215,7 @@ func TestTheSitesSettingsChangeNothing(t *testing.T) {
 		live := openWithTimeLimits(t, settings)
 		g := awaitTruth(t, live, truth)
 		if plan := live.Explain(t.Context(), g.Target(truth.Roots[0])); len(plan.Steps) == 0 && server.Version != lab.MariaDB {
-			t.Errorf("no plan: %s", plan.Refusal)
+			t.Errorf("no plan: %v", plan.Refusal)
 		}
 		live.Details(t.Context(), g.Target(waiter.ID))
 		stage.Do("SET GLOBAL sql_select_limit = DEFAULT, max_join_size = DEFAULT, slow_query_log = OFF")

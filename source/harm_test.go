@@ -155,8 +155,8 @@ func testAGroupsTotalRollback(t *testing.T, stage *lab.Stage, live source.Live) 
 	}
 	kills, _ := killAll(t, live, g, ids)
 	for _, k := range kills {
-		if k.Outcome != model.Refused || !strings.Contains(k.Detail, "together they have now changed 20,010 rows") {
-			t.Fatalf("%s: %s", k.Outcome, k.Detail)
+		if k.Outcome != model.Refused || !strings.Contains(present.Say(k.Detail), "together they have now changed 20,010 rows") {
+			t.Fatalf("%v: %v", k.Outcome, k.Detail)
 		}
 	}
 }

@@ -140,8 +140,8 @@ func TestMigrations(t *testing.T) {
 			holders, err := live.Holders(t.Context(), nil, plan...)
 			labtest.Check(t, err)
 			for i, step := range holders.Plan {
-				hidesRoutines := step.Statement == "DROP DATABASE shop" && holders.Caveat != ""
-				if unknown := i == len(statements) || i == len(statements)+1 || hidesRoutines; unknown != (step.Unchecked != "") {
+				hidesRoutines := step.Statement == "DROP DATABASE shop" && !holders.Caveat.IsZero()
+				if unknown := i == len(statements) || i == len(statements)+1 || hidesRoutines; unknown != (!step.Unchecked.IsZero()) {
 					t.Errorf("%+v", step)
 				}
 			}

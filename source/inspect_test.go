@@ -13,6 +13,7 @@ import (
 	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
 	"locktop/model"
 	"locktop/source"
 )
@@ -47,7 +48,7 @@ func TestDetails(t *testing.T) {
 		for s, want := range map[*lab.Session][]string{holder: {other, lab.Sell}, manual: {"UPDATE stock SET qty = 7 WHERE id = 3"}, waiter: nil} {
 			d := live.Details(t.Context(), seen(t, live, s))
 			if got := texts(d.Earlier); !slices.Equal(got, want) || len(d.Notes) > 0 {
-				t.Errorf("earlier statements %q with notes %q, want %q", got, d.Notes, want)
+				t.Errorf("earlier statements %v with notes %v, want %v", got, d.Notes, want)
 			}
 			labtest.Contains(t, d.Program, "shop-api")
 			if s == waiter && string(d.Statement) != long {
@@ -71,7 +72,7 @@ func TestDetails(t *testing.T) {
 		slow := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 7 WHERE id = 9", "SELECT SLEEP(4)")
 		ended := time.Now()
 		stage.Waiter("app", "UPDATE stock SET qty = 7 WHERE id = 9")
-		if idle := seen(t, live, slow).Session.Seconds; idle > time.Since(ended).Seconds()+2 {
+		if idle := seen(t, live, slow).Session.Time.About(); idle > time.Since(ended).Seconds()+2 {
 			t.Errorf("idle for %v s, %v after its statement ended", idle, time.Since(ended))
 		}
 	})
@@ -82,7 +83,7 @@ func TestExplain(t *testing.T) {
 		live := open(t, server.Settings())
 		explain := func(s *lab.Session) model.Plan { return live.Explain(t.Context(), seen(t, live, s)) }
 		scans := func(p model.Plan) bool {
-			return slices.ContainsFunc(p.Steps, func(s model.PlanStep) bool { return s.Scan != "" })
+			return slices.ContainsFunc(p.Steps, func(s model.PlanStep) bool { return !s.Scan.IsZero() })
 		}
 		t.Run("plans", func(t *testing.T) {
 			stage := labtest.Stage(t, server)
@@ -94,7 +95,7 @@ func TestExplain(t *testing.T) {
 				t.Errorf("the idle holder's scan and its conversion are not flagged: %+v", p)
 			}
 			p = explain(update)
-			if len(p.Steps) != 1 || scans(p) || strings.Contains(p.Origin, "own plan") == (server.Version == lab.MariaDB) {
+			if len(p.Steps) != 1 || scans(p) || strings.Contains(present.Say(p.Origin), "own plan") == (server.Version == lab.MariaDB) {
 				t.Errorf("the waiting UPDATE: %+v", p)
 			}
 			if p = explain(read); len(p.Steps) != 1 || !slices.Contains(p.Steps[0].Cells, "PRIMARY") {
@@ -119,13 +120,13 @@ func TestExplain(t *testing.T) {
 			} {
 				s := stage.Connect("app", "BEGIN", "SELECT qty FROM stock WHERE id = 2", statement)
 				before := stage.Count("SELECT n FROM shop.calls")
-				if p := explain(s); !strings.Contains(p.Refusal, reason) || stage.Count("SELECT n FROM shop.calls") != before {
-					t.Errorf("%.60s: refusal %q, want %q and no write", statement, p.Refusal, reason)
+				if p := explain(s); !strings.Contains(present.Say(p.Refusal), reason) || stage.Count("SELECT n FROM shop.calls") != before {
+					t.Errorf("%.60s: refusal %v, want %v and no write", statement, p.Refusal, reason)
 				}
 			}
 			if server.Version == "5.7" || server.Version == lab.MariaDB { // where the name is no built-in's
 				s := stage.Connect("app", "BEGIN", "SELECT * FROM stock WHERE id = bin_to_uuid()")
-				labtest.Contains(t, explain(s).Refusal, "stored function")
+				labtest.Contains(t, present.Say(explain(s).Refusal), "stored function")
 			}
 		})
 		t.Run("cannot hang", func(t *testing.T) {
@@ -133,8 +134,8 @@ func TestExplain(t *testing.T) {
 			holder := stage.Connect("report", "BEGIN", "SELECT * FROM orders WHERE user_id = 10")
 			alter := stage.Connect("deploy").Block("ALTER TABLE orders ADD note TEXT")
 			reader := stage.Connect("app").Block("SELECT * FROM orders")
-			labtest.Contains(t, explain(reader).Refusal, "same queue")
-			labtest.Contains(t, explain(holder).Refusal, "gave up")
+			labtest.Contains(t, present.Say(explain(reader).Refusal), "same queue")
+			labtest.Contains(t, present.Say(explain(holder).Refusal), "gave up")
 			if waiting := stage.Connections("info LIKE '/* locktop */ EXPLAIN%'"); waiting > 0 || len(look(t, live).Waiters(alter.ID)) != 1 {
 				t.Error("the EXPLAIN is still in the queue")
 			}
@@ -159,7 +160,7 @@ func TestLiveDeadlocks(t *testing.T) {
 				}
 				d := snapshot.Deadlocks[0]
 				if diagnose.PatternOf(&d).Code != staged.Pattern || len(d.Parties) != staged.Parties || d.Victim == "" || len(d.Problems) > 0 || d.At.IsZero() {
-					t.Fatalf("pattern %s, %d parties, victim %q, problems %q:\n%s", diagnose.PatternOf(&d).Code, len(d.Parties), d.Victim, d.Problems, d.Raw)
+					t.Fatalf("pattern %v, %d parties, victim %v, problems %v:\n%v", diagnose.PatternOf(&d).Code, len(d.Parties), d.Victim, d.Problems, d.Raw)
 				}
 				for _, p := range d.Parties {
 					if p.Wants.Hex != "" {

@@ -12,6 +12,7 @@ import (
 	"locktop/internal/killing"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
 	"locktop/model"
 	"locktop/source"
 )
@@ -189,10 +190,10 @@ func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
 			if len(g.Roots) == 0 || !g.Session(g.Roots[0].ID).Trx.RollingBack { // its last moments
 				continue
 			}
-			if root := g.Roots[0]; root.Cause.Code != "rolling-back" || !strings.HasPrefix(root.Cause.Now, "Wait") || killing.Protected(g.Target(root.ID)) == "" {
+			if root := g.Roots[0]; root.Cause.Code != "rolling-back" || !strings.HasPrefix(present.Say(root.Cause.Now), "Wait") || killing.Protected(g.Session(root.ID)).IsZero() {
 				t.Fatalf("%+v", root)
 			}
-			estimated = estimated || strings.Contains(g.Roots[0].Cause.Summary, "about")
+			estimated = estimated || strings.Contains(present.Say(g.Roots[0].Cause.Summary), "about")
 		}
 	})
 }
@@ -203,7 +204,7 @@ func TestAKillThatEndedNoHolderIsNotTakenForOne(t *testing.T) {
 		holder, sleeper, dba := stage.Connect("app", "BEGIN", lab.Sell), stage.Connect("app"), stage.Connect("app")
 		stage.Connect("app").Block(lab.Sell)
 		eventually(t, live, func(g *diagnose.Graph) error {
-			if len(g.Snapshot.Waits) == 0 || g.Snapshot.Waits[0].Seconds < 1 {
+			if len(g.Snapshot.Waits) == 0 || g.Snapshot.Waits[0].Age.About() < 1 {
 				return errors.New("nobody has waited for a second")
 			}
 			return nil
@@ -277,12 +278,12 @@ func TestPrivileges(t *testing.T) {
 		settings.User = "locktop"
 		g := look(t, open(t, settings))
 		for _, section := range []model.Section{model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionDeadlocks} {
-			if n := g.Snapshot.Blind(section); n == nil || n.Fix != "GRANT PROCESS ON *.* TO 'locktop'@'%';" {
+			if n := g.Snapshot.Blind(section); n == nil || present.Say(n.Fix) != "GRANT PROCESS ON *.* TO 'locktop'@'%';" {
 				t.Fatalf("%s with no grants: %+v", section, n)
 			}
 		}
 
-		stage.Do(g.Snapshot.Blind(model.SectionWaits).Fix)
+		stage.Do(present.Say(g.Snapshot.Blind(model.SectionWaits).Fix))
 		truth.Key = ""
 		// Once anyone has run LOCK TABLES, this account cannot tell an ALTER's open table from that, and so who the readers wait behind.
 		stage.Connect("report", "LOCK TABLES digits READ").Leave()
@@ -319,7 +320,7 @@ func TestPreparedXARemedyWorks(t *testing.T) {
 		waiter := stage.Connect("app").Block(lab.Sell)
 		g := awaitTruth(t, live, lab.Truth{Roots: []string{"trx:"}, Blocked: 1, Kind: model.KindRow})
 		kill(t, live, g.Target(g.Roots[0].ID), model.KillConnection, model.Refused, "no connection")
-		commit, _, _ := strings.Cut(g.Roots[0].Cause.Now, ";")
+		commit, _, _ := strings.Cut(present.Say(g.Roots[0].Cause.Now), ";")
 		stage.Do(commit)
 		labtest.Check(t, errors.Join(stage.Err, waiter.Result()))
 	})
@@ -340,5 +341,5 @@ func TestLongTransaction(t *testing.T) {
 
 func killOne(t *testing.T, live source.Killer, target model.Target, mode model.KillMode) (model.Outcome, string) {
 	kill := live.KillSome(t.Context(), []model.Target{target}, mode)[0]
-	return kill.Outcome, kill.Detail
+	return kill.Outcome, present.Say(kill.Detail)
 }

@@ -71,11 +71,11 @@ func testAHolderThatWaited(t *testing.T, stage *lab.Stage, live source.Live) {
 	s.Run("UPDATE stock SET qty = 0 WHERE id = 1 /*file='views.py%3A48'*/")
 	time.Sleep(100 * time.Millisecond)
 	g, hold := holdOf(t, stage, live, s)
-	if string(hold.Statement) != wideRead(1) || hold.Inferred || hold.Cut {
+	if string(hold.Statement) != wideRead(1) || hold.Inferred() || hold.Cut {
 		t.Fatalf("%+v", hold)
 	}
-	if most := time.Since(beforeGrant).Seconds(); hold.Seconds < 0.1 || hold.Seconds > most {
-		t.Errorf("held for %.3f s, though it was granted at most %.3f s ago", hold.Seconds, most)
+	if most := time.Since(beforeGrant).Seconds(); hold.Held.About() < 0.1 || hold.Held.About() > most {
+		t.Errorf("held for %.3f s, though it was granted at most %.3f s ago", hold.Held.About(), most)
 	}
 	wantAfter := "views.py:48"
 	if stage.Version == lab.MariaDB { // which shows no statement that has ended
@@ -96,7 +96,7 @@ func testAWaitThatTimedOutTookNothing(t *testing.T, stage *lab.Stage, live sourc
 	first.Run("COMMIT")
 	s.Run("DELETE FROM stock WHERE id = 1")
 	chatter(s)
-	if _, hold := holdOf(t, stage, live, s); hold.Statement != "" && !hold.Inferred {
+	if _, hold := holdOf(t, stage, live, s); hold.Statement != "" && !hold.Inferred() {
 		t.Errorf("%+v", hold)
 	}
 }
@@ -111,7 +111,7 @@ func testAWaitThatWasKilledTookNothing(t *testing.T, stage *lab.Stage, live sour
 	first.Run("COMMIT")
 	s.Run("DELETE FROM stock WHERE id = 1")
 	chatter(s)
-	if _, hold := holdOf(t, stage, live, s); hold.Statement != "" && !hold.Inferred {
+	if _, hold := holdOf(t, stage, live, s); hold.Statement != "" && !hold.Inferred() {
 		t.Errorf("%+v", hold)
 	}
 }
@@ -127,7 +127,7 @@ func testAWaitForARowThatVanished(t *testing.T, stage *lab.Stage, live source.Li
 	s.Run(insert)
 	stage.Connect("app").Block("DELETE FROM stock WHERE id = 5000")
 	hold := blocking(t, live, s).Locking(s.ID)
-	if hold.Statement != insert && (!hold.Inferred || stage.Version != lab.MariaDB) {
+	if hold.Statement != insert && (!hold.Inferred() || stage.Version != lab.MariaDB) {
 		t.Errorf("%+v", hold)
 	}
 }
@@ -140,7 +140,7 @@ func testAWaitForAnotherRowIsPartOfTheHold(t *testing.T, stage *lab.Stage, live 
 	first.Run("COMMIT")
 	labtest.Check(t, s.Result())
 	least := time.Since(granted).Seconds()
-	if _, hold := holdOf(t, stage, live, s); hold.Seconds > 0 && hold.Seconds < least && !hold.AtLeast {
+	if _, hold := holdOf(t, stage, live, s); hold.Held.Most() < least {
 		t.Errorf("held for over %.1f s: %+v", least, hold)
 	}
 }
@@ -151,7 +151,7 @@ func testTheNextTransactionInheritsNothing(t *testing.T, stage *lab.Stage, live 
 	labtest.Check(t, s.Result())
 	s.Run("COMMIT", "BEGIN", "DELETE FROM stock WHERE id = 1")
 	chatter(s)
-	if _, hold := holdOf(t, stage, live, s); hold.Statement != "" || hold.Doubt == "" {
+	if _, hold := holdOf(t, stage, live, s); hold.Statement != "" || present.DoubtOf(hold) == "" {
 		t.Errorf("%+v", hold)
 	}
 }
@@ -171,7 +171,7 @@ func testStepsOutliveTheVictim(t *testing.T, stage *lab.Stage, live source.Live)
 	d := look(t, live).Snapshot.Deadlocks[0]
 	steps := slices.DeleteFunc(slices.Clone(d.Steps), func(step model.Step) bool { return step.Connection != victim.ID })
 	if len(steps) != 2 || string(steps[0].Statement) != wideRead(1) || len(steps[0].Took) != 1 || !strings.HasPrefix(second, strings.TrimSuffix(string(steps[1].Statement), "...")) || !steps[1].Waits {
-		t.Fatalf("%s: %+v", d.NoSteps, d.Steps)
+		t.Fatalf("%v: %+v", d.NoSteps, d.Steps)
 	}
 	labtest.Contains(t, present.Text(present.Deadlock(&d, 80)), "at views.py:41")
 }

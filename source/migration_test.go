@@ -103,7 +103,7 @@ func TestWhatIsClearDoesNotWait(t *testing.T) {
 				isClear := answer.Blind == nil
 				for step := first; step < first+len(migration); step++ {
 					stopped := slices.ContainsFunc(answer.Holders, func(h model.Holder) bool { return slices.Contains(h.Stops, step) })
-					isClear = isClear && !stopped && answer.Plan[step].Unchecked == ""
+					isClear = isClear && !stopped && answer.Plan[step].Unchecked.IsZero()
 				}
 				if first += len(migration); !isClear {
 					continue

@@ -21,6 +21,7 @@ import (
 	"locktop/internal/lab/tape"
 	"locktop/internal/paste"
 	"locktop/internal/present"
+	"locktop/internal/reason"
 	"locktop/internal/redact"
 	"locktop/internal/report"
 	servers "locktop/internal/server"
@@ -129,7 +130,7 @@ func explainPaste(t *testing.T, text string) *pasteAnswer {
 	s, next := servers.Explain(&found, time.Unix(1e9, 0).UTC())
 	s = redact.Apply(redact.Wrapped{Level: redact.Values}, s)
 	why := report.Why{Answer: present.NewAnswer(s, model.DefaultLimits(), timeline.Contention{}, timeline.Blame{}), ShowsAMoment: true, Next: next}
-	return &pasteAnswer{why.Answer, why.Text(120), string(why.JSON()), s.Blind() == nil && !s.Incomplete}
+	return &pasteAnswer{why.Answer, why.Text(120), string(why.JSON()), s.Blind() == nil && s.Coverage != model.Partial}
 }
 
 var (
@@ -261,7 +262,7 @@ func checkDamaged(t *testing.T, scene printedScene, set []string, first, stride 
 		}
 		return
 	}
-	if slices.ContainsFunc(whole.Snapshot.Notices, func(n model.Notice) bool { return n.Fix == paste.KeepItWhole }) {
+	if slices.ContainsFunc(whole.Snapshot.Notices, func(n model.Notice) bool { return n.Fix == reason.KeepItWhole }) {
 		t.Errorf("%q is taken for damaged, as the client printed it", set)
 	}
 	saved := map[string]string{"as it is": text, "double spacing": strings.ReplaceAll(text, "\n", "\n\n")}

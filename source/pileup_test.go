@@ -12,6 +12,7 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/link"
+	"locktop/internal/present"
 	"locktop/model"
 )
 
@@ -82,7 +83,7 @@ func testPileUp(t *testing.T, server *lab.Server, name string, truth lab.Truth) 
 	if err := truth.Compare(g, name == "both"); err != nil {
 		t.Fatalf("%.500v\n%s", err, dump(g))
 	}
-	if modern := server.Version != "5.7" && server.Version != lab.MariaDB; modern && (inferred(g) || g.Snapshot.Incomplete) {
+	if modern := server.Version != "5.7" && server.Version != lab.MariaDB; modern && (inferred(g) || g.Snapshot.Coverage == model.Partial) {
 		t.Errorf("this server can be asked, so nothing should be guessed:\n%s", dump(g))
 	}
 	if len(g.Roots) > len(truth.Roots)+1 {
@@ -123,7 +124,7 @@ func TestLongQueueBehindAHolderThatChangedNothing(t *testing.T) {
 				truth.Blocked = 400
 				g := look(t, live)
 				labtest.Check(t, truth.Compare(g, false))
-				if remembers := server.Version != "8.0" && name == "exclusive"; remembers && (len(g.Roots) != 1 || !strings.Contains(g.Roots[0].Evidence, "earlier reading")) {
+				if remembers := server.Version != "8.0" && name == "exclusive"; remembers && (len(g.Roots) != 1 || !strings.Contains(present.Evidence(g.Roots[0].Certainty), "earlier reading")) {
 					t.Errorf("the holder was not remembered:\n%s", dump(g))
 				}
 				labtest.Check(t, truth.Compare(look(t, open(t, server.Settings())), false))
@@ -142,7 +143,7 @@ func TestQuietServer(t *testing.T) {
 				stage.Connect("app", "BEGIN", lab.Sell)
 			}
 			eventually(t, live, func(g *diagnose.Graph) error {
-				if transaction && (len(g.Snapshot.Sessions) != 1 || g.Snapshot.Sessions[0].Seconds < 1) || proxy.MostConnections() < 3 {
+				if transaction && (len(g.Snapshot.Sessions) != 1 || g.Snapshot.Sessions[0].Time.About() < 1) || proxy.MostConnections() < 3 {
 					return errors.New("not settled")
 				}
 				return nil
@@ -205,7 +206,7 @@ func TestStaleTransactionTable(t *testing.T) {
 		// A stall of this machine lets the table refresh, so each try changes what it should show.
 		truth := stage.HotRow(1)
 		eventually(t, live, func(g *diagnose.Graph) error {
-			if slices.ContainsFunc(g.Snapshot.Notices, func(n model.Notice) bool { return strings.Contains(n.Problem, "stale") }) {
+			if slices.ContainsFunc(g.Snapshot.Notices, func(n model.Notice) bool { return strings.Contains(present.Say(n.Problem), "stale") }) {
 				return truth.Compare(g, false)
 			}
 			if len(g.Snapshot.Waits) == truth.Blocked && g.Snapshot.Sessions[0].Trx.Isolation != "" {
@@ -245,7 +246,7 @@ func TestAMovingQueueIsStillAQueue(t *testing.T) {
 			for range 10 {
 				time.Sleep(150 * time.Millisecond)
 				g := look(t, live)
-				if len(g.Snapshot.Waits) == 0 && !g.Snapshot.Incomplete || len(g.Roots) > 4 {
+				if len(g.Snapshot.Waits) == 0 && g.Snapshot.Coverage != model.Partial || len(g.Roots) > 4 {
 					t.Logf("%d waits under %d roots:\n%s", len(g.Snapshot.Waits), len(g.Roots), dump(g))
 				} else {
 					queued++

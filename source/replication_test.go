@@ -144,7 +144,7 @@ func testSemiSync(t *testing.T, stage *lab.Stage) {
 		t.Errorf("a kill mends nothing, but the fixes are %+v", fixes)
 	}
 	if stage.Version == lab.MariaDB {
-		labtest.Contains(t, g.Roots[0].Cause.Now, "A kill frees its locks", "the next commit waits too")
+		labtest.Contains(t, present.Say(g.Roots[0].Cause.Now), "A kill frees its locks", "the next commit waits too")
 		kill(t, live, g.Target(committer.ID), model.KillConnection, model.Gone, "")
 		stage.Until("the next commit to wait", func() bool { return stage.Connections("state LIKE 'Waiting for semi-sync%' AND id = "+waiter.ID) > 0 })
 		stage.Do(off)

@@ -114,7 +114,7 @@ func testTheJudgeCatchesWrongReadings(t *testing.T, court *scene.Court) {
 	}
 	for _, position := range []int{0, 1} {
 		verdict := judge(0, func(s *model.Snapshot, bystander string) {
-			s.Waits[0].Blockers, s.Waits[0].Evidence = slices.Insert(s.Waits[0].Blockers, position, bystander), "a guess"
+			s.Waits[0].Blockers, s.Waits[0].Certainty = slices.Insert(s.Waits[0].Blockers, position, bystander), model.Guess(model.Quote("a guess"))
 		})
 		if !verdict.Ranked || verdict.Misranked != (position == 0) {
 			t.Errorf("with a bystander at %d: %+v", position, verdict)
@@ -188,7 +188,7 @@ func TestAgesInTheRepeatedHour(t *testing.T) {
 	reader := stage.Connect("report", "BEGIN", "SELECT * FROM orders")
 	time.Sleep(2 * time.Second)
 	g := awaitTruth(t, live, truth)
-	for _, age := range []float64{g.Session(truth.Roots[0]).Trx.Age, g.Session(reader.ID).Trx.Age, g.Snapshot.Waits[0].Seconds} {
+	for _, age := range []float64{g.Session(truth.Roots[0]).Trx.Age.About(), g.Session(reader.ID).Trx.Age.About(), g.Snapshot.Waits[0].Age.About()} {
 		if age < 1 || age > 60 {
 			t.Errorf("an age of %v s:\n%s", age, dump(g))
 		}
@@ -209,13 +209,13 @@ func TestASlowLinkStillGivesAReading(t *testing.T) {
 			})
 		}
 		delay(0)
-		if g := look(t, open(t, settings)); truth.Compare(g, false) != nil || g.Snapshot.Incomplete {
+		if g := look(t, open(t, settings)); truth.Compare(g, false) != nil || g.Snapshot.Coverage == model.Partial {
 			t.Errorf("over a 30 ms link: %.300v\n%s", truth.Compare(g, false), dump(g))
 		}
 		for _, each := range []time.Duration{3500 * time.Millisecond, 7 * time.Second} { // past the budget, and past the time limit
 			delay(each)
-			if s := look(t, live).Snapshot; !s.Incomplete || len(s.Waits) != 1000 {
-				t.Errorf("at %v a statement: incomplete is %t, with %d waits", each, s.Incomplete, len(s.Waits))
+			if s := look(t, live).Snapshot; s.Coverage != model.Partial || len(s.Waits) != 1000 {
+				t.Errorf("at %v a statement: incomplete is %t, with %d waits", each, s.Coverage == model.Partial, len(s.Waits))
 			}
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/monitor"
+	"locktop/internal/present"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/study"
@@ -98,15 +99,15 @@ func testSteps(t *testing.T, server *lab.Server) {
 	}
 	want := fmt.Sprintln(a.ID, sell(1), 1, false) + fmt.Sprintln(b.ID, sell(2), 1, false) + fmt.Sprintln(a.ID, "SELECT 1", 0, false) +
 		fmt.Sprintln(a.ID, sell(2), 0, true) + fmt.Sprintln(b.ID, sell(1), 0, true)
-	if got != want || deadlocks[0].NoSteps != "" {
-		t.Errorf("the steps (%s):\n%swant:\n%s", deadlocks[0].NoSteps, got, want)
+	if got != want || !deadlocks[0].NoSteps.IsZero() {
+		t.Errorf("the steps (%v):\n%vwant:\n%v", deadlocks[0].NoSteps, got, want)
 	}
 	for range 10 {
 		a.Run("SELECT 2")
 		b.Run("SELECT 2")
 	}
-	if d := look(t, open(t, server.Settings())).Snapshot.Deadlocks[0]; len(d.Steps) > 0 || !strings.Contains(d.NoSteps, "no longer") {
-		t.Errorf("once the history has gone: %s %+v", d.NoSteps, d.Steps)
+	if d := look(t, open(t, server.Settings())).Snapshot.Deadlocks[0]; len(d.Steps) > 0 || !strings.Contains(present.Say(d.NoSteps), "no longer") {
+		t.Errorf("once the history has gone: %v %+v", d.NoSteps, d.Steps)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"locktop/internal/diagnose"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/report"
@@ -33,7 +34,7 @@ func TestStories(t *testing.T) {
 		stage.Connect("deploy", "ANALYZE TABLE orders")
 		stage.Connect("app").Block("SELECT * FROM orders WHERE id = 20")
 		g := awaitTruth(t, open(t, stage.Settings()), lab.Truth{Roots: []string{holder.ID}, Blocked: 1, Kind: model.KindFlush, Codes: []string{"stuck-flush"}})
-		labtest.Contains(t, fmt.Sprint(g.Roots[0].Cause), "ANALYZE")
+		labtest.Contains(t, inWords(g.Roots[0].Cause), "ANALYZE")
 	})
 }
 
@@ -71,7 +72,7 @@ func testSkipLocked(t *testing.T, stage *lab.Stage) {
 		}
 		return nil
 	})
-	labtest.Contains(t, g.Hazard(worker.ID).ForGood, "(`state`, `due`)")
+	labtest.Contains(t, present.Advice(g.Hazard(worker.ID).ForGood), "(`state`, `due`)")
 }
 
 func testAdviceFitsTheDDL(t *testing.T, stage *lab.Stage) {
@@ -80,7 +81,7 @@ func testAdviceFitsTheDDL(t *testing.T, stage *lab.Stage) {
 	stage.Connect("deploy").Block("DROP FUNCTION fee")
 	stage.Connect("app").Block("SELECT fee()")
 	g := awaitTruth(t, open(t, stage.Settings()), lab.Truth{Roots: []string{holder.ID}, Blocked: 2, Kind: model.KindMetadata, Codes: []string{"ddl-queue"}})
-	labtest.Contains(t, fmt.Sprint(g.Roots[0].Findings), "Give the DROP a short timeout")
+	labtest.Contains(t, inWords(g.Roots[0].Findings...), "Give the DROP a short timeout")
 }
 
 // No counter shows these waits, so only samples can.

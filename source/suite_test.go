@@ -105,7 +105,7 @@ func keepsItsPromise(t *testing.T, stage *lab.Stage, live source.Killer, g *diag
 	}
 	fix := fixes[0]
 	if fix.KillMode() == "" {
-		if !fix.Inferred && g.Roots[0].Cause.Code != "prepared-xa" {
+		if !fix.Inferred() && g.Roots[0].Cause.Code != "prepared-xa" {
 			t.Errorf("the first fix is %+v", fix)
 		}
 		return
@@ -225,4 +225,11 @@ func TestIncidentsOnALiveTiDB(t *testing.T) {
 	labtest.Check(t, err)
 	defer cluster.Stop()
 	suite(t, cluster, cluster.Settings(), nil)
+}
+
+func inWords(findings ...diagnose.Finding) (text string) {
+	for _, f := range findings {
+		text += present.Summary(f) + " " + present.Say(f.Now) + " " + present.Advice(f.ForGood) + "\n"
+	}
+	return text
 }

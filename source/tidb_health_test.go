@@ -86,7 +86,7 @@ func testTiDBCalm(t *testing.T, server *lab.Server) {
 	c.Open(faketidb.Session{Node: faketidb.Far, ID: "9", Age: time.Hour, Waited: time.Second, Running: "SELECT * FROM stock AS OF TIMESTAMP NOW() - INTERVAL 1 HOUR", State: "Running"})
 	live := open(t, c.Settings)
 	s := look(t, live).Snapshot
-	if *s.Counters.Conflicts != 5 || *s.Counters.Timeouts != 3 || len(s.Retries) != 1 || s.Retries[0].Seconds != 2 || s.Session("9").Trx.Age > 5 {
+	if *s.Counters.Conflicts != 5 || *s.Counters.Timeouts != 3 || len(s.Retries) != 1 || s.Retries[0].Seconds != 2 || s.Session("9").Trx.Age.About() > 5 {
 		t.Errorf("counters %+v, retries %+v, the stale read %+v", s.Counters, s.Retries, s.Session("9").Trx)
 	}
 	c.Statements()
@@ -101,8 +101,8 @@ func testTiDBCalm(t *testing.T, server *lab.Server) {
 	}
 	holder := c.Open(faketidb.Session{Node: faketidb.Near, ID: "1", Age: time.Minute, Keys: 1})
 	c.Wait(c.Open(faketidb.Session{Node: faketidb.Near, ID: "2", Age: time.Minute, Waited: 40 * time.Second, LockCall: time.Millisecond, Running: lab.Sell}), holder, "digest")
-	if w := look(t, live).Wait("2"); !near(w.Seconds, 40) {
-		t.Errorf("a retry has reset the wait's age to %v", w.Seconds)
+	if w := look(t, live).Wait("2"); !near(w.Age.About(), 40) {
+		t.Errorf("a retry has reset the wait's age to %v", w.Age.About())
 	}
 }
 
@@ -146,7 +146,7 @@ func testTiDBRole(t *testing.T, server *lab.Server) {
 	c := faketidb.New(t, server, "8.5", faketidb.Behaviour{ProcessByRole: true})
 	c.Open(faketidb.Session{Node: faketidb.Far, ID: "1", Age: time.Minute, Keys: 1})
 	live := open(t, c.Settings)
-	if n := look(t, live).Snapshot.Blind(model.SectionTransactions); n == nil || !strings.Contains(n.Fix, "SET DEFAULT ROLE") {
+	if n := look(t, live).Snapshot.Blind(model.SectionTransactions); n == nil || !strings.Contains(present.Say(n.Fix), "SET DEFAULT ROLE") {
 		t.Errorf("the notice is %+v", n)
 	}
 	if holders, err := live.Holders(t.Context(), []string{"tidb.data_lock_waits"}); err != nil || holders.Blind == nil {
@@ -168,7 +168,7 @@ func testTiDBOrigin(t *testing.T, server *lab.Server) {
 	c.Wait(c.Open(faketidb.Session{Node: faketidb.Near, ID: "3", Age: 9 * time.Second, Waited: 9 * time.Second, Running: lab.Sell}), second, "digest")
 	g := look(t, live)
 	labtest.Contains(t, present.Blocked(g), "blocked by 2 ", "cart.py:12")
-	if holder := g.Session("2"); holder.Seconds > 30 || len(holder.Earlier) != 2 || !near(holder.Earlier[1].Seconds, 40) {
+	if holder := g.Session("2"); holder.Time.About() > 30 || len(holder.Earlier) != 2 || !near(holder.Earlier[1].Seconds, 40) {
 		t.Errorf("the time for which it waited reads as idle:\n%s", dump(g))
 	}
 }

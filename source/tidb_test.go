@@ -13,6 +13,7 @@ import (
 	"locktop/internal/lab"
 	"locktop/internal/lab/faketidb"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
 	"locktop/model"
 )
 
@@ -68,15 +69,15 @@ func testTiDBReading(t *testing.T, server *lab.Server, release string) {
 		t.Fatalf("%v\n%s", err, dump(g))
 	}
 	holder, counters := g.Session(holderID), g.Snapshot.Counters
-	if holder.Node != faketidb.Far || !near(holder.Trx.Age, 90) || !near(g.Wait(waiterID).Seconds, 40) || holder.Trx.Locked != nil {
+	if holder.Node != faketidb.Far || !near(holder.Trx.Age.About(), 90) || !near(g.Wait(waiterID).Age.About(), 40) || holder.Trx.Locked != nil {
 		t.Errorf("the holder or the wait is misread:\n%s", dump(g))
 	}
-	if counters.RowWaits != nil || counters.RowWaitMS != nil || *counters.Waiting != 6 || *counters.Timeouts != 0 || counters.Scope == "" {
+	if counters.RowWaits != nil || counters.RowWaitMS != nil || *counters.Waiting != 6 || *counters.Timeouts != 0 || counters.Scope.IsZero() {
 		t.Errorf("counters: %+v", counters)
 	}
 	labtest.Contains(t, string(holder.Latest()), "update stock")
 	tiDBRoundTrip(t, server, truth, g)
-	labtest.Lacks(t, fmt.Sprint(g.Roots[0].Findings), "SKIP LOCKED")
+	labtest.Lacks(t, inWords(g.Roots[0].Findings...), "SKIP LOCKED")
 	if d := live.Details(t.Context(), g.Target(holderID)); len(d.Earlier) != 2 || len(d.Notes) > 0 {
 		t.Errorf("details: %+v", d)
 	}
@@ -107,7 +108,7 @@ func testTiDBReading(t *testing.T, server *lab.Server, release string) {
 	if len(deadlocks) != 2 || *g.Snapshot.Counters.Deadlocks != 8 {
 		t.Fatalf("deadlocks: %+v", deadlocks)
 	}
-	if d := deadlocks[1]; d.Node != faketidb.Near || !near(time.Since(d.At).Seconds(), 60) || d.Victim != d.Parties[1].Name() || !d.VictimInferred || diagnose.PatternOf(&d).Code != "opposite-order" {
+	if d := deadlocks[1]; d.Node != faketidb.Near || !near(time.Since(d.At).Seconds(), 60) || d.Victim != d.Parties[1].Name() || !d.VictimInferred() || diagnose.PatternOf(&d).Code != "opposite-order" {
 		t.Errorf("the latest deadlock: %+v", d)
 	}
 }
@@ -171,8 +172,8 @@ func testTiDBExplain(t *testing.T, server *lab.Server) {
 		c.Statements()
 		p := live.Explain(t.Context(), g.Target(id))
 		sent := strings.Join(c.Statements(), "\n")
-		if id <= "3" && (!strings.Contains(p.Origin, want) || len(p.Steps) != 2 || p.Steps[1].Scan != "reads all of stock") ||
-			id > "3" && (!strings.Contains(p.Refusal, want) || strings.Contains(sent, "EXPLAIN")) || id != "1" && strings.Contains(sent, "FOR CONNECTION") {
+		if id <= "3" && (!strings.Contains(present.Say(p.Origin), want) || len(p.Steps) != 2 || present.Say(p.Steps[1].Scan) != "reads all of stock") ||
+			id > "3" && (!strings.Contains(present.Say(p.Refusal), want) || strings.Contains(sent, "EXPLAIN")) || id != "1" && strings.Contains(sent, "FOR CONNECTION") {
 			t.Errorf("session %s, want %q: %+v", id, want, p)
 		}
 	}
@@ -191,7 +192,7 @@ func testTiDBPartial(t *testing.T, server *lab.Server) {
 	c.Behave(faketidb.Behaviour{NoProcess: true})
 	s := look(t, live).Snapshot
 	for _, section := range []model.Section{model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionDeadlocks} {
-		if n := s.Blind(section); n == nil || !strings.HasPrefix(n.Fix, "GRANT PROCESS") || strings.Contains(fmt.Sprint(s.Notices), "mysql.*") {
+		if n := s.Blind(section); n == nil || !strings.HasPrefix(present.Say(n.Fix), "GRANT PROCESS") || strings.Contains(present.Text(present.Notices(s, 999)), "mysql.*") {
 			t.Errorf("%s without PROCESS: %+v", section, n)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/present"
 	"locktop/internal/remedy"
 )
 
@@ -19,7 +20,7 @@ func TestEveryRemedyKeepsAnInvariant(t *testing.T) {
 	}
 	for _, p := range lab.Workloads {
 		for _, r := range p.Remedies {
-			if !strings.Contains(r.String(), p.Guard) {
+			if !strings.Contains(present.Advice(r.For()), p.Guard) {
 				t.Errorf("%s relies on %q, which the advice does not say: %s", p.Name, p.Guard, r)
 			}
 		}

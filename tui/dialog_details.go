@@ -59,7 +59,7 @@ func detailsPage(ctx context.Context, explainer source.Explainer, r request, may
 	}
 	p := newPage("Details of "+r.Sessions[0], with(model.Details{}), r.links(canKill)...)
 	target := r.scene.Target(r.Sessions[0])
-	if connected := killing.Protected(target) == "" || target.Session.Role == model.System; !connected || !mayAsk {
+	if connected := killing.Protected(&target.Session).IsZero() || target.Session.Role == model.System; !connected || !mayAsk {
 		return p, nil
 	}
 	return p, p.ask(ctx, func(ctx context.Context) text {

@@ -51,12 +51,12 @@ type killed struct {
 type result struct {
 	id      string
 	outcome model.Outcome
-	detail  string
+	detail  model.Reason
 	at      time.Time
 }
 
 func (k result) sentence() present.Span {
-	detail := strings.TrimSuffix(k.detail, ".") + "."
+	detail := strings.TrimSuffix(present.Say(k.detail), ".") + "."
 	switch k.outcome {
 	case model.Refused:
 		return present.Bad.Span("Refused, and " + k.id + " was not killed: " + detail)
@@ -89,10 +89,10 @@ func openKill(ctx context.Context, killer source.Killer, r request) tea.Msg {
 	}
 	for _, id := range r.Sessions {
 		target := r.scene.Target(id)
-		if why := killing.Protected(target); why != "" {
-			return toast(present.Warn.Span("No kill of " + id + ": " + why + ". Enter shows what to do."))
+		if why := killing.Protected(&target.Session); !why.IsZero() {
+			return toast(present.Warn.Span("No kill of " + id + ": " + present.Say(why) + ". Enter shows what to do."))
 		}
-		if len(r.Sessions) > 1 && r.scene.Evidence(id) != "" {
+		if len(r.Sessions) > 1 && r.scene.IsGuess(id) {
 			return toast(present.Warn.Span(id + " is a guess, and guesses are killed only one at a time."))
 		}
 		k.targets = append(k.targets, target)
@@ -184,7 +184,7 @@ func (k *killDialog) follow(s *model.Snapshot) tea.Msg {
 	}
 	k.absent = map[string]bool{}
 	for _, target := range k.targets {
-		if s.Session(target.Session.ID) == nil && s.Blind() == nil && !s.Incomplete {
+		if s.Session(target.Session.ID) == nil && s.Coverage == model.Whole {
 			k.absent[target.Session.ID] = true
 		}
 	}

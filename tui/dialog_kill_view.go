@@ -25,7 +25,7 @@ func effectsOf(g *diagnose.Graph, ids []string) map[model.KillMode]string {
 		if s.Trx != nil {
 			open, changed = s.Trx, changed+s.Trx.Changed
 		}
-		idle, guessed = idle && s.Idle, guessed || g.Evidence(id) != ""
+		idle, guessed = idle && s.Idle, guessed || g.IsGuess(id)
 	}
 	frees := func(mode model.KillMode) string {
 		freed, blocked := len(g.Freed(mode, ids...)), g.Blocked(ids[0])
@@ -77,14 +77,14 @@ func (k *killDialog) fits() bool {
 func (k *killDialog) doubt() []present.Line {
 	g, id := k.scene.Graph, k.targets[0].Session.ID
 	var text string
-	switch evidence := g.Evidence(id); {
+	switch evidence := present.Evidence(g.Certainty(id)); {
 	case k.confirmed:
 	case evidence != "":
 		text = id + " may be innocent. It is a guess"
 		if candidates := g.CandidatesOf(id); candidates != nil && len(candidates.Roots) > 1 {
 			text += fmt.Sprintf(", one of %d", len(candidates.Roots))
 		}
-		text += ": " + evidence + ". " + g.Settles(id)
+		text += ": " + evidence + ". " + present.Say(g.Settles(id))
 	case g.Motion(id) == model.Moving:
 		text = "Its queue is moving, so it has probably let go already. No kill is advised."
 	}
@@ -109,7 +109,7 @@ func (k *killDialog) aboutOne() (lines []present.Line) {
 		add(field[0], present.Plain.Span(field[1]), 2)
 	}
 	add("Transaction", present.Plain.Span(present.Transaction(s.Trx, g.Snapshot.Server)), 2)
-	if guessed := g.Guessed(s.ID); guessed > 0 && g.Evidence(s.ID) == "" {
+	if guessed := g.Guessed(s.ID); guessed > 0 && !g.IsGuess(s.ID) {
 		add("Inferred", present.Warn.Span(fmt.Sprintf("%d of those counted below wait on it only by inference.", guessed)), 2)
 	}
 	if s.Statement != "" {

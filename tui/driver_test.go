@@ -78,13 +78,13 @@ func (d *driver) Details(context.Context, model.Target) model.Details {
 
 func (*driver) Explain(_ context.Context, target model.Target) model.Plan {
 	return model.Plan{
-		Statement: target.Session.Latest(), Origin: "the connection's own plan", Columns: []string{"id", "table", "type", "key", "ref", "extra"},
-		Steps: []model.PlanStep{{Cells: []string{"1", "stock", "ALL", "", "", "Using where"}, Scan: "reads all of stock"}},
+		Statement: target.Session.Latest(), Origin: model.Quote("the connection's own plan"), Columns: []string{"id", "table", "type", "key", "ref", "extra"},
+		Steps: []model.PlanStep{{Cells: []string{"1", "stock", "ALL", "", "", "Using where"}, Scan: model.Quote("reads all of stock")}},
 	}
 }
 
 func (d *driver) KillSome(_ context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
-	kill := model.Kill{Target: targets[0], Mode: mode, Outcome: cmp.Or(d.outcome, model.Gone), Detail: "the connection has ended"}
+	kill := model.Kill{Certainty: model.Sure, Target: targets[0], Mode: mode, Outcome: cmp.Or(d.outcome, model.Gone), Detail: model.Quote("the connection has ended")}
 	d.kills = append(d.kills, kill)
 	return []model.Kill{kill}
 }
@@ -168,8 +168,8 @@ func chain(n int) *model.Snapshot {
 	s.Sessions[36].ID, s.Waits[35].Waiter, s.Sessions[36].User = "4730", "4730", "批处理"
 	s.Waits[35].Lock.Key, s.Waits[35].Lock.Place = "id=5", "2:4:6"
 	add := func(id, statement, blocker string, queued bool) {
-		s.Sessions = append(s.Sessions, model.Session{ID: id, User: "app", Statement: model.SQL(statement), Seconds: 7})
-		s.Waits = append(s.Waits, model.Wait{Waiter: id, Blockers: []string{blocker}, Seconds: 7, Queued: queued, Lock: model.Lock{Kind: model.KindMetadata, Object: "shop.订单"}})
+		s.Sessions = append(s.Sessions, model.Session{ID: id, User: "app", Statement: model.SQL(statement), Time: model.Clocked(7)})
+		s.Waits = append(s.Waits, model.Wait{Waiter: id, Certainty: model.Sure, Blockers: []string{blocker}, Age: model.Clocked(7), Queued: queued, Lock: model.Lock{Kind: model.KindMetadata, Object: "shop.订单"}})
 	}
 	add("4790", "ALTER TABLE 订单 ADD note TEXT", "4730", false)
 	for _, id := range []string{"4801", "4802", "4803"} {
@@ -203,8 +203,8 @@ func leak() *model.Snapshot {
 func chronic() (readings []*model.Snapshot) {
 	busy := sample.Reading(0, 3)
 	busy.Sessions[0].Program, busy.Sessions[0].Earlier = "checkout", []model.Statement{{SQL: "SELECT qty FROM stock WHERE id = 1 FOR UPDATE"}, {SQL: "INSERT INTO log VALUES ('secret')"}}
-	busy.Sessions[0].Seconds, busy.Sessions[0].Trx.Age = 0.14, 0
-	busy.Sessions[0].Holds = []model.Hold{{Lock: busy.Waits[0].Lock, Statement: "SELECT qty FROM stock WHERE id = 1 FOR UPDATE", Seconds: 0.15, IdleSeconds: 0.14}}
+	busy.Sessions[0].Time, busy.Sessions[0].Trx.Age = model.Clocked(0.14), model.Clocked(0)
+	busy.Sessions[0].Holds = []model.Hold{{Lock: busy.Waits[0].Lock, Certainty: model.Sure, Statement: "SELECT qty FROM stock WHERE id = 1 FOR UPDATE", Held: model.Clocked(0.15), IdleSeconds: 0.14}}
 	for n := range 6 {
 		s := sample.Reading(n, 0)
 		s.Counters.RowWaits, s.Counters.RowWaitMS = new(int64(30*n)), new(int64(3000*n))
@@ -238,16 +238,16 @@ func crash() {
 func guesses(n int) *model.Snapshot {
 	s := sample.Reading(n, 0)
 	s.Server.Flavor, s.Server.Version = model.MariaDB, "10.11.6"
-	s.Notices = []model.Notice{{Section: model.SectionMetadata, Problem: "metadata_lock_info is not installed, so holders are inferred"}}
+	s.Notices = []model.Notice{{Section: model.SectionMetadata, Problem: model.Quote("metadata_lock_info is not installed, so holders are inferred")}}
 	var candidates []string
 	for id := 33; id > 20; id-- {
 		candidates = append(candidates, strconv.Itoa(id))
-		s.Sessions = append(s.Sessions, model.Session{ID: strconv.Itoa(id), User: "app", Idle: true, Seconds: 9})
+		s.Sessions = append(s.Sessions, model.Session{ID: strconv.Itoa(id), User: "app", Idle: true, Time: model.Clocked(9)})
 	}
 	for _, id := range []string{"41", "42", "43"} {
-		s.Sessions = append(s.Sessions, model.Session{ID: id, User: "app", Statement: "SELECT * FROM stock", Seconds: 8})
+		s.Sessions = append(s.Sessions, model.Session{ID: id, User: "app", Statement: "SELECT * FROM stock", Time: model.Clocked(8)})
 		lock := model.Lock{Kind: model.KindMetadata, Object: "shop.stock"}
-		s.Waits = append(s.Waits, model.Wait{Waiter: id, Blockers: candidates, Lock: lock, Seconds: 8, Evidence: "it was the last at work before the wait"})
+		s.Waits = append(s.Waits, model.Wait{Waiter: id, Blockers: candidates, Lock: lock, Age: model.Clocked(8), Certainty: model.Guess(model.Quote("it was the last at work before the wait"))})
 	}
 	return s
 }

@@ -3,11 +3,11 @@ package tui
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"locktop/internal/present"
 	"locktop/internal/redact"
+	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 	"locktop/source"
@@ -154,12 +154,13 @@ func (h header) answer(killKey string) []present.Line {
 
 // notice is the gravest notice that no pane shows.
 func (h header) notice() []present.Line {
-	headline := h.scene.Headline().Text
 	notices := present.Distinct(h.scene.Snapshot, model.SectionWaits, model.SectionTransactions, model.SectionServer, model.SectionReplication)
-	notices = slices.DeleteFunc(notices, func(n model.Notice) bool { return n.Blind && strings.HasSuffix(headline, n.Problem) })
+	if inHeadline := h.scene.Snapshot.Blind(); inHeadline != nil && h.scene.Condition == timeline.Unseen {
+		notices = slices.DeleteFunc(notices, func(n model.Notice) bool { return n.Problem.Same(inHeadline.Problem) })
+	}
 	if len(notices) == 0 {
 		return nil
 	}
 	more := "  (! for more)"
-	return []present.Line{append(present.Warn.Say("! "+present.Sentence(notices[0].Problem)).Fit(h.width-len(more)), present.Faint.Span(more))}
+	return []present.Line{append(present.Warn.Say("! "+present.Sentence(present.Say(notices[0].Problem))).Fit(h.width-len(more)), present.Faint.Span(more))}
 }

@@ -162,7 +162,7 @@ func TestAfterAFixTheScreenSaysWhetherItHeld(t *testing.T) {
 	for want, after := range map[string]*model.Snapshot{"has held for 2s": sample.Reading(3, 0), "has held so far": moving, "did not hold: 19 waiting": again} {
 		d := drive(t, 80, 24, nil, before)
 		target := diagnose.Analyze(before, model.DefaultLimits()).Target("4711")
-		d.memory.Add(recording.Entry{Kill: &model.Kill{At: after.TakenAt.Add(-2 * time.Second), Target: target, Outcome: model.Gone}})
+		d.memory.Add(recording.Entry{Kill: &model.Kill{Certainty: model.Sure, At: after.TakenAt.Add(-2 * time.Second), Target: target, Outcome: model.Gone}})
 		d.read(after)
 		d.shows("", "The kill of 4711 "+want)
 		if after == moving {

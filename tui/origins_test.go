@@ -19,11 +19,11 @@ func checkout(n int, route string) *model.Snapshot {
 	s := sample.Reading(n, 3)
 	root := &s.Sessions[0]
 	root.Earlier = []model.Statement{
-		{SQL: "BEGIN", Ago: root.Seconds + 0.7, Seconds: 0.001},
-		{SQL: model.SQL(wide), Ago: root.Seconds + 0.69, Seconds: 0.6},
-		{SQL: model.SQL(tagged("INSERT INTO `entry` (`basket_id`, `note`) VALUES (7, 'postage and packing')", 48)), Ago: root.Seconds + 0.002, Seconds: 0.002, AfterGap: true},
+		{SQL: "BEGIN", Ago: root.Time.About() + 0.7, Seconds: 0.001},
+		{SQL: model.SQL(wide), Ago: root.Time.About() + 0.69, Seconds: 0.6},
+		{SQL: model.SQL(tagged("INSERT INTO `entry` (`basket_id`, `note`) VALUES (7, 'postage and packing')", 48)), Ago: root.Time.About() + 0.002, Seconds: 0.002, AfterGap: true},
 	}
-	root.Holds = []model.Hold{{Lock: s.Waits[0].Lock, Statement: model.SQL(wide), Step: 2, Seconds: root.Seconds + 0.09, IdleSeconds: root.Seconds}}
+	root.Holds = []model.Hold{{Lock: s.Waits[0].Lock, Certainty: model.Sure, Statement: model.SQL(wide), Step: 2, Held: model.Clocked(root.Time.About() + 0.09), IdleSeconds: root.Time.About()}}
 	return s
 }
 

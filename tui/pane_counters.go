@@ -111,8 +111,8 @@ func counters(s *scene, v present.View, full bool) content {
 		}
 	}
 	var notes []present.Line
-	if scope != "" {
-		notes = present.Faint.Paragraph(present.Sentence(scope), v.Width)
+	if !scope.IsZero() {
+		notes = present.Faint.Paragraph(present.Sentence(present.Say(scope)), v.Width)
 	} else if full {
 		notes = present.Faint.Paragraph("The wait time counts the waits that have not ended. The average wait does not.", v.Width)
 	}

@@ -24,7 +24,7 @@ func deadlocks(s *scene, v present.View, full bool) content {
 	if !latest.At.IsZero() {
 		about = words.Span(then.Sub(latest.At).Seconds()) + " ago"
 	}
-	if latest.Victim != "" && !latest.VictimInferred {
+	if latest.Victim != "" && !latest.VictimInferred() {
 		about += "; victim " + latest.Victim
 	}
 	if missed := s.journal.Missed(s.marks); seen > 1 || missed > 0 {

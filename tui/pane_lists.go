@@ -24,7 +24,7 @@ func waitTree(s *scene, v present.View, _ bool) content {
 	}
 	none := "Nobody waits for a lock."
 	switch {
-	case s.Snapshot.Incomplete:
+	case s.Snapshot.Coverage == model.Partial:
 		none = "The waiters could not be listed."
 	case s.Condition != timeline.Quiet:
 		none = "Nobody was waiting at the instant of this reading."

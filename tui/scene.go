@@ -63,7 +63,7 @@ func (s *scene) deadlock(shape string) *model.Deadlock {
 	latest, exact := group.Latest(s.Snapshot.TakenAt)
 	d := redact.Apply(s.level, *latest)
 	if !exact {
-		d.Problems = append(slices.Clone(d.Problems), "this is a later deadlock of the same shape; the one of that time is not kept")
+		d.Problems = append(slices.Clone(d.Problems), model.Quote("this is a later deadlock of the same shape; the one of that time is not kept"))
 	}
 	return &d
 }

@@ -40,17 +40,18 @@ func TestGoldenScreens(t *testing.T) {
 
 	blind := sample.Reading(0, 0)
 	for _, section := range []model.Section{model.SectionWaits, model.SectionTransactions, model.SectionMetadata, model.SectionDeadlocks} {
-		blind.Notices = append(blind.Notices, model.Notice{Section: section, Problem: "this account may not read locks", Fix: "GRANT PROCESS ON *.* TO 'a'@'%';", Blind: true})
+		blind.Notices = append(blind.Notices, model.Notice{Section: section, Problem: model.Quote("this account may not read locks"), Fix: model.Quote("GRANT PROCESS ON *.* TO 'a'@'%';"), Blind: true})
+		blind.Coverage = model.Absent
 	}
 	golden(t, "blind", drive(t, 80, 24, nil, blind).keys(""))
 
 	guessed := sample.Reading(0, 130)
-	guessed.Incomplete, guessed.Notices = true, []model.Notice{
-		{Section: model.SectionWaits, Problem: "the counts are lower bounds"},
-		{Section: model.SectionMetadata, Problem: "the instrument is off", Fix: "UPDATE setup_instruments"},
+	guessed.Coverage, guessed.Notices = model.Partial, []model.Notice{
+		{Section: model.SectionWaits, Problem: model.Quote("the counts are lower bounds")},
+		{Section: model.SectionMetadata, Problem: model.Quote("the instrument is off"), Fix: model.Quote("UPDATE setup_instruments")},
 	}
 	for i := range guessed.Waits {
-		guessed.Waits[i].Blockers, guessed.Waits[i].Evidence = []string{"4711", "12"}, "it is old"
+		guessed.Waits[i].Blockers, guessed.Waits[i].Certainty = []string{"4711", "12"}, model.Guess(model.Quote("it is old"))
 	}
 	d := drive(t, 80, 24, nil, guessed)
 	d.ascii = true
@@ -80,7 +81,7 @@ func TestAnySizeFitsAndNeverPanics(t *testing.T) {
 func TestServerTextNeverActsOnTheTerminal(t *testing.T) {
 	const hostile = "\x1b]52;c;x\a\x1b[41m\r\x9b\xff\t"
 	s := chain(0)
-	s.Server.Version, s.Notices = hostile, []model.Notice{{Section: model.SectionServer, Problem: hostile, Fix: hostile}}
+	s.Server.Version, s.Notices = hostile, []model.Notice{{Section: model.SectionServer, Problem: model.Quote(hostile), Fix: model.Quote(hostile)}}
 	s.Deadlocks[0].Raw, s.Deadlocks[0].Parties[0].Statement = hostile, hostile
 	for i := range s.Sessions {
 		s.Sessions[i].User, s.Sessions[i].Statement = hostile, hostile
@@ -208,7 +209,7 @@ func TestBriefWaitsDoNotShakeTheScreen(t *testing.T) {
 	}
 	before, brief := titles(d.keys("")), sample.Reading(1, 2)
 	for i := range brief.Waits {
-		brief.Waits[i].Seconds = 1
+		brief.Waits[i].Age = model.Clocked(1)
 	}
 	d.read(brief)
 	d.shows("", "2 blocked", "> 4711")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"locktop/internal/reason"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/words"
@@ -99,7 +100,7 @@ func (r *opened) cut(path string) error {
 	for i := 0; i < len(marks) && err == nil; i++ {
 		reading, unread := reader.Reading(marks[i].Seq)
 		if unread != nil {
-			gaps = append(gaps, model.Gap{From: marks[max(i-1, 0)].At, Until: marks[min(i+1, len(marks)-1)].At, Reason: recording.Damaged})
+			gaps = append(gaps, model.Gap{From: marks[max(i-1, 0)].At, Until: marks[min(i+1, len(marks)-1)].At, Reason: reason.Damaged})
 			continue
 		}
 		for _, e := range splitter.Split(reading) {

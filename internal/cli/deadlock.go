@@ -92,9 +92,9 @@ func (o *options) latestDeadlock(cmd *cobra.Command, out *report.Deadlocks) erro
 	}
 	deadlocks := redact.Apply(o.level(), snapshot.Deadlocks)
 	if blind := snapshot.Blind(model.SectionDeadlocks); blind != nil && len(deadlocks) == 0 {
-		return fmt.Errorf("could not look: %s. %s", blind.Problem, blind.Fix)
+		return fmt.Errorf("could not look: %s. %s", present.Say(blind.Problem), present.Say(blind.Fix))
 	} else if blind != nil {
-		warn(cmd, blind.Problem)
+		warn(cmd, present.Say(blind.Problem))
 	}
 	if len(deadlocks) > 0 {
 		err = out.Add(deadlocks[len(deadlocks)-1])

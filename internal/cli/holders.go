@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/internal/redact"
 	"locktop/internal/report"
 	"locktop/internal/server"
@@ -38,7 +39,7 @@ func (o *options) holdersCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			holders, err := o.awaitClear(cmd, args, q)
 			if err != nil && asJSON { // a script that reads only the output must not take that for clear
-				_, _ = cmd.OutOrStdout().Write(report.HoldersJSON(model.Holders{Blind: &model.Notice{Problem: err.Error()}}))
+				_, _ = cmd.OutOrStdout().Write(report.HoldersJSON(model.Holders{Blind: &model.Notice{Problem: model.Quote(err.Error())}}))
 			}
 			if err != nil {
 				return err
@@ -100,7 +101,8 @@ func (o *options) awaitClear(cmd *cobra.Command, args []string, q question) (mod
 	for deadline := time.Now().Add(q.wait); ; {
 		holders, pause, err := q.askAll(cmd.Context(), members)
 		if holders.Blind == nil && missed != nil {
-			holders.Blind = &model.Notice{Problem: missed[0]}
+			holders.Blind = &model.Notice{Problem: model.Quote(missed[0])}
+			holders.Coverage = min(holders.Coverage, model.Partial)
 		}
 		if err != nil || len(holders.Holders) == 0 || time.Now().After(deadline) {
 			return holders, err
@@ -123,11 +125,12 @@ func (q question) askAll(ctx context.Context, members []member) (all model.Holde
 			there, _, err = q.lastingHolders(ctx, replica.Server)
 		}
 		if err != nil {
-			there.Blind = &model.Notice{Problem: err.Error()}
+			there.Blind = &model.Notice{Problem: model.Quote(err.Error())}
 		}
+		all.Coverage = min(all.Coverage, there.Coverage)
 		if all.Blind == nil && there.Blind != nil {
 			all.Blind = there.Blind
-			all.Blind.Problem = "the replica " + replica.name + ": " + there.Blind.Problem
+			all.Blind.Problem = reason.OnReplica.With(model.Args{Name: replica.name, Parts: []model.Reason{there.Blind.Problem}})
 		}
 		for _, holder := range there.Holders {
 			holder.Replica = replica.name
@@ -174,7 +177,7 @@ func mayBeSame(h model.Holder, before []model.Holder) bool {
 func hasLasted(h model.Holder, before []model.Holder, watched time.Duration) bool {
 	const rounding = 1 // the server counts a transaction's age in whole seconds
 	switch {
-	case h.Breaks, h.Seconds > rounding, h.Hold.Seconds >= minHolderAge.Seconds():
+	case h.Breaks, h.Age.About() > rounding, h.Hold.Held.About() >= minHolderAge.Seconds():
 		return true
 	case !mayBeSame(h, before):
 		return false

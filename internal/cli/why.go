@@ -15,6 +15,7 @@ import (
 	"locktop/internal/diagnose"
 	"locktop/internal/paste"
 	"locktop/internal/present"
+	"locktop/internal/reason"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/report"
@@ -89,8 +90,8 @@ func readEvidence(cmd *cobra.Command, paths []string) (*paste.Evidence, error) {
 	switch {
 	case len(evidence.Kinds()) > 0:
 		return evidence, nil
-	case evidence.Unreadable == nil && evidence.Loss(0) != "":
-		return nil, errors.New(evidence.Loss(0) + ". " + paste.KeepItWhole + " It reads " + whatWhyReads)
+	case evidence.Unreadable == nil && !evidence.Loss(0).IsZero():
+		return nil, errors.New(present.Say(evidence.Loss(0)) + ". " + present.Say(reason.KeepItWhole) + " It reads " + whatWhyReads)
 	case evidence.Unreadable != nil:
 		return nil, evidence.Unreadable
 	}
@@ -128,7 +129,7 @@ func (o *options) explain(evidence *paste.Evidence) report.Why {
 	why := report.Why{ShowsAMoment: evidence.ShowsAMoment(), Read: evidence.Kinds(), Next: next, EarlierErrors: evidence.EarlierErrors}
 	why.Answer = present.NewAnswer(redact.Apply(redact.Wrapped{Level: o.level()}, snapshot), o.limits, timeline.Contention{}, timeline.Blame{})
 	for _, e := range evidence.Errors {
-		t := diagnose.Traced{Failure: failureOf(e, time.Local, time.Now()), Doubt: "the error alone does not say; locktop record keeps what would"}
+		t := diagnose.Traced{Failure: failureOf(e, time.Local, time.Now()), Certainty: model.Certainty{Reason: reason.ErrorAlone}}
 		why.Errors = append(why.Errors, t)
 	}
 	return why
@@ -174,5 +175,5 @@ func (noServer) Details(_ context.Context, target model.Target) model.Details {
 }
 
 func (noServer) Explain(_ context.Context, target model.Target) model.Plan {
-	return model.Plan{Session: target.Session.ID, Statement: target.Session.Latest(), Refusal: "a plan needs the server, and this is a paste"}
+	return model.Plan{Session: target.Session.ID, Statement: target.Session.Latest(), Refusal: reason.PlanNeedsServer}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,10 +12,12 @@ import (
 	"locktop/internal/diagnose"
 	"locktop/internal/paste"
 	"locktop/internal/present"
+	"locktop/internal/reason"
 	"locktop/internal/redact"
 	"locktop/internal/report"
 	"locktop/internal/study"
 	"locktop/internal/timeline"
+	"locktop/model"
 )
 
 // traceErrors looks for each of an application's errors in a recording.
@@ -107,7 +108,7 @@ func (r *opened) trace(logged []paste.Error, zone *time.Location) ([]diagnose.Tr
 			case sureness(here) > sureness(known):
 				traced[i] = here
 			case sureness(here) == sureness(known) && here.Holder != nil:
-				traced[i].Doubt = cmp.Or(known.Doubt, "it fits "+track.Server+" too; choose one with --server")
+				traced[i].Doubt(reason.FitsAnotherServer.With(model.Args{Name: track.Server}))
 			}
 		}
 	}
@@ -116,11 +117,11 @@ func (r *opened) trace(logged []paste.Error, zone *time.Location) ([]diagnose.Tr
 
 func sureness(t diagnose.Traced) int {
 	switch {
-	case t.Holder == nil && t.Doubt == "": // nothing was read then
+	case t.Certainty == model.Certainty{}: // nothing was read then
 		return 0
 	case t.Holder == nil:
 		return 1
-	case t.Doubt != "":
+	case !t.Certainty.IsSure():
 		return 2
 	}
 	return 3
@@ -132,60 +133,61 @@ func settleTime(stamp paste.Stamp, local, inUTC diagnose.Traced, history study.H
 	zone := local.At.Local().Format("MST")
 	switch {
 	case stamp.Time.IsZero():
-		t.Doubt = "its line has no time; give one with --at"
+		t.Certainty.Reason = reason.LineHasNoTime
 		return t
 	case stamp.Zoned, stamp.Zone == zone:
 	case stamp.Zone != "":
-		t.Clock = "the line's zone, " + stamp.Zone + ", is not known, so it was read in " + zone + otherZone(t.At, history)
-		t.Doubt = cmp.Or(t.Doubt, "the zone is in doubt")
+		what := otherZone(t.At, history)
+		t.Clock = reason.ZoneNotKnown.With(model.Args{Name: stamp.Zone, Other: zone, Parts: []model.Reason{what}})
+		t.Doubt(reason.ZoneInDoubt)
 	case twoZones && sureness(inUTC) > max(sureness(local), 1):
-		t, t.Clock = inUTC, "the line names no zone; it fits the recording better in UTC than in "+zone
-		t.Doubt = cmp.Or(t.Doubt, "the zone is in doubt")
+		t, t.Clock = inUTC, reason.FitsBetterInUTC.With(model.Args{Name: zone})
+		t.Doubt(reason.ZoneInDoubt)
 	case twoZones && inUTC.Holder != nil && sureness(inUTC) == sureness(local):
-		t.Clock = "the line names no zone; it was read in " + zone + ", but fits in UTC too; settle it with --at"
-		t.Doubt = cmp.Or(t.Doubt, "the zone is in doubt")
+		t.Clock = reason.FitsInUTCToo.With(model.Args{Name: zone})
+		t.Doubt(reason.ZoneInDoubt)
 	case t.Holder == nil:
-		t.Clock = "the line names no zone, so it was read in " + zone + otherZone(t.At, history)
+		t.Clock = reason.Continued.Of(reason.ReadInZone.With(model.Args{Name: zone}), otherZone(t.At, history))
 	default:
-		t.Clock = "the line names no zone, so it was read in " + zone
+		t.Clock = reason.ReadInZone.With(model.Args{Name: zone})
 	}
 	if stamp.Borrowed && t.Holder != nil {
-		t.Doubt = cmp.Or(t.Doubt, "its line has no time, so that of an earlier line was taken; --at gives the true one")
+		t.Doubt(reason.TimeBorrowed)
 	}
-	if gap := gapAt(t, history); gap != "" && t.Holder == nil {
-		t.Doubt = gap
-	} else if gap != "" {
-		t.Doubt = cmp.Or(t.Doubt, gap)
+	if gap := gapAt(t, history); !gap.IsZero() && t.Holder == nil {
+		t.Certainty.Reason = gap
+	} else if !gap.IsZero() {
+		t.Doubt(gap)
 	}
 	return t
 }
 
-func gapAt(t diagnose.Traced, history study.History) string {
+func gapAt(t diagnose.Traced, history study.History) model.Reason {
 	show := func(at time.Time) string { return at.Local().Format(time.DateTime + " MST") }
 	if t.At.Before(history.First.Add(-diagnose.Skew)) || t.At.After(history.Last.Add(diagnose.Skew)) {
-		return fmt.Sprintf("that is outside the recording, which runs from %s to %s", show(history.First), show(history.Last))
+		return reason.OutsideRecording.With(model.Args{Name: show(history.First), Other: show(history.Last)})
 	}
 	for _, gap := range history.Gaps {
 		if t.At.After(gap.From) && t.At.Before(gap.Until) && (t.Holder == nil || gap.Track == t.Server) {
-			return strings.TrimSpace(fmt.Sprintf("the recording has a gap from %s to %s (%s) %s", show(gap.From), show(gap.Until), gap.Reason, gap.Track))
+			return reason.InGap.With(model.Args{Name: show(gap.From), Other: show(gap.Until), Said: strings.TrimRight(" "+gap.Track, " "), Parts: []model.Reason{gap.Reason}})
 		}
 	}
 	if sureness(t) == 0 {
-		return "the recording has no reading near that time"
+		return reason.NoReadingNear
 	}
-	return ""
+	return model.Reason{}
 }
 
 // otherZone names the nearest incident that a log in another zone could mean.
-func otherZone(at time.Time, history study.History) string {
+func otherZone(at time.Time, history study.History) model.Reason {
 	const widest = 24
 	for halves := 1; halves <= 2*widest; halves++ {
 		for _, shift := range []time.Duration{time.Duration(halves) * 30 * time.Minute, time.Duration(-halves) * 30 * time.Minute} {
 			then := at.Add(shift)
 			if i := history.Nearest(then); i != nil && !then.Before(i.From) && !then.After(i.Until.Add(diagnose.Skew)) {
-				return fmt.Sprintf("; in another zone it falls in incident %s, so try --at %s", i.ID, then.UTC().Format(time.RFC3339))
+				return reason.InAnotherZone.With(model.Args{Connection: i.ID, Name: then.UTC().Format(time.RFC3339)})
 			}
 		}
 	}
-	return "; if the log keeps another, give the time with --at"
+	return reason.GiveTheTime
 }

@@ -2,9 +2,9 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -15,9 +15,6 @@ type Candidates struct {
 	// Blocked counts the distinct sessions that wait on any of them.
 	Blocked int
 }
-
-// MayItselfWait is the Evidence of a wait whose holder a paste names, but which may not be the root.
-const MayItselfWait = "it holds the lock, but the evidence does not show whether it is itself waiting for another"
 
 // findCandidates joins the inferred roots that share a wait.
 func (g *Graph) findCandidates() {
@@ -74,16 +71,16 @@ func (g *Graph) CandidatesOf(id string) *Candidates { return g.rivals[id] }
 func (g *Graph) candidateCause(id string) Finding {
 	lock := g.Waiters(id)[0].Lock
 	return Finding{
-		Summary: fmt.Sprintf("may hold %s, but %s does not say", cmp.Or(lock.Object, lock.Brief()), g.Snapshot.Server.Witness()),
-		Now:     "Settle who holds it before you end anyone. " + g.Settles(id),
+		Summary: reason.MayHold.With(model.Args{Lock: lock, Parts: []model.Reason{reason.Witness(g.Snapshot.Server)}}),
+		Now:     reason.SettleFirst.Of(g.Settles(id)),
 	}
 }
 
 // Settles says how to find out whether an inferred holder is the true one.
-func (g *Graph) Settles(id string) string {
-	const byOwner = "Have its owner commit or unlock: if the waiters then go on, it was the holder."
-	if g.Snapshot.Server.Pasted && toRunNext(g.Snapshot) != "" {
-		return "The statements to run next would say more."
+func (g *Graph) Settles(id string) model.Reason {
+	byOwner := reason.SettleByOwner
+	if g.Snapshot.Server.Pasted && !toRunNext(g.Snapshot).IsZero() {
+		return reason.SettleByMoreEvidence
 	}
 	waits := g.Waiters(id)
 	if len(waits) == 0 || g.Snapshot.Server.Flavor != model.MariaDB || !slices.ContainsFunc(g.Snapshot.Notices, listsNoMetadataLocks) {
@@ -91,7 +88,7 @@ func (g *Graph) Settles(id string) string {
 	}
 	switch waits[0].Lock.Kind {
 	case model.KindMetadata, model.KindNamed:
-		return "INSTALL SONAME 'metadata_lock_info'; makes the server name the holder at once."
+		return reason.SettleByPlugin
 	}
 	// That statement is a write, so it would wait for a global read lock too.
 	return byOwner
@@ -99,10 +96,10 @@ func (g *Graph) Settles(id string) string {
 
 func listsNoMetadataLocks(n model.Notice) bool { return n.Section == model.SectionMetadata && !n.Blind }
 
-// toRunNext is what a paste's first doubt asks for, or "".
-func toRunNext(s *model.Snapshot) string {
+// toRunNext is what a paste's first doubt asks for.
+func toRunNext(s *model.Snapshot) model.Reason {
 	if len(s.Notices) == 0 {
-		return ""
+		return model.Reason{}
 	}
 	return s.Notices[0].Fix
 }

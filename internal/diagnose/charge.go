@@ -15,7 +15,7 @@ type heldLock struct {
 
 // SampleOf charges each of the reading's waiters to the statement by which its root took the lock.
 func SampleOf(s *model.Snapshot, seconds float64) model.Sample {
-	sample := model.Sample{Seconds: seconds, Partial: s.Incomplete || s.Blind() != nil}
+	sample := model.Sample{Seconds: seconds, Partial: s.Coverage != model.Whole}
 	if len(s.Waits) == 0 {
 		return sample
 	}
@@ -76,7 +76,7 @@ func (c charging) topsOf(w *model.Wait) []top {
 	// Candidates are not holders, and a cycle has no root.
 	uncharged := []top{{wait: w, share: 1}}
 	// The true holder of a young row wait may have gone between two reads, and left only a bystander to guess at.
-	doubtful := len(w.Blockers) > 1 || w.Lock.Kind == model.KindRow && w.Seconds < 1
+	doubtful := len(w.Blockers) > 1 || w.Lock.Kind == model.KindRow && w.Age.About() < 1
 	if c.tops[w] = uncharged; len(w.Blockers) == 0 || w.Inferred() && !w.Queued && doubtful {
 		return uncharged
 	}
@@ -110,7 +110,10 @@ func (c charging) chargeTo(t top) model.Charge {
 	if s.Applier != "" {
 		charge.User = s.Account()
 	}
-	charge.Hold.Inferred = hold.Inferred || t.wait.Inferred()
+	// The blame has words only for a doubt about the statement.
+	if t.wait.Inferred() {
+		charge.Hold.Certainty.Level = model.Guessed
+	}
 	charge.Hold.Statement, charge.Hold.Pause.After = taggedShape(hold.Statement, hold.Cut), taggedShape(hold.Pause.After, hold.Pause.Cut)
 	if hold.Via != nil {
 		charge.Hold.Via = &model.Via{Routines: hold.Via.Routines, Statement: taggedShape(hold.Via.Statement, false)}
@@ -131,7 +134,7 @@ func taggedShape(statement model.SQL, cut bool) model.SQL {
 func (g *Graph) exhibit(id string, w *model.Wait, hold model.Hold) *model.Exhibit {
 	brief := func(s *model.Session) model.Session {
 		return model.Session{
-			ID: s.ID, Role: s.Role, User: s.User, Host: s.Host, DB: s.DB, Program: s.Program, Tool: s.Tool, PID: s.PID, Idle: s.Idle, Seconds: s.Seconds,
+			ID: s.ID, Role: s.Role, User: s.User, Host: s.Host, DB: s.DB, Program: s.Program, Tool: s.Tool, PID: s.PID, Idle: s.Idle, GoesOn: s.GoesOn, Time: s.Time,
 			Autocommit: s.Autocommit, Applier: s.Applier, Awaits: s.Awaits, Trx: s.Trx, Access: s.Access, Statement: model.SQL(s.Running().Shape), Cut: s.Running().Cut,
 		}
 	}
@@ -141,6 +144,6 @@ func (g *Graph) exhibit(id string, w *model.Wait, hold model.Hold) *model.Exhibi
 		Server: model.Server{Flavor: server.Flavor, NoWait: server.NoWait, SkipLocked: server.SkipLocked},
 	}
 	e.Wait.Blockers, e.Wait.Behind, e.Wait.Next, e.Wait.Queue = []string{id}, nil, nil, 0
-	e.Holder.Holds = []model.Hold{{Lock: w.Lock, Statement: hold.Statement, Cut: hold.Cut, Inferred: hold.Inferred, Via: hold.Via, ForeignKey: hold.ForeignKey}}
+	e.Holder.Holds = []model.Hold{{Lock: w.Lock, Statement: hold.Statement, Cut: hold.Cut, Certainty: hold.Certainty, Via: hold.Via, ForeignKey: hold.ForeignKey}}
 	return e
 }

@@ -1,13 +1,12 @@
 package diagnose
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"locktop/internal/indexing"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -32,7 +31,7 @@ func cycleOf(d *model.Deadlock) cycle {
 	return c
 }
 
-func (c cycle) on() string { return cmp.Or(words.List(c.tables), "one or more tables") }
+func (c cycle) on() model.Reason { return reason.Tables.With(model.Args{List: c.tables}) }
 
 // isUnplaced is true where a paste leaves out both the tables and the records.
 func (c cycle) isUnplaced() bool {
@@ -65,7 +64,7 @@ func (c cycle) readsPlainly(table string) bool {
 	writes := func(step model.Step) bool {
 		return !step.Waits && step.Parsed().Kind.LocksRows() && step.Parsed().Names("", table)
 	}
-	return c.ran(table, isPlainRead) && !slices.ContainsFunc(c.Steps, writes) && c.NoSteps == ""
+	return c.ran(table, isPlainRead) && !slices.ContainsFunc(c.Steps, writes) && c.NoSteps.IsZero()
 }
 
 // commonOrder is that in which every party first came to two tables, or nil if they differed.
@@ -103,7 +102,7 @@ func (c cycle) insertOneKey() bool {
 	}
 	first, last := c.waiting[0], c.waiting[len(c.waiting)-1]
 	a, b := first.Running().Tables[0].Fixed, last.Running().Tables[0].Fixed
-	if len(c.Steps) > 0 && c.NoSteps == "" && !c.ran(first.Wants.Object, func(*sqltext.Statement) bool { return true }) {
+	if len(c.Steps) > 0 && c.NoSteps.IsZero() && !c.ran(first.Wants.Object, func(*sqltext.Statement) bool { return true }) {
 		return true // nothing else can have locked the gap
 	}
 	key := sqltext.ParseKey(first.Wants.Key)

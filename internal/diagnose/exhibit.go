@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"locktop/internal/reason"
 	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -41,21 +42,22 @@ func (b Habit) Cause() Finding {
 		return findings[0]
 	}
 	switch advice := s.letGoSooner(); {
-	case advice == remedy.MoveWorkOut.For():
-		return finding{Summary: "goes on to other statements while it holds the lock", ForGood: advice}.withCode(slowStatement)
-	case advice == remedy.ShortStatement.For() && b.Typical >= model.QuickHold:
-		return finding{Summary: "holds the lock while its statement runs", ForGood: advice}.withCode(slowStatement)
+	case advice.Has(remedy.MoveWorkOut):
+		return Finding{Summary: reason.GoesOnToOthers, ForGood: advice}.withCode(slowStatement)
+	case advice.Has(remedy.ShortStatement) && b.Typical >= model.QuickHold:
+		return Finding{Summary: reason.WhileItRuns, ForGood: advice}.withCode(slowStatement)
 	}
 	return Finding{Code: UnknownCause}
 }
 
 // suspect puts the exhibit on a graph of its own, with the times that are typical in place of those of its moment.
 func (b Habit) suspect() suspect {
-	e := model.Exhibit{Holder: model.Session{ID: "holder", Trx: &model.Transaction{}}, Wait: model.Wait{Waiter: "waiter", Blockers: []string{"holder"}, Lock: b.Lock}}
-	if e.Holder.Holds = []model.Hold{{Lock: b.Lock, Statement: b.Statement}}; b.Exhibit != nil { // older recordings have none
+	e := model.Exhibit{Holder: model.Session{ID: "holder", Trx: &model.Transaction{}}, Wait: model.Wait{Waiter: "waiter", Blockers: []string{"holder"}, Lock: b.Lock, Certainty: model.Sure}}
+	if e.Holder.Holds = []model.Hold{{Lock: b.Lock, Statement: b.Statement, Certainty: model.Sure}}; b.Exhibit != nil { // older recordings have none
 		e = *b.Exhibit
 	}
 	holder, t := &e.Holder, b.Transcript
+	holder.GoesOn = true // only a root is charged
 	holder.Earlier, holder.Unseen, holder.Holds = t.Statements, t.Unseen, slices.Clone(holder.Holds)
 	if t.Running && len(t.Statements) > 0 {
 		holder.Earlier = t.Statements[:len(t.Statements)-1]
@@ -66,7 +68,7 @@ func (b Habit) suspect() suspect {
 	mostlyIdle := b.Idle >= 0.5 || b.Pause.Seconds > 0 && b.Idle == 0
 	switch last := len(t.Statements) - 1; {
 	case mostlyIdle && !holder.Idle:
-		holder.Idle, holder.Earlier, holder.Statement, holder.Seconds = true, t.Statements, "", b.Pause.Seconds
+		holder.Idle, holder.Earlier, holder.Statement, holder.Time = true, t.Statements, "", model.Exactly(b.Pause.Seconds)
 	case !mostlyIdle && holder.Idle && b.Idle > 0 && last >= 0 && t.Locking == last+1:
 		holder.Idle, holder.Earlier, holder.Statement = false, t.Statements[:last], t.Statements[last].SQL
 	}

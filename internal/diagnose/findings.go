@@ -2,33 +2,29 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"locktop/internal/indexing"
+	"locktop/internal/reason"
 	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
 // Finding is a cause, told from the evidence, with its remedies.
 type Finding struct {
-	Code    string
-	Summary string
+	Code string
+	// Subject is the connection that it is about. It is empty for a root, whom the headline names.
+	Subject string
+	Summary model.Reason
 	// Now ends this incident. ForGood keeps it from coming back.
-	Now     string
-	ForGood string
+	Now     model.Reason
+	ForGood remedy.Advice
 }
 
-// finding is a Finding before it has its code. Its advice can only be one that the lab has followed.
-type finding struct {
-	Summary, Now string
-	ForGood      remedy.Advice
-}
-
-func (f finding) withCode(code string) Finding {
-	return Finding{code, f.Summary, f.Now, f.ForGood.String()}
+func (f Finding) withCode(code string) Finding {
+	f.Code = code
+	return f
 }
 
 // suspect is a session in a root's tree, with the waits that name it.
@@ -37,7 +33,7 @@ type suspect struct {
 	graph  *Graph
 	waits  []*model.Wait
 	limits model.Limits
-	// who opens a sentence. It is empty for the root, whom the headline names.
+	// who is the Subject of its findings.
 	who string
 	// holds spares each rule from inferring them again.
 	holds map[*model.Wait]model.Hold
@@ -54,7 +50,7 @@ func (g *Graph) suspect(id, who string) suspect {
 // rules lists every finding, worst first. A rule returns nil when it does not apply. Of two with one code, the first counts.
 var rules = []struct {
 	code  string
-	apply func(suspect) *finding
+	apply func(suspect) *Finding
 }{
 	{"rolling-back", rollingBack},
 	{"semi-sync", awaiting(model.Acknowledgement)},
@@ -114,6 +110,7 @@ func (s suspect) examine() *examined {
 		if f == nil || hasCode(e.findings, rule.code) {
 			continue
 		}
+		f.Subject = s.who
 		e.findings, e.rules = append(e.findings, f.withCode(rule.code)), e.rules|1<<i
 		if s.Trx != nil && s.Trx.RollingBack || s.Awaits != "" || s.Applier != "" { // every other remedy would be to end it
 			break
@@ -140,7 +137,7 @@ func (d diagnosis) diagnose(root *Root, below []*model.Node) {
 		if d.further[n.Index] == nil {
 			d.further[n.Index] = &examined{}
 			if s := g.Session(n.ID); len(n.Waiters) > 0 || s.Trx.RowsLocked() >= indexing.ManyRows || s.Applier != "" {
-				d.further[n.Index] = g.suspect(n.ID, n.ID+" ").examine()
+				d.further[n.Index] = g.suspect(n.ID, n.ID).examine()
 			}
 		}
 		further := d.further[n.Index]
@@ -161,11 +158,13 @@ func (g *Graph) Hazard(id string) *Finding {
 	if !slices.ContainsFunc(g.Session(id).Earlier, func(st model.Statement) bool { return st.Parsed().SkipLocked }) {
 		return nil
 	}
-	s := g.suspect(id, id+" ")
+	s := g.suspect(id, id)
 	if s.scan == nil || !s.scan.statement.SkipLocked {
 		return nil
 	}
-	return new(s.sortedQueue().withCode("job-queue"))
+	f := s.sortedQueue()
+	f.Code, f.Subject = "job-queue", id
+	return &f
 }
 
 // locking is the first of the suspect's holds that matches, with a wait for it.
@@ -192,39 +191,40 @@ func (s suspect) locking(match func(model.Hold, *model.Wait) bool) (model.Hold, 
 func (s suspect) plainCause(root *Root) Finding {
 	switch g := s.graph; {
 	case root.ID == model.Unknown && g.Snapshot.Server.Pasted:
-		return Finding{Summary: "the evidence does not say who holds the lock", Now: cmp.Or(toRunNext(g.Snapshot), "Run locktop against the server while they wait.")}
+		return Finding{Summary: reason.EvidenceNamesNoHolder, Now: cmp.Or(toRunNext(g.Snapshot), reason.RunWhileTheyWait)}
 	case root.ID == model.Unknown:
-		now := "Look among the oldest transactions and the idle connections."
-		if at := slices.IndexFunc(g.Snapshot.Notices, func(n model.Notice) bool { return n.Fix != "" && n.Section == model.SectionMetadata }); at >= 0 {
-			now += " To have it say next time: " + g.Snapshot.Notices[at].Fix
+		now := reason.LookAmongOldest
+		if at := slices.IndexFunc(g.Snapshot.Notices, func(n model.Notice) bool { return !n.Fix.IsZero() && n.Section == model.SectionMetadata }); at >= 0 {
+			now = reason.SayNextTime.Of(now, g.Snapshot.Notices[at].Fix)
 		}
-		return Finding{Summary: "the server does not say who holds the lock", Now: now}
+		return Finding{Summary: reason.ServerNamesNoHolder, Now: now}
 	case root.Cycle != nil:
-		now := "Kill " + g.toEnd(*root) + ", which ends that with the least to roll back."
+		id := g.toEnd(*root)
+		now := reason.KillCheapest.With(model.Args{Connection: id})
 		if g.Snapshot.Server.Pasted && (s.Role == model.Unnamed || s.Trx == nil || s.Trx.Locked == nil) {
-			now = "End one of them; the evidence does not say which has the least to roll back."
+			now = reason.EndOneOfCycle
 		}
-		return finding{
-			Summary: words.List(root.Cycle) + " wait for each other, and no deadlock check has ended it",
+		return Finding{
+			Summary: reason.WaitForEachOther.With(model.Args{List: root.Cycle}),
 			Now:     now,
-			ForGood: remedy.RowOrder.For(cmp.Or(s.waits[0].Lock.Object, "each table"), orderOf(s.waits[0].Lock.Index)),
+			ForGood: remedy.RowOrder.For(cmp.Or(model.Quote(s.waits[0].Lock.Object), reason.EachTable), orderOf(s.waits[0].Lock.Index)),
 		}.withCode("")
-	case root.Inferred() && root.Evidence != MayItselfWait:
+	case root.Inferred() && !root.Certainty.Reason.Is(reason.MayItselfWait):
 		return g.candidateCause(root.ID)
 	}
 	return s.atWork().withCode("")
 }
 
 // atWork is a holder that is getting on with it.
-func (s suspect) atWork() finding {
-	f := finding{Summary: "holds the lock between two statements", Now: "Let it finish, or kill " + s.ID + " if the waiters matter more."}
+func (s suspect) atWork() Finding {
+	f := Finding{Summary: reason.BetweenStatements, Now: reason.FinishOrKill.With(model.Args{Connection: s.ID})}
 	switch {
-	case s.Untimed && s.Statement == "":
-		return finding{Summary: "holds the lock; what it is doing is not known", Now: s.end("let go of it")}
-	case s.Untimed:
-		f.Summary = "holds the lock while its statement runs"
+	case !s.Time.Bounded() && s.Statement == "":
+		return Finding{Summary: reason.DoingWhatIsNotKnown, Now: s.end(reason.LetGo)}
+	case !s.Time.Bounded():
+		f.Summary = reason.WhileItRuns
 	case s.Statement != "":
-		f.Summary = fmt.Sprintf("holds the lock while its statement runs (%s so far)", words.Span(s.Seconds))
+		f.Summary = reason.WhileItRunsFor.With(model.Args{Time: s.Time})
 	}
 	f.ForGood = s.letGoSooner()
 	return f
@@ -237,7 +237,7 @@ func (s suspect) letGoSooner() remedy.Advice {
 	switch {
 	case s.first((*model.Wait).HeldByTransaction) == nil:
 		return remedy.Advice{}
-	case s.Autocommit, t.Running && t.Locking == len(t.Statements) && !hold.Inferred:
+	case s.Autocommit, t.Running && t.Locking == len(t.Statements) && !hold.Inferred():
 		return remedy.ShortStatement.For()
 	case s.inTransaction() && (s.Idle || t.Locking > 0 && t.Locking < len(t.Statements)):
 		return remedy.MoveWorkOut.For()
@@ -247,12 +247,12 @@ func (s suspect) letGoSooner() remedy.Advice {
 
 // inTransaction reports whether there is evidence of a transaction that is more than the running statement.
 func (s suspect) inTransaction() bool {
-	const rounding = 2
+
 	if s.Autocommit {
 		return false
 	}
 	ranOthers := slices.ContainsFunc(s.Earlier, func(st model.Statement) bool { return st.Depth == 0 })
-	beganEarlier := s.Trx != nil && s.Trx.Age > s.Seconds+rounding
+	beganEarlier := s.Trx != nil && s.Trx.Age.Exceeds(s.Time.Plus(model.Between(0, s.graph.Snapshot.Cost.Seconds())))
 	return s.Statement == "" || ranOthers || beganEarlier || s.Trx.RowsChanged() > 0 && s.onlyReads()
 }
 
@@ -281,11 +281,11 @@ func (s suspect) waiter(w *model.Wait) *model.Session { return s.graph.Session(w
 func (s suspect) server() model.Server { return s.graph.Snapshot.Server }
 
 // commit is the remedy of ending the suspect's transaction.
-func (s suspect) commit() string {
+func (s suspect) commit() model.Reason {
 	if !s.inTransaction() {
-		return "Let the statement of " + s.ID + " finish, or kill it."
+		return reason.LetStatementFinish.With(model.Args{Connection: s.ID})
 	}
-	return s.end("commit or roll back")
+	return s.end(reason.CommitOrRollBack)
 }
 
 // first returns the first of the suspect's waits that matches, or nil.
@@ -297,24 +297,17 @@ func (s suspect) first(match func(*model.Wait) bool) *model.Wait {
 }
 
 // end is the remedy of ending the suspect, by its owner's statement or a kill.
-func (s suspect) end(statement string) string {
+func (s suspect) end(statement model.Reason) model.Reason {
 	if s.ID == model.Unknown || s.Role != model.Client {
-		return "Have the holder " + statement + "."
+		return reason.HaveTheHolder.Of(statement)
 	}
-	if s.graph.Evidence(s.ID) != "" {
-		return fmt.Sprintf("If connection %s is the holder, have it %s, or kill it.", s.ID, statement)
+	if s.graph.IsGuess(s.ID) {
+		return reason.IfItIsTheHolder.With(model.Args{Connection: s.ID, Parts: []model.Reason{statement}})
 	}
-	return fmt.Sprintf("Have connection %s %s, or kill it.", s.ID, statement)
+	return reason.HaveConnection.With(model.Args{Connection: s.ID, Parts: []model.Reason{statement}})
 }
 
-// since is a lower bound on how long the suspect has held its lock.
-func (s suspect) since() string {
-	longest := s.Seconds
-	if !s.Idle || s.graph.Evidence(s.ID) != "" { // a candidate's idle time says nothing of the lock
-		longest = 0
-	}
-	for _, w := range s.waits {
-		longest = max(longest, w.Seconds)
-	}
-	return "for at least " + words.Span(longest)
+// held is how long the suspect has had its lock. A waiter's age says nothing of that: it may have seen many holders come and go.
+func (s suspect) held() model.Interval {
+	return s.graph.Held(s.ID)
 }

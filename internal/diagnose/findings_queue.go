@@ -1,14 +1,13 @@
 package diagnose
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -68,7 +67,7 @@ func takesNextJob(st *sqltext.Statement, later []*sqltext.Statement) bool {
 	return signs == 3 || signs > 0 && !picksOne
 }
 
-func jobQueue(s suspect) *finding {
+func jobQueue(s suspect) *Finding {
 	hold, w := s.locking(func(h model.Hold, w *model.Wait) bool {
 		st := s.takerOf(h, w)
 		byWorkers := w.Lock.Kind == model.KindRow && st.Shape == s.waiter(w).Running().Shape && st.Targets(s.DB, w.Lock.Object)
@@ -77,13 +76,13 @@ func jobQueue(s suspect) *finding {
 	if w == nil {
 		return nil
 	}
-	f := finding{Summary: s.who + "probably holds the next job of " + w.Lock.Object + ", and the other workers wait for the same one", Now: s.commit()}
+	f := Finding{Summary: reason.HoldsNextJob.With(model.Args{Table: w.Lock.Object}), Now: s.commit()}
 	switch st := s.takerOf(hold, w); {
 	case !s.server().SkipLocked && s.inTransaction():
 		f.ForGood = remedy.ClaimAlone.For()
 	case !s.server().SkipLocked:
 	case st.Verb == "UPDATE":
-		f.ForGood = remedy.SelectToClaim.For(w.Lock.Object)
+		f.ForGood = remedy.SelectToClaim.On(w.Lock.Object)
 	default:
 		f.ForGood = remedy.SkipLocked.For()
 	}
@@ -99,13 +98,13 @@ func jobQueue(s suspect) *finding {
 }
 
 // sortedQueue is a worker whose scan has locked more jobs than it took.
-func (s suspect) sortedQueue() finding {
-	f := finding{Summary: s.who + s.scan.words(), Now: s.commit(), ForGood: s.scan.advice()}
+func (s suspect) sortedQueue() Finding {
+	f := Finding{Summary: s.scan.words(), Now: s.commit(), ForGood: s.scan.advice()}
 	if locked := min(s.scan.read, s.Trx.RowsLocked()); locked > 0 && s.scan.used > 0 {
-		f.Summary = fmt.Sprintf("%shas locked %s to take %d%s", s.who, words.Count(locked, "row"), s.scan.used, s.scan.because())
+		f.Summary = reason.LockedToTake.With(model.Args{Count: int64(locked), Total: int64(s.scan.used), Parts: []model.Reason{s.scan.because()}})
 	}
 	if s.scan.statement.SkipLocked {
-		f.Summary += "; other workers skip them, and get no job"
+		f.Summary = reason.OthersGetNoJob.Of(f.Summary)
 	}
 	return f
 }

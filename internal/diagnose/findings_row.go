@@ -1,12 +1,11 @@
 package diagnose
 
 import (
-	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -16,13 +15,13 @@ import (
 
 const hotWaiters = 5
 
-func gapLock(s suspect) *finding {
+func gapLock(s suspect) *Finding {
 	w := s.first(func(w *model.Wait) bool { return w.Lock.InsertIntention() })
 	if w == nil {
 		return nil
 	}
-	f := &finding{
-		Summary: fmt.Sprintf("%slocks the %s in %s, where a new entry must go", s.who, w.Lock.GapWords(), w.Lock.Where()),
+	f := &Finding{
+		Summary: reason.LocksGap.With(model.Args{Lock: w.Lock}),
 		Now:     s.commit(),
 		ForGood: remedy.NoGapLocks.For(),
 	}
@@ -33,7 +32,7 @@ func gapLock(s suspect) *finding {
 	return f
 }
 
-func hotRow(s suspect) *finding {
+func hotRow(s suspect) *Finding {
 	queues := map[string]int{}
 	var hottest *model.Wait
 	for _, w := range s.waits {
@@ -48,18 +47,21 @@ func hotRow(s suspect) *finding {
 	if hottest == nil || s.recurs && !s.quick || !s.recurs && queues[hottest.Lock.Place] < hotWaiters {
 		return nil
 	}
-	f := &finding{
-		Summary: strings.TrimSuffix(fmt.Sprintf("%d wait on one row, %s", queues[hottest.Lock.Place], hottest.Lock.Brief()), ", row"),
-		Now:     s.commit() + " The queue then drains one at a time.",
-		ForGood: cmp.Or(s.letGoSooner(), remedy.SplitRow.For()),
+	f := &Finding{
+		Summary: reason.WaitOnOneRow.With(model.Args{Count: int64(queues[hottest.Lock.Place]), Lock: hottest.Lock}),
+		Now:     reason.ThenDrains.Of(s.commit()),
+		ForGood: s.letGoSooner().Or(remedy.SplitRow.For()),
+	}
+	if hottest.Lock.Key == "" {
+		f.Summary = reason.WaitOnOneRowOf.With(model.Args{Count: int64(queues[hottest.Lock.Place]), Table: hottest.Lock.Object})
 	}
 	hold := s.graph.HoldOf(s.ID, hottest)
 	switch st := hold.Parsed(); {
 	case s.quick:
-		f.Summary, f.ForGood = "each hold is short, but many want the same row of "+hottest.Lock.Object, remedy.SplitRow.For()
-	case f.ForGood != remedy.MoveWorkOut.For() || hold.Via != nil:
+		f.Summary, f.ForGood = reason.ShortHoldsOfOneRow.With(model.Args{Table: hottest.Lock.Object}), remedy.SplitRow.For()
+	case !f.ForGood.Has(remedy.MoveWorkOut) || hold.Via != nil:
 	case st.Kind == sqltext.ExclusiveRead:
-		f.ForGood = remedy.OneUpdate.For(hottest.Lock.Object)
+		f.ForGood = remedy.OneUpdate.On(hottest.Lock.Object)
 	case st.Kind == sqltext.Write:
 		f.ForGood = lockLast(st)
 	}
@@ -70,7 +72,11 @@ func hotRow(s suspect) *finding {
 }
 
 func lockLast(st *sqltext.Statement) remedy.Advice {
-	return remedy.LockLast.For(strings.Replace(st.Gist(), " ", " on ", 1))
+	verb, table, named := strings.Cut(st.Gist(), " ")
+	if !named {
+		return remedy.LockLast.On(verb)
+	}
+	return remedy.LockLast.For(reason.StatementOn.With(model.Args{Verb: verb, Table: table}))
 }
 
 // takerOf is the statement that took a wait's lock. Where that is not known, the waiter's stands in: many run the same code.
@@ -104,7 +110,7 @@ func isIDTable(st *sqltext.Statement) bool {
 }
 
 // idTable is a counter whose row each transaction keeps, for the sake of one number.
-func idTable(s suspect) *finding {
+func idTable(s suspect) *Finding {
 	_, w := s.locking(func(h model.Hold, w *model.Wait) bool {
 		st, table := s.takerOf(h, w), w.Lock.Object
 		if w.Lock.Kind != model.KindRow || w.Lock.InsertIntention() || !st.Targets(s.DB, table) {
@@ -116,10 +122,10 @@ func idTable(s suspect) *finding {
 	if w == nil || s.quick || !s.inTransaction() {
 		return nil
 	}
-	return &finding{
-		Summary: fmt.Sprintf("%sprobably took an id from %s, and keeps that row until it commits", s.who, w.Lock.Brief()),
+	return &Finding{
+		Summary: reason.TookAnID.With(model.Args{Lock: w.Lock}),
 		Now:     s.commit(),
-		ForGood: remedy.OwnTransaction.For(w.Lock.Object),
+		ForGood: remedy.OwnTransaction.On(w.Lock.Object),
 	}
 }
 
@@ -129,7 +135,7 @@ func checksUniqueKey(st *sqltext.Statement, schema string, l model.Lock) bool {
 	return l.Kind == model.KindRow && !l.InsertIntention() && st.Inserts() && st.Targets(schema, l.Object)
 }
 
-func duplicateKey(s suspect) *finding {
+func duplicateKey(s suspect) *Finding {
 	hold, w := s.locking(func(h model.Hold, w *model.Wait) bool {
 		insert := s.waiter(w).Running()
 		isPlain := func(st *sqltext.Statement) bool { return st.Verb == "INSERT" && !st.Upsert }
@@ -139,13 +145,13 @@ func duplicateKey(s suspect) *finding {
 	if w == nil {
 		return nil
 	}
-	f := &finding{
-		Summary: fmt.Sprintf("%sholds %s in %s, and an insert waits to see whether it is a duplicate", s.who, w.Lock.KeyWords(), w.Lock.Where()),
+	f := &Finding{
+		Summary: reason.InsertChecksDuplicate.With(model.Args{Lock: w.Lock}),
 		Now:     s.commit(),
 		ForGood: s.letGoSooner(),
 	}
 	if st := hold.Parsed(); st.Inserts() && s.inTransaction() {
-		f.Summary = fmt.Sprintf("%shas not committed %s in %s, and an insert of the same key waits", s.who, w.Lock.KeyWords(), w.Lock.Where())
+		f.Summary = reason.SameKeyWaits.With(model.Args{Lock: w.Lock})
 		f.ForGood = lockLast(st)
 	}
 	return f

@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"locktop/internal/remedy"
 	"locktop/model"
 )
 
 func TestFindingsAndTheirInnocentTwins(t *testing.T) {
 	row := model.Lock{Kind: model.KindRow, Object: "shop.stock", Key: "id=1", Place: "1:2:3", Mode: "X,REC_NOT_GAP"}
 	trx := func(age float64, locked, changed int64) *model.Transaction {
-		return &model.Transaction{Age: age, Locked: &locked, Changed: changed}
+		return &model.Transaction{Age: model.Clocked(age), Locked: &locked, Changed: changed}
 	}
 	const update = "UPDATE stock SET qty = 0 WHERE id = 1"
 	for name, c := range map[string]struct {
@@ -20,9 +21,9 @@ func TestFindingsAndTheirInnocentTwins(t *testing.T) {
 		waiters int
 		want    string
 	}{
-		"idle":                          {model.Session{Idle: true, Seconds: 1, Trx: trx(2, 1, 1)}, 1, "idle-transaction"},
-		"between two statements":        {model.Session{Idle: true, Trx: trx(2, 1, 1)}, 1, ""},
-		"old":                           {model.Session{Statement: update, Trx: trx(61, 1, 1)}, 1, "long-transaction"},
+		"idle":                          {model.Session{Idle: true, Time: model.Clocked(1), Trx: trx(2, 1, 1)}, 1, "idle-transaction"},
+		"between two statements":        {model.Session{Idle: true, Time: model.Clocked(0), Trx: trx(2, 1, 1)}, 1, ""},
+		"old":                           {model.Session{Statement: update, Time: model.Clocked(0), Trx: trx(61, 1, 1)}, 1, "long-transaction"},
 		"hot":                           {model.Session{Statement: update, Trx: trx(2, 1, 1)}, 5, "hot-row"},
 		"a few waiters":                 {model.Session{Statement: update, Trx: trx(2, 1, 1)}, 4, ""},
 		"scan":                          {model.Session{Statement: update, Trx: trx(2, 5000, 1)}, 1, "locking-scan"},
@@ -30,16 +31,17 @@ func TestFindingsAndTheirInnocentTwins(t *testing.T) {
 		"large":                         {model.Session{Statement: update, Trx: trx(2, 30000, 10000)}, 1, "large-transaction"},
 		"locking read that returns all": {model.Session{Trx: trx(2, 5000, 1), Earlier: []model.Statement{{SQL: "SELECT * FROM stock FOR UPDATE", Examined: 5000, Rows: 5000}}}, 1, ""},
 		"plain read that scans":         {model.Session{Trx: trx(2, 1, 1), Earlier: []model.Statement{{SQL: "SELECT COUNT(*) FROM stock", Examined: 5000, Rows: 1}, {SQL: update, Examined: 1, Rows: 1}}}, 1, ""},
-		"worst first":                   {model.Session{Idle: true, Seconds: 70, Trx: trx(80, 5000, 1)}, 5, "locking-scan idle-transaction hot-row long-transaction"},
+		"worst first":                   {model.Session{Idle: true, Time: model.Clocked(70), Trx: trx(80, 5000, 1)}, 5, "locking-scan idle-transaction hot-row long-transaction"},
 	} {
 		c.holder.ID = "1"
-		s := &model.Snapshot{Sessions: []model.Session{c.holder}}
+		c.holder.GoesOn = true
+		s := &model.Snapshot{Coverage: model.Whole, Sessions: []model.Session{c.holder}}
 		for i := range c.waiters {
-			s.Waits = append(s.Waits, model.Wait{Waiter: strconv.Itoa(i + 2), Blockers: []string{"1"}, Lock: row})
+			s.Waits = append(s.Waits, model.Wait{Waiter: strconv.Itoa(i + 2), Certainty: model.Sure, Blockers: []string{"1"}, Lock: row})
 		}
 		var codes []string
 		for _, f := range Analyze(s, model.DefaultLimits()).Roots[0].Findings {
-			if codes = append(codes, f.Code); f.Summary == "" || f.Now == "" || f.ForGood == "" {
+			if codes = append(codes, f.Code); f.Summary.IsZero() || f.Now.IsZero() || f.ForGood.Steps() == nil {
 				t.Errorf("%s: %+v lacks a part", name, f)
 			}
 		}
@@ -52,11 +54,11 @@ func TestFindingsAndTheirInnocentTwins(t *testing.T) {
 // behind is a reading in which waiters of one statement wait for a row of shop.t, which an idle holder took with another.
 func behind(server model.Server, held, wanted string, waiters int) *Root {
 	lock := model.Lock{Kind: model.KindRow, Object: "shop.t", Key: "id=1", Place: "1:2:3", Mode: "X"}
-	holder := model.Session{ID: "1", DB: "shop", Idle: true, Trx: &model.Transaction{}, Earlier: []model.Statement{{SQL: model.SQL(held)}}, Holds: []model.Hold{{Lock: lock, Statement: model.SQL(held), Step: 1}}}
-	s := &model.Snapshot{Server: server, Sessions: []model.Session{holder}}
+	holder := model.Session{ID: "1", DB: "shop", Idle: true, Time: model.Clocked(0), Trx: &model.Transaction{}, Earlier: []model.Statement{{SQL: model.SQL(held)}}, Holds: []model.Hold{{Lock: lock, Certainty: model.Sure, Statement: model.SQL(held), Step: 1}}}
+	s := &model.Snapshot{Coverage: model.Whole, Server: server, Sessions: []model.Session{holder}}
 	for i := range waiters {
 		id := strconv.Itoa(i + 2)
-		s.Sessions, s.Waits = append(s.Sessions, model.Session{ID: id, DB: "shop", Statement: model.SQL(wanted)}), append(s.Waits, model.Wait{Waiter: id, Blockers: []string{"1"}, Lock: lock})
+		s.Sessions, s.Waits = append(s.Sessions, model.Session{ID: id, DB: "shop", Statement: model.SQL(wanted)}), append(s.Waits, model.Wait{Waiter: id, Certainty: model.Sure, Blockers: []string{"1"}, Lock: lock})
 	}
 	return &Analyze(s, model.DefaultLimits()).Roots[0]
 }
@@ -65,11 +67,12 @@ func TestAdviceNamesOnlyWhatTheServerHas(t *testing.T) {
 	const lookup, next, join = "SELECT * FROM t WHERE id = 1 FOR UPDATE", "SELECT * FROM t WHERE state = 1 LIMIT 1 FOR UPDATE", "SELECT * FROM u JOIN t FOR UPDATE"
 	for _, server := range []model.Server{{Flavor: model.MySQL}, {Flavor: model.MariaDB, NoWait: true}, {Flavor: model.MariaDB, NoWait: true, SkipLocked: true}, {Flavor: model.MySQL, NoWait: true, SkipLocked: true}} {
 		for _, c := range []struct {
-			statement, clause string
-			has               bool
-		}{{lookup, "NOWAIT", server.NoWait}, {lookup, "SKIP LOCKED", false}, {next, "SKIP LOCKED", server.SkipLocked}, {join, "UPDATE OF u", server.SkipLocked && server.Flavor == model.MySQL}} {
-			if advice := behind(server, c.statement, c.statement, 5).Cause.ForGood; advice == "" || strings.Contains(advice, c.clause) != c.has {
-				t.Errorf("%+v is advised, for %s: %s", server, c.statement, advice)
+			statement string
+			advised   *remedy.Remedy
+			has       bool
+		}{{lookup, remedy.NoWait, server.NoWait}, {lookup, remedy.SkipLocked, false}, {next, remedy.SkipLocked, server.SkipLocked}, {join, remedy.LockOf, server.SkipLocked && server.Flavor == model.MySQL}} {
+			if advice := behind(server, c.statement, c.statement, 5).Cause.ForGood; advice.Steps() == nil || advice.Has(c.advised) != c.has {
+				t.Errorf("%+v is advised, for %s: %v", server, c.statement, advice)
 			}
 		}
 	}
@@ -96,26 +99,12 @@ func TestAQueueIsToldFromALookup(t *testing.T) {
 	}
 }
 
-func TestModesReadAsWords(t *testing.T) {
-	for mode, want := range map[string]string{
-		"X,GAP": "exclusive, gap before id=10", "S,REC_NOT_GAP": "shared, id=10", "X": "exclusive, id=10 and the gap before it",
-		"X,GAP,INSERT_INTENTION": "insert into the gap before id=10",
-	} {
-		if got := (model.Lock{Kind: model.KindRow, Key: "id=10", Mode: mode}).Words(); got != want {
-			t.Errorf("%s: %q, want %q", mode, got, want)
-		}
-	}
-	if got := (model.Lock{Kind: model.KindRow, Key: "10", Hex: "8000000a", Mode: "X,REC_NOT_GAP"}).Words(); got != "exclusive, probably 10 (hex 8000000a)" {
-		t.Errorf("a guess reads as %q", got)
-	}
-}
-
 // InnoDB lists no transaction that has used only MyISAM. But every idle connection has a last statement.
 func TestALastStatementIsNoSignOfATransaction(t *testing.T) {
 	for held, want := range map[string]string{"SHARED_READ": "idle-transaction", "": ""} {
-		holder := model.Session{ID: "1", Idle: true, Seconds: 5, Earlier: []model.Statement{{SQL: "SELECT * FROM t"}}}
-		wait := model.Wait{Waiter: "2", Blockers: []string{"1"}, Lock: model.Lock{Kind: model.KindMetadata, Object: "shop.t"}, Held: held, Evidence: "a guess"}
-		cause := Analyze(&model.Snapshot{Sessions: []model.Session{holder}, Waits: []model.Wait{wait}}, model.DefaultLimits()).Roots[0].Cause
+		holder := model.Session{ID: "1", Idle: true, Time: model.Clocked(5), Earlier: []model.Statement{{SQL: "SELECT * FROM t"}}}
+		wait := model.Wait{Waiter: "2", Blockers: []string{"1"}, Lock: model.Lock{Kind: model.KindMetadata, Object: "shop.t"}, Held: held, Certainty: model.Guess(model.Quote("a guess"))}
+		cause := Analyze(&model.Snapshot{Coverage: model.Whole, Sessions: []model.Session{holder}, Waits: []model.Wait{wait}}, model.DefaultLimits()).Roots[0].Cause
 		if cause.Code != want {
 			t.Errorf("holding %q: %+v, want the code %q", held, cause, want)
 		}
@@ -125,20 +114,20 @@ func TestALastStatementIsNoSignOfATransaction(t *testing.T) {
 func TestACycleWithAGuessedWaitIsAGuess(t *testing.T) {
 	for _, evidence := range []string{"", "a guess"} {
 		row := model.Lock{Kind: model.KindRow}
-		waits := []model.Wait{{Waiter: "1", Blockers: []string{"2"}, Lock: row, Evidence: evidence}, {Waiter: "2", Blockers: []string{"1"}, Lock: row}}
-		g := Analyze(&model.Snapshot{Sessions: []model.Session{{ID: "1"}, {ID: "2"}}, Waits: waits}, model.DefaultLimits())
-		if root, fix := g.Roots[0], g.Fixes()[0]; root.Evidence != evidence || fix.Inferred != (evidence != "") {
-			t.Errorf("with the evidence %q: %q, and %+v", evidence, root.Evidence, fix)
+		waits := []model.Wait{{Waiter: "1", Blockers: []string{"2"}, Lock: row, Certainty: map[bool]model.Certainty{true: model.Sure, false: model.Guess(model.Quote(evidence))}[evidence == ""]}, {Waiter: "2", Blockers: []string{"1"}, Lock: row, Certainty: model.Sure}}
+		g := Analyze(&model.Snapshot{Coverage: model.Whole, Sessions: []model.Session{{ID: "1"}, {ID: "2"}}, Waits: waits}, model.DefaultLimits())
+		if root, fix := g.Roots[0], g.Fixes()[0]; !root.Certainty.Reason.Same(model.Quote(evidence)) || fix.Inferred() != (evidence != "") {
+			t.Errorf("with the evidence %q: %+v, and %+v", evidence, root.Certainty, fix)
 		}
 	}
 }
 
 func TestGuessesFromOneStartAreOneFix(t *testing.T) {
 	row := model.Lock{Kind: model.KindRow}
-	g := Analyze(&model.Snapshot{
+	g := Analyze(&model.Snapshot{Coverage: model.Whole,
 		Server:   model.Server{Pasted: true},
 		Sessions: []model.Session{{ID: "1", Idle: true}, {ID: "2", Idle: true}, {ID: "3"}, {ID: "4"}},
-		Waits:    []model.Wait{{Waiter: "3", Blockers: []string{"1"}, Lock: row, Evidence: "a guess"}, {Waiter: "4", Blockers: []string{"1", "2"}, Lock: row, Evidence: "a guess"}},
+		Waits:    []model.Wait{{Waiter: "3", Blockers: []string{"1"}, Lock: row, Certainty: model.Guess(model.Quote("a guess"))}, {Waiter: "4", Blockers: []string{"1", "2"}, Lock: row, Certainty: model.Guess(model.Quote("a guess"))}},
 	}, model.DefaultLimits())
 	if fixes := g.Fixes(); len(fixes) != 1 || fixes[0].Frees != 2 {
 		t.Errorf("the fixes are %+v", fixes)

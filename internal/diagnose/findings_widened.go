@@ -2,29 +2,28 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"locktop/internal/indexing"
 	"locktop/internal/lockmode"
+	"locktop/internal/reason"
 	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
 // This file has the findings of a statement that locks more than it seems to.
 
-func foreignKey(s suspect) *finding {
+func foreignKey(s suspect) *Finding {
 	hold, w := s.locking(func(h model.Hold, _ *model.Wait) bool { return h.ForeignKey != "" })
 	if w == nil {
 		return nil
 	}
-	f := &finding{
-		Summary: fmt.Sprintf("%sholds the parent row %s for the foreign key %s", s.who, w.Lock.Brief(), hold.ForeignKey),
+	f := &Finding{
+		Summary: reason.HoldsParent.With(model.Args{Lock: w.Lock, Name: hold.ForeignKey}),
 		Now:     s.commit(),
-		ForGood: remedy.SplitParent.For(w.Lock.Object),
+		ForGood: remedy.SplitParent.On(w.Lock.Object),
 	}
 	if s.waiter(w).Running().Verb == "DELETE" {
 		f.ForGood = s.letGoSooner()
@@ -33,26 +32,26 @@ func foreignKey(s suspect) *finding {
 }
 
 // foreignKeyCheck is the other way round: the waiter's statement does not name the table for which it waits.
-func foreignKeyCheck(s suspect) *finding {
+func foreignKeyCheck(s suspect) *Finding {
 	w := s.most(func(w *model.Wait) bool { return w.ForeignKey != "" })
 	if w == nil {
 		return nil
 	}
-	f := &finding{
-		Summary: fmt.Sprintf("%sholds %s, and %s waits for it in its own check of the foreign key %s", s.who, w.Lock.Brief(), w.Waiter, w.ForeignKey),
+	f := &Finding{
+		Summary: reason.WaiterChecksForeignKey.With(model.Args{Lock: w.Lock, Connection: w.Waiter, Name: w.ForeignKey}),
 		Now:     s.commit(),
 		ForGood: s.letGoSooner(),
 	}
 	if st := s.graph.HoldOf(s.ID, w).Parsed(); !w.OnChild && (st.Verb == "UPDATE" || st.Kind == sqltext.ExclusiveRead) {
-		f.ForGood = remedy.SplitParent.For(w.Lock.Object)
+		f.ForGood = remedy.SplitParent.On(w.Lock.Object)
 	}
 	return f
 }
 
 func isPlainRead(st *sqltext.Statement) bool { return st.Kind == sqltext.Read && st.Understood }
 
-func serializable(s suspect) *finding {
-	f := &finding{Now: s.commit(), ForGood: remedy.LowerLevel.For()}
+func serializable(s suspect) *Finding {
+	f := &Finding{Now: s.commit(), ForGood: remedy.LowerLevel.For()}
 	hold, held := s.locking(func(h model.Hold, w *model.Wait) bool {
 		onlyRead := s.server().Flavor == model.MariaDB && s.Trx != nil && s.Trx.ID == "0"
 		mayBeRead := h.Statement == "" && (onlyRead || lockmode.InnoDB(w.Held).Shared())
@@ -63,11 +62,11 @@ func serializable(s suspect) *finding {
 	})
 	switch {
 	case held != nil && hold.Statement == "":
-		f.Summary = fmt.Sprintf("%sshare-locks %s at SERIALIZABLE, where even a plain SELECT does so", s.who, held.Lock.Brief())
+		f.Summary = reason.SharesAtSerializable.With(model.Args{Lock: held.Lock})
 	case held != nil:
-		f.Summary = fmt.Sprintf("%slocked %s with a plain SELECT, because it runs at SERIALIZABLE", s.who, held.Lock.Brief())
+		f.Summary = reason.ReadAtSerializable.With(model.Args{Lock: held.Lock})
 	case wanted != nil:
-		f.Summary = fmt.Sprintf("%sholds %s, and the plain SELECT of %s waits for it because that runs at SERIALIZABLE", s.who, wanted.Lock.Brief(), wanted.Waiter)
+		f.Summary = reason.WaiterAtSerializable.With(model.Args{Lock: wanted.Lock, Connection: wanted.Waiter})
 	default:
 		return nil
 	}
@@ -98,7 +97,7 @@ func (s suspect) mainTable(h model.Hold, w *model.Wait) *sqltext.Table {
 	return main
 }
 
-func lockingJoin(s suspect) *finding {
+func lockingJoin(s suspect) *Finding {
 	hold, w := s.locking(func(h model.Hold, w *model.Wait) bool {
 		st := h.Parsed()
 		return w.Lock.Kind == model.KindRow && st.Kind.LocksRows() && !st.Copies && !st.LocksSome && s.mainTable(h, w) != nil
@@ -107,22 +106,22 @@ func lockingJoin(s suspect) *finding {
 		return nil
 	}
 	st, main := hold.Parsed(), s.mainTable(hold, w)
-	f := &finding{
-		Summary: fmt.Sprintf("%slocked %s only because its %s of %s also reads that table", s.who, w.Lock.Brief(), st.Verb, main.Name.Name),
+	f := &Finding{
+		Summary: reason.AlsoReadsTable.With(model.Args{Lock: w.Lock, Verb: st.Verb, Table: main.Name.Name}),
 		Now:     s.commit(),
-		ForGood: remedy.ReadApart.For(w.Lock.Object),
+		ForGood: remedy.ReadApart.On(w.Lock.Object),
 	}
 	if st.Kind == sqltext.ExclusiveRead {
-		f.Summary = fmt.Sprintf("%slocked %s through a join: FOR UPDATE locks every table of it, and not only %s", s.who, w.Lock.Brief(), main.Name.Name)
+		f.Summary = reason.LockedThroughJoin.With(model.Args{Lock: w.Lock, Table: main.Name.Name})
 	}
 	// OF came with SKIP LOCKED, and MariaDB lacks it.
 	if server := s.server(); st.Kind == sqltext.ExclusiveRead && server.SkipLocked && server.Flavor == model.MySQL {
-		f.ForGood = remedy.LockOf.For("FOR UPDATE OF "+st.Spell(cmp.Or(main.Alias, main.Name.Name)), "FOR UPDATE")
+		f.ForGood = remedy.LockOf.On("FOR UPDATE OF "+st.Spell(cmp.Or(main.Alias, main.Name.Name)), "FOR UPDATE")
 	}
 	return f
 }
 
-func insertSelect(s suspect) *finding {
+func insertSelect(s suspect) *Finding {
 	hold, w := s.locking(func(h model.Hold, w *model.Wait) bool {
 		st := h.Parsed()
 		askedFor := slices.ContainsFunc(st.Tables, func(table sqltext.Table) bool { return table.Clause > 0 })
@@ -131,14 +130,14 @@ func insertSelect(s suspect) *finding {
 	if w == nil || s.Trx.ReadsCommitted() {
 		return nil
 	}
-	return &finding{
-		Summary: fmt.Sprintf("%sshare-locks every row of %s that its %s ... SELECT has read", s.who, w.Lock.Object, hold.Parsed().Verb),
+	return &Finding{
+		Summary: reason.CopySharesRows.With(model.Args{Table: w.Lock.Object, Verb: hold.Parsed().Verb}),
 		Now:     s.commit(),
 		ForGood: remedy.CopyFreely.For(),
 	}
 }
 
-func trigger(s suspect) *finding {
+func trigger(s suspect) *Finding {
 	isTrigger := func(r model.Routine) bool { return r.Kind == "trigger" }
 	hold, w := s.locking(func(h model.Hold, w *model.Wait) bool {
 		return w.Lock.Kind == model.KindRow && h.Via != nil && slices.ContainsFunc(h.Via.Routines, isTrigger)
@@ -147,20 +146,16 @@ func trigger(s suspect) *finding {
 		return nil
 	}
 	name := hold.Via.Routines[slices.IndexFunc(hold.Via.Routines, isTrigger)].Name
-	return &finding{
-		Summary: fmt.Sprintf("%slocked %s in the trigger %s, which its statement set off", s.who, w.Lock.Brief(), name),
+	return &Finding{
+		Summary: reason.LockedInTrigger.With(model.Args{Lock: w.Lock, Name: name}),
 		Now:     s.commit(),
-		ForGood: remedy.NoTrigger.For(w.Lock.Object),
+		ForGood: remedy.NoTrigger.On(w.Lock.Object),
 	}
 }
 
 const errLockWaitTimeout = 1205
 
-var errorWords = map[int64]string{
-	errLockWaitTimeout: "a lock wait timeout", errDuplicate: "a duplicate key", 3572: "NOWAIT", 1317: "a cancel", 3024: "a time limit", 1969: "a time limit",
-}
-
-func failedStatement(s suspect) *finding {
+func failedStatement(s suspect) *Finding {
 	if !s.blocksByTransaction() {
 		return nil
 	}
@@ -173,20 +168,17 @@ func failedStatement(s suspect) *finding {
 		if st.Error == 0 || st.Depth > 0 || i+1 < t.Locking || !tookIt && !stoppedThere && st.Error != errLockWaitTimeout {
 			continue
 		}
-		failed := fmt.Sprintf("its %s failed with error %d", st.Parsed().Gist(), st.Error)
-		if reason := errorWords[st.Error]; reason != "" {
-			failed += " (" + reason + ")"
-		}
-		f := &finding{Summary: s.who + "went on holding its earlier locks after " + failed, Now: s.end("roll back"), ForGood: remedy.RollBackOnError.For()}
+		failed := reason.FailedWith.With(model.Args{Verb: st.Parsed().Gist(), Count: st.Error})
+		f := &Finding{Summary: reason.HeldOnAfterError.Of(failed), Now: s.end(reason.RollBack), ForGood: remedy.RollBackOnError.For()}
 		if tookIt {
-			f.Summary = s.who + "keeps the lock that it took before " + failed
+			f.Summary = reason.KeepsLockOfError.Of(failed)
 		}
 		return f
 	}
 	return nil
 }
 
-func lockingScan(s suspect) *finding {
+func lockingScan(s suspect) *Finding {
 	if s.scan == nil || jobQueue(s) != nil || insertSelect(s) != nil {
 		return nil
 	}
@@ -196,50 +188,50 @@ func lockingScan(s suspect) *finding {
 	if len(s.waits) > 0 && s.first(isScanned) == nil {
 		return nil
 	}
-	return &finding{Summary: s.who + s.scan.words(), Now: s.commit(), ForGood: s.scan.advice()}
+	return &Finding{Summary: s.scan.words(), Now: s.commit(), ForGood: s.scan.advice()}
 }
 
-func (sc *scan) words() string {
+func (sc *scan) words() model.Reason {
 	switch {
 	case sc.read == 0:
-		return "scans " + sc.Table + sc.because()
+		return reason.Scans.With(model.Args{Table: sc.Table, Parts: []model.Reason{sc.because()}})
 	case sc.byLocks:
-		return fmt.Sprintf("locked %s to change %d%s", words.Count(sc.read, "row"), sc.used, sc.because())
+		return reason.LockedToChange.With(model.Args{Count: int64(sc.read), Total: int64(sc.used), Parts: []model.Reason{sc.because()}})
 	}
-	return fmt.Sprintf("examined %s to use %d%s", words.Count(sc.read, "row"), sc.used, sc.because())
+	return reason.ExaminedToUse.With(model.Args{Count: int64(sc.read), Total: int64(sc.used), Parts: []model.Reason{sc.because()}})
 }
 
 type access struct{ model.Access }
 
 // because ends a sentence about a scan.
-func (a access) because() string {
-	index := "any index on " + a.Column
+func (a access) because() model.Reason {
+	index := reason.AnyIndexOn.With(model.Args{Column: a.Column})
 	if a.Index != "" {
-		index = "the index " + a.Index
+		index = reason.TheIndex.With(model.Args{Name: a.Index})
 	}
 	switch a.Obstacle {
 	case indexing.NoIndex:
-		return ", because no index of " + a.Table + " begins with " + cmp.Or(a.Column, "a column of its WHERE")
+		return reason.NoIndexBegins.With(model.Args{Table: a.Table, Column: a.Column})
 	case indexing.Sort:
-		return ", because no index has them in order, and a sort locks all that it reads"
+		return reason.SortLocksAll
 	case indexing.Percent:
-		return ", because the leading wildcard % of its LIKE defeats " + index
+		return reason.LeadingWildcard.Of(index)
 	case indexing.Underscore:
-		return ", because the _ that begins its LIKE is a wildcard, which defeats " + index
+		return reason.LeadingUnderscore.Of(index)
 	case indexing.Conversion:
-		return ", because it compares the text in " + a.Column + " with a number, which defeats " + index
+		return reason.ComparesWithNumber.With(model.Args{Column: a.Column, Parts: []model.Reason{index}})
 	case indexing.Function:
-		return ", because the function around " + a.Column + " defeats " + index
+		return reason.FunctionAround.With(model.Args{Column: a.Column, Parts: []model.Reason{index}})
 	case indexing.Disabled:
-		return ", because " + index + " is hidden from the optimizer"
+		return reason.IndexIsHidden.Of(index)
 	case indexing.Partial:
-		return ", because " + index + " has only some of the columns of its WHERE"
+		return reason.IndexHasSome.Of(index)
 	case indexing.Unused:
-		return ", although there is " + index + "; EXPLAIN shows the plan"
+		return reason.IndexIsUnused.Of(index)
 	case indexing.Hidden:
-		return ": a scan, but this account cannot see the table's indexes"
+		return reason.IndexesUnseen
 	}
-	return ": probably a scan"
+	return reason.ProbablyAScan
 }
 
 func (sc *scan) advice() remedy.Advice {
@@ -253,19 +245,19 @@ func (sc *scan) advice() remedy.Advice {
 func (a access) advice() remedy.Advice {
 	var mend remedy.Advice
 	if a.Mend != "" {
-		mend = remedy.AddIndex.For(a.Mend)
+		mend = remedy.AddIndex.On(a.Mend)
 	}
 	switch a.Obstacle {
 	case indexing.Disabled:
-		return remedy.EnableIndex.For(a.Mend)
+		return remedy.EnableIndex.On(a.Mend)
 	case indexing.Conversion:
-		return remedy.QuoteValue.For(a.Column).And(mend)
+		return remedy.QuoteValue.On(a.Column).And(mend)
 	case indexing.Underscore:
-		return remedy.Escape.For(a.Column).And(mend)
+		return remedy.Escape.On(a.Column).And(mend)
 	case indexing.Percent, indexing.Function:
 	case indexing.Hidden:
 		if a.Columns != nil {
-			return remedy.CheckIndex.For(strings.Join(a.Columns, ", "))
+			return remedy.CheckIndex.On(strings.Join(a.Columns, ", "))
 		}
 	default:
 		if a.Mend != "" {

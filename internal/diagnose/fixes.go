@@ -36,13 +36,16 @@ type Fix struct {
 	// LosesBackup is set when it ends a backup, and RetriedBy names a tool that will only send the cancelled statement again.
 	LosesBackup bool
 	RetriedBy   string
-	// Inferred is set when it rests on a guess at who holds a lock.
-	Inferred bool
+	// Certainty is that of the least sure of its targets.
+	Certainty model.Certainty
 	// OneAtATime is set on a manual fix whose targets include a guess. They are listed the likeliest first.
 	OneAtATime bool
 	// Motion is set on a wait that stands in for a kill, because the holder has changed or may be about to.
 	Motion model.Motion
 }
+
+// Inferred reports whether it rests on a guess at who holds a lock.
+func (f Fix) Inferred() bool { return !f.Certainty.IsSure() }
 
 // KillMode is how the fix kills its targets. It is "" for one that kills nothing.
 func (f Fix) KillMode() model.KillMode {
@@ -99,7 +102,7 @@ func (g *Graph) Fixes() []Fix {
 	})
 	for i, fix := range fixes {
 		if fix.Motion != model.Standing {
-			fixes[i] = Fix{Action: ActionWait, Targets: fix.Targets, Frees: fix.Frees, Inferred: fix.Inferred, Motion: fix.Motion}
+			fixes[i] = Fix{Action: ActionWait, Targets: fix.Targets, Frees: fix.Frees, Certainty: fix.Certainty, Motion: fix.Motion}
 		}
 	}
 	return fixes
@@ -196,7 +199,7 @@ func (g *Graph) isBackup(id string) bool {
 }
 
 func (g *Graph) fixOf(mode model.KillMode, targets []string) Fix {
-	fix := Fix{Action: ActionKill, Targets: targets}
+	fix := Fix{Action: ActionKill, Targets: targets, Certainty: model.Sure}
 	if mode == model.KillQuery {
 		fix.Action = ActionKillQuery
 	}
@@ -217,7 +220,9 @@ func (g *Graph) fixOf(mode model.KillMode, targets []string) Fix {
 		if tool := s.RunsAs(); tool.Kind == tools.Migration && g.Wait(id) != nil {
 			fix.RetriedBy = tool.Name
 		}
-		fix.Inferred = fix.Inferred || g.Evidence(id) != ""
+		if id != model.Unknown {
+			fix.Certainty = fix.Certainty.And(g.Certainty(id))
+		}
 	}
 	fix.Frees = len(g.Freed(mode, targets...))
 	if fix.KillMode() != "" {
@@ -241,7 +246,7 @@ func (g *Graph) weighDoubts(fix *Fix) {
 	}
 	// A live server shows all who could hold the lock, so a single candidate is a fair target. A paste may not.
 	onlyCandidate := len(fix.Targets) == 1 && g.CandidatesOf(fix.Targets[0]) == nil && !g.Snapshot.Server.Pasted
-	if !fix.Inferred || onlyCandidate {
+	if !fix.Inferred() || onlyCandidate {
 		return
 	}
 	fix.Action, fix.OneAtATime = ActionManual, true
@@ -278,11 +283,11 @@ func (g *Graph) insteadOfKill(s *model.Session) Action {
 func (g *Graph) workDone(s *model.Session) float64 {
 	switch w := g.Wait(s.ID); {
 	case s.RunsAs().BacksUp() && s.Trx != nil:
-		return s.Trx.Age
+		return s.Trx.Age.About()
 	case s.Running().Kind != sqltext.DDL:
 		return 0
 	case w == nil:
-		return s.Seconds
+		return s.Time.About()
 	default:
 		waited := 0.0
 		for _, id := range model.BlockersOf(w) {
@@ -290,9 +295,9 @@ func (g *Graph) workDone(s *model.Session) float64 {
 			if blocker.Trx == nil {
 				return 0
 			}
-			waited = max(waited, blocker.Trx.Age, blocker.Seconds)
+			waited = max(waited, blocker.Trx.Age.About(), blocker.Time.About())
 		}
-		return math.Floor(max(s.Seconds-waited-2, 0))
+		return math.Floor(max(s.Time.About()-waited-2, 0))
 	}
 }
 

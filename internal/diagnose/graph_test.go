@@ -12,7 +12,10 @@ import (
 func waits(edges map[string][]string) *Graph {
 	s := &model.Snapshot{}
 	for waiter, blockers := range edges {
-		s.Waits = append(s.Waits, model.Wait{Waiter: waiter, Blockers: blockers, Lock: model.Lock{Kind: model.KindRow}})
+		s.Waits = append(s.Waits, model.Wait{Waiter: waiter, Certainty: model.Sure, Blockers: blockers, Lock: model.Lock{Kind: model.KindRow}})
+	}
+	for id := range model.Link(s).Nodes() {
+		s.Sessions = append(s.Sessions, model.Session{ID: id, GoesOn: edges[id] == nil})
 	}
 	return Analyze(s, model.DefaultLimits())
 }
@@ -77,7 +80,7 @@ func TestGraphProperties(t *testing.T) {
 				t.Fatalf("seed %d: the roots are out of order", seed)
 			case waiting != (root.Cycle != nil), waiting && !reaches(edges, root.ID, root.ID, map[string]bool{}):
 				t.Fatalf("seed %d: root %s waits, but not in a cycle: %v", seed, root.ID, edges)
-			case root.Cause.Summary == "" || root.Cause.Now == "":
+			case root.Cause.Summary.IsZero() || root.Cause.Now.IsZero():
 				t.Fatalf("seed %d: root %s has no cause", seed, root.ID)
 			}
 		}

@@ -27,7 +27,7 @@ func (g *Graph) findGroups() {
 	for _, root := range g.Roots {
 		s := g.Session(root.ID)
 		nameless := s.User == "" && g.Snapshot.Server.Pasted
-		if root.Cycle != nil || root.Inferred() || nameless || killing.Protected((model.Target{Session: *s})) != "" {
+		if root.Cycle != nil || root.Inferred() || nameless || !killing.Protected(s).IsZero() {
 			continue
 		}
 		hold := g.Locking(s.ID)

@@ -12,7 +12,7 @@ import (
 func (g *Graph) HoldOf(id string, w *model.Wait) model.Hold {
 	s := g.Session(id)
 	if w.Queued {
-		return model.Hold{Statement: model.SQL(s.Running().Text), Cut: s.Running().Cut}
+		return model.Hold{Statement: model.SQL(s.Running().Text), Cut: s.Running().Cut, Certainty: model.Sure}
 	}
 	if at := slices.IndexFunc(s.Holds, func(h model.Hold) bool { return h.Covers(w.Lock) }); at >= 0 {
 		return s.Holds[at]
@@ -28,7 +28,7 @@ func (g *Graph) HoldOf(id string, w *model.Wait) model.Hold {
 		return model.Hold{}
 	}
 	step := trx.Steps[choice.At]
-	return model.Hold{Statement: model.SQL(step.Text), Cut: step.Cut, Step: choice.At + 1, Inferred: true, Doubt: string(choice.Doubt)}
+	return model.Hold{Statement: model.SQL(step.Text), Cut: step.Cut, Step: choice.At + 1, Certainty: model.Guess(choice.Certainty().Reason)}
 }
 
 // Locking is the hold that the most of a session's waiters wait for. It is zero if it has none.
@@ -44,4 +44,16 @@ func (g *Graph) Locking(id string) model.Hold {
 		return model.Hold{}
 	}
 	return g.HoldOf(id, commonest)
+}
+
+// Held is how long a blocker has had the lock that most of its waiters want.
+func (g *Graph) Held(id string) model.Interval {
+	s, held := g.Session(id), model.Interval{}
+	if !g.Certainty(id).IsSure() && g.CandidatesOf(id) != nil { // what a candidate has done may have nothing to do with the lock
+		return held
+	}
+	if hold := g.Locking(id); hold.Held.Known() {
+		return hold.Held
+	}
+	return model.AtLeast(s.IdleFor().About())
 }

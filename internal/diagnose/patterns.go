@@ -1,14 +1,13 @@
 package diagnose
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"locktop/internal/indexing"
+	"locktop/internal/reason"
 	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -16,13 +15,13 @@ import (
 type Pattern struct {
 	Code string
 	// Story follows the parties' names: "locked a and b in opposite order".
-	Story string
-	Fix   string
+	Story model.Reason
+	Fix   remedy.Advice
 }
 
 // story has no key or other value in it, so it needs no masking.
 type story struct {
-	text string
+	text model.Reason
 	fix  remedy.Advice
 }
 
@@ -52,47 +51,49 @@ func PatternOf(d *model.Deadlock) Pattern {
 	c := cycleOf(d)
 	for _, p := range patterns {
 		if s := p.apply(c); s != nil && !c.isUnplaced() {
-			return Pattern{p.code, s.text, s.fix.String()}
+			return Pattern{p.code, s.text, s.fix}
 		}
 	}
-	return Pattern{"unknown", c.asItStands(), remedy.Retry.For().String()}
+	return Pattern{"unknown", c.asItStands(), remedy.Retry.For()}
 }
 
-func (c cycle) asItStands() string {
-	brief := func(l model.Lock) string {
-		l.Key, l.Hex = "", ""
-		return strings.TrimSpace(l.Mode+" lock") + " in " + l.Where()
+func (c cycle) asItStands() model.Reason {
+	keyless := func(l model.Lock) model.Reason {
+		return reason.LockIn.With(model.Args{Name: strings.TrimSpace(l.Mode + " lock"), Lock: l.InIndex()})
 	}
-	var sides []string
+	var sides []model.Reason
 	for _, p := range c.waiting {
-		side := p.Name() + " wanted an " + brief(*p.Wants)
+		side := reason.Wanted.With(model.Args{Connection: p.Name(), Parts: []model.Reason{keyless(*p.Wants)}})
 		if len(p.Holds) > 0 && !p.Holds[0].Implied {
-			side = p.Name() + " held an " + brief(p.Holds[0].Lock) + ", and wanted an " + brief(*p.Wants)
+			side = reason.HeldAndWanted.With(model.Args{Connection: p.Name(), Parts: []model.Reason{keyless(p.Holds[0].Lock), keyless(*p.Wants)}})
 		}
 		sides = append(sides, side)
 	}
-	return strings.TrimSuffix("deadlocked in a way that fits no known pattern: "+strings.Join(sides, "; "), ": ")
+	if sides == nil {
+		return reason.NoPattern
+	}
+	return reason.NoPatternOf.Of(sides...)
 }
 
 func (c cycle) galeraConflict() *story {
 	if !c.Conflict {
 		return nil
 	}
-	return &story{"wrote the same row of " + c.on() + " on two nodes, and the other node's write won", remedy.OneWriter.For()}
+	return &story{reason.WroteOnTwoNodes.Of(c.on()), remedy.OneWriter.For()}
 }
 
 func (c cycle) tooDeep() *story {
 	if !c.TooDeep {
 		return nil
 	}
-	return &story{"joined a wait chain too long for InnoDB to search", remedy.ShorterChains.For()}
+	return &story{reason.ChainTooLong, remedy.ShorterChains.For()}
 }
 
 func (c cycle) autoInc() *story {
 	if c.find(func(p model.Party) bool { return p.Wants.InnoDB().AutoInc() }) == nil {
 		return nil
 	}
-	return &story{"crossed an AUTO-INC lock with row locks on " + c.on(), remedy.Interleave.For()}
+	return &story{reason.CrossedAutoInc.Of(c.on()), remedy.Interleave.For()}
 }
 
 func (c cycle) deleteInsert() *story {
@@ -100,14 +101,14 @@ func (c cycle) deleteInsert() *story {
 	if p == nil {
 		return nil
 	}
-	return &story{"met at a row of " + p.Wants.Object + " that one of them deleted and then inserted again", remedy.UpdateInstead.For(p.Wants.Object)}
+	return &story{reason.DeletedAndInserted.With(model.Args{Table: p.Wants.Object}), remedy.UpdateInstead.On(p.Wants.Object)}
 }
 
 func (c cycle) sameKey() *story {
 	if len(c.places) > 1 || c.find(func(p model.Party) bool { return widensOwnLock(p) && !p.WantsLive }) == nil {
 		return nil
 	}
-	return &story{"changed one key of " + c.on() + " whose entry had just been deleted, so each needed its gap too", remedy.NoGapLocks.For()}
+	return &story{reason.ChangedDeletedKey.Of(c.on()), remedy.NoGapLocks.For()}
 }
 
 func (c cycle) foreignKey() *story {
@@ -116,16 +117,16 @@ func (c cycle) foreignKey() *story {
 		return nil
 	}
 	if p.Running().Verb == "DELETE" && p.Wants.Shared() { // its check is for children
-		return &story{"met at a row of " + p.Wants.Object + " that a foreign key's check locks", remedy.TableOrder.For("the parent and " + p.Wants.Object)}
+		return &story{reason.MetAtChild.With(model.Args{Table: p.Wants.Object}), remedy.TableOrder.For(reason.ParentAndChild.With(model.Args{Table: p.Wants.Object}))}
 	}
-	return &story{"met at a parent row of " + p.Wants.Object + " that " + checkOf(p) + " locks", remedy.ParentsFirst.For(p.Wants.Object)}
+	return &story{reason.MetAtParent.With(model.Args{Table: p.Wants.Object, Parts: []model.Reason{checkOf(p)}}), remedy.ParentsFirst.On(p.Wants.Object)}
 }
 
-func checkOf(p *model.Party) string {
+func checkOf(p *model.Party) model.Reason {
 	if p.ForeignKey == "" {
-		return "a foreign key's check"
+		return reason.SomeForeignKey
 	}
-	return "the check of the foreign key " + p.ForeignKey
+	return reason.TheForeignKey.With(model.Args{Name: p.ForeignKey})
 }
 
 func (c cycle) upgrade() *story {
@@ -137,22 +138,22 @@ func (c cycle) upgrade() *story {
 	failedInsert := func(step model.Step) bool { return step.Error == errDuplicate && step.Parsed().Targets("", table) }
 	sharedRead := func(step model.Step) bool { return step.Parsed().Kind == sqltext.SharedRead }
 	tookIt := func(step model.Step) bool { return sharedRead(step) && step.Took != nil }
-	s := &story{"turned a shared lock on " + table + " into an exclusive one", remedy.LockFirst.For(table)}
+	s := &story{reason.Upgraded.With(model.Args{Table: table}), remedy.LockFirst.On(table)}
 	switch {
 	case slices.ContainsFunc(c.Steps, failedInsert) && !slices.ContainsFunc(c.Steps, tookIt):
-		s.text, s.fix = "wanted a key of "+table+" exclusively, on which a failed INSERT had left a shared lock", remedy.ReadShared.For()
+		s.text, s.fix = reason.UpgradedAfterFailedInsert.With(model.Args{Table: table}), remedy.ReadShared.For()
 	case slices.ContainsFunc(c.Steps, sharedRead):
 	case c.readsPlainly(table):
-		s.text += "; a plain SELECT took the shared one, as it does at SERIALIZABLE"
+		s.text = reason.SharedByPlainRead.Of(s.text)
 		s.fix = remedy.LowerLevel.For()
 	case p.ForeignKey != "" && p.Changed > 0:
-		s.text += "; it had written before, so " + checkOf(p) + " probably left the shared one"
-		s.fix = remedy.ParentsFirst.For(table)
+		s.text = reason.SharedByForeignKey.Of(s.text, checkOf(p))
+		s.fix = remedy.ParentsFirst.On(table)
 	case p.Running().Kind == sqltext.ExclusiveRead:
-		s.text += "; a failed INSERT of that key probably left the shared one"
+		s.text = reason.SharedByFailedInsert.Of(s.text)
 		s.fix = remedy.ReadShared.For()
 	default:
-		s.text += "; a shared read, a foreign key's check or a failed INSERT leaves such a lock"
+		s.text = reason.SharedBySomething.Of(s.text)
 	}
 	return s
 }
@@ -163,11 +164,11 @@ func (c cycle) scan() *story {
 		return nil
 	}
 	way := access{model.Access{Obstacle: indexing.Hidden, Columns: p.Running().Tested(sqltext.Equality)}}
-	text := "crossed in " + c.on() + ", where a scan locked rows that its statement did not want"
+	text := reason.CrossedInScan.Of(c.on())
 	switch {
 	case p.Access != nil:
 		way.Access = *p.Access
-		text += way.because()
+		text = reason.Continued.Of(text, way.because())
 	case namesPrimaryKey(*p):
 		way = access{}
 	}
@@ -183,7 +184,7 @@ func (c cycle) readsInAWrite() *story {
 	if p == nil {
 		return nil
 	}
-	s := &story{fmt.Sprintf("crossed in %s, whose rows the %s of %s locks only because it reads them", p.Wants.Object, p.Running().Verb, p.Name()), remedy.ReadApart.For(p.Wants.Object)}
+	s := &story{reason.CrossedInRead.With(model.Args{Table: p.Wants.Object, Verb: p.Running().Verb, Connection: p.Name()}), remedy.ReadApart.On(p.Wants.Object)}
 	if p.Running().Copies {
 		s.fix = remedy.CopyFreely.For()
 	}
@@ -201,7 +202,7 @@ func (c cycle) rangeOverlap() *story {
 	if len(c.indexes) != 1 || len(c.tables) != 1 || !c.every(readsRange) || c.find(wroteEntry) == nil {
 		return nil
 	}
-	text := "each locked a range of " + c.waiting[0].Wants.Where() + ", and one's range ran into the other's new row"
+	text := reason.RangesOverlapped.With(model.Args{Lock: *c.waiting[0].Wants})
 	return &story{text, remedy.NoGapLocks.For()}
 }
 
@@ -210,19 +211,19 @@ func (c cycle) duplicateKey() *story {
 	if inserter == nil {
 		return nil
 	}
-	index := inserter.Wants.Where()
+	index := inserter.Wants.InIndex()
 	checks := func(p model.Party) bool {
-		return checksUniqueKey(p.Running(), "", *p.Wants) && p.Wants.Where() == index
+		return checksUniqueKey(p.Running(), "", *p.Wants) && p.Wants.InIndex() == index
 	}
 	replaces := func(p model.Party) bool {
 		return (p.Running().Upsert || p.Running().Verb == "REPLACE") && !p.Wants.IsClustered()
 	}
-	switch fix := remedy.TakeTurns.For(inserter.Wants.Object); {
+	switch fix := remedy.TakeTurns.On(inserter.Wants.Object); {
 	case c.ran(inserter.Wants.Object, func(st *sqltext.Statement) bool { return !st.Inserts() && st.Kind.LocksRows() }):
 	case c.find(checks) != nil, c.every(replaces):
-		return &story{"collided in " + index + ", where the check for a duplicate locks the gap that another insert needs", fix}
+		return &story{reason.CollidedInCheck.With(model.Args{Lock: index}), fix}
 	case c.holdsShared() && !c.readsPlainly(inserter.Wants.Object) && c.insertOneKey():
-		return &story{"each waited to insert one key of " + index + ", which left each a shared lock on its gap", fix}
+		return &story{reason.InsertedOneKey.With(model.Args{Lock: index}), fix}
 	}
 	return nil
 }
@@ -233,17 +234,17 @@ func (c cycle) gapInsert() *story {
 	if p == nil || len(c.waiting) < 2 {
 		return nil
 	}
-	s := &story{"each locked a gap of " + c.on() + " and then wrote into one that the other had locked", remedy.NoGapLocks.For()}
+	s := &story{reason.WroteIntoGaps.Of(c.on()), remedy.NoGapLocks.For()}
 	switch {
 	case c.every(insertsIfAbsent): // which READ COMMITTED would let both do
-		s.text, s.fix = "each looked for a row of "+c.on()+" inside its INSERT, which locked the gap, and then wrote into it", insteadOfLooking(p)
+		s.text, s.fix = reason.LookedInsideInsert.Of(c.on()), insteadOfLooking(p)
 	case !c.every(inserts):
-		s.text = fmt.Sprintf("crossed where %s had to write into a gap of %s that %s had locked, or had asked for first", p.Name(), p.Wants.Where(), p.Blocker)
+		s.text = reason.CrossedAtGap.With(model.Args{Connection: p.Name(), Lock: *p.Wants, Other: p.Blocker})
 	case c.holdsShared() && c.readsPlainly(p.Wants.Object):
-		s.text += "; a plain SELECT locked it, as it does at SERIALIZABLE"
+		s.text = reason.GapByPlainRead.Of(s.text)
 		s.fix = remedy.LowerLevel.For()
 	case c.holdsShared() && !c.ran(p.Wants.Object, func(st *sqltext.Statement) bool { return st.Kind.LocksRows() }):
-		s.text += "; the lock is shared, as that of a plain SELECT at SERIALIZABLE is"
+		s.text = reason.GapIsShared.Of(s.text)
 	}
 	return s
 }
@@ -252,11 +253,11 @@ func (c cycle) gapInsert() *story {
 func insteadOfLooking(p *model.Party) remedy.Advice {
 	switch columns := p.Running().LooksUp; {
 	case columns == nil:
-		return remedy.TakeTurns.For(p.Wants.Object)
+		return remedy.TakeTurns.On(p.Wants.Object)
 	case p.UniqueKey != "":
-		return remedy.PlainInsert.For(p.UniqueKey, p.Wants.Object)
+		return remedy.PlainInsert.On(p.UniqueKey, p.Wants.Object)
 	default:
-		return remedy.UniqueKey.For(p.Wants.Object, strings.Join(columns, ", "))
+		return remedy.UniqueKey.On(p.Wants.Object, strings.Join(columns, ", "))
 	}
 }
 
@@ -264,33 +265,33 @@ func (c cycle) indexOrder() *story {
 	if len(c.tables) != 1 || len(c.indexes) < 2 {
 		return nil
 	}
-	return &story{"reached rows of " + c.on() + " through " + words.List(c.indexes) + " in opposite order", remedy.ByPrimaryKey.For(c.on())}
+	return &story{reason.CrossedIndexes.With(model.Args{List: c.indexes, Parts: []model.Reason{c.on()}}), remedy.ByPrimaryKey.For(c.on())}
 }
 
 func (c cycle) oppositeOrder() *story {
 	switch order := c.commonOrder(); {
 	case len(order) > 1:
-		text := "both began with " + order[0] + ", and one went back to it for another row once it had " + order[1]
-		return &story{text, remedy.TableOrder.For("all the rows of " + order[0] + ", and only then those of " + order[1] + ",")}
+		text := reason.WentBack.With(model.Args{Name: order[0], Other: order[1]})
+		return &story{text, remedy.TableOrder.For(reason.AllOfOneFirst.With(model.Args{Name: order[0], Other: order[1]}))}
 	case len(c.tables) > 1:
-		return &story{"locked " + c.on() + " in opposite order", remedy.TableOrder.For(c.on())}
+		return &story{reason.CrossedTables.Of(c.on()), remedy.TableOrder.For(c.on())}
 	case len(c.waiting) < 2, len(c.places) == 1 && c.find(holdsAnotherRow) == nil:
 		return nil
 	case c.every(func(p model.Party) bool { return p.Running().Inserts() }):
-		return &story{"wrote the same keys of " + c.on() + " in opposite order", remedy.SortBatch.For(c.on(), c.indexes[0])}
+		return &story{reason.CrossedKeys.Of(c.on()), remedy.SortBatch.For(c.on(), model.Quote(c.indexes[0]))}
 	}
-	return &story{"locked rows of " + c.on() + " in opposite order", remedy.RowOrder.For(c.on(), orderOf(c.indexes[0]))}
+	return &story{reason.CrossedRows.Of(c.on()), remedy.RowOrder.For(c.on(), orderOf(c.indexes[0]))}
 }
 
 // orderOf names the index through which rows are locked. Any other order would cross a statement that locks several.
-func orderOf(index string) string {
+func orderOf(index string) model.Reason {
 	switch index {
 	case "PRIMARY":
-		return "the primary key"
+		return reason.PrimaryKey
 	case "", "GEN_CLUST_INDEX":
-		return "the index through which they are locked"
+		return reason.LockingIndex
 	}
-	return "the index " + index
+	return reason.TheIndex.With(model.Args{Name: index})
 }
 
 // ShapeOf is equal for deadlocks of the same statements on the same indexes.

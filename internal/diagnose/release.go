@@ -93,7 +93,7 @@ func (r *release) retry() {
 		if excludesAll(a.Wait) != excludesAll(b.Wait) { // the server grants that first
 			return map[bool]int{true: -1, false: 1}[excludesAll(a.Wait)]
 		}
-		return cmp.Compare(b.Wait.Seconds, a.Wait.Seconds)
+		return cmp.Compare(b.Wait.Age.About(), a.Wait.Age.About())
 	})
 	for before := -1; len(r.ready) != before; {
 		before = len(r.ready)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -20,14 +21,14 @@ type Graph struct {
 	Candidates []Candidates
 
 	limits model.Limits
-	// rivals has each candidate's set, and cycleEvidence each member of a cycle that rests on a guess.
-	rivals        map[string]*Candidates
-	cycleEvidence map[string]string
+	// rivals has each candidate's set, and inCycle the certainty of each member's cycle.
+	rivals  map[string]*Candidates
+	inCycle map[string]model.Certainty
 }
 
 // link finds no roots.
 func link(s *model.Snapshot) *Graph {
-	return &Graph{Graph: model.Link(s), rivals: map[string]*Candidates{}, cycleEvidence: map[string]string{}}
+	return &Graph{Graph: model.Link(s), rivals: map[string]*Candidates{}, inCycle: map[string]model.Certainty{}}
 }
 
 // Root is a session that blocks others and waits for nobody, or a cycle.
@@ -35,8 +36,8 @@ type Root struct {
 	ID string
 	// Blocked counts the distinct sessions that wait on it, directly or not.
 	Blocked int
-	// Evidence is set when no wait names this root for certain.
-	Evidence string
+	// Certainty is that of its being a root: that it is in the way, and does not itself wait.
+	Certainty model.Certainty
 	// Cycle lists the sessions that wait for each other, when the root is one of them.
 	Cycle []string
 	// Findings are ordered worst first.
@@ -46,7 +47,7 @@ type Root struct {
 }
 
 // Inferred reports whether the root is a guess.
-func (r *Root) Inferred() bool { return r.Evidence != "" }
+func (r *Root) Inferred() bool { return r.ID != model.Unknown && !r.Certainty.IsSure() }
 
 // Analyze finds the roots of a snapshot and their causes.
 func Analyze(s *model.Snapshot, limits model.Limits) *Graph {
@@ -89,11 +90,12 @@ func (g *Graph) findRoots() {
 	}
 	for _, cycle := range g.Cycles() {
 		g.Roots = append(g.Roots, Root{ID: cycle[0], Cycle: cycle})
-		// One guessed wait makes a guess of the whole cycle.
-		if at := slices.IndexFunc(cycle, func(id string) bool { return g.Wait(id).Inferred() }); at >= 0 {
-			for _, id := range cycle {
-				g.cycleEvidence[id] = g.Wait(cycle[at]).Evidence
-			}
+		whole := model.Sure
+		for _, id := range cycle {
+			whole = whole.And(g.Wait(id).Certainty)
+		}
+		for _, id := range cycle {
+			g.inCycle[id] = whole
 		}
 	}
 	d := diagnosis{graph: g, further: make([]*examined, len(g.Nodes()))}
@@ -101,7 +103,7 @@ func (g *Graph) findRoots() {
 	for i := range g.Roots {
 		root := &g.Roots[i]
 		below := g.Walk(found, seen, true, root.ID)
-		root.Blocked, root.Evidence = len(below), g.Evidence(root.ID)
+		root.Blocked, root.Certainty = len(below), g.Certainty(root.ID)
 		d.diagnose(root, below)
 	}
 	slices.SortFunc(g.Roots, func(a, b Root) int {
@@ -112,21 +114,28 @@ func (g *Graph) findRoots() {
 	})
 }
 
-// Evidence says why the session is thought to block anyone. It is empty when
-// the server itself says so.
-func (g *Graph) Evidence(id string) string {
-	if guess := g.cycleEvidence[id]; guess != "" {
-		return guess
+// Certainty is that of a blocker's place in the graph. A session that blocks nobody has nothing to be unsure of.
+func (g *Graph) Certainty(id string) model.Certainty {
+	if whole, isMember := g.inCycle[id]; isMember {
+		return whole
 	}
-	evidence := ""
+	if len(g.Waiters(id)) == 0 {
+		return model.Sure
+	}
+	var named model.Certainty
 	for _, w := range g.Waiters(id) {
-		if !w.Inferred() {
-			return ""
+		if named = named.Or(w.Certainty); named.IsSure() {
+			break
 		}
-		evidence = cmp.Or(evidence, w.Evidence)
 	}
-	return evidence
+	if s := g.Session(id); g.Wait(id) == nil && !s.Idle && !s.GoesOn {
+		return named.And(model.Guess(reason.MayItselfWait.Of(reason.Witness(g.Snapshot.Server))))
+	}
+	return named
 }
+
+// IsGuess reports whether a session is blamed by inference.
+func (g *Graph) IsGuess(id string) bool { return id != model.Unknown && !g.Certainty(id).IsSure() }
 
 // doubt orders roots that block equally many: the certain ones first, then
 // candidates in the order in which the source ranked them.

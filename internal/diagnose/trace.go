@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 )
@@ -20,14 +21,20 @@ type Traced struct {
 	Cause  Finding
 	// Others may have been in the way instead.
 	Others []string
-	// Doubt says why the holder is inferred or not known, and Clock how the time was read where that is in doubt.
-	Doubt, Clock string
+	// Certainty is that of the holder. Clock says how the time was read, where that is in doubt.
+	Certainty model.Certainty
+	Clock     model.Reason
 	// Wait is the failed statement's own, as Reading has it.
 	Wait     *model.Wait
 	Deadlock *model.Deadlock
 	Reading  *model.Snapshot
 	// Server is its name in a fleet.
 	Server string
+}
+
+// Doubt leaves the holder a guess at best. The first reason stays.
+func (t *Traced) Doubt(why model.Reason) {
+	t.Certainty = model.Certainty{Level: min(t.Certainty.Level, model.Guessed), Reason: cmp.Or(t.Certainty.Reason, why)}
 }
 
 // Skew is how far a log's time may be from the server's: it drops the fraction, is written later, and has its own clock.
@@ -39,22 +46,22 @@ type failure struct{ model.Failure }
 func Trace(failed model.Failure, readings []*model.Snapshot, limits model.Limits) Traced {
 	f := failure{failed}
 	var found []Traced
-	var unseen string
+	var unseen model.Reason
 	switch f.Code {
 	case model.Deadlocked:
 		found = f.inDeadlocks(readings)
-		unseen = "the recording has no such deadlock then; InnoDB keeps only its latest, and none among metadata locks"
+		unseen = reason.NoSuchDeadlock
 	case model.Timeout:
 		found = f.inWaits(readings, limits)
-		unseen = "no such statement was seen to wait then"
+		unseen = reason.NoSuchWait
 	}
 	// MariaDB gives 1205 for NOWAIT too.
 	if f.Code == model.Refusal || found == nil && f.Parsed().NoWait {
 		found = f.inTransactions(readings)
-		unseen = "no open transaction was seen to have locked a row then, so the holder was probably a short one"
+		unseen = reason.NoOpenTransaction
 	}
 	if found == nil {
-		return Traced{Failure: f.Failure, Doubt: unseen}
+		return Traced{Failure: f.Failure, Certainty: model.Certainty{Reason: unseen}}
 	}
 	best := found[0]
 	for _, other := range found {
@@ -63,10 +70,10 @@ func Trace(failed model.Failure, readings []*model.Snapshot, limits model.Limits
 		}
 	}
 	if best.Others != nil {
-		best.Doubt = cmp.Or(best.Doubt, "more than one was in the way of such a statement then")
+		best.Doubt(reason.SeveralInTheWay)
 	}
 	if best.Holder.ID == model.Unknown {
-		best.Holder, best.Doubt = nil, "the server did not say, though the wait was seen"
+		best.Holder, best.Certainty = nil, model.Certainty{Reason: reason.WaitSeenNoHolder}
 	}
 	return best
 }
@@ -113,7 +120,7 @@ func (f failure) inDeadlocks(readings []*model.Snapshot) []Traced {
 				continue
 			}
 			other := d.Party(victim.Blocker)
-			t := Traced{Failure: f.Failure, Holder: &model.Session{ID: other.Name(), User: other.User, Host: other.Host}, Deadlock: d, Reading: s}
+			t := Traced{Failure: f.Failure, Holder: &model.Session{ID: other.Name(), User: other.User, Host: other.Host}, Deadlock: d, Reading: s, Certainty: d.Certainty}
 			t.Hold, t.Cause.ForGood = holdOf(d, other), PatternOf(d).Fix
 			best.add(f.likeness(string(victim.Statement), true), t)
 		}
@@ -128,7 +135,7 @@ func (f failure) inDeadlocks(readings []*model.Snapshot) []Traced {
 func holdOf(d *model.Deadlock, p *model.Party) model.Hold {
 	for _, step := range d.Steps {
 		if step.Connection == p.Connection && len(step.Took) > 0 {
-			return model.Hold{Statement: step.Statement, Cut: step.Cut, Inferred: true}
+			return model.Hold{Statement: step.Statement, Cut: step.Cut, Certainty: model.Guess(model.Reason{})}
 		}
 	}
 	return model.Hold{}
@@ -151,7 +158,7 @@ func (f failure) inWaits(readings []*model.Snapshot, limits model.Limits) []Trac
 			if likeness == 0 || w.Lock.Kind == model.KindNamed { // GET_LOCK returns 0, and raises no error
 				continue
 			}
-			ended := still == nil || still.Seconds < w.Seconds
+			ended := still == nil || still.Age.About() < w.Age.About()
 			for _, t := range f.behind(g, w) {
 				holderStayed := after.Session(t.Holder.ID) != nil
 				rank := likeness
@@ -161,7 +168,7 @@ func (f failure) inWaits(readings []*model.Snapshot, limits model.Limits) []Trac
 				case ended && w.Lock.Kind == model.KindRow && s.Counters.Timeouts != nil: // it got its lock
 					rank = 0
 				default:
-					t.Doubt = cmp.Or(t.Doubt, "it was blocking such a statement then, but no wait was seen to time out")
+					t.Doubt(reason.NoTimeoutSeen)
 				}
 				best.add(rank, t)
 			}
@@ -180,7 +187,7 @@ func (f failure) behind(g *Graph, w *model.Wait) (found []Traced) {
 		waits := g.Waiters(root.ID)
 		onTheWay := waits[max(slices.IndexFunc(waits, func(other *model.Wait) bool { return other == w || above[other.Waiter] }), 0)]
 		t := Traced{Failure: f.Failure, Holder: g.Session(root.ID), Hold: g.HoldOf(root.ID, onTheWay), Cause: root.Cause, Wait: w, Reading: g.Snapshot}
-		t.Doubt = cmp.Or(onTheWay.Evidence, w.Evidence)
+		t.Certainty = onTheWay.Certainty.And(w.Certainty).And(root.Certainty)
 		found = append(found, t)
 	}
 	return found
@@ -204,7 +211,7 @@ func (f failure) inTransactions(readings []*model.Snapshot) []Traced {
 		if session.Trx.RowsLocked()+session.Trx.RowsChanged() == 0 {
 			continue
 		}
-		t := Traced{Failure: f.Failure, Holder: session, Reading: s, Doubt: "a statement that does not wait leaves no trace, but this transaction was open then and had locked rows"}
+		t := Traced{Failure: f.Failure, Holder: session, Reading: s, Certainty: model.Guess(reason.OpenWithLocks)}
 		rank := 1
 		for _, wanted := range f.Parsed().Tables[:min(len(f.Parsed().Tables), 1)] {
 			object := cmp.Or(wanted.Schema, session.DB) + "." + wanted.Name.Name
@@ -218,7 +225,7 @@ func (f failure) inTransactions(readings []*model.Snapshot) []Traced {
 		}
 		best.add(rank, t)
 	}
-	slices.SortStableFunc(best.found, func(a, b Traced) int { return cmp.Compare(b.Holder.Trx.Age, a.Holder.Trx.Age) })
+	slices.SortStableFunc(best.found, func(a, b Traced) int { return cmp.Compare(b.Holder.Trx.Age.About(), a.Holder.Trx.Age.About()) })
 	return best.found
 }
 

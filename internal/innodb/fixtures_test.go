@@ -39,7 +39,7 @@ func TestErrorLogs(t *testing.T) {
 		for _, d := range scanAll(t, text) {
 			// At its default verbosity, 8.0 logs neither the time nor the victim.
 			if got = append(got, diagnose.PatternOf(&d).Code); (d.Stamp == "" || d.Victim == "" || len(d.Problems) > 0) != (name == "8.0-error.log") {
-				t.Errorf("%s: stamp %q, victim %q, problems %q", name, d.Stamp, d.Victim, d.Problems)
+				t.Errorf("%v: stamp %v, victim %v, problems %v", name, d.Stamp, d.Victim, d.Problems)
 			}
 		}
 		if !slices.Equal(got, want) {

@@ -1,10 +1,10 @@
 package innodb
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 )
@@ -145,7 +145,7 @@ func (p *parser) open(announced bool) {
 func (p *parser) keep(text string) {
 	r := p.report
 	if r.raw.Len()+len(text) > maxReportBytes {
-		r.problem(fmt.Sprintf("the report passes %d MB at line %d; the rest of it was not read", maxReportBytes>>20, p.number))
+		r.problem(reason.ReportTooLong.With(model.Args{Count: int64(maxReportBytes >> 20), Total: int64(p.number)}))
 		p.finish()
 		return
 	}
@@ -258,7 +258,7 @@ func (p *parser) body(l logLine) {
 	case !r.announced:
 		p.finish()
 	default:
-		r.problem(fmt.Sprintf("line %d was not understood", p.number))
+		r.problem(reason.LineNotUnderstood.With(model.Args{Count: int64(p.number)}))
 		if r.strays++; r.strays > 20 {
 			p.finish()
 		}
@@ -311,7 +311,7 @@ func (p *parser) flush() {
 	case nothing, trxLine:
 	}
 	if !understood {
-		p.report.problem(fmt.Sprintf("line %d was not understood", p.started))
+		p.report.problem(reason.LineNotUnderstood.With(model.Args{Count: int64(p.started)}))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -21,7 +22,7 @@ type report struct {
 	// victim is a side's number or, on some forks, its transaction id.
 	victim   string
 	raw      strings.Builder
-	problems []string
+	problems []model.Reason
 	strays   int
 }
 
@@ -73,12 +74,12 @@ func (r *report) byTrx(id string) *side {
 	return nil
 }
 
-func (r *report) problem(text string) {
+func (r *report) problem(text model.Reason) {
 	switch {
 	case len(r.problems) < maxProblems:
 		r.problems = append(r.problems, text)
 	case len(r.problems) == maxProblems:
-		r.problems = append(r.problems, "more was not understood: see the raw text")
+		r.problems = append(r.problems, reason.MoreNotUnderstood)
 	}
 }
 
@@ -130,10 +131,10 @@ func (r *report) deadlock(columns ColumnSource) model.Deadlock {
 			wants := s.wants.Describe(0, columns)
 			p.Wants, p.WantsLive = &wants, len(s.wants.Records) > 0 && s.wants.Records[0].Live
 		} else if !d.Conflict {
-			r.problem("the report does not show what " + p.Name() + " waited for")
+			r.problem(reason.WaitNotShown.With(model.Args{Connection: p.Name()}))
 		}
 		if r.tooDeep || r.victim != "" && (r.victim == s.number || r.victim == s.trx) {
-			d.Victim = p.Name()
+			d.Victim, d.Certainty = p.Name(), model.Sure
 		}
 		_, _ = id.Write([]byte(s.trx + "/" + p.Connection + "/" + p.QueryID + " "))
 		d.Parties = append(d.Parties, p)
@@ -141,11 +142,11 @@ func (r *report) deadlock(columns ColumnSource) model.Deadlock {
 	switch {
 	case len(r.sides) == 0:
 		_, _ = id.Write([]byte(d.Raw))
-		r.problem("no transaction was recognised in the report")
+		r.problem(reason.NoTransaction)
 	case cutOff:
-		r.problem("the report is cut off: it shows one transaction of the cycle")
+		r.problem(reason.ReportCutOff)
 	case d.Victim == "":
-		r.problem("the report does not name the victim")
+		r.problem(reason.NoVictim)
 	}
 	d.ID = strconv.FormatUint(id.Sum64(), 36)
 	r.link(d.Parties, columns)

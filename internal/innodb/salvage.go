@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -42,7 +43,9 @@ func (s *salvager) take(d model.Deadlock) error {
 
 func whole(d model.Deadlock) bool {
 	missing := func(p model.Party) bool { return p.Connection == "" || p.Wants == nil || garbled(p) }
-	misread := func(problem string) bool { return strings.Contains(problem, "not understood") }
+	misread := func(problem model.Reason) bool {
+		return problem.Is(reason.LineNotUnderstood) || problem.Is(reason.MoreNotUnderstood)
+	}
 	return d.Conflict || len(d.Parties) > 1 && !slices.ContainsFunc(d.Parties, missing) && !slices.ContainsFunc(d.Problems, misread)
 }
 

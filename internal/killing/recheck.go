@@ -4,60 +4,60 @@ import (
 	"cmp"
 	"slices"
 
-	"locktop/internal/words"
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
 // Differs says why a fresh reading no longer shows the same connection in the
-// same transaction, or returns "".
-func Differs(t model.Target, fresh *model.Snapshot) string {
+// same transaction.
+func Differs(t model.Target, fresh *model.Snapshot) model.Reason {
 	t = t.Facts()
 	if !t.Server.Run.Same(fresh.Server.Run) {
-		return "this is a different server, or it has restarted"
+		return reason.OtherServer
 	}
 	then, now := &t.Session, fresh.Session(t.Session.ID)
 	if now == nil {
-		return "the connection has already gone"
+		return reason.AlreadyGone
 	}
 	if now.User != then.User || now.Host != then.Host || now.Node != then.Node {
-		return "the id now belongs to another connection"
+		return reason.IDReused
 	}
 	unmoved := unmoved(t, fresh)
 	unseen := slices.ContainsFunc(fresh.Notices, func(n model.Notice) bool { return n.Section == model.SectionTransactions })
 	switch {
 	case then.Trx != nil && now.Trx != nil && then.Trx.ID != "" && now.Trx.ID != "":
 		if !then.Trx.Same(now.Trx) {
-			return "it is now in a different transaction"
+			return reason.OtherTransaction
 		}
 	case unseen, then.Trx != nil && now.Trx != nil:
 		if !unmoved {
-			return "it has run something since, and its transaction cannot be checked"
+			return reason.TransactionUnchecked
 		}
 	case then.Trx != nil:
-		return "its transaction has already ended"
+		return reason.TransactionEnded
 	case now.Trx != nil && !unmoved:
-		return "it has since begun a transaction"
+		return reason.BeganTransaction
 	}
-	return ""
+	return model.Reason{}
 }
 
-// Changed says what in a fresh reading forbids the kill, or returns "".
-func Changed(t model.Target, fresh *model.Snapshot, mode model.KillMode) string {
+// Changed says what in a fresh reading forbids the kill.
+func Changed(t model.Target, fresh *model.Snapshot, mode model.KillMode) model.Reason {
 	t = t.Facts()
 	now := fresh.Session(t.Session.ID)
-	if now != nil && Protected((model.Target{Session: *now})) != "" {
-		return Protected(model.Target{Session: *now})
+	if now != nil && !Protected(now).IsZero() {
+		return Protected(now)
 	}
-	if why := Differs(t, fresh); why != "" {
+	if why := Differs(t, fresh); !why.IsZero() {
 		return why
 	}
 	switch {
 	case mode == model.KillQuery && now.Idle:
-		return "it is running no statement"
+		return reason.RunsNothing
 	case mode == model.KillQuery && !unmoved(t, fresh):
-		return "it has moved on to another statement"
+		return reason.OtherStatement
 	case mode == model.KillConnection && RollbackHasGrown(t.Session.Trx.RowsChanged(), now.Trx.RowsChanged()):
-		return "it has now changed " + words.Count(now.Trx.RowsChanged(), "row") + ", so the rollback would be far longer than was shown"
+		return reason.HasGrown.With(model.Args{Count: int64(now.Trx.RowsChanged())})
 	}
 	return cmp.Or(partChanged(t, fresh), workChanged(t, fresh))
 }
@@ -66,28 +66,26 @@ func Changed(t model.Target, fresh *model.Snapshot, mode model.KillMode) string 
 func RollbackHasGrown(shown, now int64) bool { return now >= model.LargeRows && now > 2*shown }
 
 // workChanged says why a holder that still blocks is no longer at the work that was shown.
-func workChanged(t model.Target, fresh *model.Snapshot) string {
+func workChanged(t model.Target, fresh *model.Snapshot) model.Reason {
 	if len(t.Waits()) == 0 || unmoved(t, fresh) {
-		return ""
+		return model.Reason{}
 	}
 	longest := &t.Waits()[0]
-	const rounding = 1 // the server counts whole seconds
-	wasStalled := t.Session.Idle && t.Session.Seconds+rounding >= longest.Seconds
+	wasStalled := t.Session.Idle && !longest.Age.Exceeds(t.Session.Time)
 	keptByTransaction := t.Session.Trx != nil && longest.HeldByTransaction()
 	shownGrant, grant := t.Session.GrantOf(longest.Lock), fresh.Session(t.Session.ID).GrantOf(longest.Lock)
 	sameGrant := grant != 0 && grant == shownGrant
 	switch {
 	case sameGrant && longest.Lock.Kind == model.KindNamed: // a daemon holds one while it works
 	case wasStalled:
-		return "it was shown as idle, and has begun other work since; look again"
+		return reason.NoLongerIdle
 	case keptByTransaction, sameGrant:
 	case grant != 0 && shownGrant != 0:
-		return "it has let go of the lock, and taken it again for other work"
+		return reason.TookAgain
 	case !aWaiterStayed(t, fresh):
-		return "it has run something since, and may have let go of the lock and taken it again for other work;" +
-			" look again, and confirm before its waiters time out"
+		return reason.MayHaveTakenAgain
 	}
-	return ""
+	return model.Reason{}
 }
 
 // aWaiterStayed suggests that the lock was never released: that waiter would have got it, unless a write lock went first.
@@ -99,14 +97,14 @@ func aWaiterStayed(t model.Target, fresh *model.Snapshot) bool {
 	elapsed := fresh.TakenAt.Sub(t.SeenAt).Seconds()
 	return slices.ContainsFunc(fresh.Waits, func(now model.Wait) bool {
 		then := shown[now.Waiter]
-		return then != nil && then.Lock.Object == now.Lock.Object && now.Seconds+1 >= then.Seconds+elapsed
+		return then != nil && then.Lock.Object == now.Lock.Object && now.Age.About()+1 >= then.Age.About()+elapsed
 	})
 }
 
 // partChanged says why the target is no longer the blocker, or the waiter, that was shown.
-func partChanged(t model.Target, fresh *model.Snapshot) string {
+func partChanged(t model.Target, fresh *model.Snapshot) model.Reason {
 	if t.Shown == nil {
-		return ""
+		return model.Reason{}
 	}
 	waits, waiting, cutShort := make([]*model.Wait, len(fresh.Waits)), false, false
 	for i := range fresh.Waits {
@@ -117,19 +115,19 @@ func partChanged(t model.Target, fresh *model.Snapshot) string {
 	now := cmp.Or(model.PartOf(t.Session.ID, waits, waiting), &model.Part{})
 	switch {
 	case len(t.Shown.Blocks) == 0 && !now.Waits:
-		return "it is no longer waiting"
+		return reason.NoLongerWaits
 	case len(t.Shown.Blocks) == 0, slices.ContainsFunc(now.Blocks, t.Shown.Covers):
 	case cutShort && unmoved(t, fresh): // the reading cannot name it, but it has done nothing that could release a lock
 	case len(now.Blocks) > 0:
-		return "it has released the lock that was shown, and others now wait for another"
+		return reason.OtherLock
 	default:
-		return "it blocks nobody now"
+		return reason.BlocksNobody
 	}
-	return ""
+	return model.Reason{}
 }
 
 // OutcomeOf says what a reading after a kill shows of it.
-func OutcomeOf(t model.Target, after *model.Snapshot, mode model.KillMode) (model.Outcome, string) {
+func OutcomeOf(t model.Target, after *model.Snapshot, mode model.KillMode) (model.Outcome, model.Reason) {
 	t, after = t.Facts(), after.Facts()
 	now := after.Session(t.Session.ID)
 	if trx := t.Session.Trx; now == nil && trx != nil {
@@ -137,19 +135,19 @@ func OutcomeOf(t model.Target, after *model.Snapshot, mode model.KillMode) (mode
 	}
 	switch {
 	case !t.Server.Run.Same(after.Server.Run):
-		return model.Unconfirmed, "the server has restarted, or is another one"
+		return model.Unconfirmed, reason.Restarted
 	case now == nil && after.Blind(model.SectionTransactions) == nil:
-		return model.Gone, "the connection has ended, and its locks are released"
+		return model.Gone, reason.ConnectionEnded
 	case now == nil:
-		return model.Unconfirmed, "the connection has ended, but its transaction could not be read"
+		return model.Unconfirmed, reason.TransactionUnread
 	case now.Trx != nil && now.Trx.RollingBack:
-		return model.RollingBack, now.Trx.UndoWords() + "; it keeps its locks until then"
+		return model.RollingBack, reason.StillUndoing.Of(reason.UndoLeft(now.Trx))
 	case now.Trx != nil && now.Trx.Prepared && mode == model.KillConnection:
-		return model.Unconfirmed, "its prepared XA transaction lives on, and keeps its locks"
+		return model.Unconfirmed, reason.PreparedLivesOn
 	case mode == model.KillQuery && !unmoved(t, after):
-		return model.Gone, "the statement has ended; an open transaction keeps its locks"
+		return model.Gone, reason.StatementEnded
 	}
-	return model.Unconfirmed, "KILL was sent, but it is still there"
+	return model.Unconfirmed, reason.StillThere
 }
 
 // unmoved reports whether the session is in the same statement or the same idle spell.
@@ -161,22 +159,22 @@ func unmoved(t model.Target, fresh *model.Snapshot) bool {
 	// The server counts whole seconds, and a reading takes time.
 	slack := 1.5 + max(t.Cost(), fresh.Cost).Seconds()
 	elapsed := fresh.TakenAt.Sub(t.SeenAt).Seconds()
-	return now.Idle == then.Idle && now.Statement == then.Statement && now.Seconds+slack >= then.Seconds+elapsed
+	return now.Idle == then.Idle && now.Statement == then.Statement && now.Time.About()+slack >= then.Time.About()+elapsed
 }
 
-// Protected says why the session may never be killed, or returns "".
-func Protected(t model.Target) string {
+// Protected says why the session may never be killed.
+func Protected(s *model.Session) model.Reason {
 	switch {
-	case t.Session.ID == model.Unknown:
-		return "the holder is not known"
-	case t.Session.Role == model.System:
-		return "it is a system or replication thread"
-	case t.Session.Role == model.Detached:
-		return "it is a transaction with no connection"
-	case t.Session.Role == model.Job:
-		return "it is a DDL job, not a connection; ADMIN CANCEL DDL JOBS cancels it"
-	case t.Session.Trx != nil && t.Session.Trx.RollingBack:
-		return "it is already rolling back, and a second kill does not shorten that"
+	case s.ID == model.Unknown:
+		return reason.HolderNotKnown
+	case s.Role == model.System:
+		return reason.SystemThread
+	case s.Role == model.Detached:
+		return reason.HasNoConnection
+	case s.Role == model.Job:
+		return reason.IsAJob
+	case s.Trx != nil && s.Trx.RollingBack:
+		return reason.AlreadyRollingBack
 	}
-	return ""
+	return model.Reason{}
 }

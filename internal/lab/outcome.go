@@ -31,11 +31,11 @@ func OutcomeOf(hold model.Hold, isTrue bool) Outcome {
 	switch {
 	case hold.Statement == "":
 		return NotKnown
-	case isTrue && hold.Inferred:
+	case isTrue && hold.Inferred():
 		return RightGuess
 	case isTrue:
 		return Right
-	case hold.Inferred:
+	case hold.Inferred():
 		return WrongGuess
 	}
 	return Wrong

@@ -9,6 +9,7 @@ import (
 
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
+	"locktop/model"
 )
 
 // Step is one statement of a transaction. Its text is empty where the server has not kept that.
@@ -175,4 +176,16 @@ func (step Step) doubt() Doubt {
 		return NotUnderstood
 	}
 	return Several
+}
+
+// Certainty has the doubt as its reason's code.
+func (c Choice) Certainty() model.Certainty {
+	doubt := model.Reason{Code: model.Code(c.Doubt)}
+	switch {
+	case c.At < 0:
+		return model.Certainty{Reason: doubt}
+	case c.Doubt != "":
+		return model.Guess(doubt)
+	}
+	return model.Sure
 }

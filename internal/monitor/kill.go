@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"locktop/internal/killing"
+	"locktop/internal/reason"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/model"
@@ -29,7 +30,7 @@ func (m *Monitor) KillSome(ctx context.Context, targets []model.Target, mode mod
 			m.mu.Unlock()
 		}
 		if err := m.note(kill); err != nil {
-			kills[i].Detail += " (it could not be logged: " + err.Error() + ")"
+			kills[i].Detail = reason.NotLogged.Of(kill.Detail, model.ReasonOf(err))
 		}
 	}
 	return kills

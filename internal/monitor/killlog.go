@@ -7,6 +7,7 @@ import (
 	"os/user"
 	"path/filepath"
 
+	"locktop/internal/present"
 	"locktop/internal/safejson"
 	"locktop/model"
 )
@@ -39,7 +40,8 @@ func logKill(path string, kill model.Kill) error {
 		// Sudo is the person behind a shared account.
 		Sudo string `json:"sudo_user,omitempty"`
 		model.Kill
-	}{By: login(), Sudo: os.Getenv("SUDO_USER"), Kill: kill}
+		Detail string `json:"detail"`
+	}{Detail: present.Say(kill.Detail), By: login(), Sudo: os.Getenv("SUDO_USER"), Kill: kill}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}

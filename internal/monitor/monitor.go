@@ -200,7 +200,7 @@ func (m *Monitor) Poll(ctx context.Context) error {
 	snapshot, err := m.live.Snapshot(ctx)
 	if err != nil {
 		if m.sampler = (sampler{}); ctx.Err() == nil {
-			m.keep(recording.Entry{Gap: &model.Gap{From: m.seenUntil, Until: time.Now(), Reason: err.Error()}})
+			m.keep(recording.Entry{Gap: &model.Gap{From: m.seenUntil, Until: time.Now(), Reason: model.Quote(err.Error())}})
 		}
 		return err
 	}

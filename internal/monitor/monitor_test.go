@@ -32,7 +32,7 @@ func (s *slowServer) Snapshot(context.Context) (*model.Snapshot, error) {
 }
 
 func (*slowServer) KillSome(_ context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
-	return []model.Kill{{Target: targets[0], Mode: mode, Outcome: model.Refused, Detail: "it has moved on"}}
+	return []model.Kill{{Target: targets[0], Mode: mode, Outcome: model.Refused, Detail: model.Quote("it has moved on")}}
 }
 
 func TestPace(t *testing.T) {

@@ -125,7 +125,7 @@ func groupWaits(s *model.Snapshot) (keys []queueKey, waits map[queueKey][]*model
 func (q *queue) look(now time.Time, waits []*model.Wait, sessions map[string]*model.Session) {
 	waiters, stayed := make(map[string]float64, len(waits)), 0
 	for _, w := range waits {
-		waiters[w.Waiter] = w.Seconds
+		waiters[w.Waiter] = w.Age.About()
 		if q.stillWaits(w, now) {
 			stayed++
 		}
@@ -188,10 +188,10 @@ func (q *queue) mayHaveTimedOut() bool {
 func (q *queue) stillWaits(w *model.Wait, now time.Time) bool {
 	before, waited := q.waiters[w.Waiter]
 	rounding := 0.1
-	if inWholeSeconds(before) || inWholeSeconds(w.Seconds) {
+	if inWholeSeconds(before) || inWholeSeconds(w.Age.About()) {
 		rounding = 1
 	}
-	return waited && !q.emptied && w.Seconds+rounding > before+now.Sub(q.seenAt).Seconds()
+	return waited && !q.emptied && w.Age.About()+rounding > before+now.Sub(q.seenAt).Seconds()
 }
 
 func (q *queue) handOver(now time.Time) {
@@ -264,7 +264,7 @@ func idleFor(holder *model.Session) (seconds float64) {
 	if !holder.Idle || holder.StatementID == "" {
 		return 0
 	}
-	return holder.Seconds
+	return holder.Time.About()
 }
 
 func (q *queue) summary(now time.Time) model.Queue {

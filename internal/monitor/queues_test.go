@@ -19,7 +19,7 @@ func queueAt(second, first, last int) *model.Snapshot {
 		s.Sessions = append(s.Sessions, model.Session{ID: name, Trx: &model.Transaction{ID: "t" + name}})
 		if id > first {
 			lock := model.Lock{Kind: model.KindRow, Object: "shop.stock", Place: "1:1:1"}
-			s.Waits = append(s.Waits, model.Wait{Waiter: name, Blockers: []string{strconv.Itoa(first)}, Lock: lock, Seconds: float64(20 + second)})
+			s.Waits = append(s.Waits, model.Wait{Waiter: name, Certainty: model.Sure, Blockers: []string{strconv.Itoa(first)}, Lock: lock, Age: model.Clocked(float64(20 + second))})
 		}
 	}
 	return s
@@ -72,9 +72,11 @@ func TestAGuessSeenOnceHasHeldNoLongerThanTheWaitsShow(t *testing.T) {
 		for range c.looks {
 			s = queueAt(0, 1, 9)
 			holder := &s.Sessions[len(s.Sessions)-9]
-			holder.Idle, holder.Seconds, holder.StatementID = true, 60, "12"
+			holder.Idle, holder.Time, holder.StatementID = true, model.Clocked(60), "12"
 			for i := range s.Waits {
-				s.Waits[i].Evidence, s.Waits[i].Seconds = c.evidence, c.waited
+				if s.Waits[i].Age = model.Clocked(c.waited); c.evidence != "" {
+					s.Waits[i].Certainty = model.Guess(model.Quote(c.evidence))
+				}
 			}
 			qs.look(s)
 		}
@@ -102,8 +104,8 @@ func TestAGuessThatAWaiterGotPastIsNotKilled(t *testing.T) {
 			s = queueAt(0, 1, 2)
 			s.TakenAt = s.TakenAt.Add(time.Duration(i) * 200 * time.Millisecond)
 			holder := &s.Sessions[len(s.Sessions)-2]
-			holder.Idle, holder.Seconds, holder.StatementID = true, 60, "12"
-			s.Waits[0].Evidence, s.Waits[0].Seconds = "it is the only candidate", waited
+			holder.Idle, holder.Time, holder.StatementID = true, model.Clocked(60), "12"
+			s.Waits[0].Certainty, s.Waits[0].Age = model.Guess(model.Quote("it is the only candidate")), model.Clocked(waited)
 			if waited += 0.2; look == '-' {
 				s.Waits, waited = nil, 0.1
 			}

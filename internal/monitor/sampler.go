@@ -34,14 +34,14 @@ func (s *sampler) take(snapshot *model.Snapshot) {
 	sample := diagnose.SampleOf(snapshot, snapshot.TakenAt.Sub(s.last.TakenAt).Seconds())
 	waiting := map[string]float64{}
 	for _, w := range s.last.Waits {
-		waiting[w.Waiter] = w.Seconds
+		waiting[w.Waiter] = w.Age.About()
 		// No sample has counted the young waits of a reading that came with none.
-		if len(s.samples) == 0 && len(s.last.Samples) == 0 && w.Lock.Kind != model.KindRow && w.Seconds <= 1 {
+		if len(s.samples) == 0 && len(s.last.Samples) == 0 && w.Lock.Kind != model.KindRow && w.Age.About() <= 1 {
 			sample.Began++
 		}
 	}
 	for _, w := range snapshot.Waits {
-		if before, waited := waiting[w.Waiter]; w.Lock.Kind != model.KindRow && (!waited || w.Seconds < before) {
+		if before, waited := waiting[w.Waiter]; w.Lock.Kind != model.KindRow && (!waited || w.Age.About() < before) {
 			sample.Began++
 			s.samplePollsLeft = max(s.samplePollsLeft, shortWaitPolls)
 		}
@@ -76,7 +76,7 @@ func (s *sampler) finish(snapshot *model.Snapshot, interval time.Duration, optio
 		}
 		snapshot.Samples = withoutRepeats(s.samples)
 	}
-	young := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Seconds < min(interval.Seconds(), 1) })
+	young := slices.ContainsFunc(snapshot.Waits, func(w model.Wait) bool { return w.Age.About() < min(interval.Seconds(), 1) })
 	// Whoever has just opened locktop on a busy server should not have to wait for a lucky poll.
 	firstLook := s.last == nil && snapshot.Server.AtWork && !options.Unattended
 	if young || firstLook || growth.RowWaits.Amount > 0 && growth.RowWaitMS.Rate() >= notable {
@@ -121,7 +121,7 @@ func (s *sampler) seesOnlyShortWaits() bool {
 	return s.last != nil && len(s.last.Waits) <= fewWaiters && !slices.ContainsFunc(s.last.Waits, isLong)
 }
 
-func isLong(w model.Wait) bool { return w.Seconds >= 2 }
+func isLong(w model.Wait) bool { return w.Age.About() >= 2 }
 
 // standsStill is true of a pile-up that has no young wait.
 func standsStill(snapshot *model.Snapshot) bool {

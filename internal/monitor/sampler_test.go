@@ -13,7 +13,7 @@ func TestACountOfNoWaitsIsNotAMissingCount(t *testing.T) {
 		var s sampler
 		var reading *model.Snapshot
 		for second := range int64(2) {
-			reading = &model.Snapshot{TakenAt: time.Unix(100+second, 0)}
+			reading = &model.Snapshot{Coverage: model.Whole, TakenAt: time.Unix(100+second, 0)}
 			reading.Counters.RowWaits = counter
 			s.finish(reading, time.Second, Options{AlwaysSample: true})
 		}

@@ -29,7 +29,7 @@ func (s *periodicServer) Snapshot(context.Context) (*model.Snapshot, error) {
 		if held := (time.Since(s.start) + s.phase) % s.period; held < s.period*3/10 {
 			reading = sample.Reading(0, 20)
 			for i := range reading.Waits {
-				reading.Waits[i].Lock, reading.Waits[i].Seconds = model.Lock{Kind: model.KindNamed, Object: "job"}, held.Seconds()
+				reading.Waits[i].Lock, reading.Waits[i].Age = model.Lock{Kind: model.KindNamed, Object: "job"}, model.Clocked(held.Seconds())
 			}
 		}
 	}

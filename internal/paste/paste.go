@@ -10,6 +10,7 @@ import (
 
 	"locktop/internal/innodb"
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -49,22 +50,19 @@ type Evidence struct {
 	read, kept int
 }
 
-// KeepItWhole is the advice for evidence with a Loss.
-const KeepItWhole = "Save the client's output to a file, so that no line is wrapped or left out, and give locktop why that."
-
-// Loss says why the evidence may show more waits than the given number that were read from it, or is "".
-func (e *Evidence) Loss(waits int) string {
+// Loss says why the evidence may show more waits than the given number that were read from it.
+func (e *Evidence) Loss(waits int) model.Reason {
 	partial := e.lostRows || e.Status != nil && e.Status.Damaged
 	for _, t := range e.Tables {
 		partial = partial || t.Partial
 	}
 	switch {
 	case partial:
-		return "a result is cut short, or has rows that could not be read"
+		return reason.RowsLost
 	case e.unreadSign, e.signOfWait && waits == 0:
-		return "the evidence has signs of a wait that could not be read"
+		return reason.SignsUnread
 	}
-	return ""
+	return model.Reason{}
 }
 
 // Kinds lists what was found, by the names of the JSON.

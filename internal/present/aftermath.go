@@ -37,12 +37,12 @@ func (a *Answer) verdictOn(fix []model.Kill) Span {
 	since := s.TakenAt.Sub(fix[0].At).Seconds()
 	waits := waitsForLocksOf(fix, s)
 	if len(waits) == 0 {
-		if s.Blind() != nil || s.Incomplete {
+		if s.Blind() != nil || s.Coverage == model.Partial {
 			return Span{}
 		}
 		return Good.Span(fmt.Sprintf("%s has held for %s.", name, words.Span(math.Ceil(since))))
 	}
-	longest := slices.MaxFunc(waits, func(x, y *model.Wait) int { return cmp.Compare(x.Seconds, y.Seconds) })
+	longest := slices.MaxFunc(waits, func(x, y *model.Wait) int { return cmp.Compare(x.Age.About(), y.Age.About()) })
 	root := a.RootOf(longest.Waiter)
 	rollingBack := a.Session(root.ID).Trx != nil && a.Session(root.ID).Trx.RollingBack
 	switch {
@@ -50,11 +50,11 @@ func (a *Answer) verdictOn(fix []model.Kill) Span {
 		return Warn.Span(name + " frees nobody until the rollback has ended.")
 	case a.Condition == timeline.Draining:
 		return Good.Span(name + " has held so far: the queue is moving again.")
-	case a.Moving() || a.Motion(root.ID) != model.Standing || longest.Seconds < 2:
+	case a.Moving() || a.Motion(root.ID) != model.Standing || longest.Age.About() < 2:
 		return Warn.Span(name + " has not ended the waiting: the lock is changing hands.")
 	case slices.ContainsFunc(fix, func(k model.Kill) bool { return k.Outcome == model.Unconfirmed && k.Target.Session.ID == root.ID }):
 		return Bad.Span(name + " has had no effect yet: it still holds the lock.")
-	case root.Inferred() && longest.Seconds > since:
+	case root.Inferred() && longest.Age.About() > since:
 		return Bad.Span(name + " freed nobody: another connection holds the lock.")
 	case root.Inferred():
 		return Bad.Span(fmt.Sprintf("%s did not hold: %d waiting on %s.", name, len(waits), tableOf(longest.Lock)))

@@ -34,7 +34,7 @@ func NewAnswer(s *model.Snapshot, limits model.Limits, recent timeline.Contentio
 	// Whoever holds the lock at this instant is only the latest of many.
 	if a.Moving() {
 		for i, fix := range a.Fixes {
-			a.Fixes[i] = diagnose.Fix{Action: diagnose.ActionWait, Targets: fix.Targets, Frees: fix.Frees, Inferred: fix.Inferred, Motion: model.Moving}
+			a.Fixes[i] = diagnose.Fix{Action: diagnose.ActionWait, Targets: fix.Targets, Frees: fix.Frees, Certainty: fix.Certainty, Motion: model.Moving}
 		}
 	}
 	return a
@@ -80,9 +80,9 @@ func (a *Answer) Headline() Span {
 	case a.Condition == timeline.Brief:
 		return Strong.Span("Only brief waits: " + words.Waiters(a.Recent.Rate()))
 	case blind != nil && s.Server.Pasted:
-		return Warn.Span("Cannot tell: " + blind.Problem)
+		return Warn.Span("Cannot tell: " + Say(blind.Problem))
 	case blind != nil:
-		return Warn.Span("Could not look: " + blind.Problem)
+		return Warn.Span("Could not look: " + Say(blind.Problem))
 	case a.Condition == timeline.Unseen:
 		return Warn.Span("Could not list the waiters")
 	}
@@ -125,17 +125,17 @@ func (a *Answer) Advice(killKey string) string {
 	case a.Condition == timeline.Blocked && len(a.Fixes) > 0:
 		return FixSummary(a.Graph, a.Fixes[0], killKey)
 	case a.Condition == timeline.Blocked:
-		return LeadingRoot(a.Graph).Cause.Now
+		return Say(LeadingRoot(a.Graph).Cause.Now)
 	case a.Condition == timeline.Draining:
 		return drainingAdvice(a.Snapshot)
 	case a.Condition == timeline.Chronic && len(a.Blame.Blockers) > 0:
 		return Holding(a.Blame)
 	case blind != nil:
-		return blind.Fix
+		return Say(blind.Fix)
 	}
 	for _, s := range a.Snapshot.Sessions {
 		if hazard := a.Hazard(s.ID); hazard != nil {
-			return Sentence(hazard.Summary) + " " + hazard.ForGood
+			return Sentence(Summary(*hazard)) + " " + Advice(hazard.ForGood)
 		}
 	}
 	return ""
@@ -155,7 +155,7 @@ func Blocked(g *diagnose.Graph) string {
 	if everyone > blocked {
 		count = fmt.Sprintf("%d wait; %d", everyone, blocked)
 	}
-	if g.Snapshot.Incomplete {
+	if g.Snapshot.Coverage == model.Partial {
 		count = "at least " + count
 	}
 	return count + " blocked by " + by + lockedAt(g.Locking(root.ID))
@@ -200,7 +200,7 @@ func byRoot(g *diagnose.Graph, root *diagnose.Root) string {
 	case peers > 1:
 		who += fmt.Sprintf(", one of %d%s holders", peers, more)
 	}
-	return who + ": " + root.Cause.Summary
+	return who + ": " + Summary(root.Cause)
 }
 
 // FixSummary says what to do, what that frees and what it costs.
@@ -245,7 +245,7 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	if fix.RetriedBy != "" {
 		summary += " But " + fix.RetriedBy + " will only try again."
 	}
-	if fix.Inferred && fix.Action == diagnose.ActionKill {
+	if fix.Inferred() && fix.Action == diagnose.ActionKill {
 		summary += " It is inferred."
 	}
 	if leak := Leak(g, first.ID); leak != nil && killKey != "" {
@@ -271,23 +271,23 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 		return fmt.Sprintf("%s asks about %s alone, which may be innocent, and whose kill loses its backup.", killKey, first)
 	case fix.OneAtATime && fix.LosesBackup:
 		return fmt.Sprintf("End guesses only one at a time, from %s, which may be innocent, and whose kill loses its backup.", first)
-	case fix.OneAtATime && g.Evidence(first) == "":
+	case fix.OneAtATime && !g.IsGuess(first):
 		verb := "End"
 		if killKey != "" {
 			verb = killKey + " kills"
 		}
 		return fmt.Sprintf("%s %s first. The others that may be in the way are guesses, and go only one at a time.", verb, first)
 	case fix.OneAtATime && killKey != "":
-		return fmt.Sprintf("%s asks about %s alone, which may be innocent. %s", killKey, first, g.Settles(first))
+		return fmt.Sprintf("%s asks about %s alone, which may be innocent. %s", killKey, first, Say(g.Settles(first)))
 	case fix.OneAtATime:
-		return fmt.Sprintf("End guesses only one at a time, from %s, which may be innocent. %s", first, g.Settles(first))
+		return fmt.Sprintf("End guesses only one at a time, from %s, which may be innocent. %s", first, Say(g.Settles(first)))
 	}
 	unkillable := slices.IndexFunc(fix.Targets, func(id string) bool {
 		s := g.Session(id)
 		return id == model.Unknown || s.Role != model.Client || s.Awaits != "" || s.Trx != nil && (s.Trx.Prepared || s.Trx.RollingBack)
 	})
 	if root := g.RootOf(fix.Targets[max(unkillable, 0)]); root != nil {
-		return root.Cause.Now
+		return Say(root.Cause.Now)
 	}
 	return "No kill would free them."
 }

@@ -43,7 +43,7 @@ func culprit(blame timeline.Blame, whole string) string {
 	if b.Via != nil {
 		what += ", via " + Via(b.Via)
 	}
-	if b.Inferred {
+	if b.Hold().Inferred() {
 		what += ", inferred"
 	}
 	return words.Percent(b.Share) + " of " + whole + " is behind " + what
@@ -86,12 +86,12 @@ func Remedy(b timeline.Blocker) string {
 	switch advice := b.Cause().ForGood; {
 	case b.Uncharged:
 		return "These waits ended too soon to read, or the server did not name their holders."
-	case advice != "":
-		return advice
+	case advice.Steps() != nil:
+		return Advice(advice)
 	case b.Statement != "":
 		return "Where its time goes is not known, because the server did not show how long it held the lock."
 	}
-	return "The locking statement is " + Statement(HoldOf(b)) + "."
+	return "The locking statement is " + Statement(b.Hold()) + "."
 }
 
 func bar(share float64, width int) string {
@@ -109,18 +109,13 @@ func held(seconds float64) string {
 	return words.Seconds(seconds)
 }
 
-// HoldOf is a blocker's statement, with its doubt and its stored code.
-func HoldOf(b timeline.Blocker) model.Hold {
-	return model.Hold{Statement: b.Statement, Cut: b.Cut, Via: b.Via, Inferred: b.Inferred, Doubt: b.Doubt}
-}
-
 func blockerWho(b timeline.Blocker) string { return strings.TrimSpace(b.User + " " + b.Program) }
 
 func blockerLock(b timeline.Blocker) string {
 	if b.Keys > 1 && b.Lock.Kind == model.KindRow {
 		return tableOf(b.Lock) + ", " + words.Count(b.Keys, "key")
 	}
-	return b.Lock.Brief()
+	return LockBrief(b.Lock)
 }
 
 // BlockerKey stays the same from one reading to the next.
@@ -168,7 +163,7 @@ func Blame(blame timeline.Blame, v View) List {
 		if b.Idle > 0 { // none may only mean that none was seen
 			idle = words.Percent(b.Idle)
 		}
-		statement := lockedBy(HoldOf(b))
+		statement := lockedBy(b.Hold())
 		if b.Statement == "" && !isWide {
 			statement = append(Plain.Say(blockerLock(b)+"  "), statement...)
 		}
@@ -183,8 +178,8 @@ func Blocker(b timeline.Blocker, width int) (lines []Line) {
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("Share", words.Percent(b.Share)+" of all waiting")
 	if !b.Uncharged {
-		add("Locked by", Statement(HoldOf(b)))
-		for _, field := range Source(HoldOf(b), TagsOf(b.Origin)) {
+		add("Locked by", Statement(b.Hold()))
+		for _, field := range Source(b.Hold(), TagsOf(b.Origin)) {
 			add(field[0], field[1])
 		}
 		add("Who", blockerWho(b))
@@ -194,7 +189,7 @@ func Blocker(b timeline.Blocker, width int) (lines []Line) {
 	}
 	add("Remedy", Remedy(b))
 	if len(b.Transcript.Statements) > 0 {
-		lines = slices.Concat(lines, []Line{Faint.Say("A sample transaction")}, Transcript(b.Transcript, b.Inferred, width))
+		lines = slices.Concat(lines, []Line{Faint.Say("A sample transaction")}, Transcript(b.Transcript, b.Hold().Inferred(), width))
 	}
 	return lines
 }
@@ -254,7 +249,7 @@ func Rankings(b timeline.Blame, most int) (lines []Line) {
 		}
 	}
 	section("Waited for", len(b.Objects), func(i int) (string, Span) {
-		return words.Percent(b.Objects[i].Share), Plain.Span(b.Objects[i].Of.Brief())
+		return words.Percent(b.Objects[i].Share), Plain.Span(LockBrief(b.Objects[i].Of))
 	})
 	section("Who waited", len(b.Waiters), func(i int) (string, Span) {
 		statement := Plain.SQL(model.SQL(string(b.Waiters[i].Of)), false)

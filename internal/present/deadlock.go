@@ -21,9 +21,9 @@ func DeadlockSummary(d *model.Deadlock) string {
 	for i := range d.Parties {
 		names[i] = d.Parties[i].Name()
 	}
-	summary := words.List(names) + " " + diagnose.PatternOf(d).Story
+	summary := words.List(names) + " " + Say(diagnose.PatternOf(d).Story)
 	switch {
-	case d.VictimInferred:
+	case d.VictimInferred():
 		return summary + "; " + d.Victim + " rolled back (inferred)"
 	case d.Victim != "":
 		return summary + "; " + d.Victim + " rolled back"
@@ -39,12 +39,12 @@ func Deadlock(d *model.Deadlock, width int) []Line {
 	add("Node", d.Node)
 	if pattern := diagnose.PatternOf(d); len(d.Parties) > 0 {
 		add("Pattern", pattern.Code)
-		add("Fix", pattern.Fix)
+		add("Fix", Advice(pattern.Fix))
 	}
 	for _, problem := range d.Problems {
-		lines = append(lines, Field("Note", Warn.Span(Sentence(problem)), width)...)
+		lines = append(lines, Field("Note", Warn.Span(Sentence(Say(problem))), width)...)
 	}
-	lines = append(lines, Field("Note", Faint.Span(Sentence(d.NoSteps)), width)...)
+	lines = append(lines, Field("Note", Faint.Span(Sentence(Say(d.NoSteps))), width)...)
 	lines = append(lines, steps(d, width)...)
 	for _, p := range d.Parties {
 		title := Line{Strong.Span(Who(&model.Session{ID: p.Name(), User: p.User, Host: p.Host}))}
@@ -108,10 +108,10 @@ func steps(d *model.Deadlock, width int) (lines []Line) {
 			note(Warn, fmt.Sprintf("fails with error %d", step.Error))
 		}
 		for _, lock := range step.Took {
-			note(Faint, "takes "+lock.Brief()+" (inferred)")
+			note(Faint, "takes "+LockBrief(lock)+" (inferred)")
 		}
 		if step.Waits && at >= 0 && d.Parties[at].Wants != nil {
-			note(Warn, "waits for "+d.Parties[at].Wants.Brief())
+			note(Warn, "waits for "+LockBrief(*d.Parties[at].Wants))
 		}
 		if step.Waits && step.Connection == d.Victim {
 			note(Bad, "rolled back")
@@ -144,7 +144,7 @@ func DeadlockSides(d *model.Deadlock) []Line {
 	for _, p := range d.Parties {
 		line := Line{Plain.Span(p.Name() + "  ")}
 		if p.Wants != nil {
-			line = append(line, Faint.Span("wanted "+p.Wants.Brief()+"  "))
+			line = append(line, Faint.Span("wanted "+LockBrief(*p.Wants)+"  "))
 		}
 		lines = append(lines, append(line, Plain.SQL(p.Statement, false)))
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"locktop/internal/diagnose"
+	"locktop/internal/reason"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -37,19 +38,19 @@ func Details(g *diagnose.Graph, id string, more model.Details, width int) []Line
 			add("From", Origin(TagsOf(running.SQL)))
 		}
 	} else {
-		lines = append(lines, Transcript(seen, hold.Inferred, width)...)
+		lines = append(lines, Transcript(seen, hold.Inferred(), width)...)
 	}
 	if w := g.Wait(id); w != nil {
 		holder := "held by "
 		if w.Queued {
 			holder = "queued behind "
 		}
-		holder += cmp.Or(words.List(w.Blockers), "a holder that "+g.Snapshot.Server.Witness()+" does not name")
+		holder += cmp.Or(words.List(w.Blockers), "a holder that "+Say(reason.Witness(g.Snapshot.Server))+" does not name")
 		if w.Held != "" {
 			holder += " [" + w.Held + "]"
 		}
-		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), waited(w), holder))
-		lines = append(lines, Field("  inferred", Warn.Span(Sentence(w.Evidence)), width)...)
+		add("Waits for", fmt.Sprintf("%s; %s, %s", Lock(w.Lock), timeCell(w.Age), holder))
+		lines = append(lines, Field("  inferred", Warn.Span(Sentence(Evidence(w.Certainty))), width)...)
 	}
 	label := "Blocks"
 	for _, text := range wantedFrom(g, id) {
@@ -60,7 +61,7 @@ func Details(g *diagnose.Graph, id string, more model.Details, width int) []Line
 		add(map[bool]string{true: "Holds"}[i == 0], lockCount(count))
 	}
 	for _, note := range slices.Concat(more.LocksMissing, more.Notes) {
-		lines = append(lines, Field("Note", Warn.Span(note), width)...)
+		lines = append(lines, Field("Note", Warn.Span(Say(note)), width)...)
 	}
 	if root := g.RootOf(id); root != nil {
 		if lines = append(lines, nil); root.ID != id {
@@ -103,21 +104,17 @@ func Program(s *model.Session) string {
 
 // LockedBy is the statement that took a lock, and how long ago.
 func LockedBy(h model.Hold) string {
-	if h.Seconds == 0 {
+	if !h.Held.Known() {
 		return Statement(h)
 	}
-	held := words.Span(h.Seconds)
-	if h.AtLeast {
-		held = "at least " + held
-	}
-	return fmt.Sprintf("%s; held for %s, %s of it idle", Statement(h), held, words.Span(h.IdleSeconds))
+	return fmt.Sprintf("%s; held for %s, %s of it idle", Statement(h), Time(h.Held), words.Span(h.IdleSeconds))
 }
 
 func lockCount(c model.LockCount) string {
 	if c.Lock.Kind != model.KindRow {
 		return Lock(c.Lock)
 	}
-	return fmt.Sprintf("%s of %s [%s]", words.Count(c.Count, "record lock"), c.Lock.Where(), c.Lock.Mode)
+	return fmt.Sprintf("%s of %s [%s]", words.Count(c.Count, "record lock"), where(c.Lock), c.Lock.Mode)
 }
 
 // Connection says who a session is, and what it is doing.
@@ -132,10 +129,10 @@ func Connection(s *model.Session) string {
 	switch {
 	case s.Role == model.Detached:
 		parts = append(parts, "no connection")
-	case s.Untimed:
+	case !s.Time.Bounded():
 		parts = append(parts, cmp.Or(activity(s), "doing what is not known"))
 	case activity(s) != "":
-		parts = append(parts, activity(s)+" for "+words.Span(s.Seconds))
+		parts = append(parts, activity(s)+" for "+words.Span(s.Time.About()))
 	}
 	if s.State != "" {
 		parts = append(parts, `state "`+s.State+`"`)
@@ -148,7 +145,7 @@ func Transaction(t *model.Transaction, server model.Server) string {
 	if t == nil {
 		return ""
 	}
-	parts := []string{strings.TrimSpace(t.ID + " open for " + age(t, server))}
+	parts := []string{strings.TrimSpace(t.ID + " open for " + Time(t.Age))}
 	if t.Isolation != "" {
 		parts = append(parts, t.Isolation)
 	}
@@ -171,12 +168,12 @@ func Changes(t *model.Transaction, flavor model.Flavor) string {
 
 // Lock names a lock in full, with the server's own mode last.
 func Lock(l model.Lock) string {
-	text := l.Where()
+	text := where(l)
 	if l.Kind != model.KindRow {
 		text = strings.TrimSpace(string(l.Kind) + " lock " + text)
 	}
-	if words := l.Words(); words != "" {
-		text = strings.TrimPrefix(text+": "+words, ": ")
+	if mode := modeOf(l); mode != "" {
+		text = strings.TrimPrefix(text+": "+mode, ": ")
 	}
 	if l.Mode != "" {
 		text += " [" + l.Mode + "]"

@@ -23,20 +23,20 @@ func Meaning(f model.Failure) string { return meanings[f.Code] }
 // Verdict says in one sentence who was in a failed statement's way, or why that is not known.
 func Verdict(t *diagnose.Traced) string {
 	if t.Holder == nil {
-		return "Who held the lock is not known, because " + t.Doubt + "."
+		return "Who held the lock is not known, because " + Say(t.Certainty.Reason) + "."
 	}
 	who := Who(t.Holder)
 	if len(t.Others) > 0 {
 		who += ", the likeliest of " + words.Count(len(t.Others)+1, "candidate")
 	}
-	if t.Doubt != "" {
+	if !t.Certainty.IsSure() {
 		who += ", inferred"
 	}
 	if t.Deadlock != nil {
 		return "It deadlocked with " + who + lockedAt(t.Hold) + "."
 	}
-	if t.Cause.Summary != "" {
-		who += ": " + t.Cause.Summary
+	if !t.Cause.Summary.IsZero() {
+		who += ": " + Summary(t.Cause)
 	}
 	return "It was blocked by " + who + lockedAt(t.Hold) + "."
 }
@@ -58,15 +58,15 @@ func Failure(t *diagnose.Traced, withMeaning bool, width int) []Line {
 	}
 	if t.Holder != nil {
 		if w := t.Wait; w != nil {
-			add("Waited", fmt.Sprintf("as %s for %s, behind %s; %s when last seen", w.Waiter, Lock(w.Lock), words.Few(w.Blockers), waited(w)))
+			add("Waited", fmt.Sprintf("as %s for %s, behind %s; %s when last seen", w.Waiter, Lock(w.Lock), words.Few(w.Blockers), timeCell(w.Age)))
 		}
 		add("Locked by", Statement(t.Hold))
 		for _, field := range Source(t.Hold, AllTags(t.Hold)) {
 			add(field[0], field[1])
 		}
-		add("For good", t.Cause.ForGood)
+		add("For good", Advice(t.Cause.ForGood))
 		add("Or else", words.Few(t.Others))
-		lines = append(lines, Field("Inferred", Warn.Span(Sentence(t.Doubt)), width)...)
+		lines = append(lines, Field("Inferred", Warn.Span(Sentence(Evidence(t.Certainty))), width)...)
 	}
-	return append(lines, Field("Time", Warn.Span(Sentence(t.Clock)), width)...)
+	return append(lines, Field("Time", Warn.Span(Sentence(Say(t.Clock))), width)...)
 }

@@ -27,13 +27,30 @@ var doubtWords = map[locking.Doubt]struct{ brief, because string }{
 // inferredMark follows or precedes what is a guess.
 var inferredMark = Warn.Span("?")
 
+// DoubtOf is why a hold's statement is inferred or not known, or "".
+func DoubtOf(h model.Hold) locking.Doubt { return locking.Doubt(h.Certainty.Reason.Code) }
+
+// Evidence is what a guess goes by, or "".
+func Evidence(c model.Certainty) string {
+	if c.Level != model.Guessed {
+		return ""
+	}
+	return Say(c.Reason)
+}
+
+// unmarked is for a row whose connection has the mark of a guess already.
+func unmarked(h model.Hold) model.Hold {
+	h.Certainty.Level = model.Certain
+	return h
+}
+
 func lockedBy(h model.Hold) Line {
-	switch doubt, hasDoubt := doubtWords[locking.Doubt(h.Doubt)]; {
+	switch doubt, hasDoubt := doubtWords[DoubtOf(h)]; {
 	case h.Statement == "" && hasDoubt:
 		return Faint.Say("not known: " + doubt.brief)
 	case h.Statement == "":
 		return Faint.Say("not known: none seen")
-	case h.Inferred:
+	case h.Inferred():
 		return Line{inferredMark, Plain.Span(" "), Plain.SQL(h.Statement, h.Cut)}
 	}
 	return Line{Plain.SQL(h.Statement, h.Cut)}
@@ -45,13 +62,13 @@ func Statement(h model.Hold) string {
 	if h.Statement == "" {
 		because = ", because no statement that could have taken it was seen"
 	}
-	if doubt, hasDoubt := doubtWords[locking.Doubt(h.Doubt)]; hasDoubt {
+	if doubt, hasDoubt := doubtWords[DoubtOf(h)]; hasDoubt {
 		because = ", because " + doubt.because
 	}
 	switch {
 	case h.Statement == "":
 		return "not known" + because
-	case h.Inferred:
+	case h.Inferred():
 		return Brief(h.Statement, h.Cut) + "  (inferred" + because + ")"
 	}
 	return Brief(h.Statement, h.Cut)
@@ -100,7 +117,7 @@ func lockedAt(h model.Hold) string {
 	switch {
 	case text == "":
 		return ""
-	case h.Inferred:
+	case h.Inferred():
 		return "; probably locked" + text
 	}
 	return "; locked" + text

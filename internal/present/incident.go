@@ -20,7 +20,7 @@ func Incident(i timeline.Incident, peak *diagnose.Graph) string {
 	case i.Trouble == timeline.Contended:
 		return Chronic(WaitingRate(i), i.Blame)
 	case len(i.Shapes) > 0:
-		return words.Count(i.Deadlocks, "deadlock") + ", in which transactions " + diagnose.PatternOf(&i.Shapes[0].Example).Story
+		return words.Count(i.Deadlocks, "deadlock") + ", in which transactions " + Say(diagnose.PatternOf(&i.Shapes[0].Example).Story)
 	}
 	return words.Count(i.Deadlocks, "deadlock")
 }
@@ -43,7 +43,7 @@ func Kills(group []model.Kill) string {
 	mixed := slices.ContainsFunc(group, func(kill model.Kill) bool { return kill.Mode != first.Mode })
 	text := killing.Statement(first.Target, first.Mode)
 	switch {
-	case first.Inferred:
+	case first.Inferred():
 		return "probably a kill of " + words.Few(targets) + ", which went away as the server counted one; it does not show who sent it"
 	case mixed:
 		text = "kills of " + words.Few(targets)

@@ -75,7 +75,7 @@ func (v View) matches(g *diagnose.Graph, id string) bool {
 	}
 	s, w := g.Session(id), g.Wait(id)
 	return v.mentioned(s.ID, string(s.Statement), s.Account(), s.Program, s.PID, s.DB, s.Node) ||
-		w != nil && v.mentioned(w.Lock.Object, w.Lock.Brief()) ||
+		w != nil && v.mentioned(w.Lock.Object, LockBrief(w.Lock)) ||
 		slices.ContainsFunc(s.Earlier, func(st model.Statement) bool { return v.mentioned(string(st.SQL)) }) ||
 		slices.ContainsFunc(s.Holds, func(h model.Hold) bool { return v.mentioned(h.Lock.Object) })
 }

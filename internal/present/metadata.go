@@ -37,13 +37,13 @@ func Metadata(g *diagnose.Graph, v View) List {
 		if l := byLock[key]; l == nil {
 			byLock[key] = &line{first: w}
 			lines = append(lines, byLock[key])
-		} else if w.Seconds > l.first.Seconds {
+		} else if w.Age.About() > l.first.Age.About() {
 			l.first, l.others = w, append(l.others, l.first.Waiter)
 		} else {
 			l.others = append(l.others, w.Waiter)
 		}
 	}
-	slices.SortStableFunc(lines, func(a, b *line) int { return cmp.Compare(b.first.Seconds, a.first.Seconds) })
+	slices.SortStableFunc(lines, func(a, b *line) int { return cmp.Compare(b.first.Age.About(), a.first.Age.About()) })
 	var list List
 	for _, l := range lines {
 		list.Items = append(list.Items, Item{Key: l.first.Waiter, Sessions: []string{l.first.Waiter}})
@@ -51,7 +51,7 @@ func Metadata(g *diagnose.Graph, v View) List {
 	list.Line = func(i int) Line {
 		w, name := lines[i].first, lines[i].first.Lock.Object
 		if w.Lock.Kind != model.KindMetadata || name == "" {
-			name = w.Lock.Brief()
+			name = LockBrief(w.Lock)
 		}
 		waiter := g.Session(w.Waiter)
 		who := cmp.Or(sqltext.Parse(waiter.Statement, waiter.Cut).Verb, "connection") + " " + w.Waiter + " waits "
@@ -59,7 +59,7 @@ func Metadata(g *diagnose.Graph, v View) List {
 			who = fmt.Sprintf("%d wait up to ", n+1)
 		}
 		text := Line{
-			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(waited(w)),
+			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(timeCell(w.Age)),
 			Plain.Span(" for " + cmp.Or(words.List(w.Blockers), "an unknown holder")),
 		}
 		if w.Inferred() {

@@ -10,10 +10,10 @@ import (
 // Plan is a plan as a table with its scans flagged, or the reason why there is none.
 func Plan(p model.Plan, width int) []Line {
 	lines := Field("Statement", Plain.Span(string(p.Statement)), width)
-	if p.Refusal != "" {
-		return append(lines, Field("No plan", Warn.Span(Sentence(p.Refusal)), width)...)
+	if !p.Refusal.IsZero() {
+		return append(lines, Field("No plan", Warn.Span(Sentence(Say(p.Refusal))), width)...)
 	}
-	lines = append(append(lines, Field("Plan from", Plain.Span(p.Origin), width)...), nil)
+	lines = append(append(lines, Field("Plan from", Plain.Span(Say(p.Origin)), width)...), nil)
 	cell := func(step model.PlanStep, i int) string {
 		if i < len(step.Cells) {
 			return step.Cells[i]
@@ -47,12 +47,12 @@ func Plan(p model.Plan, width int) []Line {
 		for _, i := range slices.DeleteFunc(slices.Clone(spilled), func(i int) bool { return cell(step, i) == "" }) {
 			lines = append(lines, Wrap(Faint.Span("    "+p.Columns[i]+": "), Plain.Span(cell(step, i)), width)...)
 		}
-		if step.Scan != "" {
-			lines = append(lines, Wrap(Bad.Span("    SCAN: "), Bad.Span(step.Scan), width)...)
+		if !step.Scan.IsZero() {
+			lines = append(lines, Wrap(Bad.Span("    SCAN: "), Bad.Span(Say(step.Scan)), width)...)
 		}
 	}
 	for _, warning := range p.Warnings {
-		lines = append(append(lines, nil), Warn.Paragraph(warning, width)...)
+		lines = append(append(lines, nil), Warn.Paragraph(Say(warning), width)...)
 	}
 	return lines
 }

@@ -77,9 +77,9 @@ func Who(s *model.Session) string {
 func Notices(s *model.Snapshot, width int, sections ...model.Section) []Line {
 	var lines []Line
 	for _, n := range Distinct(s, sections...) {
-		lines = append(lines, Wrap(Warn.Span("! "), Warn.Span(Sentence(n.Problem)), width)...)
-		if n.Fix != "" {
-			lines = append(lines, Wrap(Plain.Span("  "), Plain.Span(n.Fix), width)...)
+		lines = append(lines, Wrap(Warn.Span("! "), Warn.Span(Sentence(Say(n.Problem))), width)...)
+		if !n.Fix.IsZero() {
+			lines = append(lines, Wrap(Plain.Span("  "), Plain.Span(Say(n.Fix)), width)...)
 		}
 	}
 	return lines
@@ -90,10 +90,10 @@ func Distinct(s *model.Snapshot, sections ...model.Section) []model.Notice {
 	var grave, others []model.Notice
 	seen := map[string]bool{}
 	for _, n := range s.Notices {
-		if seen[n.Problem] || len(sections) > 0 && !slices.Contains(sections, n.Section) {
+		if seen[Say(n.Problem)] || len(sections) > 0 && !slices.Contains(sections, n.Section) {
 			continue
 		}
-		if seen[n.Problem] = true; n.Blind || n.Section == model.SectionWaits || n.Section == model.SectionTransactions || n.Section == model.SectionReplication {
+		if seen[Say(n.Problem)] = true; n.Blind || n.Section == model.SectionWaits || n.Section == model.SectionTransactions || n.Section == model.SectionReplication {
 			grave = append(grave, n)
 		} else {
 			others = append(others, n)
@@ -113,17 +113,17 @@ func Remedies(root *diagnose.Root, width int) []Line {
 	var lines []Line
 	for _, f := range Findings(root) {
 		lines = append(lines, Field("Cause", Strong.Span(cause(f)), width)...)
-		lines = append(lines, Field("  now", Plain.Span(f.Now), width)...)
-		lines = append(lines, Field("  for good", Plain.Span(f.ForGood), width)...)
+		lines = append(lines, Field("  now", Plain.Span(Say(f.Now)), width)...)
+		lines = append(lines, Field("  for good", Plain.Span(Advice(f.ForGood)), width)...)
 	}
-	return append(lines, Field("Inferred", Warn.Span(Sentence(root.Evidence)), width)...)
+	return append(lines, Field("Inferred", Warn.Span(Sentence(Evidence(root.Certainty))), width)...)
 }
 
 func cause(f diagnose.Finding) string {
-	if f.Code == "" || f.Summary == "" {
-		return Sentence(f.Summary)
+	if f.Code == "" || f.Summary.IsZero() {
+		return Sentence(Summary(f))
 	}
-	return Sentence(f.Summary) + " [" + f.Code + "]"
+	return Sentence(Summary(f)) + " [" + f.Code + "]"
 }
 
 // Field is a labelled paragraph, or nothing when there is no text.
@@ -163,12 +163,4 @@ func LeadingRoot(g *diagnose.Graph) *diagnose.Root {
 		return g.RootOf(g.Groups[0].Roots[0])
 	}
 	return worst
-}
-
-// waited is how long a wait has lasted.
-func waited(w *model.Wait) string {
-	if w.Untimed {
-		return "?"
-	}
-	return words.Span(w.Seconds)
 }

@@ -67,7 +67,7 @@ func Transactions(g *diagnose.Graph, v View) List {
 		if len(ids) > 1 {
 			id, who, statement = "×"+strconv.Itoa(len(ids)), foldedUsers(g, ids, v), foldedStatements(g, ids)
 		}
-		return row(columns, Plain.Say(id), alarm(s.Trx.Age > v.Limits.Transaction.Seconds()).Say(age(s.Trx, g.Snapshot.Server)), state(g, s, v.Limits),
+		return row(columns, Plain.Say(id), alarm(s.Trx.Age.About() > v.Limits.Transaction.Seconds()).Say(timeCell(s.Trx.Age)), state(g, s, v.Limits),
 			Plain.Say(locked), Plain.Say(changed), Plain.Say(isolations[s.Trx.Isolation]), Plain.Say(s.Node), who, statement)
 	}
 	return list
@@ -116,7 +116,7 @@ func CountTransactions(g *diagnose.Graph, v View) string {
 	count, oldest := 0, 0.0
 	for _, s := range g.Snapshot.Sessions {
 		if s.Trx != nil && v.matches(g, s.ID) {
-			count, oldest = count+1, max(oldest, s.Trx.Age)
+			count, oldest = count+1, max(oldest, s.Trx.Age.About())
 		}
 	}
 	text := strconv.Itoa(count)
@@ -135,7 +135,7 @@ func rank(g *diagnose.Graph, s *model.Session, order string) float64 {
 	switch order {
 	case "wait":
 		if w := g.Wait(s.ID); w != nil {
-			return w.Seconds
+			return w.Age.About()
 		}
 		return -1
 	case "locked":
@@ -143,29 +143,21 @@ func rank(g *diagnose.Graph, s *model.Session, order string) float64 {
 	case "changed":
 		return float64(s.Trx.Changed)
 	}
-	return s.Trx.Age
+	return s.Trx.Age.About()
 }
 
 func state(g *diagnose.Graph, s *model.Session, limits model.Limits) Line {
 	switch w := g.Wait(s.ID); {
 	case w != nil:
-		return alarm(limits.Overdue(w)).Say("wait " + waited(w))
+		return alarm(limits.Overdue(w)).Say("wait " + timeCell(w.Age))
 	case s.Trx != nil && s.Trx.RollingBack:
 		return Warn.Say("rolling back")
 	case s.Trx != nil && s.Trx.Prepared:
 		return Warn.Say("prepared")
 	case s.Role == model.Detached:
 		return Plain.Say("detached")
-	case s.Untimed:
+	case !s.Time.Bounded():
 		return Plain.Say(cmp.Or(activity(s), "?"))
 	}
-	return Plain.Say(strings.TrimSpace(cmp.Or(activity(s), "active") + " " + words.Span(s.Seconds)))
-}
-
-// age is only a lower bound in a paste that has no clock.
-func age(t *model.Transaction, server model.Server) string {
-	if server.Undated {
-		return words.Span(t.Age) + "+"
-	}
-	return words.Span(t.Age)
+	return Plain.Say(strings.TrimSpace(cmp.Or(activity(s), "active") + " " + words.Span(s.Time.About())))
 }

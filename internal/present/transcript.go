@@ -61,7 +61,7 @@ func (t transcript) matters(at int) bool {
 
 // notable is a fair part of the hold, or else of the transaction.
 func (t transcript) notable(seconds float64) bool {
-	whole := t.Held
+	whole := t.Held.About()
 	if whole == 0 {
 		whole = t.Statements[0].Ago
 	}
@@ -119,8 +119,8 @@ func (t transcript) remark(at int) string {
 	case at == t.Locking-1:
 		parts = append(parts, "takes the lock")
 	}
-	switch waited := st.Ago - t.Held; {
-	case at == t.Locking-1 && t.Held > 0 && !t.AtLeast && t.notable(waited):
+	switch waited := st.Ago - t.Held.About(); {
+	case at == t.Locking-1 && t.Held.Bounded() && t.notable(waited):
 		parts = append(parts, "after waiting "+words.Millis(waited))
 	case t.Running && at == len(t.Statements)-1 && !t.notable(st.Seconds):
 		parts = append(parts, "running")
@@ -138,8 +138,8 @@ func (t transcript) pause(seconds float64, holding bool) []Line {
 	}
 	const longestBar = 24
 	text, share := "idle for "+words.Seconds(seconds), 0.25
-	if t.Held > 0 && !t.AtLeast && holding {
-		share = min(seconds/t.Held, 1)
+	if t.Held.Bounded() && holding {
+		share = min(seconds/t.Held.About(), 1)
 		text += ", " + words.Percent(share) + " of the hold"
 	}
 	return t.note(Warn, strings.Repeat("░", max(int(share*longestBar), 1))+" "+text)

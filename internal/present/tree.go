@@ -121,7 +121,7 @@ func (f *forest) grow(id string, matchedAbove bool) *node {
 	matched := matchedAbove || f.view.matches(f.graph, id)
 	n := &node{key: id, ids: []string{id}, weight: 1}
 	if w := f.graph.Wait(id); w != nil {
-		n.longest = w.Seconds
+		n.longest = w.Age.About()
 	}
 	var leaves, branches []*model.Wait
 	for _, w := range f.graph.Waiters(id) {
@@ -168,7 +168,7 @@ func foldLeaves(holder string, waits []*model.Wait) []*node {
 		table
 		place string
 	}
-	slices.SortStableFunc(waits, func(a, b *model.Wait) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	slices.SortStableFunc(waits, func(a, b *model.Wait) int { return cmp.Compare(b.Age.About(), a.Age.About()) })
 	known, queues := map[queue]bool{}, map[table]int{}
 	for _, w := range waits {
 		if q := (queue{table{w.Lock.Kind, w.Lock.Object}, w.Lock.Place}); !known[q] {
@@ -185,7 +185,7 @@ func foldLeaves(holder string, waits []*model.Wait) []*node {
 		}
 		n := byQueue[q]
 		if n == nil {
-			n = &node{key: w.Waiter, longest: w.Seconds, keys: keys}
+			n = &node{key: w.Waiter, longest: w.Age.About(), keys: keys}
 			nodes, byQueue[q] = append(nodes, n), n
 		} else if n.weight == 1 {
 			n.key = holder + "/" + string(q.kind) + "/" + q.object + "/" + q.place

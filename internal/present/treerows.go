@@ -88,7 +88,7 @@ func Tree(g *diagnose.Graph, v View) List {
 // isCramped reports whether a statement would lose its table or a part of its WHERE beside its origin.
 func isCramped(hold model.Hold, room int, isWide bool) bool {
 	room -= originOf(hold, isWide).Width()
-	if hold.Inferred {
+	if hold.Inferred() {
 		room -= len("? ")
 	}
 	return hold.Statement != "" && !fitsWhole(sqltext.Parse(hold.Statement, hold.Cut), room)
@@ -118,8 +118,10 @@ func (r treeRow) hold(g *diagnose.Graph) (model.Hold, bool) {
 		return model.Hold{}, false
 	}
 	hold := g.Locking(r.ids[0])
-	hold.Inferred = hold.Inferred && !r.root.Inferred()
-	return hold, hold.Statement != "" || hold.Doubt != ""
+	if r.root.Inferred() {
+		hold = unmarked(hold)
+	}
+	return hold, hold.Statement != "" || DoubtOf(hold) != ""
 }
 
 // treeColumns gives the user and the lock what their first rows need, and the statement the rest.
@@ -147,7 +149,7 @@ func (r treeRow) cells(g *diagnose.Graph, v View) []Line {
 	id, statement, who := Line{Faint.Span(r.prefix), Plain.Span(s.ID)}, doing(s), Plain.Say(user(s, v.Width >= wide))
 	var wait, blocks, lock Line
 	if w != nil {
-		wait, lock = alarm(v.Limits.Overdue(w)).Say(waited(w)), Plain.Say(w.Lock.Brief())
+		wait, lock = alarm(v.Limits.Overdue(w)).Say(timeCell(w.Age)), Plain.Say(LockBrief(w.Lock))
 	}
 	blocked := r.weight
 	if r.root == nil && r.members == nil {
@@ -155,7 +157,7 @@ func (r treeRow) cells(g *diagnose.Graph, v View) []Line {
 	}
 	if blocked > 0 {
 		blocks = alarm(blocked > v.Limits.MostWaiters(g.Snapshot.Server.Flavor)).Say(strconv.Itoa(blocked))
-		if (r.root != nil || r.members != nil) && g.Snapshot.Incomplete {
+		if (r.root != nil || r.members != nil) && g.Snapshot.Coverage == model.Partial {
 			blocks[0].Text += "+"
 		}
 	}
@@ -211,7 +213,7 @@ func heldByGroup(g *diagnose.Graph, roots []string) string {
 	}
 	lock := g.Waiters(roots[0])[0].Lock
 	if len(keys) == 1 {
-		return lock.Brief()
+		return LockBrief(lock)
 	}
 	return tableOf(lock) + ", " + words.Count(len(keys), "key")
 }
@@ -219,9 +221,9 @@ func heldByGroup(g *diagnose.Graph, roots []string) string {
 // guessed marks one that is blamed by inference. Where its blame is otherwise
 // certain, it marks the waiters whose part is not.
 func (r treeRow) guessed(g *diagnose.Graph) bool {
-	return g.Evidence(r.ids[0]) != "" || slices.ContainsFunc(r.ids, func(id string) bool {
+	return g.IsGuess(r.ids[0]) || slices.ContainsFunc(r.ids, func(id string) bool {
 		w := g.Wait(id)
-		return w != nil && w.Inferred() && len(w.Blockers) > 0 && g.Evidence(w.Blockers[0]) == ""
+		return w != nil && w.Inferred() && len(w.Blockers) > 0 && !g.IsGuess(w.Blockers[0])
 	})
 }
 
@@ -284,7 +286,7 @@ func activity(s *model.Session) string {
 // shown under an earlier root "also" holds.
 func holding(g *diagnose.Graph, s *model.Session, also bool) string {
 	lock := g.Waiters(s.ID)[0].Lock
-	what := lock.Brief()
+	what := LockBrief(lock)
 	switch locked := s.Trx.RowsLocked(); {
 	case lock.Kind == model.KindRow && locked > 1:
 		what = words.Count(locked, "row")
@@ -293,7 +295,7 @@ func holding(g *diagnose.Graph, s *model.Session, also bool) string {
 	case lock.Kind == model.KindFlush:
 		what = "a table open"
 	case lock.Kind == model.KindCommit:
-		what = model.Lock{Kind: model.KindGlobal}.Brief()
+		what = LockBrief(model.Lock{Kind: model.KindGlobal})
 	case lock.Kind != model.KindRow && lock.Kind != model.KindNamed && lock.Object != "":
 		what = tableOf(lock)
 	}

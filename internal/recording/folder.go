@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -45,7 +46,7 @@ func (f *Folder) Resume() []Segment {
 	segments, _ := Segments(f.dir) // creating the first file reports a folder that cannot be used
 	for _, s := range slices.Backward(segments) {
 		if end := endOf(s); !end.IsZero() {
-			f.gap = &model.Gap{From: end, Reason: "the recorder was not running"}
+			f.gap = &model.Gap{From: end, Reason: reason.RecorderNotRunning}
 			break
 		}
 	}
@@ -93,7 +94,7 @@ func (f *Folder) Add(e Entry) error {
 		}
 	}
 	if f.gap == nil {
-		f.gap = &model.Gap{From: cmp.Or(f.written, now), Reason: "the recorder could not write: " + cause.Error()}
+		f.gap = &model.Gap{From: cmp.Or(f.written, now), Reason: reason.RecorderCouldNotWrite.With(model.Args{Said: cause.Error()})}
 	}
 	f.failure, f.retryAt = fmt.Errorf("cannot write to %s, and will keep trying: %w", f.dir, cause), now.Add(retryEvery)
 	f.abandon(now)

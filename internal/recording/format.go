@@ -11,7 +11,7 @@ import (
 )
 
 // Format is the version that this release writes. It reads every earlier one.
-const Format = 1
+const Format = 2
 
 type header struct {
 	Format  int       `json:"locktop_recording"`

@@ -108,7 +108,10 @@ func readEntry(path string) (e Entry, err error) {
 		return e, err
 	}
 	defer file.Close()
-	err = json.NewDecoder(io.LimitReader(file, mostEntryBytes)).Decode(&e)
+	line, err := io.ReadAll(io.LimitReader(file, mostEntryBytes))
+	if err == nil {
+		err = decodeEntry(line, &e)
+	}
 	return e, err
 }
 

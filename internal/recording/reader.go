@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/internal/words"
 	"locktop/model"
 )
@@ -36,7 +37,7 @@ type Reader struct {
 	// seenUntil is the time of the last reading, or else of the file's start.
 	seenUntil time.Time
 	// lost says why readings may be missing since then. The next reading ends that gap.
-	lost string
+	lost model.Reason
 	// endsShort is set while the file ends in the middle of a write, which may yet be finished.
 	endsShort bool
 	damage    error
@@ -171,13 +172,6 @@ func (r *Reader) trusts(line []byte) bool {
 	return r.ending == closed || r.ending != broken && !r.summed && json.Valid(line)
 }
 
-// The reasons for a gap that the reader finds.
-const (
-	// Damaged is also for a reading that turns out not to decode.
-	Damaged = "this part of the recording is damaged"
-	cutOff  = "the file is cut off here"
-)
-
 // skipMember goes on after a member that does not end well, and reports false if nothing follows it.
 func (r *Reader) skipMember(cause error) bool {
 	offset, _, found := nextMember(r.file, r.end.offset)
@@ -188,10 +182,10 @@ func (r *Reader) skipMember(cause error) bool {
 	_, malformed := errors.AsType[badEntry](cause)
 	switch ending := endingOf(r.file, r.end.offset); {
 	case ending == broken, ending == closed && !ranOut, errors.Is(cause, errAltered), malformed:
-		r.lost = Damaged
+		r.lost = reason.Damaged
 		r.damage = fmt.Errorf("the recording is damaged after %s (%w); what cannot be read is shown as a gap", words.Count(len(r.marks), "reading"), cause)
 	case found:
-		r.lost = cmp.Or(r.lost, cutOff)
+		r.lost = cmp.Or(r.lost, reason.CutOff)
 	default:
 		r.endsShort = ending == cutShort
 	}
@@ -217,7 +211,11 @@ func (r *Reader) index(line []byte) error {
 		header
 		Entry
 	}
-	if err := json.Unmarshal(line, &e); err != nil {
+	err := json.Unmarshal(line, &e)
+	if err == nil && (e.Deadlock != nil || e.Kill != nil) {
+		err = decodeEntry(line, &e.Entry)
+	}
+	if err != nil {
 		return badEntry{err}
 	}
 	switch {
@@ -240,7 +238,7 @@ func (r *Reader) addMark(mark model.Mark) {
 	if mark.Seq > 0 && r.marks[mark.Seq-1].Run == mark.Run {
 		mark.Run = r.marks[mark.Seq-1].Run // to share its string
 	}
-	if r.lost != "" {
+	if !r.lost.IsZero() {
 		gap := model.Gap{From: r.seenUntil, Until: mark.At, Reason: r.lost}
 		if gap.From.IsZero() || gap.From.After(mark.At) {
 			gap.From = mark.At
@@ -248,7 +246,7 @@ func (r *Reader) addMark(mark model.Mark) {
 		r.addGap(gap)
 	}
 	r.marks, r.places = append(r.marks, mark), append(r.places, r.end)
-	r.seenUntil, r.lost = mark.At, ""
+	r.seenUntil, r.lost = mark.At, model.Reason{}
 }
 
 // addGap changes the list in place, for there can be many. Journal hands out a copy.
@@ -291,8 +289,8 @@ func (r *Reader) Journal() model.Journal {
 	defer r.mu.Unlock()
 	journal := r.journal
 	journal.Gaps = slices.Clone(r.gaps)
-	if (r.lost != "" || r.endsShort) && !r.seenUntil.IsZero() {
-		journal.Gaps = model.WithGap(journal.Gaps, model.Gap{From: r.seenUntil, Until: r.seenUntil, Reason: cmp.Or(r.lost, cutOff)})
+	if (!r.lost.IsZero() || r.endsShort) && !r.seenUntil.IsZero() {
+		journal.Gaps = model.WithGap(journal.Gaps, model.Gap{From: r.seenUntil, Until: r.seenUntil, Reason: cmp.Or(r.lost, reason.CutOff)})
 	}
 	return journal
 }
@@ -345,7 +343,7 @@ func (r *Reader) entryAt(at place) (e Entry, err error) {
 		line, err = r.cursor.line(r.file, at, maxLine)
 	}
 	if err == nil {
-		err = json.Unmarshal(line, &e)
+		err = decodeEntry(line, &e)
 	}
 	return e, err
 }

@@ -137,7 +137,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{bytes.NewReader(nil), "not a locktop recording"}, {bytes.NewReader([]byte(opening)), "not a locktop recording"},
 		{packed("-- MySQL dump\n"), "not a locktop recording"}, {packed(strings.Repeat("x", 1<<20)), "not a locktop recording"},
-		{packed(`{"locktop_recording":2}` + "\n"), "upgrade locktop"}, {packed(opening + strings.Repeat("x", maxLine+1)), "more than 32 MB"},
+		{packed(`{"locktop_recording":3}` + "\n"), "upgrade locktop"}, {packed(opening + strings.Repeat("x", maxLine+1)), "more than 32 MB"},
 		{packed(opening + `{"mark":{},"reading":{"sessions":[` + strings.Repeat("{},", maxObjects+1) + "{}]}}\n"), "more than 200,000 objects"},
 	} {
 		if _, err := Open(c.file); err == nil || !strings.Contains(err.Error(), c.want) {

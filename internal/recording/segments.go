@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -193,7 +194,7 @@ func (j *Joined) ReadAt(buffer []byte, offset int64) (read int, err error) {
 
 // standIn makes a recording of one gap, so that every reader shows the file's time as not seen.
 func (j *Joined) standIn(s Segment, refusal error) {
-	gap := model.Gap{From: s.Start, Until: s.Start, Reason: "permission denied: this login may not read that part"}
+	gap := model.Gap{From: s.Start, Until: s.Start, Reason: reason.PartDenied}
 	if info, err := os.Stat(s.Path); err == nil && info.ModTime().After(s.Start) {
 		gap.Until = info.ModTime()
 	}

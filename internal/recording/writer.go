@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -96,7 +97,7 @@ func (w *Writer) checkOnDisk() error {
 		return err
 	}
 	_, _ = w.endMember(), w.file.Close() // it may only have been moved
-	lost := model.Gap{From: w.began, Until: time.Now(), Reason: "the recorder's file was deleted or moved"}
+	lost := model.Gap{From: w.began, Until: time.Now(), Reason: reason.FileMoved}
 	again.BegunAgain, again.began = w.BegunAgain, w.began
 	*w = *again
 	if w.BegunAgain != nil {

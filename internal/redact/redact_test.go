@@ -22,9 +22,9 @@ func text(value any) string {
 func everything(level Level, sql, key string) string {
 	lock := model.Lock{Kind: model.KindRow, Key: key, Hex: key}
 	session := model.Session{ID: "1", Statement: model.SQL(sql), Earlier: []model.Statement{{SQL: model.SQL(sql)}}}
-	s := &model.Snapshot{
+	s := &model.Snapshot{Coverage: model.Whole,
 		Sessions: []model.Session{session}, Prepared: []model.Value{model.Value(key)},
-		Waits: []model.Wait{{Waiter: "2", Blockers: []string{"1"}, Lock: lock}, {Waiter: "3", Blockers: []string{"1"}, Lock: model.Lock{Kind: model.KindNamed, Object: key}}},
+		Waits: []model.Wait{{Waiter: "2", Certainty: model.Sure, Blockers: []string{"1"}, Lock: lock}, {Waiter: "3", Blockers: []string{"1"}, Lock: model.Lock{Kind: model.KindNamed, Object: key}}},
 		Deadlocks: []model.Deadlock{{
 			Raw:     model.Report("MySQL thread id 1, query id 2 localhost app\n" + sql + "\n*** WE ROLL BACK TRANSACTION (1)\n0: len 4; hex 00; asc " + key),
 			Parties: []model.Party{{Statement: model.SQL(sql), Earlier: []model.SQL{model.SQL(sql)}, Wants: &lock, Holds: []model.Held{{Lock: lock}}}},
@@ -33,7 +33,7 @@ func everything(level Level, sql, key string) string {
 	before := text(s)
 	masked := Apply(level, s)
 	all := text(masked) + text(diagnose.Analyze(masked, model.DefaultLimits()).Roots) +
-		text(Apply(level, model.Details{Statement: model.SQL(sql), Earlier: session.Earlier})) + text(Apply(level, model.Kill{Target: model.Target{Session: session}})) +
+		text(Apply(level, model.Details{Statement: model.SQL(sql), Earlier: session.Earlier})) + text(Apply(level, model.Kill{Certainty: model.Sure, Target: model.Target{Session: session}})) +
 		text(Apply(level, model.Plan{Statement: model.SQL(sql), Columns: []string{"operator info"}, Steps: []model.PlanStep{{Cells: []string{sql}}}}))
 	if text(s) != before {
 		return "the original was changed: hunter2"
@@ -68,29 +68,34 @@ func FuzzValues(f *testing.F) {
 
 // harmless lists each string that is known to hold no value of the application's. A
 // new field must get the type model.SQL or model.Value, or be added here.
-const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID Counters.Scope Notice.Problem Notice.Fix
+const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID
+	Args.Connection Args.Table Args.Column Args.Verb Args.Name Args.Other Args.List Args.Said
 	Session.ID Session.User Session.Host Session.DB Session.Program Session.PID Session.Node Session.State Session.StatementID
-	Transaction.ID Transaction.Isolation Wait.Waiter Wait.Blockers Wait.Behind Wait.Held Wait.Evidence
+	Transaction.ID Transaction.Isolation Wait.Waiter Wait.Blockers Wait.Behind Wait.Held
 	Lock.Object Lock.Partition Lock.Index Lock.Mode Lock.Place
-	Deadlock.ID Deadlock.NoSteps Deadlock.Stamp Deadlock.Node Deadlock.Victim Deadlock.Problems
+	Deadlock.ID Deadlock.Stamp Deadlock.Node Deadlock.Victim
 	Party.Connection Party.Trx Party.QueryID Party.User Party.Host Party.Blocker Party.ForeignKey Party.UniqueKey
 	Step.Connection
-	Plan.Session Plan.Origin Plan.Columns Plan.Warnings Plan.Refusal PlanStep.Cells PlanStep.Scan
-	Details.Session Details.Program Details.Notes Details.LocksMissing Kill.Detail Kill.By Note.By Note.Incident Gap.Reason Session.Channel Wait.Next Hold.ForeignKey
+	Plan.Session Plan.Columns PlanStep.Cells
+	Details.Session Details.Program Kill.By Note.By Note.Incident Session.Channel Wait.Next Hold.ForeignKey
 	Charge.Root Charge.User Access.Column Access.Columns Access.Index Access.Mend Access.Obstacle Access.Table Wait.ForeignKey Session.Tool
-	Charge.Program GaveUp.User Hold.Doubt GaveUp.Behind Routine.Kind Routine.Name`
+	Charge.Program GaveUp.User GaveUp.Behind Routine.Kind Routine.Name`
 
 // fill gives every string in a value a literal that names its field.
 func fill(v reflect.Value, field string) {
 	switch v.Kind() {
 	case reflect.String:
-		if isEnum := v.Type().Name() != "string" && v.Type() != reflect.TypeFor[model.SQL](); !isEnum {
+		if isEnum := v.Type().Name() != "string" && byType[v.Type()] == nil; !isEnum {
 			v.SetString("'leak:" + field + "'")
 		}
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem(), field)
 	case reflect.Slice:
+		if field == "Args.Parts" { // which would never end
+			v.Set(reflect.ValueOf([]model.Reason{{Code: "part", Args: &model.Args{Lock: model.Lock{Key: "id='leak:Part.Key'"}}}}))
+			return
+		}
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		fill(v.Index(0), field)
 	case reflect.Map, reflect.Interface, reflect.Array:

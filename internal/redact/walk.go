@@ -31,6 +31,8 @@ func walkerOf(t reflect.Type) walker {
 // compile returns nil for a type that holds no text of the application's.
 func compile(t reflect.Type) walker {
 	switch t {
+	case reflect.TypeFor[model.Reason](): // whose parts are reasons too
+		return func(m Masker, v reflect.Value) { walkerOf(reflect.TypeFor[*model.Args]())(m, v.FieldByName("Args")) }
 	case reflect.TypeFor[model.Lock]():
 		return func(m Masker, v reflect.Value) { maskLock(m, v.Addr().Interface().(*model.Lock)) }
 	case reflect.TypeFor[model.Snapshot]():

@@ -1,124 +1,94 @@
 package remedy
 
-// Where a remedy gives up a guarantee, it says which, and what guards it instead. These are shared by several.
-const (
-	resumable = " That gives up atomicity, so have each batch skip the rows that are done, and the job can run again if it stops halfway."
-	recheck   = " Then lock or change each row by its key and the same WHERE again, and skip one that no longer matches: it can change in between." +
-		" Run that SELECT before the transaction or at READ COMMITTED, or an old snapshot hides newer rows from it."
-	unguarded = " The rows that are only read can then change before the COMMIT. If that would make the write wrong, lock them first, with FOR UPDATE."
-)
-
 // For a transaction that keeps its locks too long.
 var (
-	CommitAlways = define("End the transaction on every code path: commit on success, and roll back on failure. Move remote calls and user input out of it." +
-		" A row is not locked meanwhile, so repeat what was read in the WHERE of its write.")
-	MoveWorkOut = define("Move the work between the lock and its COMMIT out of the transaction. That is not atomic: commit first, and undo it if the work fails." +
-		" A later write must repeat what was read in its WHERE.")
-	LockLast = define("Run the %s last in its transaction, just before the COMMIT, and roll back if it fails, or if a test in its WHERE matches no row." +
-		" Its lock then guards nothing before it, so move it only past statements that do not rely on it or write its children.")
-	Batches        = define("Change rows in batches of a few thousand, and commit each." + resumable)
-	ShortPieces    = define("Split the work into short transactions that each commit. That gives up atomicity, so keep changes that belong together in one.")
-	ShortStatement = define("The statement itself holds the lock: make it faster, or work in smaller batches." + resumable)
-	OneConnection  = define("Run both statements on one connection, or commit the first before the second begins." +
-		" A commit between them gives up atomicity, so undo the first if the second fails.")
-	RollBackOnError = define("Roll back when a statement fails: an error undoes that statement alone, and the locks stay. To try again, begin from the start.")
-	RecoverXA       = define("Make the transaction manager recover its prepared branches after a crash.")
-	TiDBIdleTimeout = define("From 7.6, tidb_idle_transaction_timeout rolls such a transaction back by itself.")
-	TiDBLockTTL     = define("A lower performance.max-txn-ttl lets others clear its locks sooner, but any longer transaction can then fail to commit.")
+	CommitAlways    = define("commit-always")
+	MoveWorkOut     = define("move-work-out")
+	LockLast        = define("lock-last")
+	Batches         = define("batches")
+	ShortPieces     = define("short-pieces")
+	ShortStatement  = define("short-statement")
+	OneConnection   = define("one-connection")
+	RollBackOnError = define("roll-back-on-error")
+	RecoverXA       = define("recover-xa")
+	TiDBIdleTimeout = define("tidb-idle-timeout")
+	TiDBLockTTL     = define("tidb-lock-ttl")
 )
 
 // For a row that many want.
 var (
-	SplitRow = define("Too many want that row: split it into several, and read their sum." +
-		" No one row then has the total, so share out any limit among them, and test it in the WHERE of each UPDATE.")
-	OneUpdate = define("In place of the locking read and its write, run one UPDATE of %s that tests the value in its WHERE, just before the COMMIT." +
-		" Roll back if it matches no row. Keep the read if other statements need its value or its lock.")
-	NoWait         = define("NOWAIT on the read lets callers fail at once instead of queueing; they must then roll back.")
-	OwnTransaction = define("If that row of %s only hands out ids, raise it and read it in a transaction of its own, and commit that before the work begins." +
-		" A rollback then leaves a gap in the numbers, and they no longer commit in order.")
-	SkipLocked = define("If any job will do, end the SELECT with FOR UPDATE SKIP LOCKED, so that each worker takes a free one." +
-		" Mark it in the same transaction. Jobs then no longer run in strict order.")
-	SelectToClaim = define("In one transaction, pick the jobs with SELECT ... FROM %s ... FOR UPDATE SKIP LOCKED, with the same WHERE, ORDER BY and LIMIT," +
-		" and then update those by primary key. Jobs then no longer run in strict order.")
-	ClaimAlone = define("Read the job FOR UPDATE and mark it as taken in a transaction of its own, and commit that before the work begins." +
-		" No rollback then frees the job of a worker that dies, so note when it was taken, and free it once it is overdue." +
-		" A slow worker's job can then run twice, so make it safe to repeat.")
+	SplitRow       = define("split-row")
+	OneUpdate      = define("one-update")
+	NoWait         = define("no-wait")
+	OwnTransaction = define("own-transaction")
+	SkipLocked     = define("skip-locked")
+	SelectToClaim  = define("select-to-claim")
+	ClaimAlone     = define("claim-alone")
 )
 
 // For a lock that covers more than its statement needs.
 var (
-	AddIndex    = define("Add the index that it lacks: %s")
-	StillScans  = define("It wants so much of the table that the optimizer may scan all the same. If so, find the primary keys with a plain SELECT." + recheck)
-	EnableIndex = define("Let the optimizer use that index again: %s")
-	CheckIndex  = define("It needs an index on (%s). Whether there is one is not known: SHOW INDEX and EXPLAIN will tell.")
-	QuoteValue  = define("Write the value for %s in quotes, or bind it as a string. It then matches that spelling alone, so first mend any with leading zeros or spaces.")
-	Escape      = define(`If the underscore is meant as itself, write it as \_ in the pattern for %s.`)
-	SelectFirst = define("Find the primary keys with a plain SELECT, which locks nothing." + recheck)
-	LockOf      = define("Write %s in place of %s." + unguarded)
-	ReadApart   = define("Read %s with a plain SELECT of its own, and leave it out of the locking statement." + unguarded)
-	LowerLevel  = define("Lower the isolation, so that a plain SELECT locks nothing. What it has read can then change, so each write needs a unique key," +
-		" its own WHERE or a read FOR UPDATE to guard it: SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;")
-	NoGapLocks = define("Use READ COMMITTED, which takes almost no gap locks. That gives up the repeatable read: lock what must not change with FOR UPDATE." +
-		" Only a unique key then stops a duplicate, and binlog_format must not be STATEMENT: SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;")
-	CopyFreely = define("The copy locks nothing of its source under READ COMMITTED, unless binlog_format is STATEMENT. The source can then change," +
-		" so a later DELETE or UPDATE of it must match the copied rows, value for value: SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;")
-	SplitParent = define("Keep the often changed columns of %s in a table that no foreign key refers to.")
-	NoTrigger   = define("Move the change of %s out of the trigger, into a short transaction of its own. That gives up atomicity:" +
-		" have the trigger insert a row for the change that is due, and the other transaction lock that row, apply it and delete it.")
+	AddIndex    = define("add-index")
+	StillScans  = define("still-scans")
+	EnableIndex = define("enable-index")
+	CheckIndex  = define("check-index")
+	QuoteValue  = define("quote-value")
+	Escape      = define("escape")
+	SelectFirst = define("select-first")
+	LockOf      = define("lock-of")
+	ReadApart   = define("read-apart")
+	LowerLevel  = define("lower-level")
+	NoGapLocks  = define("no-gap-locks")
+	CopyFreely  = define("copy-freely")
+	SplitParent = define("split-parent")
+	NoTrigger   = define("no-trigger")
 )
 
 // For a lock on a table or on the server.
 var (
-	ShortTimeout = define("Give the %s a short timeout, and retry it until it gets through: SET SESSION lock_wait_timeout = 1;")
-	UnlockSooner = define("Unlock as soon as the files are copied.")
-	AvoidQueries = define("Run the %s when no long query is running.")
-	NoLockTables = define("Use a transaction in place of LOCK TABLES, and read with FOR UPDATE whatever it goes on to change. That guards only those rows," +
-		" and only in InnoDB. Where the whole table must stand still, have all its writers take turns by GET_LOCK.")
-	UseInnoDB  = define("Move the table to InnoDB, which locks rows instead. Writes wait while it is copied, and can deadlock afterwards, so retry on error 1213: %s")
-	Interleave = define("Set innodb_autoinc_lock_mode=2, which needs a restart and row-based binary logging." +
-		" The ids of one INSERT ... SELECT are then not consecutive, so read them back, and do not count from LAST_INSERT_ID().")
-	ReleaseName = define("Release the lock as soon as the work is committed, on every code path: COMMIT does not, and a pooled connection keeps it.")
+	ShortTimeout = define("short-timeout")
+	UnlockSooner = define("unlock-sooner")
+	AvoidQueries = define("avoid-queries")
+	NoLockTables = define("no-lock-tables")
+	UseInnoDB    = define("use-innodb")
+	Interleave   = define("interleave")
+	ReleaseName  = define("release-name")
 )
 
 // For backup and migration tools.
 var (
-	Snapshot = define("Dump InnoDB tables with %s --single-transaction, and without an option that locks or flushes tables." +
-		" Tables of other engines are then not consistent, and none may be altered meanwhile.")
-	AfterBackup   = define("Run DDL outside the backup's hours. locktop holders tells whether a backup is in the way.")
-	BackUpReplica = define("Take the backup from a replica. It then lacks what the replica has yet to apply.")
-	QueryGuard    = define("Give mydumper --long-query-guard 5, so that it gives up instead of flushing behind a query that has run for longer.")
-	PerconaLimit  = define("Give pt-online-schema-change --set-vars lock_wait_timeout=1, so that it steps back after a second and tries again.")
-	QuietCutOver  = define("Cut over at a quiet time: gh-ost waits for that with --postpone-cut-over-flag-file.")
+	Snapshot      = define("snapshot")
+	AfterBackup   = define("after-backup")
+	BackUpReplica = define("back-up-replica")
+	QueryGuard    = define("query-guard")
+	PerconaLimit  = define("percona-limit")
+	QuietCutOver  = define("quiet-cut-over")
 )
 
 // For replication.
 var (
-	MoreReplicas = define("Keep more semi-synchronous replicas than a commit waits for, and a timeout that the application can bear." +
-		" After a timeout, a commit is on no replica.")
-	MoreAppliers = define("Keep transactions small, and give the slowest node more wsrep_slave_threads.")
-	RollingDDL   = define("Change large tables with pt-online-schema-change, or node by node with wsrep_OSU_method=RSU." +
-		" The nodes then differ for a while, so the change must suit both the old rows and the new.")
-	KeepMajority = define("Keep a majority reachable, and use group_replication_consistency=AFTER only where it is needed." +
-		" Without it, a read on another member can miss a commit.")
-	SmallOnSource = define("Keep transactions on the source small, and give every table a primary key.")
-	QuietReplica  = define("Keep locking reads and long transactions off the replica.")
-	OneWriter     = define("There is no cycle, so no lock order helps. Send all writes of those rows to one node, and retry.")
+	MoreReplicas  = define("more-replicas")
+	MoreAppliers  = define("more-appliers")
+	RollingDDL    = define("rolling-ddl")
+	KeepMajority  = define("keep-majority")
+	SmallOnSource = define("small-on-source")
+	QuietReplica  = define("quiet-replica")
+	OneWriter     = define("one-writer")
 )
 
 // For deadlocks.
 var (
-	TableOrder    = define("Lock %s in the same order in every transaction.")
-	RowOrder      = define("Lock all the rows of %s that a transaction needs first, with FOR UPDATE, and in the same order everywhere: that of %s.")
-	SortBatch     = define("Sort the rows that each transaction writes to %s by the key of the index %s, before it sends them. Keep the order of those with one key.")
-	ByPrimaryKey  = define("Look up the primary keys of %s with a plain SELECT first." + recheck)
-	LockFirst     = define("Take the exclusive lock first: update the row of %s, or read it with FOR UPDATE, before any shared read of it or write of its children.")
-	ReadShared    = define("After an INSERT has failed on a duplicate, read the row back with LOCK IN SHARE MODE, and not FOR UPDATE. To change it, use INSERT ... ON DUPLICATE KEY UPDATE from the start.")
-	ParentsFirst  = define("Update the rows of %s first, or lock them with FOR UPDATE, in one order, and only then write their children.")
-	TakeTurns     = define("Have the writers of %s take turns: each begins its transaction by locking a row that they share, such as the parent, with FOR UPDATE.")
-	UniqueKey     = define("Send a plain INSERT: error 1062 then says that the row is there. Only a unique key stops a duplicate then, so first make sure that %s has one on (%s).")
-	PlainInsert   = define("Send a plain INSERT: the key %s of %s already stops a duplicate, and error 1062 then says that the row is there.")
-	UpdateInstead = define("Replace the DELETE and the INSERT with one UPDATE of %s that sets every column, or with an upsert alone if the row may be missing." +
-		" No delete then cascades to its children.")
-	ShorterChains = define("This may be no true cycle. Cut the number of transactions that wait for one another, and retry the whole transaction.")
-	Retry         = define("Retry the whole transaction on error 1213, from its first read. No change is advised, since the cause is not known.")
+	TableOrder    = define("table-order")
+	RowOrder      = define("row-order")
+	SortBatch     = define("sort-batch")
+	ByPrimaryKey  = define("by-primary-key")
+	LockFirst     = define("lock-first")
+	ReadShared    = define("read-shared")
+	ParentsFirst  = define("parents-first")
+	TakeTurns     = define("take-turns")
+	UniqueKey     = define("unique-key")
+	PlainInsert   = define("plain-insert")
+	UpdateInstead = define("update-instead")
+	ShorterChains = define("shorter-chains")
+	Retry         = define("retry")
 )

@@ -1,49 +1,68 @@
-// Package remedy has every piece of lasting advice that locktop gives. The lab
+// Package remedy lists every piece of lasting advice that locktop gives. The lab
 // follows each one to the letter, and a test fails for any that it has not.
 package remedy
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
+	"slices"
+
+	"locktop/model"
 )
 
-// Remedy is a sentence or two, with a %s for each part that comes from the incident.
-type Remedy struct{ form string }
+// Remedy is one change to an application or a server.
+type Remedy struct{ Code model.Code }
 
-// Advice is a remedy for one incident. Its zero value advises nothing.
-type Advice struct{ text string }
+// Advice is remedies for one incident. Its zero value advises nothing.
+type Advice struct{ steps []model.Reason }
 
 var all []*Remedy
 
-func define(form string) *Remedy {
-	r := &Remedy{form}
-	all = append(all, r)
-	return r
+func define(code model.Code) *Remedy {
+	all = append(all, &Remedy{code})
+	return all[len(all)-1]
 }
 
 // All lists every remedy.
 func All() []*Remedy { return all }
 
-func (r *Remedy) String() string { return r.form }
+// For fills in the parts that come from the incident.
+func (r *Remedy) For(parts ...model.Reason) Advice {
+	return Advice{[]model.Reason{model.Reason{Code: r.Code}.Of(parts...)}}
+}
 
-// For fills in the parts.
-func (r *Remedy) For(parts ...any) Advice { return Advice{fmt.Sprintf(r.form, parts...)} }
-
-// PartsIn finds the remedy in some advice, and returns what was filled in.
-func (r *Remedy) PartsIn(advice string) (parts []string, found bool) {
-	pattern := strings.ReplaceAll(regexp.QuoteMeta(r.form), "%s", "(.+?)")
-	if strings.HasSuffix(r.form, "%s") { // a statement, which ends with a semicolon
-		pattern = strings.TrimSuffix(pattern, "(.+?)") + "(.+?;)"
+// On is For with names or statements.
+func (r *Remedy) On(names ...string) Advice {
+	parts := make([]model.Reason, len(names))
+	for i, name := range names {
+		parts[i] = model.Quote(name)
 	}
-	match := regexp.MustCompile(pattern).FindStringSubmatch(advice)
-	if match == nil {
-		return nil, false
-	}
-	return match[1:], true
+	return r.For(parts...)
 }
 
 // And puts more advice after it.
-func (a Advice) And(more Advice) Advice { return Advice{strings.TrimSpace(a.text + " " + more.text)} }
+func (a Advice) And(more Advice) Advice { return Advice{slices.Concat(a.steps, more.steps)} }
 
-func (a Advice) String() string { return a.text }
+// Or is the other advice where this one is empty.
+func (a Advice) Or(other Advice) Advice {
+	if a.steps == nil {
+		return other
+	}
+	return a
+}
+
+// Steps are its remedies, in order.
+func (a Advice) Steps() []model.Reason { return a.steps }
+
+// PartsOf finds a remedy in the advice.
+func (a Advice) PartsOf(r *Remedy) (parts []model.Reason, found bool) {
+	at := slices.IndexFunc(a.steps, func(step model.Reason) bool { return step.Code == r.Code })
+	if at < 0 {
+		return nil, false
+	}
+	return a.steps[at].Args.Parts, true
+}
+
+// Has reports whether it includes the remedy.
+func (a Advice) Has(r *Remedy) bool {
+	_, found := a.PartsOf(r)
+	return found
+}

@@ -43,14 +43,14 @@ func measure(s *model.Snapshot) gauges {
 	g := gauges{waiters: len(s.Waits)}
 	for _, w := range s.Waits {
 		if w.Lock.Kind == model.KindMetadata {
-			g.metadataWait = max(g.metadataWait, w.Seconds)
+			g.metadataWait = max(g.metadataWait, w.Age.About())
 		} else {
-			g.wait = max(g.wait, w.Seconds)
+			g.wait = max(g.wait, w.Age.About())
 		}
 	}
 	for _, session := range s.Sessions {
 		if session.Trx != nil {
-			g.transactions, g.oldest = g.transactions+1, max(g.oldest, session.Trx.Age)
+			g.transactions, g.oldest = g.transactions+1, max(g.oldest, session.Trx.Age.About())
 		}
 	}
 	return g
@@ -82,9 +82,9 @@ func Check(a *present.Answer) (State, string) {
 		unexplained := len(present.Distinct(s, model.SectionReplication)) > 0
 		over(r.Errno != 0 || unexplained, Warning, "%s", present.Stopped(r))
 	}
-	over(s.Incomplete && state != Critical, Unknown, "could not list every waiter")
+	over(s.Coverage == model.Partial && state != Critical, Unknown, "could not list every waiter")
 	if n := s.Blind(); n != nil {
-		over(true, Unknown, "could not look: %s (%s)", n.Problem, n.Fix)
+		over(true, Unknown, "could not look: %s (%s)", present.Say(n.Problem), present.Say(n.Fix))
 	}
 	switch {
 	case state == OK:

@@ -67,8 +67,8 @@ type heldJSON struct {
 func deadlockOf(d *model.Deadlock) deadlockJSON {
 	pattern := diagnose.PatternOf(d)
 	out := deadlockJSON{
-		Time: d.Stamp, Node: d.Node, VictimInferred: d.VictimInferred, Pattern: pattern.Code, Summary: sentence(present.DeadlockSummary(d)),
-		Fix: sentence(pattern.Fix), Transactions: []partyJSON{}, Problems: sentences(d.Problems), Steps: []stepJSON{}, NoSteps: sentence(d.NoSteps),
+		Time: d.Stamp, Node: d.Node, VictimInferred: d.VictimInferred(), Pattern: pattern.Code, Summary: sentence(present.DeadlockSummary(d)),
+		Fix: sentence(present.Advice(pattern.Fix)), Transactions: []partyJSON{}, Problems: sentences(d.Problems), Steps: []stepJSON{}, NoSteps: said(d.NoSteps),
 	}
 	for _, s := range d.Steps {
 		step := stepJSON{Connection: s.Connection, Statement: s.Statement, Origin: originOf(s.Statement), Error: s.Error, AfterGap: s.AfterGap, Seconds: s.Seconds, Waits: s.Waits}

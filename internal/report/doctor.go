@@ -9,13 +9,24 @@ import (
 	"locktop/internal/words"
 )
 
+type checkJSON struct {
+	Name  string   `json:"name"`
+	OK    bool     `json:"ok"`
+	Hides sentence `json:"hides"`
+	// Fix can have several lines.
+	Fix     string `json:"fix"`
+	Restart bool   `json:"restart"`
+}
+
 // DoctorJSON is all the checks, those that fail first.
 func DoctorJSON(checks []doctor.Check) []byte {
 	failed, passed := splitChecks(checks)
 	return document(struct {
-		Format int            `json:"format"`
-		Checks []doctor.Check `json:"checks"`
-	}{format, append(failed, passed...)})
+		Format int         `json:"format"`
+		Checks []checkJSON `json:"checks"`
+	}{format, mapped(append(failed, passed...), func(c doctor.Check) checkJSON {
+		return checkJSON{c.Name, c.OK, said(c.Hides), present.Say(c.Fix), c.Restart}
+	})})
 }
 
 func splitChecks(checks []doctor.Check) (failed, passed []doctor.Check) {
@@ -42,12 +53,12 @@ func Doctor(address string, checks []doctor.Check, width int) string {
 	lines := present.Plain.Paragraph(headline, width)
 	for _, check := range failed {
 		lines = append(lines, nil, present.Strong.Say(check.Name))
-		lines = append(lines, present.Field("  hides", present.Plain.Span(present.Sentence(check.Hides)), width)...)
+		lines = append(lines, present.Field("  hides", present.Plain.Span(present.Sentence(present.Say(check.Hides))), width)...)
 		restart := "Not needed."
 		if check.Restart {
 			restart = "Needed, with those lines under [mysqld] in the server's option file."
 		}
-		lines = append(lines, present.Field("  fix", present.Plain.Span(check.Fix), width)...)
+		lines = append(lines, present.Field("  fix", present.Plain.Span(present.Say(check.Fix)), width)...)
 		lines = append(lines, present.Field("  restart", present.Plain.Span(restart), width)...)
 	}
 	if len(passed) > 0 {

@@ -60,7 +60,7 @@ func inWayOf(h model.Holders, step int) []string {
 
 func unchecked(h model.Holders) (n int) {
 	for _, step := range h.Plan {
-		if step.Unchecked != "" {
+		if !step.Unchecked.IsZero() {
 			n++
 		}
 	}
@@ -72,7 +72,7 @@ func HoldersState(h model.Holders) State {
 	switch {
 	case len(h.Holders) > 0:
 		return Critical
-	case h.Blind != nil, unchecked(h) > 0:
+	case h.Coverage != model.Whole, unchecked(h) > 0:
 		return Unknown
 	}
 	return OK
@@ -80,17 +80,17 @@ func HoldersState(h model.Holders) State {
 
 // HoldersJSON lists those whom a DDL would wait for.
 func HoldersJSON(h model.Holders) []byte {
-	out := holdersJSON{Format: format, Clear: HoldersState(h) == OK, Complete: h.Blind == nil && unchecked(h) == 0, Tables: append([]string{}, h.Tables...)}
+	out := holdersJSON{Format: format, Clear: HoldersState(h) == OK, Complete: h.Coverage == model.Whole && unchecked(h) == 0, Tables: append([]string{}, h.Tables...)}
 	out.Holders = mapped(h.Holders, func(h model.Holder) holderJSON {
-		return holderJSON{h.Session.ID, h.Hold.Lock.Object, h.Hold.Lock.Kind, h.Seconds, h.Evidence != "", sentence(h.Evidence), h.Hold.Statement, h.Breaks, h.Replica, sessionOf(&h.Session)}
+		return holderJSON{h.Session.ID, h.Hold.Lock.Object, h.Hold.Lock.Kind, h.Age.About(), !h.Certainty.IsSure(), sentence(present.Evidence(h.Certainty)), h.Hold.Statement, h.Breaks, h.Replica, sessionOf(&h.Session)}
 	})
 	for i, step := range h.Plan {
-		holders, understood := inWayOf(h, i), step.Unchecked == ""
-		out.Statements = append(out.Statements, plannedJSON{step.Line, step.Statement, step.Schema, understood, understood && h.Blind == nil && len(holders) == 0, sentence(step.Unchecked), holders})
+		holders, understood := inWayOf(h, i), step.Unchecked.IsZero()
+		out.Statements = append(out.Statements, plannedJSON{step.Line, step.Statement, step.Schema, understood, understood && h.Coverage == model.Whole && len(holders) == 0, said(step.Unchecked), holders})
 	}
-	out.Caveat, out.Replicas = sentence(h.Caveat), h.Replicas
+	out.Caveat, out.Replicas = said(h.Caveat), h.Replicas
 	if h.Blind != nil {
-		out.Problem = sentence(h.Blind.Problem)
+		out.Problem = said(h.Blind.Problem)
 	}
 	return document(out)
 }
@@ -98,15 +98,15 @@ func HoldersJSON(h model.Holders) []byte {
 // Holders is HoldersJSON as text.
 func Holders(h model.Holders, width int) string {
 	lines := slices.Concat(present.Plain.Paragraph(holdersHeadline(h), width), present.Holders(h.Holders, width).Lines(mostTreeRows))
-	if at := slices.IndexFunc(h.Holders, func(h model.Holder) bool { return h.Evidence != "" }); at >= 0 {
-		lines = append(lines, present.Plain.Paragraph("? marks a candidate that is inferred: "+h.Holders[at].Evidence+".", width)...)
+	if at := slices.IndexFunc(h.Holders, func(h model.Holder) bool { return !h.Certainty.IsSure() }); at >= 0 {
+		lines = append(lines, present.Plain.Paragraph("? marks a candidate that is inferred: "+present.Evidence(h.Holders[at].Certainty)+".", width)...)
 	}
 	lines = append(lines, planLines(h, width)...)
 	if h.Blind != nil {
 		lines = append(lines, present.Notices(&model.Snapshot{Notices: []model.Notice{*h.Blind}}, width)...)
 	}
-	if HoldersState(h) == OK && h.Caveat != "" {
-		lines = append(lines, present.Plain.Paragraph(h.Caveat+" Give the DDL a short lock_wait_timeout all the same.", width)...)
+	if HoldersState(h) == OK && !h.Caveat.IsZero() {
+		lines = append(lines, present.Plain.Paragraph(present.Say(h.Caveat)+" Give the DDL a short lock_wait_timeout all the same.", width)...)
 	}
 	return fitted(lines, width)
 }
@@ -134,11 +134,11 @@ func holdersHeadline(h model.Holders) string {
 	switch {
 	case dangers != nil:
 		return "Not clear: " + strings.Join(dangers, " ")
-	case h.Plan != nil && h.Blind == nil && unchecked(h) > 0:
+	case h.Plan != nil && h.Coverage == model.Whole && unchecked(h) > 0:
 		return "Not known whether this migration is clear: " + words.Count(unchecked(h), "statement") + " could not be checked."
-	case h.Plan != nil && h.Blind != nil:
+	case h.Plan != nil && h.Coverage != model.Whole:
 		return "Not known whether this migration is clear."
-	case h.Blind != nil:
+	case h.Coverage != model.Whole:
 		return "Not known whether " + words.List(h.Tables) + " is clear."
 	case h.Replicas != nil:
 		return "Clear: nothing would make " + ddl + " wait, here or on " + words.Count(len(h.Replicas), "replica") + "."
@@ -148,7 +148,7 @@ func holdersHeadline(h model.Holders) string {
 
 func waitFor(ddl string, holders []model.Holder) string {
 	would := "could wait for any of"
-	if slices.ContainsFunc(holders, func(h model.Holder) bool { return h.Evidence == "" }) {
+	if slices.ContainsFunc(holders, func(h model.Holder) bool { return h.Certainty.IsSure() }) {
 		would = "would wait for"
 	} else if len(holders) == 1 {
 		would = "could wait for"
@@ -167,8 +167,8 @@ func planLines(h model.Holders, width int) (lines []present.Line) {
 		if holders := inWayOf(h, i); len(holders) > 0 {
 			verdicts = append(verdicts, "not clear of "+words.List(holders))
 		}
-		if step.Unchecked != "" {
-			verdicts = append(verdicts, "not checked: "+step.Unchecked)
+		if !step.Unchecked.IsZero() {
+			verdicts = append(verdicts, "not checked: "+present.Say(step.Unchecked))
 		}
 		if verdicts == nil && (len(h.Plan) > mostTreeRows || h.Blind != nil) {
 			continue

@@ -19,8 +19,15 @@ import (
 type incidentsJSON struct {
 	Format    int             `json:"format"`
 	Incidents []incidentJSON  `json:"incidents"`
-	Gaps      []study.Gap     `json:"gaps"`
+	Gaps      []gapJSON       `json:"gaps"`
 	Recurring []recurringJSON `json:"recurring"`
+}
+
+type gapJSON struct {
+	From   time.Time `json:"from"`
+	Until  time.Time `json:"until"`
+	Reason sentence  `json:"reason"`
+	Server string    `json:"server,omitempty"`
 }
 
 type incidentJSON struct {
@@ -83,11 +90,11 @@ func incidentOf(i study.Incident) incidentJSON {
 	for _, group := range timeline.KillGroups(i.Kills) {
 		held, known := i.Held(group)
 		for _, kill := range group {
-			one := killJSON{At: wholeSeconds(kill.At), Target: kill.Target.Session.ID, By: kill.By, Mode: kill.Mode, Outcome: kill.Outcome, Inferred: kill.Inferred}
+			one := killJSON{At: wholeSeconds(kill.At), Target: kill.Target.Session.ID, By: kill.By, Mode: kill.Mode, Outcome: kill.Outcome, Inferred: kill.Inferred()}
 			if known {
 				one.Held = &held
 			}
-			if kill.Inferred {
+			if kill.Inferred() {
 				one.Mode = ""
 			}
 			out.Kills = append(out.Kills, one)
@@ -100,9 +107,8 @@ func incidentOf(i study.Incident) incidentJSON {
 func IncidentsJSON(h study.History) []byte {
 	return document(incidentsJSON{
 		Format: format, Incidents: mapped(h.Incidents, incidentOf),
-		Gaps: mapped(h.Gaps, func(g study.Gap) study.Gap {
-			g.From, g.Until = wholeSeconds(g.From), wholeSeconds(g.Until)
-			return g
+		Gaps: mapped(h.Gaps, func(g study.Gap) gapJSON {
+			return gapJSON{wholeSeconds(g.From), wholeSeconds(g.Until), said(g.Reason), g.Track}
 		}),
 		Recurring: mapped(h.Recurring(), func(r study.Recurring) recurringJSON {
 			ids := mapped(r, func(i *study.Incident) string { return i.ID })
@@ -125,7 +131,7 @@ func length(from, until time.Time) string {
 }
 
 func gapLine(g model.Gap) string {
-	return fmt.Sprintf("Not seen for %s from %s %s: %s", length(g.From, g.Until), local(g.From), zone(g.From), g.Reason)
+	return fmt.Sprintf("Not seen for %s from %s %s: %s", length(g.From, g.Until), local(g.From), zone(g.From), present.Say(g.Reason))
 }
 
 func recurrence(r study.Recurring, h study.History) string {
@@ -162,7 +168,7 @@ func Incidents(h study.History, ranked bool, leftOut, width int) string {
 		}})
 	}
 	for _, g := range h.Gaps {
-		entries = append(entries, entry{g.From, []string{"gap", "", local(g.From), length(g.From, g.Until), "?", "?", "", g.Track, g.Reason}})
+		entries = append(entries, entry{g.From, []string{"gap", "", local(g.From), length(g.From, g.Until), "?", "?", "", g.Track, present.Say(g.Reason)}})
 	}
 	if !ranked {
 		slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })

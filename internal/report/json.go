@@ -24,8 +24,15 @@ type sentence string
 
 func (s sentence) MarshalText() ([]byte, error) { return []byte(present.Clean(string(s))), nil }
 
-func sentences(texts []string) []sentence {
-	return mapped(texts, func(text string) sentence { return sentence(text) })
+func said(r model.Reason) sentence { return sentence(present.Say(r)) }
+
+func sentences(reasons []model.Reason) []sentence {
+	return mapped(reasons, said)
+}
+
+type countersJSON struct {
+	model.Counters
+	Scope sentence `json:"scope,omitempty"`
 }
 
 type noticeJSON struct {
@@ -36,7 +43,7 @@ type noticeJSON struct {
 }
 
 func noticeOf(n model.Notice) noticeJSON {
-	return noticeJSON{n.Section, sentence(n.Problem), sentence(n.Fix), n.Blind}
+	return noticeJSON{n.Section, said(n.Problem), said(n.Fix), n.Blind}
 }
 
 type snapshotJSON struct {
@@ -53,7 +60,7 @@ type snapshotJSON struct {
 	Replication  *replicationJSON  `json:"replication,omitempty"`
 	Waits        []waitJSON        `json:"waits"`
 	Transactions []transactionJSON `json:"transactions"`
-	Counters     model.Counters    `json:"counters"`
+	Counters     countersJSON      `json:"counters"`
 	Deadlocks    []deadlockJSON    `json:"deadlocks"`
 	Notices      []noticeJSON      `json:"notices"`
 	Retries      []model.Retry     `json:"retries,omitempty"`
@@ -193,8 +200,8 @@ func sessionOf(s *model.Session) sessionJSON {
 	if s.Idle {
 		out.LastStatement = string(s.Latest())
 	}
-	if s.Idle && !s.Untimed {
-		out.IdleSeconds = &s.Seconds
+	if s.Idle && s.Time.Bounded() {
+		out.IdleSeconds = new(s.Time.About())
 	}
 	return out
 }
@@ -202,7 +209,8 @@ func sessionOf(s *model.Session) sessionJSON {
 func lockOf(l model.Lock) lockJSON { return lockJSON{l.Partition, l.Index, l.Key, l.Hex, l.Mode} }
 
 func findingOf(f diagnose.Finding) findingJSON {
-	return findingJSON{f.Code, sentence(f.Summary), sentence(strings.TrimSpace(f.Now + " " + f.ForGood)), sentence(f.Now), sentence(f.ForGood)}
+	now, forGood := present.Say(f.Now), present.Advice(f.ForGood)
+	return findingJSON{f.Code, sentence(present.Summary(f)), sentence(strings.TrimSpace(now + " " + forGood)), sentence(now), sentence(forGood)}
 }
 
 // mapped is never nil, so that an empty list is written as one.
@@ -223,15 +231,15 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 	g, s := a.Graph, a.Snapshot
 	out := snapshotJSON{
 		Format: format, TakenAt: s.TakenAt.UTC().Truncate(time.Second), CollectMS: float64(s.Cost.Microseconds()/100) / 10,
-		Complete: s.Blind() == nil && !s.Incomplete, Counters: s.Counters, Notices: mapped(s.Notices, noticeOf), Retries: s.Retries,
+		Complete: s.Coverage == model.Whole, Counters: countersJSON{s.Counters, said(s.Counters.Scope)}, Notices: mapped(s.Notices, noticeOf), Retries: s.Retries,
 		Server:     serverJSON{s.Server.Flavor, s.Server.Version, s.Server.Address, s.Server.Connections, s.Server.MaxConnections},
 		Contention: contentionOf(a.Recent), Transactions: transactionsOf(g),
 	}
 	out.Roots = mapped(g.Roots, func(r diagnose.Root) rootJSON {
 		hold := g.Locking(r.ID)
 		return rootJSON{
-			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: sentence(r.Evidence), Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: sentence(r.Cause.Summary),
-			LockingStatement: hold.Statement, LockingInferred: hold.Inferred, LockingDoubt: hold.Doubt, HeldSeconds: hold.Seconds,
+			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: sentence(present.Evidence(r.Certainty)), Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: sentence(present.Summary(r.Cause)),
+			LockingStatement: hold.Statement, LockingInferred: hold.Inferred(), LockingDoubt: string(present.DoubtOf(hold)), HeldSeconds: hold.Held.About(),
 			Trace: present.AllTags(hold).Trace(), codeJSON: codeOfRoot(g.Session(r.ID), hold),
 			sessionJSON: sessionOf(g.Session(r.ID)), Findings: mapped(r.Findings, findingOf),
 		}
@@ -240,11 +248,11 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 		return groupJSON{group.Roots, group.Blocked, group.User, group.Program, group.Statement, false} // guesses form no group
 	})
 	out.Fixes = mapped(a.Fixes, func(fix diagnose.Fix) fixJSON {
-		return fixJSON{fix.Action, fix.Targets, fix.Frees, fix.RollsBackRows, fix.Inferred, sentence(present.FixSummary(g, fix, ""))}
+		return fixJSON{fix.Action, fix.Targets, fix.Frees, fix.RollsBackRows, fix.Inferred(), sentence(present.FixSummary(g, fix, ""))}
 	})
 	out.Waits = mapped(s.Waits, func(w model.Wait) waitJSON {
 		return waitJSON{
-			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Seconds, w.Inferred(), sentence(w.Evidence), w.Queued, w.More, w.Untimed,
+			w.Waiter, append([]string{}, w.Blockers...), w.Lock.Kind, w.Lock.Object, w.Age.About(), w.Inferred(), sentence(present.Evidence(w.Certainty)), w.Queued, w.More, !w.Age.Bounded(),
 			lockOf(w.Lock), sessionOf(g.Session(w.Waiter)),
 		}
 	})
@@ -260,15 +268,15 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 
 func transactionsOf(g *diagnose.Graph) []transactionJSON {
 	open := slices.DeleteFunc(slices.Clone(g.Snapshot.Sessions), func(s model.Session) bool { return s.Trx == nil })
-	slices.SortStableFunc(open, func(a, b model.Session) int { return cmp.Compare(b.Trx.Age, a.Trx.Age) })
+	slices.SortStableFunc(open, func(a, b model.Session) int { return cmp.Compare(b.Trx.Age.About(), a.Trx.Age.About()) })
 	return mapped(open, func(s model.Session) transactionJSON {
 		t := s.Trx
-		entry := transactionJSON{Connection: s.ID, ID: t.ID, Age: t.Age, Locked: t.Locked, Isolation: t.Isolation, sessionJSON: sessionOf(&s)}
+		entry := transactionJSON{Connection: s.ID, ID: t.ID, Age: t.Age.About(), Locked: t.Locked, Isolation: t.Isolation, sessionJSON: sessionOf(&s)}
 		if t.Locked != nil || g.Snapshot.Server.Flavor == model.TiDB {
 			entry.Changed = &t.Changed
 		}
 		if w := g.Wait(s.ID); w != nil {
-			entry.WaitSeconds = &w.Seconds
+			entry.WaitSeconds = new(w.Age.About())
 		}
 		if hazard := g.Hazard(s.ID); hazard != nil {
 			entry.Findings = []findingJSON{findingOf(*hazard)}

@@ -82,7 +82,7 @@ func Markdown(s, baseline *study.Study) string {
 		p.say("## Notices")
 	}
 	for _, n := range s.Notices {
-		p.WriteString("- " + plain(present.Sentence(n)) + "\n")
+		p.WriteString("- " + plain(present.Sentence(present.Say(n))) + "\n")
 	}
 	return strings.TrimRight(p.String(), "\n") + "\n"
 }
@@ -97,7 +97,7 @@ func (p *page) gaps(s *study.Study) {
 	p.say("**The recording has %s, in which anything may have happened.**", words.Count(len(s.Gaps), "gap"))
 	longest := slices.SortedStableFunc(slices.Values(s.Gaps), func(a, b model.Gap) int { return cmp.Compare(b.Until.Sub(b.From), a.Until.Sub(a.From)) })
 	p.table([]string{"From (UTC)", "For", "Why"}, mapped(longest[:min(len(longest), mostRows)], func(g model.Gap) []string {
-		return []string{clock(g.From), length(g.From, g.Until), plain(g.Reason)}
+		return []string{clock(g.From), length(g.From, g.Until), plain(present.Say(g.Reason))}
 	}))
 }
 
@@ -209,7 +209,7 @@ func (p *page) compareBlame(after, before timeline.Blame) {
 	var rows [][]string
 	listed := map[string]bool{}
 	for _, b := range slices.Concat(before.Blockers[:min(len(before.Blockers), mostRows)], after.Blockers[:min(len(after.Blockers), mostRows)]) {
-		key, what := present.BlockerKey(b), present.Statement(present.HoldOf(b))
+		key, what := present.BlockerKey(b), present.Statement(b.Hold())
 		if b.Statement == "" {
 			what += "; on " + b.Lock.Object
 		}
@@ -265,8 +265,8 @@ func (p *page) kills(kills []model.Kill) {
 	}
 	p.table([]string{"When (UTC)", "By", "Target", "Statement", "Outcome"}, mapped(kills, func(kill model.Kill) []string {
 		target := &kill.Target.Session
-		outcome := strings.TrimSuffix(string(kill.Outcome)+": "+kill.Detail, ": ")
-		if kill.Inferred {
+		outcome := strings.TrimSuffix(string(kill.Outcome)+": "+present.Say(kill.Detail), ": ")
+		if kill.Inferred() {
 			outcome = "inferred: it went away as the server counted a kill"
 		}
 		return []string{

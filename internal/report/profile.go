@@ -75,10 +75,10 @@ func ProfileJSON(s *study.Study) []byte {
 	return document(profileJSON{
 		Deadlocks: deadlocks, OtherDeadlocks: rounded(otherDeadlocks(s.Growth).Rate()),
 		Format: format, Seconds: rounded(b.Seconds), Samples: b.Samples, Complete: !b.Partial && len(s.Gaps) == 0 && b.Samples > 0,
-		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: sentences(append([]string{}, s.Notices...)),
+		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: sentences(s.Notices),
 		Blockers: mapped(b.Blockers, func(b timeline.Blocker) blockerJSON {
 			return blockerJSON{
-				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Inferred, Doubt: b.Doubt,
+				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Hold().Inferred(), Doubt: string(present.DoubtOf(b.Hold())),
 				Uncharged: b.Uncharged, Object: b.Lock.Object, Cause: b.Cause().Code,
 				codeJSON: codeOfBlocker(b),
 				Typical:  fine(b.Typical), Worst: fine(b.Worst), AtLeast: b.AtLeast, Idle: rounded(b.Idle), Remedy: sentence(present.Remedy(b)), Transaction: b.Transaction,

@@ -27,7 +27,8 @@ func analyze(s *model.Snapshot) *present.Answer {
 
 func blinded() *model.Snapshot {
 	s := sample.Reading(0, 0)
-	s.Notices = []model.Notice{{Section: model.SectionWaits, Problem: "denied | by policy", Fix: "GRANT PROCESS", Blind: true}}
+	s.Notices = []model.Notice{{Section: model.SectionWaits, Problem: model.Quote("denied | by policy"), Fix: model.Quote("GRANT PROCESS"), Blind: true}}
+	s.Coverage = model.Absent
 	return s
 }
 
@@ -66,23 +67,23 @@ func TestCheck(t *testing.T) {
 	calm := func(change func(*model.Snapshot)) *model.Snapshot {
 		s := sample.Reading(0, 6)
 		for i := range s.Sessions {
-			s.Sessions[i].Trx.Age = 60
+			s.Sessions[i].Trx.Age = model.Clocked(60)
 		}
 		for i := range s.Waits {
-			s.Waits[i].Seconds = 10
+			s.Waits[i].Age = model.Clocked(10)
 		}
 		change(s)
 		return s
 	}
 	for want, s := range map[string]*model.Snapshot{
 		"OK - 6 waiters":                 calm(func(*model.Snapshot) {}),
-		"WARNING - a transaction open":   calm(func(s *model.Snapshot) { s.Sessions[0].Trx.Age++ }),
+		"WARNING - a transaction open":   calm(func(s *model.Snapshot) { s.Sessions[0].Trx.Age = model.Clocked(s.Sessions[0].Trx.Age.About() + 1) }),
 		"WARNING - 121 of 151":           calm(func(s *model.Snapshot) { s.Server.Connections = 121 }),
-		"CRITICAL - a wait of 11s":       calm(func(s *model.Snapshot) { s.Waits[0].Seconds++ }),
+		"CRITICAL - a wait of 11s":       calm(func(s *model.Snapshot) { s.Waits[0].Age = model.Clocked(11) }),
 		"CRITICAL - a metadata wait":     calm(func(s *model.Snapshot) { s.Waits[0].Lock.Kind = model.KindMetadata }),
 		"CRITICAL - 6 waiters (limit 5)": calm(func(s *model.Snapshot) { s.Server.Flavor = model.TiDB }),
 		"CRITICAL - 11 waiters":          sample.Reading(0, 11),
-		"UNKNOWN - could not list":       calm(func(s *model.Snapshot) { s.Incomplete = true }),
+		"UNKNOWN - could not list":       calm(func(s *model.Snapshot) { s.Coverage = model.Partial }),
 		"UNKNOWN - could not look":       blinded(),
 	} {
 		state, line := Check(analyze(s))
@@ -157,7 +158,7 @@ func studyOf(t testing.TB, level redact.Level, readings ...*model.Snapshot) *stu
 			memory.Add(e)
 		}
 	}
-	memory.Add(recording.Entry{Kill: &model.Kill{Target: analyze(readings[len(readings)/2]).Target("4711"), Mode: model.KillConnection, Outcome: model.Gone}})
+	memory.Add(recording.Entry{Kill: &model.Kill{Certainty: model.Sure, Target: analyze(readings[len(readings)/2]).Target("4711"), Mode: model.KillConnection, Outcome: model.Gone}})
 	s, err := study.Of(t.Context(), &memory, study.Options{Limits: model.DefaultLimits(), Mask: level})
 	labtest.Check(t, err)
 	return s

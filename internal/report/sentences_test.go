@@ -20,7 +20,7 @@ func TestDecodedSentencesAreSafeToPrint(t *testing.T) {
 	const hostile = "\x1b[2J\u202e"
 	s := sample.Reading(0, 6)
 	s.Sessions[0].User, s.Sessions[0].Earlier[0].SQL = hostile, "UPDATE stock SET qty = 0 WHERE id = 1 /* file='%1B%E2%80%AE.py:1' */"
-	s.Notices = []model.Notice{{Problem: hostile, Fix: hostile}}
+	s.Notices = []model.Notice{{Problem: model.Quote(hostile), Fix: model.Quote(hostile)}}
 	for i := range s.Waits {
 		s.Waits[i].Lock.Object += hostile
 	}

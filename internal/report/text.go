@@ -62,7 +62,7 @@ func reading(a *present.Answer, width int) []present.Line {
 	noticed := model.Snapshot{Notices: slices.Clone(s.Notices)}
 	for i := range noticed.Notices {
 		if s.Server.Pasted { // whose statements to run next follow
-			noticed.Notices[i].Fix = ""
+			noticed.Notices[i].Fix = model.Reason{}
 		}
 	}
 	section("Notices", present.Notices(&noticed, v.Width))
@@ -81,5 +81,5 @@ func counters(c model.Counters) string {
 	if totals != "" {
 		parts = append(parts, "Since the server started:"+totals[1:]+".")
 	}
-	return present.Sentence(strings.TrimSpace(strings.Join(append(parts, present.Sentence(c.Scope)), " ")))
+	return present.Sentence(strings.TrimSpace(strings.Join(append(parts, present.Sentence(present.Say(c.Scope))), " ")))
 }

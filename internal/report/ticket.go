@@ -63,10 +63,10 @@ func pileUpTicket(i *study.Incident, view present.View) ticket {
 	impact := fmt.Sprintf("up to %s waited at once, for %s in all and at least %s at the longest; %s", words.Count(i.MostWaiters, "connection"),
 		words.Span(math.Round(i.Waited)), words.Span(i.Longest), failures(i))
 	return ticket{
-		title: "Lock incident", prevent: cmp.Or(root.Cause.ForGood, root.Cause.Now),
+		title: "Lock incident", prevent: cmp.Or(present.Advice(root.Cause.ForGood), present.Say(root.Cause.Now)),
 		what: [][2]string{
 			{"Impact", impact}, {"Root", plain(i.Summary() + otherRoots(i))},
-			{"Locked by", lockedBy(hold, present.Source(hold, present.AllTags(hold)))}, {"Cause", plain(present.Sentence(root.Cause.Summary))},
+			{"Locked by", lockedBy(hold, present.Source(hold, present.AllTags(hold)))}, {"Cause", plain(present.Sentence(present.Summary(root.Cause)))},
 		},
 		evidence: slices.Concat([]present.Line{present.Plain.Say("At its worst, " + local(g.Snapshot.TakenAt) + ":")}, present.Tree(g, view).Lines(mostRows), blank,
 			present.Details(g, root.ID, model.Details{}, pageWidth), blank, present.Fixes(g, g.Fixes(), pageWidth)),
@@ -104,9 +104,9 @@ func contentionTicket(i *study.Incident, view present.View) ticket {
 		t.prevent = "Not known, because no reading caught the holders. Run locktop profile while it lasts."
 		return t
 	}
-	hold := present.HoldOf(top)
+	hold := top.Hold()
 	t.what = append(t.what, [2]string{"Locked by", lockedBy(hold, present.Source(hold, present.TagsOf(top.Origin)))}, [2]string{"Held", plain(present.HoldTimes(top))},
-		[2]string{"Cause", plain(present.Sentence(top.Cause().Summary))})
+		[2]string{"Cause", plain(present.Sentence(present.Summary(top.Cause())))})
 	t.prevent = present.Remedy(top)
 	t.evidence = slices.Concat(present.Blame(i.Blame, view).Lines(mostRows), blank, present.Blocker(top, pageWidth), present.Rankings(i.Blame, mostRows/2))
 	return t
@@ -130,7 +130,7 @@ func deadlockTicket(i *study.Incident) ticket {
 	for _, party := range d.Parties[:min(len(d.Parties), mostSides)] {
 		t.what = append(t.what, [2]string{"Side " + plain(party.Name()), side(d, party)})
 	}
-	t.prevent, t.evidence = diagnose.PatternOf(d).Fix, present.Deadlock(d, pageWidth)
+	t.prevent, t.evidence = present.Advice(diagnose.PatternOf(d).Fix), present.Deadlock(d, pageWidth)
 	return t
 }
 
@@ -171,7 +171,7 @@ func mayHaveTimedOutUnseen(i *study.Incident) bool {
 
 func endingByKill(i *study.Incident) string {
 	last, text := i.Kills[len(i.Kills)-1], "by the kill"
-	if !slices.ContainsFunc(i.Kills, func(kill model.Kill) bool { return !kill.Inferred }) {
+	if !slices.ContainsFunc(i.Kills, func(kill model.Kill) bool { return !kill.Inferred() }) {
 		text = "probably by a kill"
 	}
 	switch late := !i.Calm.IsZero() && last.At.Sub(i.Calm) > time.Second; {

@@ -55,15 +55,15 @@ type errorJSON struct {
 
 func errorOf(t diagnose.Traced) errorJSON {
 	out := errorJSON{
-		Code: t.Code, Statement: t.Statement, Doubt: sentence(t.Doubt), TimeDoubt: sentence(t.Clock), Others: t.Others, Server: t.Server,
-		LockingStatement: t.Hold.Statement, LockingInferred: t.Hold.Inferred, Origin: originOf(t.Hold.Statement),
+		Code: t.Code, Statement: t.Statement, Doubt: said(t.Certainty.Reason), TimeDoubt: said(t.Clock), Others: t.Others, Server: t.Server,
+		LockingStatement: t.Hold.Statement, LockingInferred: t.Hold.Inferred(), Origin: originOf(t.Hold.Statement),
 		Summary: sentence(present.Verdict(&t)), Meaning: sentence(present.Meaning(t.Failure)),
 	}
 	if !t.At.IsZero() {
 		out.At = new(t.At.UTC())
 	}
 	if t.Holder != nil {
-		out.Root, out.Inferred = &t.Holder.ID, t.Doubt != ""
+		out.Root, out.Inferred = &t.Holder.ID, !t.Certainty.IsSure()
 	}
 	if t.Wait != nil {
 		out.Waiter = t.Wait.Waiter

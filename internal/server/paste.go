@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"locktop/internal/paste"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/mysql"
 	"locktop/source/tidb"
@@ -17,9 +18,11 @@ func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next [
 		explain = tidb.Explain
 	}
 	s, next = explain(evidence, now)
-	if loss := evidence.Loss(len(s.Waits)); loss != "" && evidence.ShowsAMoment() {
-		s.Incomplete = true
-		s.Notices = slices.Insert(s.Notices, 0, model.Notice{Section: model.SectionWaits, Problem: loss, Fix: paste.KeepItWhole, Blind: len(s.Waits) == 0})
+	if loss := evidence.Loss(len(s.Waits)); !loss.IsZero() && evidence.ShowsAMoment() {
+		if s.Coverage = min(s.Coverage, model.Partial); len(s.Waits) == 0 {
+			s.Coverage = model.Absent
+		}
+		s.Notices = slices.Insert(s.Notices, 0, model.Notice{Section: model.SectionWaits, Problem: loss, Fix: reason.KeepItWhole, Blind: len(s.Waits) == 0})
 	}
 	return s, next
 }

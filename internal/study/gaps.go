@@ -4,14 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/model"
-)
-
-// The reasons for a gap that was not recorded as one.
-const (
-	nothingRecorded = "no reading was recorded"
-	couldNotLook    = "could not look"
-	clockStepped    = "the clock stepped back"
 )
 
 // cadence finds the gaps between readings. Older recordings left out their failed polls.
@@ -20,7 +14,7 @@ type cadence struct {
 	// Step is the time between the last two readings, or 0.
 	Step time.Duration
 	// Endless is the reason of a gap that cannot say how long it is, as where a file is cut off. The next reading ends it.
-	Endless string
+	Endless model.Reason
 }
 
 func (c *cadence) gapBefore(mark model.Mark) (gap model.Gap, missed bool) {
@@ -35,22 +29,22 @@ func (c *cadence) gapBefore(mark model.Mark) (gap model.Gap, missed bool) {
 	slowed := mark.Waiters > 0 && c.Last.Waiters > 0 && step < slowestPoll
 	switch {
 	case step < 0:
-		gap.From, gap.Reason = mark.At, clockStepped
+		gap.From, gap.Reason = mark.At, reason.ClockStepped
 	case mark.Blind:
-		gap.Reason = couldNotLook
-	case c.Endless != "":
+		gap.Reason = reason.CouldNotLook
+	case !c.Endless.IsZero():
 		gap.Reason = c.Endless
 	case unusual && !slowed:
-		gap.Reason = nothingRecorded
+		gap.Reason = reason.NothingRecorded
 	}
-	return gap, gap.Reason != ""
+	return gap, !gap.Reason.IsZero()
 }
 
 func (c *cadence) take(mark model.Mark) {
 	if !c.Last.At.IsZero() {
 		c.Step = max(mark.At.Sub(c.Last.At), 0)
 	}
-	c.Last, c.Endless = mark, ""
+	c.Last, c.Endless = mark, model.Reason{}
 }
 
 func (c *cadence) miss(gap model.Gap) {
@@ -82,9 +76,9 @@ func joinGaps(gaps []model.Gap) (joined []model.Gap) {
 		case last < 0 || gap.From.After(joined[last].Until):
 			joined = append(joined, gap)
 			continue
-		case joined[last].Reason == nothingRecorded:
+		case joined[last].Reason.Same(reason.NothingRecorded):
 			joined[last].Reason = gap.Reason
-		case gap.Reason != nothingRecorded && gap.Reason != joined[last].Reason && gap.From.After(joined[last].From):
+		case !gap.Reason.Same(reason.NothingRecorded) && !gap.Reason.Same(joined[last].Reason) && gap.From.After(joined[last].From):
 			joined[last].Until = gap.From
 			joined = append(joined, gap)
 			continue

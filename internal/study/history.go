@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"locktop/internal/present"
+	"locktop/internal/reason"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/sqltext"
@@ -30,7 +31,7 @@ type History struct {
 // Gap is one of a server, which is named only in a fleet.
 type Gap struct {
 	model.Gap
-	Track string `json:"server,omitempty"`
+	Track string
 }
 
 func historyOf(o Options, tracks map[string]found) History {
@@ -158,10 +159,10 @@ func (h History) Within(w recording.Window) History {
 	for _, track := range slices.Sorted(maps.Keys(h.ends)) {
 		ends := h.ends[track]
 		if !w.From.IsZero() && ends.From.Sub(w.From) > silence {
-			h.Gaps = slices.Insert(h.Gaps, 0, Gap{model.Gap{From: w.From, Until: ends.From, Reason: "the recording begins later"}, track})
+			h.Gaps = slices.Insert(h.Gaps, 0, Gap{model.Gap{From: w.From, Until: ends.From, Reason: reason.BeginsLater}, track})
 		}
 		if w.Until.Sub(ends.Until) > silence {
-			h.Gaps = append(h.Gaps, Gap{model.Gap{From: ends.Until, Until: w.Until, Reason: "the recording has ended"}, track})
+			h.Gaps = append(h.Gaps, Gap{model.Gap{From: ends.Until, Until: w.Until, Reason: reason.HasEnded}, track})
 		}
 	}
 	return h

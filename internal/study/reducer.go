@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/internal/recording"
 	"locktop/internal/timeline"
 	"locktop/model"
@@ -74,7 +75,7 @@ func (r *reducer) read(ctx context.Context, timeline source.Timeline, marks []mo
 			if snapshot, err = timeline.Reading(mark.Seq); errors.Is(err, recording.ErrNoReading) {
 				continue // live memory has moved on meanwhile
 			} else if err != nil {
-				r.miss(model.Gap{From: cmp.Or(r.cadence.Last.At, mark.At), Until: mark.At, Reason: recording.Damaged})
+				r.miss(model.Gap{From: cmp.Or(r.cadence.Last.At, mark.At), Until: mark.At, Reason: reason.Damaged})
 				continue
 			}
 			if ctx.Err() != nil {
@@ -94,7 +95,7 @@ func (r *reducer) read(ctx context.Context, timeline source.Timeline, marks []mo
 func (r *reducer) take(mark model.Mark, snapshot *model.Snapshot) {
 	if gap, missed := r.cadence.gapBefore(mark); missed && mark.Blind {
 		if n := snapshot.Blind(); n != nil {
-			gap.Reason += ": " + n.Problem
+			gap.Reason = reason.Because.Of(gap.Reason, n.Problem)
 		}
 		r.addGap(gap)
 	} else if missed {
@@ -118,7 +119,7 @@ func (r *reducer) miss(gap model.Gap) {
 func (r *reducer) addGap(gap model.Gap) {
 	r.found.extendTo(gap.From, gap.Until)
 	last := len(r.found.Gaps) - 1
-	if last >= 0 && r.found.Gaps[last].Reason == gap.Reason && !gap.From.Before(r.found.Gaps[last].From) {
+	if last >= 0 && r.found.Gaps[last].Reason.Same(gap.Reason) && !gap.From.Before(r.found.Gaps[last].From) {
 		r.found.Gaps = append(r.found.Gaps[:last], model.WithGap(r.found.Gaps[last:], gap)...)
 		return
 	}

@@ -46,7 +46,7 @@ type Study struct {
 	Deadlocks []Deadlocks
 	Kills     []model.Kill
 	Notes     []model.Note
-	Notices   []string
+	Notices   []model.Reason
 
 	reducer *reducer
 	ledger  ledger
@@ -125,17 +125,17 @@ func (s *Study) addSnapshot(snapshot *model.Snapshot) {
 	s.Server, s.Latest = snapshot.Server, snapshot
 	for _, session := range snapshot.Sessions {
 		if session.Trx != nil {
-			s.Oldest = max(s.Oldest, session.Trx.Age)
+			s.Oldest = max(s.Oldest, session.Trx.Age.About())
 		}
 	}
 	for _, n := range snapshot.Notices {
-		if len(s.Notices) < mostNotices && !slices.Contains(s.Notices, n.Problem) {
+		if len(s.Notices) < mostNotices && !slices.ContainsFunc(s.Notices, n.Problem.Same) {
 			s.Notices = append(s.Notices, n.Problem)
 		}
 	}
 	waiting := map[string]float64{}
 	for _, w := range snapshot.Waits {
-		if waiting[w.Waiter] = w.Seconds; w.Seconds >= s.waiting[w.Waiter] && w.Seconds >= snapshot.TakenAt.Sub(s.Last).Seconds()-1 {
+		if waiting[w.Waiter] = w.Age.About(); w.Age.About() >= s.waiting[w.Waiter] && w.Age.About() >= snapshot.TakenAt.Sub(s.Last).Seconds()-1 {
 			delete(s.waiting, w.Waiter)
 		}
 	}

@@ -281,7 +281,7 @@ func TestAListedIncidentStaysListed(t *testing.T) {
 	last := len(readings) - 1
 	readings[last].TakenAt = readings[last-1].TakenAt.Add(300 * time.Millisecond)
 	for i := range readings[last-1].Waits {
-		readings[last-1].Waits[i].Seconds, readings[last].Waits[i].Seconds = 4, 4.3
+		readings[last-1].Waits[i].Age, readings[last].Waits[i].Age = model.Clocked(4), model.Clocked(4.3)
 	}
 	for _, soFar := range [][]*model.Snapshot{readings[:last], readings} {
 		s, err := Of(t.Context(), inMemory(soFar), options)
@@ -324,7 +324,7 @@ func TestContentionElsewhereIsNoBuildUp(t *testing.T) {
 	n := night().Contend("stock", 12).Stall(report, 3, 6).Contend("stock", 8).Quiet(20)
 	for _, s := range n.Readings[22:28] {
 		s.Queues = append(s.Queues, model.Queue{Handovers: 50, Served: 50, Joined: 50, Seconds: 5})
-		s.Waits = append(s.Waits, model.Wait{Waiter: "90", Blockers: []string{"91"}, Lock: model.Lock{Kind: model.KindRow, Object: "shop.stock"}, Seconds: 0.1, Queue: len(s.Queues)})
+		s.Waits = append(s.Waits, model.Wait{Waiter: "90", Certainty: model.Sure, Blockers: []string{"91"}, Lock: model.Lock{Kind: model.KindRow, Object: "shop.stock"}, Age: model.Clocked(0.1), Queue: len(s.Queues)})
 	}
 	s, err := Of(t.Context(), inMemory(n.Readings), options)
 	if labtest.Check(t, err); listed(s.Incidents) != "contention 10-35 subsided; pile-up 22-27 released" {

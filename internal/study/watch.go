@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/internal/recording"
 	"locktop/internal/timeline"
 	"locktop/model"
@@ -42,7 +43,7 @@ func (w *Watch) Resume(ctx context.Context, segments []recording.Segment) error 
 	through := walk{limits: w.limits}
 	err := through.through(ctx, segments, func(found) {})
 	w.reducer = through.standing()
-	w.reducer.miss(model.Gap{From: w.reducer.cadence.Last.At, Until: time.Now(), Reason: nothingRecorded})
+	w.reducer.miss(model.Gap{From: w.reducer.cadence.Last.At, Until: time.Now(), Reason: reason.NothingRecorded})
 	return err
 }
 

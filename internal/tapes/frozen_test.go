@@ -125,7 +125,7 @@ func (told telling) String() string {
 	}
 	fmt.Fprintln(&out, told.Refusals)
 	for _, kill := range journal.Kills {
-		fmt.Fprintln(&out, "kill", kill.Target.Session.ID, kill.Mode, kill.Outcome, kill.Detail)
+		fmt.Fprintln(&out, "kill", kill.Target.Session.ID, kill.Mode, kill.Outcome, present.Say(kill.Detail))
 	}
 	out.WriteString(report.Profile(told.study, width) + string(report.ProfileJSON(told.study)))
 	out.WriteString(report.Incidents(told.history, false, 0, 0) + string(report.IncidentsJSON(told.history)))

@@ -43,14 +43,19 @@ type Blocker struct {
 	// Keys counts those that it was waited for.
 	Keys int
 
-	Share               float64
-	Inferred, Uncharged bool
-	// Doubt is the commonest reason why the statement is inferred or not known, as in Hold.
-	Doubt string
+	Share     float64
+	Uncharged bool
+	// Certainty is that which its statement mostly had, with the commonest reason.
+	Certainty model.Certainty
 	// Worst is its longest hold.
 	Worst float64
 	// Transaction has the shapes of its Transcript's statements.
 	Transaction []model.SQL
+}
+
+// Hold is its statement, with its certainty and its stored code.
+func (b Blocker) Hold() model.Hold {
+	return model.Hold{Statement: b.Statement, Cut: b.Cut, Via: b.Via, Certainty: b.Certainty}
 }
 
 // Margin is how far a share may be from the truth, 19 times in 20.
@@ -91,10 +96,10 @@ func (t *sums) recall(c *model.Charge) {
 	held := heldLock{c.Root, c.Hold.Lock}
 	last := t.LockedBy[held]
 	switch {
-	case c.Hold.Statement != "" && !c.Hold.Inferred:
+	case c.Hold.Statement != "" && !c.Hold.Inferred():
 		t.LockedBy[held] = c.Hold
 	case c.Hold.Statement == "" && last.Statement != "":
-		c.Hold.Statement, c.Hold.Cut, c.Hold.Via, c.Hold.Inferred = last.Statement, last.Cut, last.Via, true
+		c.Hold.Statement, c.Hold.Cut, c.Hold.Via, c.Hold.Certainty.Level = last.Statement, last.Cut, last.Via, model.Guessed
 	}
 }
 

@@ -14,9 +14,9 @@ import (
 // queue is a reading in which some wait for a row that the holder took with the statement.
 func queue(holder string, statement model.SQL, waiters int, evidence string) *model.Snapshot {
 	lock := model.Lock{Kind: model.KindRow, Object: "shop.stock", Key: "id=1"}
-	s := &model.Snapshot{Sessions: []model.Session{{ID: holder, User: "app", Idle: true, Holds: []model.Hold{{Lock: lock, Statement: statement, Seconds: 0.1, IdleSeconds: 0.09}}}}}
+	s := &model.Snapshot{Coverage: model.Whole, Sessions: []model.Session{{ID: holder, User: "app", Idle: true, Holds: []model.Hold{{Lock: lock, Certainty: model.Sure, Statement: statement, Held: model.Clocked(0.1), IdleSeconds: 0.09}}}}}
 	for i := range waiters {
-		s.Waits = append(s.Waits, model.Wait{Waiter: string(rune('a' + i)), Blockers: []string{holder}, Lock: lock, Evidence: evidence})
+		s.Waits = append(s.Waits, model.Wait{Waiter: string(rune('a' + i)), Blockers: []string{holder}, Lock: lock, Certainty: map[bool]model.Certainty{true: model.Sure, false: model.Guess(model.Quote(evidence))}[evidence == ""]})
 	}
 	return s
 }
@@ -47,7 +47,7 @@ func TestShortWaitsAreChronicThoughNoReadingSeesOne(t *testing.T) {
 		return model.Mark{At: time.Unix(second, 0), Counters: model.Counters{RowWaits: &waits, RowWaitMS: &ms, Waiting: new(int64)}}
 	}
 	for want, last := range map[Condition]model.Mark{Quiet: mark(1, 0, 0), Brief: mark(1, 30, 100), Chronic: mark(1, 30, 3000)} {
-		if got := ConditionOf(new(model.Snapshot), Contend([]model.Mark{mark(0, 0, 0), last}), model.DefaultLimits()); got != want {
+		if got := ConditionOf(&model.Snapshot{Coverage: model.Whole}, Contend([]model.Mark{mark(0, 0, 0), last}), model.DefaultLimits()); got != want {
 			t.Errorf("condition %d, want %d", got, want)
 		}
 	}

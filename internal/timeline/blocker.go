@@ -37,7 +37,7 @@ type tallied struct {
 	Blocker
 	Tags                                  sqltext.Tags
 	Locks                                 keyed[model.Lock, float64]
-	Doubts                                keyed[string, float64]
+	Doubts                                keyed[model.Code, float64]
 	Waited, WaitedInferred, WaitedOnScans float64
 	// Unlike is the waiting of other statements than its own.
 	Unlike float64
@@ -66,11 +66,11 @@ func (b *tallied) addWaiting(c model.Charge, waited float64) {
 	if c.Hold.Lock != (model.Lock{}) {
 		count(&b.Locks, c.Hold.Lock, waited)
 	}
-	if c.Hold.Inferred {
+	if c.Hold.Inferred() {
 		b.WaitedInferred += waited
 	}
-	if c.Hold.Doubt != "" {
-		count(&b.Doubts, c.Hold.Doubt, waited)
+	if doubt := c.Hold.Certainty.Reason; !doubt.IsZero() {
+		count(&b.Doubts, doubt.Code, waited)
 	}
 	if c.Waiter != "" && c.Waiter != b.Statement {
 		b.Unlike += waited
@@ -86,11 +86,11 @@ func (b *tallied) addWaiting(c model.Charge, waited float64) {
 func (b *tallied) addHold(c model.Charge) {
 	b.Holds++
 	// It has held the lock for as long as it has been idle, at least.
-	if seconds := max(c.Hold.Seconds, c.Hold.Pause.Seconds); seconds > 0 {
+	if seconds := max(c.Hold.Held.About(), c.Hold.Pause.Seconds); seconds > 0 {
 		b.Held.add(seconds)
 		b.IdleSeconds += max(c.Hold.IdleSeconds, c.Hold.Pause.Seconds)
 	}
-	if c.Hold.Seconds > 0 && !c.Hold.AtLeast {
+	if c.Hold.Held.Bounded() {
 		b.Exact++
 	}
 	const maxPauses = 20
@@ -106,9 +106,15 @@ func (b *tallied) addHold(c model.Charge) {
 
 func (b *tallied) summary(all *sums) Blocker {
 	s := b.Blocker
-	s.Share, s.Inferred, s.Origin = b.Waited/all.Sum.Waited, b.WaitedInferred > b.Waited/2, model.SQL(b.Tags.Comment())
-	if doubts := ranked(b.Doubts, 1); len(doubts) > 0 && (s.Inferred || s.Statement == "") {
-		s.Doubt = doubts[0].Of
+	s.Share, s.Origin = b.Waited/all.Sum.Waited, model.SQL(b.Tags.Comment())
+	switch {
+	case b.WaitedInferred > b.Waited/2:
+		s.Certainty.Level = model.Guessed
+	case s.Statement != "":
+		s.Certainty = model.Sure
+	}
+	if doubts := ranked(b.Doubts, 1); len(doubts) > 0 && !s.Certainty.IsSure() {
+		s.Certainty.Reason.Code = doubts[0].Of
 	}
 	s.Lock, s.Keys = b.commonestLock()
 	for _, st := range s.Transcript.Statements {
@@ -158,7 +164,7 @@ func (b *tallied) longestPause(hold float64) (longest model.Pause) {
 	var most float64
 	for where, seen := range b.Pauses {
 		if seen.Sum > most || seen.Sum == most && where.After < longest.After {
-			longest, most = model.Pause{where.After, where.Cut, seen.typical()}, seen.Sum
+			longest, most = model.Pause{After: where.After, Cut: where.Cut, Seconds: seen.typical()}, seen.Sum
 		}
 	}
 	if hold > 0 {

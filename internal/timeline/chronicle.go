@@ -73,7 +73,7 @@ func (s *step) isPileUp() bool { return s.condition == Blocked || s.condition ==
 
 func (s *step) longest() (seconds float64) {
 	for _, w := range s.snapshot.Waits {
-		seconds = max(seconds, w.Seconds)
+		seconds = max(seconds, w.Age.About())
 	}
 	return seconds
 }

@@ -107,7 +107,7 @@ const (
 func ConditionOf(s *model.Snapshot, recent Contention, limits model.Limits) Condition {
 	costly := recent.Seconds > 0 && recent.Rate() >= limits.WaitingWarning
 	comeAndGo := recent.Waits > int64(len(s.Waits))
-	crowded := len(s.Waits) > 0 && (costly || s.Incomplete || len(s.Waits) > limits.MostWaiters(s.Server.Flavor))
+	crowded := len(s.Waits) > 0 && (costly || s.Coverage == model.Partial || len(s.Waits) > limits.MostWaiters(s.Server.Flavor))
 	switch {
 	case s.Stuck():
 		return Blocked
@@ -117,7 +117,7 @@ func ConditionOf(s *model.Snapshot, recent Contention, limits model.Limits) Cond
 		return Chronic
 	case crowded:
 		return Blocked
-	case len(s.Waits) == 0 && (s.Blind() != nil || s.Incomplete):
+	case len(s.Waits) == 0 && s.Coverage != model.Whole:
 		return Unseen
 	case len(s.Waits) > 0, comeAndGo:
 		return Brief

@@ -61,7 +61,7 @@ func (i *Incident) addKill(kill model.Kill) {
 	switch {
 	case at < 0 && len(i.Kills) < mostKills:
 		i.Kills = append(i.Kills, kill)
-	case at < 0, kill.Observed && !i.Kills[at].Observed, kill.Inferred:
+	case at < 0, kill.Observed && !i.Kills[at].Observed, kill.Inferred():
 	case i.Kills[at].Observed:
 		i.Kills[at] = kill
 	case kill.Outcome == model.Gone:

@@ -49,7 +49,7 @@ func TestAHoldWithNoTimerIsTimedByItsHandovers(t *testing.T) {
 		var tally Tally
 		for i := range 40 {
 			reading := queue(fmt.Sprint(i), update, 10, "")
-			reading.Sessions[0].Holds[0].Seconds, reading.Sessions[0].Idle = 0, false
+			reading.Sessions[0].Holds[0].Held, reading.Sessions[0].Idle = model.Clocked(0), false
 			sample := diagnose.SampleOf(reading, 0.1)
 			sample.RowWaits, sample.Charges[0].Waiter = new(int64(300)), update
 			c.change(i, &sample)
@@ -85,7 +85,7 @@ func TestSlowHoldsAreTimedWhateverTheQueueDoes(t *testing.T) {
 		var tally Tally
 		for i := range 400 {
 			reading := queue(fmt.Sprint(i/c.hold), update, 1, "")
-			reading.Sessions[0].Holds[0].Seconds, reading.Sessions[0].Idle = 0, false
+			reading.Sessions[0].Holds[0].Held, reading.Sessions[0].Idle = model.Clocked(0), false
 			sample := diagnose.SampleOf(reading, 0.1)
 			sample.RowWaits, sample.Charges[0].Waiter = new(int64(max(0, 1-i%c.betweenWaits))), update
 			sample.Charges[0].Hold.Lock.Key = fmt.Sprint("id=", i/c.onOneRow)
@@ -113,7 +113,7 @@ func TestWaitsStandInForHandoversOnlyWhileTheQueueKeepsItsLength(t *testing.T) {
 		var tally Tally
 		for i := range 100 {
 			reading := queue(fmt.Sprint(int(float64(i)*c.handovers)), update, 1, "")
-			reading.Sessions[0].Holds[0].Seconds, reading.Sessions[0].Idle = 0, false
+			reading.Sessions[0].Holds[0].Held, reading.Sessions[0].Idle = model.Clocked(0), false
 			sample := diagnose.SampleOf(reading, 0.1)
 			sample.RowWaits, sample.Charges[0].Waiter = new(int64(c.arrivals)), update
 			sample.Charges[0].Waiters = math.Ceil(c.backlog + float64(i)*(c.arrivals-c.handovers))
@@ -135,7 +135,7 @@ func TestTheHoldOfAHolderThatStaysIsALowerBound(t *testing.T) {
 	var tally Tally
 	for i := range 10 {
 		s := queue("1", "UPDATE stock SET qty = 1", 3*(i+1), "")
-		s.Sessions[0].Holds[0].Seconds, s.Sessions[0].Holds[0].AtLeast = 0.5+float64(i)/10, true
+		s.Sessions[0].Holds[0].Held = model.AtLeast(0.5 + float64(i)/10)
 		sample := diagnose.SampleOf(s, 0.1)
 		sample.RowWaits = new(int64(3))
 		tally.Add([]model.Sample{sample}, nil)
@@ -149,7 +149,7 @@ func TestAHoldSeenToOutlastItsHandoversIsALowerBound(t *testing.T) {
 	var tally Tally
 	for i := range 10 {
 		s := queue(fmt.Sprint(i), "UPDATE stock SET qty = 1", 3, "")
-		s.Sessions[0].Holds[0].AtLeast = true
+		s.Sessions[0].Holds[0].Held.Max = 0
 		sample := diagnose.SampleOf(s, 0.2)
 		sample.RowWaits = new(int64(600))
 		tally.Add([]model.Sample{sample}, nil)

@@ -101,7 +101,7 @@ func (sp *spell) stallOf(session *model.Session, s *step) *Stall {
 		case stall.Trx != nil:
 			return stall.Trx.IsStill(session.Trx)
 		}
-		return s.At.Sub(stall.Until) <= unseenRootPatience || stall.Gone.IsZero() && session.Idle && session.Seconds >= s.At.Sub(stall.Until).Seconds()
+		return s.At.Sub(stall.Until) <= unseenRootPatience || stall.Gone.IsZero() && session.Idle && session.Time.About() >= s.At.Sub(stall.Until).Seconds()
 	})
 	if at < 0 {
 		return nil
@@ -254,7 +254,7 @@ func (sp *spell) pause(s *step) {
 func (sp *spell) catch(deadlocks []model.Deadlock) {
 	const remembered = 20
 	known := func(d model.Deadlock) int {
-		if d.NoSteps == "" && len(d.Steps) > 0 {
+		if d.NoSteps.IsZero() && len(d.Steps) > 0 {
 			return 2
 		}
 		return min(len(d.Steps), 1)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/live"
@@ -27,7 +28,7 @@ func (s *session) Explain(ctx context.Context, plan *model.Plan) error {
 	if statement.Running && s.conn.Proxy == "" && (s.conn.Flavor != model.MariaDB || !found.MayWait) {
 		s.ownPlan(ctx, plan)
 	}
-	scans := slices.ContainsFunc(plan.Steps, func(step model.PlanStep) bool { return step.Scan != "" })
+	scans := slices.ContainsFunc(plan.Steps, func(step model.PlanStep) bool { return !step.Scan.IsZero() })
 	switch {
 	case len(plan.Steps) > 0 && !scans:
 		return nil
@@ -40,7 +41,7 @@ func (s *session) Explain(ctx context.Context, plan *model.Plan) error {
 	text := model.Plan{Statement: model.SQL(statement.SQL)}
 	err = s.explainText(ctx, statement.Schema, &text)
 	if plan.Warnings = text.Warnings; !scans {
-		plan.Columns, plan.Steps, plan.Origin = text.Columns, text.Steps, live.PlannedAgain
+		plan.Columns, plan.Steps, plan.Origin = text.Columns, text.Steps, reason.PlannedAgain
 	}
 	return err
 }
@@ -57,7 +58,7 @@ func (s *session) ownPlan(ctx context.Context, plan *model.Plan) {
 		statement = "SET STATEMENT max_statement_time = 1 FOR SHOW EXPLAIN FOR "
 	}
 	if s.conn.Each(ctx, statement+link.IDs(s.target.Session.ID), addStep(plan)) == nil && len(plan.Steps) > 0 {
-		plan.Origin = "the connection's own plan"
+		plan.Origin = reason.OwnPlan
 	}
 }
 
@@ -75,7 +76,7 @@ func (s *session) explainText(ctx context.Context, schema string, plan *model.Pl
 	}
 	warnings, err := live.ExplainText(ctx, s.conn, schema, explain, statement, addStep(plan))
 	for _, w := range warnings {
-		if advice := conversionAdvice(w); advice != "" && !slices.Contains(plan.Warnings, advice) {
+		if advice := conversionAdvice(w); !advice.IsZero() && !slices.ContainsFunc(plan.Warnings, advice.Same) {
 			plan.Warnings = append(plan.Warnings, advice)
 		}
 	}
@@ -108,10 +109,10 @@ func addStep(plan *model.Plan) func(link.Row) {
 		switch table := row.Text("table"); {
 		case row.Text("select_type") == "INSERT", row.Text("select_type") == "REPLACE", strings.HasPrefix(table, "<"):
 		case row.Text("type") == "ALL":
-			step.Scan = "reads all of " + table
+			step.Scan = reason.ReadsTable.With(model.Args{Table: table})
 		// An unindexed UPDATE shows as a walk of the primary key.
 		case row.Text("type") == "index":
-			step.Scan = "reads all of index " + row.Text("key") + " of " + table
+			step.Scan = reason.ReadsIndex.With(model.Args{Said: row.Text("key"), Table: table})
 		}
 		if row.Text("table") != "" || row.Text("extra") != "" && !strings.Contains(row.Text("extra"), "isn't ready") {
 			plan.Columns, plan.Steps = planColumns, append(plan.Steps, step)
@@ -120,13 +121,13 @@ func addStep(plan *model.Plan) func(link.Row) {
 }
 
 // conversionAdvice reads warning 1739, which names an index and then a column.
-func conversionAdvice(w link.Warning) string {
+func conversionAdvice(w link.Warning) model.Reason {
 	if w.Code != 1739 {
-		return ""
+		return model.Reason{}
 	}
-	what := "an index"
+	what := reason.AnIndex
 	if parts := strings.Split(w.Message, "'"); len(parts) == 5 {
-		what = "index " + parts[1] + " on " + parts[3]
+		what = reason.IndexOn.With(model.Args{Name: parts[1], Other: parts[3]})
 	}
-	return "An implicit conversion defeats " + what + ": compare the column with a value of its own type and collation."
+	return reason.Conversion.Of(what)
 }

@@ -26,15 +26,18 @@ func (s *server) Holders(ctx context.Context, names []string, plan ...model.Plan
 		result := s.gather(ctx, conn, &in)
 		s.memory.Store(&result.Memory)
 		holders.Holders, holders.Caveat, holders.Blind = result.Holders.Holders, result.Holders.Caveat, result.Snapshot.Blind()
-		if holders.Caveat != "" {
+		if !holders.Caveat.IsZero() {
 			markRoutineChanges(holders.Plan)
 		}
 		// Without the list of locks, a transaction that cannot be seen may be a holder.
 		for _, n := range result.Snapshot.Notices {
-			unseen := n.Section == model.SectionTransactions && holders.Caveat != ""
-			if holders.Blind == nil && (result.Snapshot.Incomplete || unseen) {
+			unseen := n.Section == model.SectionTransactions && !holders.Caveat.IsZero()
+			if holders.Blind == nil && (result.Snapshot.Coverage != model.Whole || unseen) {
 				holders.Blind = &n
 			}
+		}
+		if holders.Blind == nil {
+			holders.Coverage = result.Snapshot.Coverage
 		}
 		return nil
 	})

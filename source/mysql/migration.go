@@ -3,12 +3,12 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/live"
@@ -29,7 +29,7 @@ type follower struct {
 // definition is what decides the locks of a statement on one table or view.
 type definition struct {
 	// unknown says why no use of it can be checked, and unknownWrites why no write can.
-	unknown, unknownWrites string
+	unknown, unknownWrites model.Reason
 	view                   string
 	triggers               []trigger
 	// newParents and newChildren are the other ends of the foreign keys that the migration adds.
@@ -47,30 +47,30 @@ func followPlan(ctx context.Context, conn *link.Conn, plan []model.Planned) {
 	for i := range plan {
 		step := &plan[i]
 		st := sqltext.Parse(step.Statement, false)
-		if step.Unchecked == "" {
+		if step.Unchecked.IsZero() {
 			step.Unchecked = f.follow(step, st, step.Schema, nil)
 		}
 		f.noteChanges(st, step)
 	}
 }
 
-// follow returns why the statement cannot be checked, or "". The path has the triggers that have led to it.
-func (f *follower) follow(step *model.Planned, st *sqltext.Statement, schema string, path []string) string {
+// follow returns why the statement cannot be checked. The path has the triggers that have led to it.
+func (f *follower) follow(step *model.Planned, st *sqltext.Statement, schema string, path []string) model.Reason {
 	tables := st.Tables
 	if st.Kind == sqltext.DDL && !st.Copies {
-		return ""
+		return model.Reason{}
 	} else if st.Kind == sqltext.DDL {
 		tables = tables[1:]
 	}
 	for _, table := range tables {
-		if why := f.followTable(step, st, table.In(schema), table.Use, path); why != "" {
+		if why := f.followTable(step, st, table.In(schema), table.Use, path); !why.IsZero() {
 			return why
 		}
 		if f.inTransaction && st.Kind == sqltext.Read {
 			step.SetOff(sharedReadOf(table.In(schema)), schema)
 		}
 	}
-	return ""
+	return model.Reason{}
 }
 
 func sharedReadOf(table string) string {
@@ -80,31 +80,31 @@ func sharedReadOf(table string) string {
 // These bound the work for one statement, whose triggers could each set off several more.
 const maxTriggerDepth, maxSetOff = 10, 200
 
-func (f *follower) followTable(step *model.Planned, st *sqltext.Statement, name string, use sqltext.Use, path []string) string {
+func (f *follower) followTable(step *model.Planned, st *sqltext.Statement, name string, use sqltext.Use, path []string) model.Reason {
 	d := f.lookUp(name)
 	schema, _, _ := strings.Cut(name, ".")
 	switch {
-	case d.unknown != "":
+	case !d.unknown.IsZero():
 		return d.unknown
 	case len(path) > maxTriggerDepth, len(step.SetsOff) > maxSetOff:
-		return "it sets off too many triggers and views to follow"
+		return reason.TooManyToFollow
 	case d.view != "":
 		view := sqltext.Parse(d.view, false)
-		if why := live.WhyUnchecked(view); why != "" {
-			return "in the view " + name + ", " + why
+		if why := live.WhyUnchecked(view); !why.IsZero() {
+			return reason.InView.With(model.Args{Name: name, Parts: []model.Reason{why}})
 		}
 		for _, base := range view.Tables {
-			if why := f.followTable(step, st, base.In(schema), use, append(path, name)); why != "" {
+			if why := f.followTable(step, st, base.In(schema), use, append(path, name)); !why.IsZero() {
 				return why
 			}
 		}
-		return ""
+		return model.Reason{}
 	case use < sqltext.Writes:
-		return ""
-	case d.unknownWrites != "":
+		return model.Reason{}
+	case !d.unknownWrites.IsZero():
 		return d.unknownWrites
 	case st.Kind == sqltext.LockTables && d.triggers != nil:
-		return "LOCK TABLES also locks all that the triggers of " + name + " use"
+		return reason.TriggersAlsoLocked.With(model.Args{Name: name})
 	}
 	for _, parent := range d.newParents {
 		step.SetOff(sharedReadOf(parent), schema)
@@ -118,16 +118,16 @@ func (f *follower) followTable(step *model.Planned, st *sqltext.Statement, name 
 		}
 		for _, piece := range sqltext.Split(compound.ReplaceAllString(t.body, "$1")) {
 			inner := sqltext.Parse(piece.Text, false)
-			if why := live.WhyUnchecked(inner); why != "" {
-				return "in the trigger " + t.name + ", " + why
+			if why := live.WhyUnchecked(inner); !why.IsZero() {
+				return reason.InTrigger.With(model.Args{Name: t.name, Parts: []model.Reason{why}})
 			}
 			step.SetOff(piece.Text, schema)
-			if why := f.follow(step, inner, schema, append(path, t.name)); why != "" {
+			if why := f.follow(step, inner, schema, append(path, t.name)); !why.IsZero() {
 				return why
 			}
 		}
 	}
-	return ""
+	return model.Reason{}
 }
 
 var compound = regexp.MustCompile(`(?is)^\s*BEGIN\b(.*)\bEND\s*$`)
@@ -165,9 +165,9 @@ func (f *follower) noteChanges(st *sqltext.Statement, step *model.Planned) {
 	}
 	switch st.Object {
 	case "TRIGGER":
-		f.lookUp(target).unknownWrites = fmt.Sprintf("line %d gives %s a trigger; check the migration in two parts", step.Line, target)
+		f.lookUp(target).unknownWrites = reason.GainsTrigger.With(model.Args{Count: int64(step.Line), Name: target})
 	case "VIEW":
-		f.lookUp(target).unknown = fmt.Sprintf("line %d changes the view %s; check the migration in two parts", step.Line, target)
+		f.lookUp(target).unknown = reason.ChangesView.With(model.Args{Count: int64(step.Line), Name: target})
 	}
 	for _, name := range st.References {
 		parent := name.In(cmp.Or(st.Tables[0].Schema, step.Schema))
@@ -197,16 +197,16 @@ func (f *follower) lookUp(table string) *definition {
 	grant := func(privileges string) string {
 		return f.conn.Grant(privileges + " ON " + sqltext.QuoteName(schema) + ".*")
 	}
-	d := &definition{unknown: "this account cannot see what " + table + " is, or what it sets off. It takes: " + grant("SELECT, SHOW VIEW, TRIGGER")}
+	d := &definition{unknown: reason.DefinitionHidden.With(model.Args{Table: table, Name: grant("SELECT, SHOW VIEW, TRIGGER")})}
 	f.tables[table] = d
 	isView := false
 	err := f.conn.Each(f.ctx, "SELECT table_type AS type, engine FROM information_schema.tables WHERE table_schema = ? AND table_name = ?", func(row link.Row) {
 		switch isView = row.Text("type") == "VIEW"; {
 		case isView:
 		case row.Text("engine") == "InnoDB" && row.Text("type") != "SEQUENCE":
-			d.unknown = ""
+			d.unknown = model.Reason{}
 		default:
-			d.unknown = table + " is not an InnoDB table, and the server does not list the locks of its engine"
+			d.unknown = reason.NotInnoDB.With(model.Args{Table: table})
 		}
 	}, schema, name)
 	switch {
@@ -214,12 +214,12 @@ func (f *follower) lookUp(table string) *definition {
 	case isView:
 		err = f.conn.Each(f.ctx, selectView, func(row link.Row) {
 			if d.view = row.Text("definition"); d.view != "" {
-				d.unknown = ""
+				d.unknown = model.Reason{}
 			}
 		}, schema, name)
-	case d.unknown != "":
+	case !d.unknown.IsZero():
 	case !f.grants.AllowOn(schema, name, "TRIGGER"):
-		d.unknownWrites = "this account cannot see whether " + table + " has triggers. It takes: " + grant("TRIGGER")
+		d.unknownWrites = reason.TriggersHidden.With(model.Args{Table: table, Name: grant("TRIGGER")})
 	default:
 		err = f.conn.Each(f.ctx, `SELECT trigger_name AS name, event_manipulation AS event, action_statement AS body
 			FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?`, func(row link.Row) {
@@ -227,7 +227,7 @@ func (f *follower) lookUp(table string) *definition {
 		}, schema, name)
 	}
 	if err != nil {
-		d.unknown = "cannot read the definition of " + table + ": " + err.Error()
+		d.unknown = reason.DefinitionFailed.With(model.Args{Table: table, Said: err.Error()})
 	}
 	return d
 }
@@ -237,7 +237,7 @@ func markRoutineChanges(plan []model.Planned) {
 	for i, step := range plan {
 		st := sqltext.Parse(step.Statement, false)
 		if slices.Contains([]string{"FUNCTION", "PROCEDURE", "DATABASE"}, st.Object) && (st.Verb != "CREATE" || st.OrReplace) {
-			plan[i].Unchecked = cmp.Or(step.Unchecked, "this server does not list who is using a stored program; locktop doctor says what to turn on")
+			plan[i].Unchecked = cmp.Or(step.Unchecked, reason.RoutineUsersNotListed)
 		}
 	}
 }

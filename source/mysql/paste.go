@@ -7,6 +7,7 @@ import (
 
 	"locktop/internal/innodb"
 	"locktop/internal/paste"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -17,7 +18,7 @@ import (
 // It also returns the statements whose results would settle what is left open.
 func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next []string) {
 	p := &pasted{Evidence: evidence, threads: map[string]*pastedThread{}, transactions: map[string]*pastedTrx{}, locks: map[string]facts.Lock{}}
-	p.listedLocks, p.places, p.lacking, p.mixedUp = map[facts.MetadataLock]bool{}, map[string]int{}, map[model.Kind]string{}, map[string]string{}
+	p.listedLocks, p.places, p.lacking, p.mixedUp = map[facts.MetadataLock]bool{}, map[string]int{}, map[model.Kind]model.Reason{}, map[string]model.Reason{}
 	p.readThreads()
 	p.readTransactions()
 	p.readRowLocks()
@@ -30,13 +31,14 @@ func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next [
 		}
 	}
 	s = result.Snapshot
-	s.Deadlocks, s.Server.Pasted, s.Server.Undated = evidence.Deadlocks, true, p.clock.IsZero()
+	s.Deadlocks = evidence.Deadlocks
 	return s, p.admitDoubts(s)
 }
 
 // pasted joins the evidence's tables, each of which knows a session by another id.
 type pasted struct {
 	*paste.Evidence
+	fact.Questions
 	// threads are by connection. One whose connection is not known has a name such as trx:12 or thread:34 in its place.
 	threads map[string]*pastedThread
 	// own are the connections that read the evidence.
@@ -56,9 +58,9 @@ type pasted struct {
 	// edgesKnown and metadataKnown are set where the evidence says who holds what is waited for.
 	edgesKnown, metadataKnown bool
 	// lacking says, for waits of rows and for the others, which missing column makes their holders a guess.
-	lacking map[model.Kind]string
+	lacking map[model.Kind]model.Reason
 	// mixedUp says, by connection, what makes the holders of one wait a guess.
-	mixedUp map[string]string
+	mixedUp map[string]model.Reason
 }
 
 func (p *pasted) has(kinds ...paste.Kind) bool {
@@ -72,7 +74,7 @@ func (p *pasted) hasColumn(kind paste.Kind, column string) bool {
 func (p *pasted) requireColumns(waits model.Kind, kind paste.Kind, columns ...string) {
 	for _, column := range columns {
 		if !p.hasColumn(kind, column) {
-			p.lacking[waits] = "the evidence lacks the column " + column + ", which tells such locks apart"
+			p.lacking[waits] = reason.ColumnLacking.With(model.Args{Name: column})
 		}
 	}
 }
@@ -104,6 +106,12 @@ func (p *pasted) facts(now time.Time) *facts.Facts {
 	if stamp := p.clock; !stamp.IsZero() {
 		now = time.Date(stamp.Year(), stamp.Month(), stamp.Day(), stamp.Hour(), stamp.Minute(), stamp.Second(), 0, now.Location())
 	}
+	if server.Pasted, server.Undated = true, p.clock.IsZero(); p.has(paste.Processlist) {
+		server.Connections = len(p.Tables[paste.Processlist].Rows)
+	}
+	for i := range p.metadata {
+		p.metadata[i].Doubt = p.lacking[model.KindMetadata]
+	}
 	f := facts.New(server, now)
 	f.Threads.Put(fact.All, p.threadRows(), nil)
 	f.Instruments.Put(fact.All, []facts.Instruments{{Metadata: p.metadataKnown && !p.has(paste.MetadataLockInfo), Plugin: p.has(paste.MetadataLockInfo)}}, nil)
@@ -115,7 +123,8 @@ func (p *pasted) facts(now time.Time) *facts.Facts {
 		f.InnoDBStatus.Put("0", []innodb.Status{p.Status.Status}, nil)
 	}
 	if len(rows) > 0 || p.has(paste.InnoDBTrx) {
-		f.InnoDBTrx.Put("0", rows, nil)
+		whole := p.has(paste.InnoDBTrx) && !p.Tables[paste.InnoDBTrx].Partial
+		f.InnoDBTrx.Replies = map[string]fact.Reply[facts.Trx]{"0": {Rows: rows, Read: true, Partial: !whole}}
 	}
 	if p.edgesKnown {
 		f.LockWaits.Put(fact.All, p.edges, nil)

@@ -1,15 +1,12 @@
 package mysql
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
-	"locktop/internal/diagnose"
-	"locktop/internal/locking"
 	"locktop/internal/paste"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -29,20 +26,19 @@ const (
 // doubt is one thing that the evidence leaves open.
 type doubt struct {
 	section model.Section
-	problem string
+	problem model.Reason
 	settles []string
 }
 
-// admitDoubts puts the paste's own notices in place of those about a server's settings.
+// admitDoubts gives the reading the paste's own notices. Those about a server's settings would mean nothing.
 func (p *pasted) admitDoubts(s *model.Snapshot) (next []string) {
-	s.Notices, s.Incomplete = nil, false
-	if p.has(paste.Processlist) {
-		s.Server.Connections = len(p.Tables[paste.Processlist].Rows)
+	for _, t := range p.transactions {
+		waits := func(w model.Wait) bool { return w.Waiter == t.Connection }
+		p.MissesWaiters = p.MissesWaiters || t.Request != "" && s.Session(t.Connection) != nil && !slices.ContainsFunc(s.Waits, waits)
 	}
-	p.markUnknowns(s)
 	doubts := slices.Concat(p.doubtsOfHolders(s), p.doubtsOfWaits(s))
 	if !p.ShowsAMoment() {
-		doubts = []doubt{{model.SectionWaits, "the evidence does not show who waits", p.forErrors()}}
+		doubts = []doubt{{model.SectionWaits, reason.NoWaiters, p.forErrors()}}
 	}
 	const mostNext = 2
 	for _, d := range doubts {
@@ -54,16 +50,17 @@ func (p *pasted) admitDoubts(s *model.Snapshot) (next []string) {
 		// Where nobody was seen to wait, each of these is a place for a wait to hide.
 		notice := model.Notice{Section: d.section, Problem: d.problem, Blind: len(s.Waits) == 0}
 		if d.settles != nil {
-			notice.Fix = "Run next: " + strings.Join(d.settles, " ")
+			notice.Fix = reason.RunNext.With(model.Args{Said: strings.Join(d.settles, " ")})
 		}
-		s.Notices = append(s.Notices, notice)
+		p.Add(notice)
 	}
 	if p.clock.IsZero() && slices.ContainsFunc(s.Sessions, func(one model.Session) bool { return one.Trx != nil }) && p.Status == nil {
-		s.Notices = append(s.Notices, model.Notice{Section: model.SectionServer, Problem: "the evidence does not say when it was taken, so each transaction is at least as old as is shown"})
+		p.Add(model.Notice{Section: model.SectionServer, Problem: reason.Undated})
 	}
 	if p.Repeated {
-		s.Notices = append(s.Notices, model.Notice{Section: model.SectionServer, Problem: "the evidence has some results more than once; of each, the first that shows a wait was read"})
+		p.Add(model.Notice{Section: model.SectionServer, Problem: reason.Repeated})
 	}
+	p.Conclude(s)
 	return next
 }
 
@@ -84,74 +81,6 @@ func (p *pasted) seesMetadataWaits() bool {
 	return p.seesStates() || p.has(paste.SysTableWaits) || p.has(paste.MetadataLocks) && p.metadataKnown
 }
 
-// markUnknowns keeps what no table has said from reading as a fact.
-func (p *pasted) markUnknowns(s *model.Snapshot) {
-	byConnection := map[string]*pastedTrx{}
-	for _, t := range p.transactions {
-		byConnection[t.Connection] = t
-	}
-	waits := map[string]*model.Wait{}
-	for i := range s.Waits {
-		waits[s.Waits[i].Waiter] = &s.Waits[i]
-	}
-	mayWait := map[string]bool{}
-	for i := range s.Sessions {
-		session := &s.Sessions[i]
-		thread, trx, w := p.threads[session.ID], byConnection[session.ID], waits[session.ID]
-		if thread == nil {
-			continue
-		}
-		if strings.Contains(session.ID, ":") {
-			session.Role = model.Unnamed
-		}
-		if trx != nil && !trx.counted && session.Trx != nil {
-			session.Trx.Locked = nil
-		}
-		for j, hold := range session.Holds {
-			if hold.Doubt == string(locking.NoHistory) {
-				session.Holds[j].Doubt = string(locking.Pasted)
-			}
-		}
-		if session.Untimed = !thread.listed; w == nil {
-			lostItsWait := trx != nil && trx.Request != ""
-			mayWait[session.ID] = lostItsWait || !p.showsItGoingOn(session, thread)
-			s.Incomplete = s.Incomplete || lostItsWait
-			continue
-		}
-		timedByInnoDB := w.Lock.Kind == model.KindRow && (trx == nil || trx.timed)
-		w.Untimed = session.Untimed && !timedByInnoDB
-	}
-	for i := range s.Waits {
-		w, family := &s.Waits[i], model.KindMetadata
-		if w.Lock.Kind == model.KindRow {
-			family = model.KindRow
-		}
-		if len(w.Blockers) > 0 {
-			w.Evidence = cmp.Or(w.Evidence, p.mixedUp[w.Waiter], p.lacking[family])
-		}
-		if slices.ContainsFunc(w.Blockers, func(id string) bool { return mayWait[id] }) {
-			w.Evidence = cmp.Or(w.Evidence, diagnose.MayItselfWait)
-		}
-	}
-}
-
-// showsItGoingOn reports whether something shows that a session does not wait. Its absence from a list of waits does not.
-func (p *pasted) showsItGoingOn(s *model.Session, thread *pastedThread) bool {
-	running := sqltext.Parse(s.Statement, s.Cut)
-	usesNoTable := running.Understood && len(running.Tables) == 0 && len(running.Routines) == 0 && running.Kind != sqltext.DDL
-	// Even a plain SELECT can wait for a row, but only in a transaction.
-	hasNoTransaction := s.Trx == nil && p.has(paste.InnoDBTrx) && !p.Tables[paste.InnoDBTrx].Partial && !running.Kind.LocksRows()
-	switch {
-	case s.Idle:
-		return true
-	case !thread.listed && s.State == "": // only its state shows a wait above InnoDB
-		return false
-	case s.State == "User sleep", usesNoTable:
-		return true
-	}
-	return (thread.waitsForNoRow || hasNoTransaction) && !thread.isUnaccounted()
-}
-
 // leavesOut is true of a running read of that kind whose wait the status text would not show.
 func (p *pasted) leavesOut(t *pastedThread, kind sqltext.Kind) bool {
 	return p.seesRowWaits() && !p.seesReaders() && t.listed && !t.inInnoDB && sqltext.Parse(t.Statement, t.Cut).Kind == kind
@@ -159,15 +88,17 @@ func (p *pasted) leavesOut(t *pastedThread, kind sqltext.Kind) bool {
 
 // isUnaccounted is true of a slow write that InnoDB's lists do not have, as when they are of another moment.
 func (t *pastedThread) isUnaccounted() bool {
-	return t.listed && !t.inInnoDB && t.Seconds >= 1 && sqltext.Parse(t.Statement, t.Cut).Kind.LocksRows()
+	return t.listed && !t.inInnoDB && t.Time.About() >= 1 && sqltext.Parse(t.Statement, t.Cut).Kind.LocksRows()
 }
 
 // doubtsOfHolders are about the waits that were found.
 func (p *pasted) doubtsOfHolders(s *model.Snapshot) (doubts []doubt) {
 	var rows, names, others, holdersMayWait bool
+	g := model.Link(s)
+	mayWait := func(id string) bool { return g.Wait(id) == nil && !g.Session(id).GoesOn }
 	for _, w := range s.Waits {
 		switch {
-		case w.Evidence == diagnose.MayItselfWait:
+		case !w.Inferred() && slices.ContainsFunc(w.Blockers, mayWait):
 			holdersMayWait = true
 		case len(w.Blockers) > 0 && (w.Queued || !w.Inferred()):
 		case w.Lock.Kind == model.KindRow:
@@ -179,31 +110,31 @@ func (p *pasted) doubtsOfHolders(s *model.Snapshot) (doubts []doubt) {
 		}
 	}
 	if rows {
-		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not say who holds the rows that are waited for", p.forRowHolders(len(s.Waits))})
+		doubts = append(doubts, doubt{model.SectionWaits, reason.NoRowHolders, p.forRowHolders(len(s.Waits))})
 	}
 	if names {
-		doubts = append(doubts, doubt{model.SectionMetadata, "the evidence does not say who holds the named lock; IS_USED_LOCK of its name does", p.forMetadataHolders()})
+		doubts = append(doubts, doubt{model.SectionMetadata, reason.NoNamedHolder, p.forMetadataHolders()})
 	}
 	if holdersMayWait {
 		settles := showProcesslist
 		if p.seesStates() {
 			settles = p.forTransactions(len(s.Waits))
 		}
-		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not show whether a holder is itself waiting", []string{settles}})
+		doubts = append(doubts, doubt{model.SectionWaits, reason.HolderMayWait, []string{settles}})
 	}
 	if others {
 		settles := p.forMetadataHolders()
 		if !p.has(paste.InnoDBTrx) {
 			settles = append(settles, p.forTransactions(len(s.Waits)))
 		}
-		doubts = append(doubts, doubt{model.SectionMetadata, "the evidence does not say who holds the metadata, table or global lock", settles})
+		doubts = append(doubts, doubt{model.SectionMetadata, reason.NoMetadataHolders, settles})
 	}
 	if slices.ContainsFunc(s.Sessions, func(one model.Session) bool { return one.Role == model.Unnamed }) {
 		settles := p.forTransactions(len(s.Waits))
 		if p.has(paste.MetadataLocks) {
 			settles = selectMetadata
 		}
-		doubts = append(doubts, doubt{model.SectionTransactions, "the evidence does not say which connections these are", []string{settles}})
+		doubts = append(doubts, doubt{model.SectionTransactions, reason.NoConnectionIDs, []string{settles}})
 	}
 	return doubts
 }
@@ -218,35 +149,35 @@ func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
 	for _, t := range p.threads {
 		running := t.listed && t.Command != "Sleep" && t.Statement != "" && !slices.Contains(p.own, t.Connection)
 		// A plain SELECT locks under SERIALIZABLE. That is rare, so it only keeps the answer from being calm.
-		mayLock := t.Seconds >= 1 && len(s.Waits) == 0
+		mayLock := t.Time.About() >= 1 && len(s.Waits) == 0
 		switch {
 		case !running || waiters[t.Connection]:
 		case p.leavesOut(t, sqltext.SharedRead), mayLock && p.leavesOut(t, sqltext.Read):
 			readers++
-		case t.Seconds >= 1 && !p.seesRowWaits(), t.isUnaccounted(), t.Seconds >= 1 && t.inInnoDB && !t.waitsForNoRow:
+		case t.Time.About() >= 1 && !p.seesRowWaits(), t.isUnaccounted(), t.Time.About() >= 1 && t.inInnoDB && !t.waitsForNoRow:
 			slow++
 		}
 	}
 	if readers > 0 {
-		problem := words.Count(readers, "SELECT") + " may wait for a row, since the status text leaves out transactions that have only read"
-		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, p.forRowHolders(readers + len(s.Waits))}), true
+		problem := reason.ReadersMayWait.With(model.Args{Count: int64(readers)})
+		doubts, p.MissesWaiters = append(doubts, doubt{model.SectionWaits, problem, p.forRowHolders(readers + len(s.Waits))}), true
 	}
 	switch {
 	case slow > 0:
-		problem := words.Count(slow, "statement") + " had run for a second or more, and the evidence does not show whether for want of a row"
+		problem := reason.SlowStatements.With(model.Args{Count: int64(slow)})
 		settles := p.forRowHolders(slow)
 		if p.seesRowWaits() {
-			problem, settles = problem+": its parts may be of different moments", []string{showProcesslist, showStatus}
+			problem, settles = reason.DifferentMoments.Of(problem), []string{showProcesslist, showStatus}
 		}
-		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, problem, settles}), true
+		doubts, p.MissesWaiters = append(doubts, doubt{model.SectionWaits, problem, settles}), true
 	case p.seesRowWaits():
 	case p.Status != nil:
-		doubts, s.Incomplete = append(doubts, doubt{model.SectionWaits, "the evidence has only a part of InnoDB's list of transactions", []string{showStatus}}), true
+		doubts, p.MissesWaiters = append(doubts, doubt{model.SectionWaits, reason.PartOfStatus, []string{showStatus}}), true
 	case len(s.Waits) == 0 || !p.seesStates():
-		doubts = append(doubts, doubt{model.SectionWaits, "the evidence does not show waits for rows", []string{showStatus}})
+		doubts = append(doubts, doubt{model.SectionWaits, reason.NoRowWaits, []string{showStatus}})
 	}
 	if !p.seesMetadataWaits() {
-		doubts = append(doubts, doubt{model.SectionMetadata, "the evidence does not show waits for metadata, table or global locks", []string{showProcesslist}})
+		doubts = append(doubts, doubt{model.SectionMetadata, reason.NoMetadataWaits, []string{showProcesslist}})
 	}
 	return doubts
 }
@@ -256,7 +187,7 @@ const fewWaiters, fewRowLocks = 200, 20_000
 
 // forMetadataHolders has nothing for MariaDB, which lists them only with a plugin.
 func (p *pasted) forMetadataHolders() []string {
-	if p.MariaDB || p.metadataKnown && p.lacking[model.KindMetadata] == "" {
+	if p.MariaDB || p.metadataKnown && p.lacking[model.KindMetadata].IsZero() {
 		return nil
 	}
 	return []string{selectMetadata}
@@ -271,7 +202,7 @@ func (p *pasted) forTransactions(waiters int) string {
 
 func (p *pasted) forRowHolders(waiters int) []string {
 	edges := selectOldWaits
-	told := p.edgesKnown && p.has(paste.InnoDBTrx) && p.lacking[model.KindRow] == "" && len(p.mixedUp) == 0
+	told := p.edgesKnown && p.has(paste.InnoDBTrx) && p.lacking[model.KindRow].IsZero() && len(p.mixedUp) == 0
 	switch {
 	case waiters > fewWaiters && p.Status != nil && p.Status.Whole, told:
 		return nil

@@ -21,8 +21,8 @@ type pastedTrx struct {
 	started, waiting time.Time
 	// thread is performance_schema's, where data_locks has it.
 	thread string
-	// timed is set once its Age and Waited are known, and counted where its rows are.
-	timed, counted bool
+	// counted is set where its rows are.
+	counted bool
 }
 
 func serverTime(text string) time.Time {
@@ -76,7 +76,7 @@ func (p *pasted) addListed(listed innodb.Transaction) {
 	t := p.thread(listed.Connection)
 	t.waitsForNoRow = listed.Wants == nil
 	if t.runs(listed.Statement, listed.Cut); !t.listed {
-		t.User, t.Host, t.State, t.Seconds = listed.User, listed.Host, listed.State, listed.Waited
+		t.User, t.Host, t.State, t.Time = listed.User, listed.Host, listed.State, model.AtLeast(listed.Waited)
 	}
 }
 
@@ -166,29 +166,34 @@ func (p *pasted) trxRows() (rows []facts.Trx) {
 	}
 	p.clock = cmp.Or(p.clock, p.clockOfAWaiter())
 	now := slices.MaxFunc([]time.Time{p.clock, latest}, time.Time.Compare)
+	since := func(start time.Time) model.Interval {
+		if p.clock.IsZero() {
+			return model.AtLeast(now.Sub(start).Seconds())
+		}
+		return model.Clocked(now.Sub(start).Seconds())
+	}
 	for _, key := range slices.SortedFunc(maps.Keys(p.transactions), model.CompareIDs) {
 		t := p.transactions[key]
-		if t.Started, t.timed = 1, !p.clock.IsZero(); !t.started.IsZero() {
-			t.Started, t.Age = t.started.Unix(), now.Sub(t.started).Seconds()
+		if t.Started = 1; !t.started.IsZero() {
+			t.Started, t.Age = t.started.Unix(), since(t.started)
 		}
 		thread := cmp.Or(p.threads[t.Connection], &pastedThread{})
 		switch listed := p.listed[t.ID]; {
 		case listed != nil && t.started.IsZero():
-			t.Age, t.Waited, t.Locked, t.Changed, t.counted, t.timed = listed.Age, listed.Waited, listed.Locked, listed.Changed, true, true
+			t.Age, t.Waited = model.Clocked(listed.Age), model.Clocked(listed.Waited)
+			t.Locked, t.Changed, t.counted = listed.Locked, listed.Changed, true
 		case !t.waiting.IsZero():
-			t.Waited = now.Sub(t.waiting).Seconds()
+			t.Waited = since(t.waiting)
 		case t.Request != "":
-			t.Waited, t.timed = thread.Seconds, thread.listed
+			t.Waited = thread.Time
 		}
 		if thread.listed && thread.Command == "Sleep" { // whichever clock there was, it began before that
-			t.Age = max(t.Age, thread.Seconds)
-		}
-		if t.Connection == "0" { // nothing else would take it for a prepared one
-			t.Age = max(t.Age, 1)
+			t.Age = model.Longer(t.Age, model.AtLeast(thread.Time.About()))
 		}
 		if !thread.listed && t.Request != "" {
-			thread.Seconds = t.Waited
+			thread.Time = model.AtLeast(t.Waited.About())
 		}
+		t.Uncounted, t.Doubt = !t.counted, cmp.Or(p.mixedUp[t.Connection], p.lacking[model.KindRow])
 		rows = append(rows, t.Trx)
 	}
 	return rows
@@ -221,7 +226,7 @@ func (p *pasted) findConnections() {
 func (p *pasted) clockOfAWaiter() (clock time.Time) {
 	for _, t := range p.transactions {
 		if thread := p.threads[t.Connection]; thread != nil && thread.listed && !t.waiting.IsZero() && !strings.EqualFold(thread.Command, "Sleep") {
-			if by := t.waiting.Add(time.Duration(thread.Seconds) * time.Second); clock.IsZero() || by.Before(clock) {
+			if by := t.waiting.Add(time.Duration(thread.Time.About()) * time.Second); clock.IsZero() || by.Before(clock) {
 				clock = by
 			}
 		}

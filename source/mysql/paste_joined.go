@@ -8,14 +8,13 @@ import (
 
 	"locktop/internal/link"
 	"locktop/internal/paste"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
 
 // This file reads sys.innodb_lock_waits, or the like join of the manual or of pt-stalk.
 // They join on the transaction's id, so each of MariaDB's readers gets the rows of all.
-
-const readersMixed = "MariaDB gives every read-only transaction the id 0, so this join shows each of them with the rows of all"
 
 // joinedRow is one waiter with one blocker.
 type joinedRow struct {
@@ -74,7 +73,7 @@ func (p *pasted) readJoinedWaits() {
 		mixed = mixed || withOthersRows
 		doubtedReader := w.waiter.ID == facts.ReaderID && (withOthersRows || someMayOnlyWork)
 		if (byReader || doubtedReader) && !settledElsewhere {
-			p.mixedUp[w.waiter.Connection] = readersMixed
+			p.mixedUp[w.waiter.Connection] = reason.ReadersMixed
 		}
 	}
 	if mixed && !settledElsewhere { // without the ids, any row may be a reader's

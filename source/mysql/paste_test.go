@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"locktop/internal/diagnose"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/paste"
 	"locktop/internal/present"
@@ -188,7 +187,7 @@ func TestAJoinRepeatsMariaDBsReaders(t *testing.T) {
 			if w.Waiter == "7" && slices.Contains(w.Blockers, "8") {
 				t.Errorf("%s: 7 waits for the reader behind it", name)
 			}
-			if w.Inferred() && w.Evidence != diagnose.MayItselfWait {
+			if w.Inferred() {
 				w.Waiter += "?"
 			}
 			waiters = append(waiters, w.Waiter)

@@ -55,7 +55,7 @@ func (t *pastedThread) runs(statement string, cut bool) {
 
 // forgetListing is for one that the tables of locks show at another moment than a list of threads does. Theirs is the one to explain.
 func (t *pastedThread) forgetListing() {
-	t.listed, t.Command, t.State, t.Seconds, t.Statement, t.Cut = false, "Query", "", 0, "", false
+	t.listed, t.Command, t.State, t.Time, t.Statement, t.Cut = false, "Query", "", model.Interval{}, "", false
 }
 
 func (t *pastedThread) isListedAsWaiting() bool { return t.listed && paste.IsWaitingState(t.State) }
@@ -75,7 +75,7 @@ func (p *pasted) readThreads() {
 	add := func(t facts.Thread) {
 		switch {
 		case t.Connection == "":
-		case readsEvidence.MatchString(t.Statement) && t.Seconds < 2:
+		case readsEvidence.MatchString(t.Statement) && t.Time.About() < 2:
 			p.own = append(p.own, t.Connection)
 			fallthrough
 		default:
@@ -100,7 +100,7 @@ func (p *pasted) readThreads() {
 		const withoutFull = 100
 		t.Cut = t.Cut || utf8.RuneCountInString(t.Statement) == withoutFull
 		if row.Text("time_ms") != "" && p.MariaDB {
-			t.Seconds = row.Float("time_ms") / 1000
+			t.Time = model.Clocked(row.Float("time_ms") / 1000)
 		}
 		add(t)
 	})
@@ -111,7 +111,7 @@ func threadOfJoin(row link.Row, thread string) facts.Thread {
 	t := facts.Thread{
 		Connection: row.Text("processlist_id"), Thread: thread, Name: row.Text("name"), User: row.Text("processlist_user"), Host: row.Text("processlist_host"),
 		DB: row.Text("processlist_db"), Command: row.Text("processlist_command"), State: row.Text("processlist_state"),
-		Seconds: row.Float("processlist_time"), Statement: row.Text("processlist_info"),
+		Time: model.Clocked(row.Float("processlist_time")), Statement: row.Text("processlist_info"),
 	}
 	t.Cut = fills(t.Statement, facts.PollText)
 	return t
@@ -120,7 +120,9 @@ func threadOfJoin(row link.Row, thread string) facts.Thread {
 // threadRows gives each a thread id, as the reasoning expects of performance_schema.
 func (p *pasted) threadRows() (rows []facts.Thread) {
 	for _, connection := range slices.SortedFunc(maps.Keys(p.threads), model.CompareIDs) {
-		t := p.threads[connection].Thread
+		known := p.threads[connection]
+		t := known.Thread
+		t.Unlisted, t.Unnamed, t.RunsFree = !known.listed, strings.Contains(connection, ":"), known.waitsForNoRow && !known.isUnaccounted()
 		t.Thread = cmp.Or(t.Thread, "of "+connection)
 		rows = append(rows, t)
 	}
@@ -208,7 +210,9 @@ func (p *pasted) addTableWait(row link.Row) {
 		if !lock.Granted && !t.isListedAsWaiting() {
 			t.waitsFor(lock.Namespace)
 			t.Statement, t.Cut = fromSys(row.Text("waiting_query"))
-			t.Seconds, t.listed = row.Float("waiting_query_secs"), row.Text("waiting_query_secs") != ""
+			if t.listed = row.Text("waiting_query_secs") != ""; t.listed {
+				t.Time = model.Clocked(row.Float("waiting_query_secs"))
+			}
 		}
 		if !p.listedLocks[lock] && p.metadataKnown {
 			p.listedLocks[lock], p.metadata = true, append(p.metadata, lock)

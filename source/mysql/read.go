@@ -101,7 +101,7 @@ func (r reader) read(need fact.Need) {
 	case f.LatelyRun.Name:
 		r.latelyRun()
 	default:
-		panic("no reader for " + need.Table)
+		panic("unread: " + need.Table)
 	}
 }
 

@@ -49,16 +49,26 @@ func (r reader) innoDBTrx(attempt string) {
 	fill(r, &r.facts.InnoDBTrx, attempt, func(row link.Row) facts.Trx {
 		t := facts.Trx{
 			ID: row.Text("trx_id"), Connection: row.Text("trx_mysql_thread_id"), Statement: row.Text("trx_query"), Isolation: row.Text("trx_isolation_level"),
-			Started: int64(row.Float("started")), Age: row.Float("clock") - row.Float("started"), AmbiguousTime: row.Float("two_hours") != 7200,
+			Started: int64(row.Float("started")), AmbiguousTime: row.Float("two_hours") != 7200,
 			Locked: row.Int("trx_rows_locked"), Changed: row.Int("trx_rows_modified"), RollingBack: row.Text("trx_state") == "ROLLING BACK",
 			Request: row.Text("trx_requested_lock_id"),
 		}
+		t.Age = ageOf(row, "started", t.AmbiguousTime)
 		t.Cut = fills(t.Statement, facts.PollText)
 		if t.Proof = r.prove && strings.Contains(t.Statement, nonce); t.Request != "" {
-			t.Waited = row.Float("clock") - row.Float("waiting")
+			t.Waited = ageOf(row, "waiting", t.AmbiguousTime)
 		}
 		return t
 	}, nonce+selectTrx)
+}
+
+// ageOf takes a start that seems an hour ahead, near a change of the clocks, for one of the hour before.
+func ageOf(row link.Row, start string, ambiguous bool) model.Interval {
+	age := row.Float("clock") - row.Float(start)
+	if ambiguous && age < 0 {
+		age += time.Hour.Seconds()
+	}
+	return model.Clocked(age)
 }
 
 const selectDataLockWaits = `SELECT requesting_engine_lock_id AS request, requesting_engine_transaction_id AS request_trx,

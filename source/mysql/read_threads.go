@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"locktop/internal/link"
+	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/internal/live"
 	"locktop/source/mysql/internal/facts"
@@ -21,7 +22,7 @@ func scanThread(textLength int) func(link.Row) facts.Thread {
 	return func(row link.Row) facts.Thread {
 		t := facts.Thread{
 			Connection: row.Text("id"), Thread: row.Text("thread"), Name: row.Text("name"), User: row.Text("user"), Host: row.Text("host"),
-			DB: row.Text("db"), Command: row.Text("command"), State: row.Text("state"), Seconds: max(row.Float("time"), 0),
+			DB: row.Text("db"), Command: row.Text("command"), State: row.Text("state"), Time: model.Clocked(row.Float("time")),
 			QueryID: row.Text("query_id"), Memory: row.Int("memory_used"),
 		}
 		if t.Statement = row.Text("info"); len(t.Statement) > textLength {

@@ -6,6 +6,7 @@ import (
 
 	"locktop/internal/killing"
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/live"
 	"locktop/source/mysql/internal/facts"
@@ -44,8 +45,8 @@ func (r *recheck) Find(target model.Target) (live.Session, error) {
 	if r.server.Link.Owns(r.conn, target.Session.ID) && target.Server.Run.Same(r.conn.Run) {
 		return nil, errors.New("it is one of locktop's own connections")
 	}
-	if why := killing.Differs(target, r.fresh.Snapshot); why != "" && r.job != link.Kill {
-		return nil, errors.New(why)
+	if why := killing.Differs(target, r.fresh.Snapshot); !why.IsZero() && r.job != link.Kill {
+		return nil, why.Err()
 	}
 	return &session{r, target}, nil
 }
@@ -98,9 +99,9 @@ func (r *recheck) Follow(ctx context.Context) {
 	r.after, r.fresh.Memory = after.Snapshot, after.Memory
 }
 
-func (s *session) Outcome(_ context.Context, mode model.KillMode) (model.Outcome, string) {
+func (s *session) Outcome(_ context.Context, mode model.KillMode) (model.Outcome, model.Reason) {
 	if err := s.conn.Lost(); err != nil {
-		return model.Unconfirmed, "KILL was sent, but its effect could not be read: " + err.Error()
+		return model.Unconfirmed, reason.EffectUnread.With(model.Args{Said: err.Error()})
 	}
 	killed := model.Target{Server: s.target.Server, Session: *s.Fresh().Session(s.target.Session.ID), SeenAt: s.Fresh().TakenAt}
 	return killing.OutcomeOf(killed, s.after, mode)

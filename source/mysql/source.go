@@ -67,7 +67,9 @@ func (s *server) poll(ctx context.Context, in resolve.Input) (result resolve.Res
 	if err != nil && !partial {
 		return resolve.Result{}, err
 	}
-	result.Snapshot.Incomplete = result.Snapshot.Incomplete || partial
+	if partial {
+		result.Snapshot.Coverage = min(result.Snapshot.Coverage, model.Partial)
+	}
 	s.memory.Store(&result.Memory)
 	return result, nil
 }

@@ -5,12 +5,12 @@ package replay
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"time"
 
 	"locktop/internal/killing"
+	"locktop/internal/reason"
 	"locktop/internal/recording"
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -76,7 +76,7 @@ func nearest[T any](items []T, then time.Time, match func(T) (time.Time, bool)) 
 
 func (p player) Details(_ context.Context, target model.Target) model.Details {
 	s := target.Session
-	began := target.SeenAt.Add(-time.Duration(s.Seconds+1) * time.Second)
+	began := target.SeenAt.Add(-time.Duration(s.Time.About()+1) * time.Second)
 	// Details from a later moment belong here only if the session had not moved on by then.
 	found := nearest(p.Journal().Details, target.SeenAt, func(d model.Details) (time.Time, bool) {
 		return d.At, d.Session == s.ID && d.At.After(began) && (d.At.Before(target.SeenAt) || p.unmoved(target, d.At))
@@ -94,7 +94,7 @@ func (p player) unmoved(target model.Target, until time.Time) bool {
 		return false
 	}
 	s := then.Session(target.Session.ID)
-	return s != nil && s.Statement == target.Session.Statement && killing.Differs(target, then) == ""
+	return s != nil && s.Statement == target.Session.Statement && killing.Differs(target, then).IsZero()
 }
 
 func (p player) Explain(_ context.Context, target model.Target) model.Plan {
@@ -109,9 +109,9 @@ func (p player) Explain(_ context.Context, target model.Target) model.Plan {
 	}
 	found := cmp.Or(nearest(p.Journal().Plans, target.SeenAt, own), nearest(p.Journal().Plans, target.SeenAt, alike))
 	if found == nil {
-		return model.Plan{Session: target.Session.ID, Statement: statement, Refusal: "nobody asked for this statement's plan while it was being recorded"}
+		return model.Plan{Session: target.Session.ID, Statement: statement, Refusal: reason.PlanNotRecorded}
 	}
 	plan := *found
-	plan.Origin = fmt.Sprintf("%s, as recorded for %s at %s", plan.Origin, plan.Session, plan.At.Local().Format(time.TimeOnly))
+	plan.Origin = reason.AsRecorded.With(model.Args{Connection: plan.Session, Name: plan.At.Local().Format(time.TimeOnly), Parts: []model.Reason{plan.Origin}})
 	return plan
 }

@@ -6,6 +6,7 @@ import (
 
 	"locktop/internal/doctor"
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -38,7 +39,7 @@ func checkSettings(ctx context.Context, conn *link.Conn) (checks []doctor.Check)
 	_ = conn.Each(ctx, "SELECT @@GLOBAL.tidb_enable_stmt_summary AS enabled", func(row link.Row) {
 		checks = append(checks, doctor.Check{
 			Name: "statement-summary", OK: row.Text("enabled") == "1" || row.Text("enabled") == "ON",
-			Hides: "a transaction's earlier statements, and so the one that took the lock", Fix: "SET GLOBAL tidb_enable_stmt_summary = ON;",
+			Hides: reason.SummariesHide, Fix: model.Quote("SET GLOBAL tidb_enable_stmt_summary = ON;"),
 		})
 	})
 	_ = conn.Each(ctx, "SELECT @@tidb_config AS config", func(row link.Row) {
@@ -48,7 +49,7 @@ func checkSettings(ctx context.Context, conn *link.Conn) (checks []doctor.Check)
 		if json.Unmarshal([]byte(row.Text("config")), &config) == nil && config.GlobalKill != nil {
 			checks = append(checks, doctor.Check{
 				Name: "global-kill", OK: *config.GlobalKill,
-				Hides: "nothing, but a kill works only on the node that locktop has reached", Fix: "enable-global-kill = true", Restart: true,
+				Hides: reason.GlobalKillHides, Fix: model.Quote("enable-global-kill = true"), Restart: true,
 			})
 		}
 	})

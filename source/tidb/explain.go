@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/live"
@@ -33,15 +34,15 @@ func (f *found) Explain(ctx context.Context, plan *model.Plan) error {
 	}
 	// On another node the id could be a stranger's.
 	if here, _ := f.local(ctx); here && digest == last {
-		plan.Origin = "the connection's own plan"
+		plan.Origin = reason.OwnPlan
 		err := f.conn.Each(ctx, "EXPLAIN FOR CONNECTION "+link.IDs(s.number), addRow)
 		if len(plan.Steps) > 0 {
 			return nil
 		} else if link.Denied(err) {
-			plan.Warnings = append(plan.Warnings, "Another user's own plan needs SUPER: "+f.conn.Grant("SUPER ON *.*"))
+			plan.Warnings = append(plan.Warnings, reason.OwnPlanNeedsSuper.With(model.Args{Name: f.conn.Grant("SUPER ON *.*")}))
 		}
 	}
-	plan.Origin = "an earlier run of the same statement, from the statement summaries"
+	plan.Origin = reason.EarlierRun
 	_ = f.conn.Each(ctx, `SELECT plan FROM information_schema.cluster_statements_summary WHERE digest = ? AND IFNULL(schema_name, '') = ?
 		ORDER BY last_seen DESC LIMIT 1`, func(row link.Row) { addSummary(plan, row.Text("plan")) }, digest, s.DB)
 	statement, err := sqltext.ForExplain(string(s.Statement))
@@ -57,7 +58,7 @@ func (f *found) Explain(ctx context.Context, plan *model.Plan) error {
 	case statement.Subquery:
 		return errors.New("it holds a subquery, which TiDB may run while planning")
 	}
-	plan.Origin = live.PlannedAgain
+	plan.Origin = reason.PlannedAgain
 	_, err = live.ExplainText(ctx, f.conn, s.DB, "EXPLAIN ", statement, addRow)
 	return err
 }
@@ -81,7 +82,7 @@ func addStep(plan *model.Plan, cell func(column string) string) {
 		if object == "" { // the summaries put it first in the operator's information
 			object, _, _ = strings.Cut(cell("operator info"), ",")
 		}
-		step.Scan = "reads all of " + strings.TrimPrefix(object, "table:")
+		step.Scan = reason.ReadsTable.With(model.Args{Table: strings.TrimPrefix(object, "table:")})
 	}
 	plan.Steps = append(plan.Steps, step)
 }

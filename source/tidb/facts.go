@@ -49,7 +49,7 @@ func newFacts(takenAt time.Time) *facts {
 type process struct {
 	node, id, user, host, db string
 	idle                     bool
-	seconds                  float64
+	time                     model.Interval
 	statement, digest        string
 	// trx is its transaction's start timestamp, and clock the node's time in Unix seconds.
 	trx   string

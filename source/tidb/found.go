@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/live"
 )
@@ -82,12 +83,12 @@ func (f *found) local(ctx context.Context) (here bool, err error) {
 func (f *found) Details(ctx context.Context) model.Details {
 	f.readWholeStatement(ctx)
 	earlier, complete := f.reading.earlier(f.session)
-	d := model.Details{Statement: f.session.Statement, Earlier: earlier, LocksMissing: []string{"TiDB lists only the locks that somebody waits for."}}
+	d := model.Details{Statement: f.session.Statement, Earlier: earlier, LocksMissing: []model.Reason{reason.OnlyAwaitedLocks}}
 	if !complete {
-		d.Notes = append(d.Notes, "Some earlier statements are not in the statement summaries, or this account may not read those.")
+		d.Notes = append(d.Notes, reason.NotInSummaries)
 	}
 	if len(f.session.row.digests) >= keptDigests {
-		d.Notes = append(d.Notes, "TiDB keeps only a transaction's first 50 statements.")
+		d.Notes = append(d.Notes, reason.OnlyFirstStatements)
 	}
 	return d
 }

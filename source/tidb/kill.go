@@ -2,25 +2,22 @@ package tidb
 
 import (
 	"context"
-	"errors"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
 func (f *found) Kill(ctx context.Context, mode model.KillMode) error {
 	statement, refusal := f.killStatement(ctx, mode)
-	if refusal == "" {
+	if refusal.IsZero() {
 		refusal = f.sendKill(ctx, statement)
 	}
-	if refusal != "" {
-		return errors.New(refusal)
-	}
-	return nil
+	return refusal.Err()
 }
 
 // killStatement chooses a form that cannot hit a stranger, with global kill on or off.
-func (f *found) killStatement(ctx context.Context, mode model.KillMode) (statement, refusal string) {
+func (f *found) killStatement(ctx context.Context, mode model.KillMode) (statement string, refusal model.Reason) {
 	s := f.session
 	what := "CONNECTION " + link.IDs(s.number)
 	if mode == model.KillQuery {
@@ -28,7 +25,7 @@ func (f *found) killStatement(ctx context.Context, mode model.KillMode) (stateme
 	}
 	here, err := f.local(ctx)
 	if f.wasLocal = here; here {
-		return "KILL TIDB " + what, ""
+		return "KILL TIDB " + what, model.Reason{}
 	}
 	twin := false
 	if err == nil {
@@ -36,18 +33,18 @@ func (f *found) killStatement(ctx context.Context, mode model.KillMode) (stateme
 	}
 	switch {
 	case err != nil:
-		return "", "its node could not be checked: " + err.Error()
+		return "", reason.NodeUnchecked.With(model.Args{Said: err.Error()})
 	case twin:
-		return "", "another connection has the same id on the node that locktop reached; connect to " + s.Node + " itself"
+		return "", reason.TwinOnNode.With(model.Args{Name: s.Node})
 	}
-	return "KILL " + what, ""
+	return "KILL " + what, model.Reason{}
 }
 
-// sendKill returns why nothing was killed, or "". TiDB says that in a warning.
-func (f *found) sendKill(ctx context.Context, statement string) string {
+// sendKill returns why nothing was killed. TiDB says that in a warning.
+func (f *found) sendKill(ctx context.Context, statement string) model.Reason {
 	err := f.conn.Exec(ctx, statement)
 	if link.Denied(err) {
-		return "this account may not kill it: " + f.conn.Grant("CONNECTION_ADMIN ON *.*")
+		return reason.MayNotKill.With(model.Args{Name: f.conn.Grant("CONNECTION_ADMIN ON *.*")})
 	}
 	var warnings []link.Warning
 	if err == nil {
@@ -55,28 +52,28 @@ func (f *found) sendKill(ctx context.Context, statement string) string {
 	}
 	switch {
 	case err != nil:
-		return err.Error()
+		return model.Quote(err.Error())
 	case len(warnings) > 0:
-		return "TiDB killed nothing (" + warnings[0].Message + "); connect to " + f.session.Node + " itself"
+		return reason.TiDBKilledNothing.With(model.Args{Name: warnings[0].Message, Other: f.session.Node})
 	}
-	return ""
+	return model.Reason{}
 }
 
 func (c *recheck) Follow(ctx context.Context) {
 	c.after = c.cluster.gather(ctx, c.conn, sessionsOnly, func(*reading) {})
 }
 
-func (f *found) Outcome(ctx context.Context, mode model.KillMode) (model.Outcome, string) {
+func (f *found) Outcome(ctx context.Context, mode model.KillMode) (model.Outcome, model.Reason) {
 	r := f.after
 	switch now := r.byTrx[f.session.Trx.ID]; {
 	case now == nil && (r.complete || f.wasLocal && f.goneFromNode(ctx)):
-		return model.Gone, "the transaction has ended; TiKV can keep its locks for about 20 s more"
+		return model.Gone, reason.TiDBTransactionEnded
 	case now != nil && mode == model.KillQuery && (now.Idle || now.Statement != f.session.Statement):
-		return model.Gone, "the statement has ended; its transaction keeps its locks"
+		return model.Gone, reason.TiDBStatementEnded
 	case now != nil && now.Trx.RollingBack:
-		return model.RollingBack, "it keeps its locks until that ends"
+		return model.RollingBack, reason.KeepsLocksUntilUndone
 	}
-	return model.Unconfirmed, "KILL was sent, but its transaction has not been seen to end"
+	return model.Unconfirmed, reason.NotSeenToEnd
 }
 
 func (f *found) goneFromNode(ctx context.Context) bool {

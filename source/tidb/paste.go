@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"locktop/internal/diagnose"
 	"locktop/internal/link"
 	"locktop/internal/paste"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 )
@@ -22,7 +22,7 @@ const (
 // Explain makes a reading of pasted evidence, by the same reasoning as of a cluster's replies.
 // It also returns the statements whose results would settle what is left open.
 func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next []string) {
-	f, timed := factsOf(evidence, now)
+	f := factsOf(evidence, now)
 	r := resolve(f, memory{}, whole)
 	for ; len(r.Needs) > 0; r = resolve(f, memory{}, whole) {
 		for _, need := range r.Needs {
@@ -32,46 +32,29 @@ func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next [
 		}
 	}
 	s = r.snap
-	s.Notices, s.Counters = nil, model.Counters{}
-	for i := range s.Sessions {
-		session := &s.Sessions[i]
-		if session.Untimed = !timed[session.ID]; session.Role == model.Detached && evidence.Tables[paste.TiDBTrx] == nil {
-			session.Role = model.Unnamed
-		}
-	}
-	for i := range s.Waits {
-		w := &s.Waits[i]
-		if w.Untimed = !timed[w.Waiter]; slices.ContainsFunc(w.Blockers, r.mayWaitUnseen) {
-			w.Evidence = cmp.Or(w.Evidence, diagnose.MayItselfWait)
-		}
-	}
-	admit := func(section model.Section, problem string, settles ...string) {
+	s.Counters = model.Counters{}
+	var doubts fact.Questions
+	defer doubts.Conclude(s)
+	admit := func(section model.Section, problem model.Reason, settles ...string) {
 		notice := model.Notice{Section: section, Problem: problem, Blind: len(s.Waits) == 0}
 		if next = append(next, settles...); settles != nil {
-			notice.Fix = "Run next: " + strings.Join(settles, " ")
+			notice.Fix = reason.RunNext.With(model.Args{Said: strings.Join(settles, " ")})
 		}
-		s.Notices = append(s.Notices, notice)
+		doubts.Add(notice)
 	}
 	if evidence.Tables[paste.TiDBLockWaits] == nil && evidence.ShowsAMoment() {
-		admit(model.SectionWaits, "the evidence does not show who waits for whom", selectWaits)
+		admit(model.SectionWaits, reason.NoWaitsForWhom, selectWaits)
 	}
 	if evidence.Tables[paste.TiDBTrx] == nil && evidence.ShowsAMoment() {
-		admit(model.SectionTransactions, "the evidence does not show the transactions", selectTransactions)
+		admit(model.SectionTransactions, reason.NoTransactions, selectTransactions)
 	}
-	admit(model.SectionMetadata, "a paste of TiDB's does not show a DDL that waits")
+	admit(model.SectionMetadata, reason.NoDDLInPaste)
 	return s, next
 }
 
-// mayWaitUnseen is true of a holder that nothing shows to be outside a lock call. A pasted list of waits may have been cut.
-func (r *reading) mayWaitUnseen(id string) bool {
-	s := r.sessions[id]
-	return s != nil && s.wait == nil && !s.Idle && (s.row.state == "" || s.row.state == "LockWaiting")
-}
-
-// factsOf also says whose times a process list gives.
-func factsOf(evidence *paste.Evidence, now time.Time) (f *facts, timed map[string]bool) {
+func factsOf(evidence *paste.Evidence, now time.Time) (f *facts) {
 	var processes []process
-	timed = map[string]bool{}
+	timed := map[string]bool{}
 	evidence.Each(paste.Processlist, func(row link.Row) {
 		processes, timed[row.Text("id")] = append(processes, scanProcess(row)), true
 	})
@@ -101,7 +84,7 @@ func factsOf(evidence *paste.Evidence, now time.Time) (f *facts, timed map[strin
 	}
 	for _, p := range processes {
 		if p.trx != "" {
-			clock = max(clock, startOf(p.trx)+p.seconds)
+			clock = max(clock, startOf(p.trx)+p.time.About())
 		}
 	}
 	for i := range processes {
@@ -113,13 +96,15 @@ func factsOf(evidence *paste.Evidence, now time.Time) (f *facts, timed map[strin
 	f = newFacts(cmp.Or(momentOf(clock), now))
 	f.server = model.Server{Flavor: model.TiDB, NoWait: true, Pasted: true, Undated: true}
 	f.processes.Put(fact.All, processes, nil)
-	f.transactions.Put(fact.All, transactions, nil)
+	f.transactions.Replies = map[string]fact.Reply[transaction]{
+		fact.All: {Rows: transactions, Read: true, Partial: evidence.Tables[paste.TiDBTrx] == nil},
+	}
 	f.deadlockIDs.Put(fact.All, deadlocks, nil)
 	f.deadlocks.Put(fact.All, deadlocks, nil)
 	if waits != nil {
 		f.lockWaits.Put(fact.All, waits, nil)
 	}
-	return f, timed
+	return f
 }
 
 func momentOf(unixSeconds float64) time.Time {

@@ -136,7 +136,7 @@ func scanProcess(row link.Row) process {
 	_, trx, _ := strings.Cut(row.Text("txnstart"), "(")
 	return process{
 		node: row.Text("instance"), id: row.Text("id"), user: row.Text("user"), host: link.WithoutPort(row.Text("host")), db: row.Text("db"),
-		idle: row.Text("command") == "Sleep", seconds: row.Float("time"), statement: row.Text("info"), digest: row.Text("digest"),
+		idle: row.Text("command") == "Sleep", time: model.Clocked(row.Float("time")), statement: row.Text("info"), digest: row.Text("digest"),
 		trx: strings.TrimSuffix(trx, ")"), clock: row.Float("clock"),
 	}
 }

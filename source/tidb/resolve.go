@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 )
@@ -63,8 +64,8 @@ type reading struct {
 }
 
 const (
-	needProcess    = "PROCESS ON *.*"
-	useAnotherNode = "Connect to another node: a waiter keeps its token, so polls and kills queue behind the waiters."
+	needProcess = "PROCESS ON *.*"
+
 	// rest is how long a sick table is left alone, and how seldom a costly one is read with no reason.
 	rest = 30 * time.Second
 )
@@ -78,7 +79,7 @@ func resolve(f *facts, before memory, want purpose) *reading {
 	r.next.takenAt, r.next.since = f.takenAt, map[string]time.Time{}
 	r.next.sickUntil, r.next.askedAt, r.next.texts = copyOf(before.sickUntil), copyOf(before.askedAt), copyOf(before.texts)
 	if f.proxy != "" {
-		r.Notice(model.SectionServer, "this is "+f.proxy+", so kills are refused", "Connect to TiDB itself.")
+		r.Notice(model.SectionServer, reason.TiDBBehindProxy.With(model.Args{Name: f.proxy}), reason.ConnectToTiDB)
 	}
 	if r.findSessions(); len(r.Needs) == 0 && want >= withWaits {
 		r.findLockWaits()
@@ -104,7 +105,7 @@ func copyOf[K comparable, V any](m map[K]V) map[K]V {
 // askUnlessSick is Ask for a table that can hang. Tables that hang together share a name for it.
 func askUnlessSick[Row any](r *reading, table fact.Table[Row], sickness fact.Name) fact.Reply[Row] {
 	if _, asked := table.Replies[fact.All]; !asked && r.isSick(sickness) {
-		return fact.Reply[Row]{Read: true, Err: &fact.Failure{Text: "it did not answer a moment ago"}}
+		return fact.Reply[Row]{Read: true, Err: &fact.Failure{Why: reason.DidNotAnswer}}
 	}
 	reply := fact.Ask(&r.Questions, table, fact.All)
 	if hasHung(reply.Err) {
@@ -123,17 +124,17 @@ const everyNode, everyStore, summaries fact.Name = "cluster", "stores", "summari
 
 // askCluster reads a CLUSTER_ table, or else its local twin. The key says which, and complete whether every node answered.
 func askCluster[Row any](r *reading, table fact.Table[Row], section model.Section) (rows []Row, key string, complete bool) {
-	partial := func(problem string) {
-		r.Add(model.Notice{Section: section, Problem: problem, Fix: "Check that every TiDB node is up.", Blind: true})
+	partial := func(problem model.Reason) {
+		r.Add(model.Notice{Section: section, Problem: problem, Fix: reason.CheckNodes, Blind: true})
 	}
 	reply, key := askUnlessSick(r, table, everyNode), fact.All
 	if reply.Err != nil && !reply.Err.Denied {
-		partial("cluster_" + string(table.Name) + " failed, so only the node that was reached is shown: " + reply.Err.Text)
+		partial(reason.OnlyOneNode.With(model.Args{Name: string(table.Name), Parts: []model.Reason{reply.Err.Why}}))
 		reply, key = fact.Ask(&r.Questions, table, localOnly), localOnly
 	}
-	r.Blind(reply.Err, string(table.Name), needProcess, section)
+	r.Blind(reply.Err, model.Quote(string(table.Name)), needProcess, section)
 	for _, warning := range r.facts.warnings[table.Name] {
-		partial("the answer from cluster_" + string(table.Name) + " is partial: " + warning)
+		partial(reason.PartialAnswer.With(model.Args{Name: string(table.Name), Said: warning}))
 	}
 	return reply.Rows, key, reply.OK() && key == fact.All && len(r.facts.warnings[table.Name]) == 0
 }
@@ -169,11 +170,13 @@ func (r *reading) finish() {
 		if s.wait != nil {
 			r.snap.Waits = append(r.snap.Waits, *s.wait)
 		}
+		// TiKV's list of waits can skip a store, and a pasted one may have been cut.
+		mayWait := s.row.state == "LockWaiting" || s.row.state == "" && r.facts.server.Pasted
+		s.GoesOn = s.blocks && s.wait == nil && (s.Idle || !mayWait)
 		// A monitor's own query is listed as a transaction.
 		if s.wait != nil || s.blocks || s.Trx != nil && !strings.HasPrefix(string(s.Statement), link.Tag) {
 			r.snap.Sessions = append(r.snap.Sessions, s.Session)
 		}
 	}
-	r.OutOfTime(r.snap)
-	r.snap.Notices = r.Notices
+	r.Conclude(r.snap)
 }

@@ -2,21 +2,21 @@ package tidb
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
+	"locktop/internal/reason"
 	"locktop/internal/words"
 	"locktop/model"
 	"locktop/source/internal/fact"
 )
 
-const scope = "waiting is sampled; conflicts and timeouts (with NOWAIT) are this node's; deadlocks are the cluster's"
+var scope = reason.TiDBCounterScope
 
 func (r *reading) findCounters() {
 	const writeConflict = 9007
 	c, reply := &r.snap.Counters, fact.Ask(&r.Questions, r.facts.errors, fact.All)
 	c.Scope = scope
-	if r.Failed(reply.Err, model.SectionCounters, "the counts of errors", needProcess); reply.OK() {
+	if r.Failed(reply.Err, model.SectionCounters, reason.ErrorCounts, needProcess); reply.OK() {
 		c.Timeouts, c.Conflicts = new(int64), new(int64) // the table has no row for an error that never happened
 		for _, row := range reply.Rows {
 			if row.number == writeConflict {
@@ -49,7 +49,6 @@ func (r *reading) findGarbageHolder() {
 	}
 	oldest := slices.MinFunc(open, func(a, b *session) int { return cmp.Compare(startOf(a.Trx.ID), startOf(b.Trx.ID)) })
 	if r.now-startOf(oldest.Trx.ID) > r.next.gcLifeTime.Seconds() {
-		r.Notice(model.SectionCounters, fmt.Sprintf("%s holds back garbage collection: its transaction is older than tidb_gc_life_time, %s",
-			oldest.ID, words.Duration(r.next.gcLifeTime)), "End it, or lower tidb_gc_max_wait_time.")
+		r.Notice(model.SectionCounters, reason.HoldsBackGC.With(model.Args{Connection: oldest.ID, Name: words.Duration(r.next.gcLifeTime)}), reason.EndOrLowerGCWait)
 	}
 }

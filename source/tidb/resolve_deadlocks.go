@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 )
@@ -25,13 +26,13 @@ func (r *reading) findDeadlocks() {
 	// This is the only CLUSTER_ table that refuses. The others then show the account's own rows, in silence.
 	if err := r.facts.deadlockIDs.Replies[fact.All].Err; err != nil && err.Denied && !r.lacksProcess() {
 		r.Add(model.Notice{
-			Section: model.SectionTransactions, Blind: true, Problem: "the cluster's tables hide others' transactions, because PROCESS counts there only from a default role",
-			Fix: "SET DEFAULT ROLE ALL TO " + r.Grantee + ";",
+			Section: model.SectionTransactions, Blind: true, Problem: reason.ProcessByRole,
+			Fix: model.Quote("SET DEFAULT ROLE ALL TO " + r.Grantee + ";"),
 		})
 	}
 	if slices.ContainsFunc(ids, func(e deadlockEdge) bool { return known(e.id()) < 0 }) {
 		reply := fact.Ask(&r.Questions, r.facts.deadlocks, key)
-		r.Blind(reply.Err, "deadlocks", needProcess, model.SectionDeadlocks)
+		r.Blind(reply.Err, model.Quote("deadlocks"), needProcess, model.SectionDeadlocks)
 		var found []model.Deadlock
 		for _, e := range reply.Rows {
 			found = addEdge(found, e)
@@ -81,7 +82,7 @@ func addEdge(deadlocks []model.Deadlock, e deadlockEdge) []model.Deadlock {
 		stamp, _, _ := strings.Cut(e.stamp, ".")
 		at, deadlocks = len(deadlocks), append(deadlocks, model.Deadlock{ID: id, Node: e.node, Stamp: stamp})
 		if e.retryable {
-			deadlocks[at].Problems = []string{"TiDB retried the statement, so no client saw this deadlock"}
+			deadlocks[at].Problems = []model.Reason{reason.RetriedByTiDB}
 		}
 	}
 	d := &deadlocks[at]
@@ -107,9 +108,9 @@ func (r *reading) completeDeadlock(d *model.Deadlock) {
 			p.Earlier = append(p.Earlier, st.SQL)
 		}
 	}
-	d.NoSteps = "TiDB does not keep when each statement began, so the sides cannot be interleaved"
+	d.NoSteps = reason.StepsUntimedOnTiDB
 	// TiKV aborts the transaction that closed the cycle, and puts its edge last.
-	d.Victim, d.VictimInferred = d.Parties[len(d.Parties)-1].Name(), true
+	d.Victim, d.Certainty = d.Parties[len(d.Parties)-1].Name(), model.Guess(reason.ClosedTheCycle)
 	// The stamp is in the node's own zone. Zones differ by quarters of an hour,
 	// and a deadlock comes soon after its youngest transaction began.
 	if stamp, err := time.Parse(time.DateTime, d.Stamp); err == nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -32,10 +33,9 @@ func (r *reading) needsJobTables(err *fact.Failure) {
 	if err == nil || err.Number == errNoTable {
 		return
 	}
-	n := model.Notice{Section: model.SectionMetadata, Problem: "cannot read the metadata lock tables: " + err.Text, Blind: true}
+	n := model.Notice{Section: model.SectionMetadata, Problem: reason.MetadataTablesFailed.With(model.Args{Parts: []model.Reason{err.Why}}), Blind: true}
 	if err.Denied {
-		grants := []string{r.Grant("SELECT ON mysql.tidb_mdl_info"), r.Grant("SELECT ON mysql.tidb_ddl_job")}
-		n.Problem, n.Fix = "this account may not read the metadata lock tables", strings.Join(grants, " ")
+		n.Problem, n.Fix = reason.MetadataTablesDenied, reason.Both.Of(r.Grant("SELECT ON mysql.tidb_mdl_info"), r.Grant("SELECT ON mysql.tidb_ddl_job"))
 	}
 	r.Add(n)
 }
@@ -51,7 +51,7 @@ func (r *reading) findJobs() {
 	// tidb_mdl_view joins the same tables, but before 8.0 it scans all DDL history.
 	waiting := askUnlessSick(r, r.facts.mdlInfo, everyStore)
 	r.needsJobTables(waiting.Err)
-	submitted := slices.ContainsFunc(r.inOrder(), func(s *session) bool { return s.Seconds >= settled && s.running().Kind == sqltext.DDL })
+	submitted := slices.ContainsFunc(r.inOrder(), func(s *session) bool { return s.Time.About() >= settled && s.running().Kind == sqltext.DDL })
 	if !waiting.OK() || len(waiting.Rows) == 0 && !submitted {
 		return
 	}
@@ -65,7 +65,7 @@ func (r *reading) findJobs() {
 	}
 	for _, job := range jobs {
 		if r.sessions["job:"+job.id] == nil {
-			r.Notice(model.SectionMetadata, fmt.Sprintf("DDL job %s on %s.%s is %s, and waits for no transaction", job.id, job.schema, job.table, job.stateWords()), "")
+			r.Notice(model.SectionMetadata, reason.JobWaitsForNobody.With(model.Args{Name: job.id, Other: job.schema, Table: job.table, Said: job.stateWords()}), model.Reason{})
 		}
 	}
 }
@@ -77,12 +77,12 @@ func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
 	for _, s := range r.inOrder() {
 		// The connection that submitted the job has waited as long.
 		if s.Role == model.Client && s.Statement != "" && same(string(s.Statement)) == same(job.query) {
-			waiter.User, waiter.Host, waiter.Seconds = s.User, s.Host, s.Seconds
+			waiter.User, waiter.Host, waiter.Time = s.User, s.Host, s.Time
 		} else if s.Trx != nil && shareTable(s.row.tableIDs, step.tableIDs) {
 			users = append(users, s)
 		}
 	}
-	jobAge := waiter.Seconds
+	jobAge := waiter.Time.About()
 	if began := startOf(job.began); began > 0 { // which leaves out its time in the queue of jobs
 		jobAge = r.now - began
 	}
@@ -91,24 +91,24 @@ func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
 		stepAge = max(stepAge, jobAge)
 	}
 	// One that began after the step has the new schema. And every job is listed for a moment at each of its steps.
-	holders := slices.DeleteFunc(users, func(s *session) bool { return s.Trx.Age < max(stepAge, settled) })
-	slices.SortStableFunc(holders, func(a, b *session) int { return cmp.Compare(b.Trx.Age, a.Trx.Age) })
+	holders := slices.DeleteFunc(users, func(s *session) bool { return s.Trx.Age.About() < max(stepAge, settled) })
+	slices.SortStableFunc(holders, func(a, b *session) int { return cmp.Compare(b.Trx.Age.About(), a.Trx.Age.About()) })
 	if len(holders) == 0 && job.schemaState == writeReorganization {
-		waiter.Seconds = 0 // it may have spent that time on its backfill
+		waiter.Time = model.Clocked(0) // it may have spent that time on its backfill
 	}
-	if waiter.Seconds = r.seenFor(waiter.ID, waiter.Seconds); len(holders) == 0 && waiter.Seconds < settled {
+	if waiter.Time = model.Clocked(r.seenFor(waiter.ID, waiter.Time.About())); len(holders) == 0 && waiter.Time.About() < settled {
 		return
 	}
 	object := cmp.Or(strings.Trim(job.schema+"."+job.table, "."), "table#"+strings.Join(step.tableIDs, ","))
-	r.sessions[waiter.ID], waiter.wait = waiter, &model.Wait{Waiter: waiter.ID, Lock: model.Lock{Kind: model.KindMetadata, Object: object}, Seconds: waiter.Seconds}
+	r.sessions[waiter.ID], waiter.wait = waiter, &model.Wait{Waiter: waiter.ID, Lock: model.Lock{Kind: model.KindMetadata, Object: object}, Age: waiter.Time}
 	for _, s := range holders {
 		waiter.waitsFor(s)
 	}
 	switch {
 	case len(holders) > 1:
-		waiter.wait.Evidence = "TiDB lists every open transaction that has used the table, and not all of them need be in the way"
-	case len(holders) == 1 && (jobAge == 0 || holders[0].Trx.Age < jobAge):
-		waiter.wait.Evidence = "it has used the table, but TiDB does not say whether that was before the job's current step"
+		waiter.wait.Certainty = model.Guess(reason.TiDBListsAllUsers)
+	case len(holders) == 1 && (jobAge == 0 || holders[0].Trx.Age.About() < jobAge):
+		waiter.wait.Certainty = model.Guess(reason.BeforeStepNotKnown)
 	}
 }
 
@@ -128,11 +128,12 @@ func (r *reading) holders(tables []string) (holders []model.Holder) {
 			if !r.facts.hasMDL || r.snap.Session(s.ID) == nil || s.Trx == nil {
 				continue
 			}
-			holder := model.Holder{Session: s.Session, Hold: model.Hold{Lock: model.Lock{Kind: model.KindMetadata, Object: table}}, Seconds: s.Trx.Age}
+			holder := model.Holder{Session: s.Session, Hold: model.Hold{Lock: model.Lock{Kind: model.KindMetadata, Object: table}}, Age: s.Trx.Age}
+			holder.Certainty = model.Sure
 			if len(ids.Rows) == 0 || !s.row.listsTables {
-				holder.Evidence = "it has a transaction open, and TiDB did not say which tables that has used"
+				holder.Certainty = model.Guess(reason.TablesNotListed)
 			}
-			if holder.Evidence != "" || shareTable(s.row.tableIDs, ids.Rows) {
+			if !holder.Certainty.IsSure() || shareTable(s.row.tableIDs, ids.Rows) {
 				holders = append(holders, holder)
 			}
 		}
@@ -145,7 +146,7 @@ func markAllButTableDDL(plan []model.Planned) {
 	for i, step := range plan {
 		st := sqltext.Parse(step.Statement, false)
 		if st.Kind.LocksRows() || st.Kind == sqltext.LockTables || st.Database != "" && st.Verb != "CREATE" {
-			plan[i].Unchecked = cmp.Or(step.Unchecked, "on TiDB, only the DDL of a table is checked")
+			plan[i].Unchecked = cmp.Or(step.Unchecked, reason.OnlyTableDDL)
 		}
 	}
 }

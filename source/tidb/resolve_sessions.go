@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
+	"locktop/source/internal/fact"
 )
 
 type session struct {
@@ -47,7 +49,7 @@ func (r *reading) findSessions() {
 			p.node = near
 		}
 		s := r.connection(p.node, p.id, false)
-		s.User, s.Host, s.DB, s.Idle, s.Seconds, s.Statement = p.user, p.host, p.db, p.idle, p.seconds, model.SQL(p.statement)
+		s.User, s.Host, s.DB, s.Idle, s.Time, s.Statement = p.user, p.host, p.db, p.idle, p.time, model.SQL(p.statement)
 		s.Cut = len(p.statement) >= pollText
 		s.digest, s.row.id, r.now, all = p.digest, p.trx, p.clock, append(all, s)
 	}
@@ -82,7 +84,7 @@ func (r *reading) noteCrowdedNodes(processes []process) {
 			running[p.node]++
 		}
 		if !p.idle && running[p.node] == nearlyAllTokens {
-			r.Notice(model.SectionServer, cmp.Or(p.node, "this node")+" runs nearly the 1,000 statements that token-limit allows by default", useAnotherNode)
+			r.Notice(model.SectionServer, reason.NearTokenLimit.With(model.Args{Name: p.node}), reason.UseAnotherNode)
 		}
 	}
 }
@@ -100,7 +102,8 @@ func (r *reading) connection(node, number string, anyNode bool) *session {
 
 func (r *reading) begins(s *session) {
 	t := s.row
-	s.Trx = &model.Transaction{ID: t.id, Age: max(r.now-startOf(t.id), 0), Changed: t.keys, RollingBack: t.state == "RollingBack"}
+	age := max(r.now-startOf(t.id), 0)
+	s.Trx = &model.Transaction{ID: t.id, Changed: t.keys, RollingBack: t.state == "RollingBack"}
 	s.Autocommit = !s.Idle && len(t.digests) == 1 && t.digests[0] == s.digest && t.state == "Committing"
 	r.byTrx[t.id] = s
 	// A stale read's timestamp is in the past by design. It locks nothing.
@@ -108,11 +111,14 @@ func (r *reading) begins(s *session) {
 	switch {
 	case t.keys > 0, s.Role != model.Client:
 	case known:
-		s.Trx.Age = min(s.Trx.Age, r.facts.takenAt.Sub(began).Seconds())
+		age = min(age, r.facts.takenAt.Sub(began).Seconds())
 	case len(t.digests) <= 1 && (!s.Idle || len(t.digests) == 1), s.running().AsOf:
-		s.Trx.Age = min(s.Trx.Age, s.Seconds+1)
+		age = min(age, s.Time.Most())
 	}
-	r.next.began[t.id] = r.ago(s.Trx.Age)
+	r.next.began[t.id] = r.ago(age)
+	if s.Trx.Age = model.Exactly(age); r.facts.server.Undated {
+		s.Trx.Age = model.AtLeast(age)
+	}
 }
 
 // transaction finds a transaction's session. The tables are read at different
@@ -120,6 +126,9 @@ func (r *reading) begins(s *session) {
 func (r *reading) transaction(trx string) *session {
 	if r.byTrx[trx] == nil {
 		s := &session{Session: model.Session{ID: "trx:" + trx, Role: model.Detached}, row: transaction{id: trx}}
+		if r.facts.transactions.Replies[fact.All].Partial { // which may well have its connection
+			s.Role = model.Unnamed
+		}
 		r.begins(s)
 		r.sessions[s.ID] = s
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 )
@@ -33,10 +34,10 @@ func (r *reading) sight(s *session) {
 	switch latest, wasSeen := seen[at]; {
 	case at < 0 || at >= keptDigests-1:
 	case s.Idle && wasSeen:
-		s.Seconds = min(s.Seconds, r.facts.takenAt.Sub(latest.last).Seconds())
+		s.Time = model.Clocked(min(s.Time.About(), r.facts.takenAt.Sub(latest.last).Seconds()))
 	case !s.Idle && s.Statement != "" && s.row.digests[at] == s.digest:
 		seen = copyOf(seen)
-		seen[at] = sighting{string(s.Statement), s.Cut, r.ago(s.Seconds), r.facts.takenAt}
+		seen[at] = sighting{string(s.Statement), s.Cut, r.ago(s.Time.About()), r.facts.takenAt}
 	}
 	if seen != nil {
 		r.next.sightings[s.row.id] = seen
@@ -50,7 +51,7 @@ func (r *reading) findStatements() {
 			if earlier, complete := r.earlier(s); complete {
 				s.Earlier = earlier
 			} else if r.isSick(summaries) {
-				r.Notice(model.SectionTransactions, "the statement summaries are slow, so a holder's earlier statements are not known for now", "")
+				r.Notice(model.SectionTransactions, reason.SummariesSlow, model.Reason{})
 			}
 		}
 	}

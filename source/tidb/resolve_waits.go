@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"locktop/internal/words"
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -24,12 +24,12 @@ func (r *reading) inLockCall(s *session) float64 {
 }
 
 func (s *session) wantsNamedLock() bool {
-	return !s.Idle && s.Seconds >= 1 && s.running().GetsLock
+	return !s.Idle && s.Time.About() >= 1 && s.running().GetsLock
 }
 
 // mayWait is what makes it worth asking every store for its lock waits.
 func (s *session) mayWait() bool {
-	slowWrite := s.Seconds >= 1 && s.running().Kind.LocksRows() // a transaction's first statement can read Idle
+	slowWrite := s.Time.About() >= 1 && s.running().Kind.LocksRows() // a transaction's first statement can read Idle
 	return s.row.state == "LockWaiting" || s.row.state == "Committing" || slowWrite || s.wantsNamedLock()
 }
 
@@ -40,8 +40,8 @@ func (r *reading) findLockWaits() {
 		return
 	}
 	reply := askUnlessSick(r, table, everyStore)
-	if r.Blind(reply.Err, "data_lock_waits", needProcess, model.SectionWaits); reply.Err != nil && reply.Err.Denied {
-		r.Blind(reply.Err, "others' transactions", needProcess, model.SectionTransactions, model.SectionMetadata)
+	if r.Blind(reply.Err, model.Quote("data_lock_waits"), needProcess, model.SectionWaits); reply.Err != nil && reply.Err.Denied {
+		r.Blind(reply.Err, model.Quote("others' transactions"), needProcess, model.SectionTransactions, model.SectionMetadata)
 		return // the other tables then show only this account's own rows
 	}
 	var named []lockWait
@@ -83,49 +83,52 @@ func (r *reading) waits(s *session, lock model.Lock) {
 	}
 	seconds := r.inLockCall(s)
 	if !s.Idle && s.row.keys < fewKeys {
-		seconds = max(seconds, s.Seconds)
+		seconds = max(seconds, s.Time.About())
 	}
-	if remembered := r.seenFor(s.ID+"/"+s.row.id+"/"+s.digest, seconds); s.Role != model.Client || remembered <= s.Seconds+1 {
+	if remembered := r.seenFor(s.ID+"/"+s.row.id+"/"+s.digest, seconds); s.Role != model.Client || remembered <= s.Time.Most() {
 		seconds = remembered
 	}
-	s.wait = &model.Wait{Waiter: s.ID, Lock: lock, Seconds: seconds}
+	s.wait = &model.Wait{Waiter: s.ID, Lock: lock, Age: model.Clocked(seconds)}
+	if !s.Time.Bounded() && r.facts.server.Undated {
+		s.wait.Age = model.AtLeast(seconds)
+	}
 }
 
 func (s *session) waitsFor(holder *session) {
 	if holder != s && !slices.Contains(s.wait.Blockers, holder.ID) {
 		s.wait.Blockers, holder.blocks = append(s.wait.Blockers, holder.ID), true
+		s.wait.Certainty = model.Sure
 	}
 }
 
 // findUnlisted looks for the waits that DATA_LOCK_WAITS leaves out, or cannot tie to a connection.
 func (r *reading) findUnlisted(s *session, named []lockWait, listed bool) {
-	const skipped = "TiKV does not list every wait: a store that fails to answer is skipped in silence"
-	const checkStores = "Check that every TiKV store is up."
+	checkStores := reason.CheckStores
 	switch inCall := r.inLockCall(s); {
 	case s.wantsNamedLock():
 		r.findNamedWait(s, named)
-	case s.row.state == "Committing" && s.Seconds >= settled && s.row.keys < fewKeys:
+	case s.row.state == "Committing" && s.Time.About() >= settled && s.row.keys < fewKeys:
 		r.waits(s, model.Lock{Kind: model.KindRow})
-		r.guessHolders(s, "its commit has lasted "+words.Span(s.Seconds)+", as an autocommit write's does behind a lock; only its own node would list that wait")
-	case inCall >= stuck, !listed && s.row.state == "LockWaiting" && s.Seconds >= settled:
+		r.guessHolders(s, reason.SlowCommit.With(model.Args{Time: s.Time}))
+	case inCall >= stuck, !listed && s.row.state == "LockWaiting" && s.Time.About() >= settled:
 		r.waits(s, model.Lock{Kind: model.KindRow})
-		r.Notice(model.SectionWaits, skipped, checkStores)
+		r.Notice(model.SectionWaits, reason.StoresSkipped, checkStores)
 	case inCall >= settled:
-		r.Add(model.Notice{Section: model.SectionWaits, Problem: "a lock call is slow, and it may be waiting; " + skipped, Fix: checkStores, Blind: true})
+		r.Add(model.Notice{Section: model.SectionWaits, Problem: reason.SlowLockCall, Fix: checkStores, Blind: true})
 	}
 }
 
 // guessHolders names the older transactions that have keys in one of the waiter's tables.
-func (r *reading) guessHolders(s *session, evidence string) {
+func (r *reading) guessHolders(s *session, evidence model.Reason) {
 	for _, other := range r.inOrder() {
 		holdsKeys := other.row.keys > 0 && other.row.state != "Committing"
-		if holdsKeys && other.Trx.Age >= s.wait.Seconds && shareTable(other.row.tableIDs, s.row.tableIDs) {
+		if holdsKeys && other.Trx.Age.About() >= s.wait.Age.About() && shareTable(other.row.tableIDs, s.row.tableIDs) {
 			s.waitsFor(other)
-			s.wait.Evidence = evidence + ", and this transaction is older and has used the same table"
+			s.wait.Certainty = model.Guess(reason.OlderOnSameTable.Of(evidence))
 		}
 	}
-	if s.wait.Evidence == "" {
-		r.Notice(model.SectionWaits, "a wait is inferred: "+evidence, "Run locktop against "+s.Node+" to see its holder.")
+	if !s.wait.Inferred() {
+		r.Notice(model.SectionWaits, reason.WaitInferred.Of(evidence), reason.RunAgainstNode.With(model.Args{Name: s.Node}))
 	}
 }
 
@@ -138,5 +141,5 @@ func (r *reading) findNamedWait(s *session, named []lockWait) {
 			s.waitsFor(r.transaction(w.holder))
 		}
 	}
-	r.Notice(model.SectionWaits, "TiDB does not say which connection holds a GET_LOCK", "Find it in the application, or have it call RELEASE_LOCK.")
+	r.Notice(model.SectionWaits, reason.NamedLockHolder, reason.FindInApplication)
 }

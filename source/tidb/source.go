@@ -65,7 +65,9 @@ func (c *cluster) Holders(ctx context.Context, names []string, plan ...model.Pla
 		// Only the tables of waits and deadlocks refuse an account that would see no transactions but its own.
 		r := c.gather(ctx, conn, whole, func(r *reading) { holders.Holders = r.holdersOf(holders) })
 		c.memory.Store(&r.next)
-		holders.Blind = r.snap.Blind(model.SectionTransactions)
+		if holders.Blind = r.snap.Blind(model.SectionTransactions); holders.Blind == nil {
+			holders.Coverage = model.Whole
+		}
 		return nil
 	})
 	return holders, err

@@ -92,7 +92,7 @@ func workThrough(ctx context.Context, m *monitor.Monitor, memory *recording.Memo
 		return nil
 	}
 	if kill := m.KillSome(ctx, []model.Target{g.Target(g.Roots[0].ID)}, model.KillConnection)[0]; kill.Outcome != model.Gone {
-		return errors.New("the kill failed: " + kill.Detail)
+		return errors.New("the kill failed: " + present.Say(kill.Detail))
 	}
 	return nil
 }

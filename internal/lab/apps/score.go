@@ -160,7 +160,7 @@ func (p *Profile) score(truth Checkout) {
 		if b.User != "shop" && !b.Uncharged { // a restocking client holds the row too, for an instant
 			continue
 		}
-		outcome := truth.Judge(model.Hold{Statement: b.Origin + b.Statement, Cut: b.Cut, Inferred: b.Inferred})
+		outcome := truth.Judge(model.Hold{Statement: b.Origin + b.Statement, Cut: b.Cut, Certainty: b.Certainty})
 		p.Shares[outcome] += b.Share
 		if (outcome == lab.Right || outcome == lab.RightGuess) && fileOf(b.Origin) != "" {
 			p.Line += b.Share

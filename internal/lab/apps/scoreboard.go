@@ -44,8 +44,8 @@ func (a App) printScore(ctx context.Context, out io.Writer, server *lab.Server) 
 		return err
 	}
 	cells := []string{a.Name, server.Version, hung.String()}
-	if hold.Doubt != "" {
-		cells[2] += " (" + hold.Doubt + ")"
+	if string(present.DoubtOf(hold)) != "" {
+		cells[2] += " (" + string(present.DoubtOf(hold)) + ")"
 	}
 	for _, outcome := range lab.Outcomes {
 		cells = append(cells, fmt.Sprintf("%.0f%%", 100*busy.Shares[outcome]))

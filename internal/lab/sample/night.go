@@ -34,13 +34,13 @@ func (n *Night) next(h Hold, waiters, waited int) *model.Snapshot {
 		s.Sessions = nil
 	} else {
 		root := &s.Sessions[0]
-		root.ID, root.Seconds, root.Earlier[0].SQL = h.ID, float64(n.Second-h.Since), model.SQL("UPDATE "+h.Table+" SET qty = 7 WHERE id = 1 /* file='"+h.Table+".py:12' */")
-		root.Trx.ID, root.Trx.Started, root.Trx.Age = "9"+h.ID, Start.Unix()+int64(h.Since), root.Seconds
+		root.ID, root.Time, root.Earlier[0].SQL = h.ID, model.Clocked(float64(n.Second-h.Since)), model.SQL("UPDATE "+h.Table+" SET qty = 7 WHERE id = 1 /* file='"+h.Table+".py:12' */")
+		root.Trx.ID, root.Trx.Started, root.Trx.Age = "9"+h.ID, Start.Unix()+int64(h.Since), model.Clocked(root.Time.About())
 	}
 	for i := range s.Waits {
 		w := &s.Waits[i]
-		w.Blockers, w.Seconds, w.Lock.Object, w.Lock.Place = []string{h.ID}, float64(waited)+0.5, "shop."+h.Table, h.Table
-		s.Sessions[0].Holds = []model.Hold{{Lock: w.Lock, Statement: s.Sessions[0].Earlier[0].SQL, Step: 1}}
+		w.Blockers, w.Age, w.Lock.Object, w.Lock.Place = []string{h.ID}, model.Clocked(float64(waited)+0.5), "shop."+h.Table, h.Table
+		s.Sessions[0].Holds = []model.Hold{{Lock: w.Lock, Certainty: model.Sure, Statement: s.Sessions[0].Earlier[0].SQL, Step: 1}}
 	}
 	s.Server.Run.Started += 100 * n.restarts
 	s.Counters = model.Counters{RowWaits: new(n.waits), RowWaitMS: new(n.waitedMS), Timeouts: new(n.timeouts), Deadlocks: new(n.deadlocks), Waiting: new(int64(waiters))}
@@ -73,7 +73,7 @@ func (n *Night) Stall(h Hold, waiters, seconds int) *Night {
 func (n *Night) Drain(table string, perSecond int) *Night {
 	last := n.Readings[len(n.Readings)-1]
 	for left := len(last.Waits) - perSecond; left > 0; left -= perSecond {
-		s := n.next(Hold{strconv.Itoa(7000 + left), table, n.Second}, left, int(last.Waits[0].Seconds)+1)
+		s := n.next(Hold{strconv.Itoa(7000 + left), table, n.Second}, left, int(last.Waits[0].Age.About())+1)
 		s.Queues = []model.Queue{{Handovers: 3, Served: perSecond, Seconds: 1}}
 		for i := range s.Waits {
 			s.Waits[i].Queue = 1
@@ -126,5 +126,5 @@ func (n *Night) Restart() *Night {
 // Kill is one that a colleague has sent half a second after a reading.
 func Kill(id string, second int) model.Kill {
 	target := model.Target{Server: Reading(0, 0).Server, Session: model.Session{ID: id}}
-	return model.Kill{At: At(second).Add(time.Second / 2), Target: target, Mode: model.KillConnection, Outcome: model.Gone, By: "dba@bastion"}
+	return model.Kill{Certainty: model.Sure, At: At(second).Add(time.Second / 2), Target: target, Mode: model.KillConnection, Outcome: model.Gone, By: "dba@bastion"}
 }

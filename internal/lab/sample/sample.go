@@ -16,7 +16,7 @@ var Start = time.Date(2026, 1, 5, 14, 2, 11, 0, time.UTC)
 func Reading(n, waiters int) *model.Snapshot {
 	// Real times and costs are ragged, which matters to compression.
 	jitter := time.Duration(uint64(n) * 2654435761 % 3_000_000)
-	s := &model.Snapshot{
+	s := &model.Snapshot{Coverage: model.Whole,
 		TakenAt: Start.Add(time.Duration(n)*time.Second + jitter), Cost: 4*time.Millisecond + jitter/3,
 		Server: model.Server{
 			Flavor: model.MySQL, Version: "8.4.2", Address: "db1:3306", Run: model.Run{ID: "3e11fa47-71ca-11e1-9e33-c80aa9429562", Started: 1767000000},
@@ -31,8 +31,8 @@ func Reading(n, waiters int) *model.Snapshot {
 	}
 	session := func(id, seconds int) model.Session {
 		return model.Session{
-			ID: strconv.Itoa(id), User: "app", Host: "10.0.3.7", DB: "shop", Seconds: float64(seconds + n%3600),
-			Trx: &model.Transaction{ID: strconv.Itoa(900_000 + id), Age: float64(seconds + 2 + n%3600), Isolation: "REPEATABLE READ", Locked: new(int64(1))},
+			ID: strconv.Itoa(id), User: "app", Host: "10.0.3.7", DB: "shop", Time: model.Clocked(float64(seconds + n%3600)),
+			Trx: &model.Transaction{ID: strconv.Itoa(900_000 + id), Age: model.Clocked(float64(seconds + 2 + n%3600)), Isolation: "REPEATABLE READ", Locked: new(int64(1))},
 		}
 	}
 	holder := session(4711, 134)
@@ -43,7 +43,7 @@ func Reading(n, waiters int) *model.Snapshot {
 		waiter.Statement = model.SQL(fmt.Sprintf("UPDATE stock SET qty = qty - %d WHERE id = 1", 1+i%9))
 		s.Sessions = append(s.Sessions, waiter)
 		s.Waits = append(s.Waits, model.Wait{
-			Waiter: waiter.ID, Blockers: []string{holder.ID}, Seconds: waiter.Seconds,
+			Waiter: waiter.ID, Certainty: model.Sure, Blockers: []string{holder.ID}, Age: model.Clocked(waiter.Time.About()),
 			Lock: model.Lock{Kind: model.KindRow, Object: "shop.stock", Index: "PRIMARY", Key: "id=1", Mode: "X,REC_NOT_GAP", Place: "2:4:2"},
 		})
 	}
@@ -62,7 +62,7 @@ func Deadlock(id string) model.Deadlock {
 		}
 	}
 	return model.Deadlock{
-		ID: id, Stamp: "2026-01-05 13:59:11", At: Start.Add(-3 * time.Minute), Victim: "4602", Raw: "*** (1) TRANSACTION:\nthe raw secret",
+		ID: id, Stamp: "2026-01-05 13:59:11", At: Start.Add(-3 * time.Minute), Certainty: model.Sure, Victim: "4602", Raw: "*** (1) TRANSACTION:\nthe raw secret",
 		Parties: []model.Party{party("4602", "orders", "pay_flow", "4605"), party("4605", "pay_flow", "orders", "4602")},
 	}
 }

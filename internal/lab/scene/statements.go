@@ -8,6 +8,7 @@ import (
 
 	"locktop/internal/diagnose"
 	"locktop/internal/lab"
+	"locktop/internal/present"
 	"locktop/model"
 	"locktop/source/mysql"
 )
@@ -66,7 +67,7 @@ func (c *Court) judgeStatements(ctx context.Context, v *Verdict) error {
 		outcome := lab.OutcomeOf(claim.hold, isTrue)
 		v.Statements = append(v.Statements, outcome)
 		if outcome == lab.Wrong && v.Fault == "" {
-			v.Fault, v.Detail = WrongStatement, fmt.Sprintf("%s was taken by %s, not by %.80s", claim.lock.Brief(), truth.SQL, said)
+			v.Fault, v.Detail = WrongStatement, fmt.Sprintf("%s was taken by %s, not by %.80s", present.LockBrief(claim.lock), truth.SQL, said)
 		}
 	}
 	return nil

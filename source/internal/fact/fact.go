@@ -6,11 +6,15 @@ package fact
 import (
 	"slices"
 
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
 // Name is the server's table or statement that a Table holds the replies of.
 type Name string
+
+// Words is the name as a part of a reason.
+func (n Name) Words() model.Reason { return model.Quote(string(n)) }
 
 // All is the key of a table that is read whole.
 const All = ""
@@ -25,6 +29,8 @@ type Table[Row any] struct {
 type Reply[Row any] struct {
 	Rows []Row    `json:",omitempty"`
 	Err  *Failure `json:",omitempty"`
+	// Partial is set where rows are seen to be missing.
+	Partial bool
 	// Read is unset until the server has been asked.
 	Read bool
 }
@@ -35,7 +41,7 @@ func (r Reply[Row]) OK() bool { return r.Read && r.Err == nil }
 // NeverEmpty is for a list that must have the reader's own row. Without any row it has failed, whatever the server said.
 func (r Reply[Row]) NeverEmpty() Reply[Row] {
 	if r.OK() && len(r.Rows) == 0 {
-		r.Err = &Failure{Text: "the server's answer is empty"}
+		r.Err = &Failure{Why: reason.EmptyAnswer}
 	}
 	return r
 }
@@ -45,7 +51,7 @@ type Failure struct {
 	Number uint16
 	// Denied is set when a privilege is missing.
 	Denied bool
-	Text   string
+	Why    model.Reason
 }
 
 // Put files a reply.
@@ -60,7 +66,7 @@ func (t *Table[Row]) Put(key string, rows []Row, err *Failure) {
 func (t *Table[Row]) Withhold(need Need) {
 	for _, key := range need.Keys {
 		if need.Table == t.Name {
-			t.Put(key, nil, &Failure{Text: "it is not in the evidence"})
+			t.Put(key, nil, &Failure{Why: reason.NotInEvidence})
 		}
 	}
 }
@@ -75,6 +81,8 @@ type Need struct {
 type Questions struct {
 	Needs   []Need
 	Notices []model.Notice
+	// MissesWaiters is set when there may be more than could be listed.
+	MissesWaiters bool
 	// Grantee is locktop's account, as GRANT takes it.
 	Grantee string
 }
@@ -97,30 +105,30 @@ func Ask[Row any](q *Questions, t Table[Row], key string) Reply[Row] {
 
 // Add notes a notice once.
 func (q *Questions) Add(n model.Notice) {
-	if !slices.Contains(q.Notices, n) {
+	if !slices.ContainsFunc(q.Notices, n.Same) {
 		q.Notices = append(q.Notices, n)
 	}
 }
 
 // Notice notes something that was skipped or inferred.
-func (q *Questions) Notice(section model.Section, problem, fix string) {
+func (q *Questions) Notice(section model.Section, problem, fix model.Reason) {
 	q.Add(model.Notice{Section: section, Problem: problem, Fix: fix})
 }
 
 // Grant is the statement that gives the account a privilege, such as "PROCESS ON *.*".
-func (q *Questions) Grant(privilege string) string {
-	return "GRANT " + privilege + " TO " + q.Grantee + ";"
+func (q *Questions) Grant(privilege string) model.Reason {
+	return model.Quote("GRANT " + privilege + " TO " + q.Grantee + ";")
 }
 
-func (q *Questions) explain(err *Failure, what, privilege string) model.Notice {
+func (q *Questions) explain(err *Failure, what model.Reason, privilege string) model.Notice {
 	if err.Denied {
-		return model.Notice{Problem: "this account may not read " + what, Fix: q.Grant(privilege)}
+		return model.Notice{Problem: reason.MayNotRead.Of(what), Fix: q.Grant(privilege)}
 	}
-	return model.Notice{Problem: "cannot read " + what + ": " + err.Text}
+	return model.Notice{Problem: reason.CannotRead.Of(what, err.Why)}
 }
 
 // Failed notes why something could not be read, if it failed.
-func (q *Questions) Failed(err *Failure, section model.Section, what, privilege string) {
+func (q *Questions) Failed(err *Failure, section model.Section, what model.Reason, privilege string) {
 	if err != nil {
 		n := q.explain(err, what, privilege)
 		n.Section = section
@@ -129,7 +137,7 @@ func (q *Questions) Failed(err *Failure, section model.Section, what, privilege 
 }
 
 // Blind is Failed for something without which the sections prove nothing.
-func (q *Questions) Blind(err *Failure, what, privilege string, sections ...model.Section) {
+func (q *Questions) Blind(err *Failure, what model.Reason, privilege string, sections ...model.Section) {
 	if err == nil {
 		return
 	}
@@ -140,11 +148,18 @@ func (q *Questions) Blind(err *Failure, what, privilege string, sections ...mode
 	}
 }
 
-// OutOfTime marks a reading that was made without all that it needed.
-func (q *Questions) OutOfTime(s *model.Snapshot) {
+// Conclude gives a reading its notices, and says how much of the waiting it covers.
+func (q *Questions) Conclude(s *model.Snapshot) {
 	if len(q.Needs) > 0 {
-		s.Incomplete = true
-		q.Notice(model.SectionWaits, "time ran out before "+string(q.Needs[0].Table)+" was read, so this reading is incomplete",
-			"Run locktop closer to the server.")
+		q.MissesWaiters = true
+		q.Notice(model.SectionWaits, reason.OutOfTime.Of(q.Needs[0].Table.Words()), reason.RunCloser)
+	}
+	switch s.Notices = q.Notices; {
+	case s.Blind() != nil:
+		s.Coverage = model.Absent
+	case q.MissesWaiters:
+		s.Coverage = model.Partial
+	default:
+		s.Coverage = model.Whole
 	}
 }

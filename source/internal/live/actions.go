@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -26,7 +27,7 @@ type Session interface {
 	// Kill sends the kill. Its error says why nothing was killed.
 	Kill(ctx context.Context, mode model.KillMode) error
 	// Outcome is what the reading's last Follow showed of the kill.
-	Outcome(ctx context.Context, mode model.KillMode) (model.Outcome, string)
+	Outcome(ctx context.Context, mode model.KillMode) (model.Outcome, model.Reason)
 }
 
 // Actions are a source's Details, Explain and Kill.
@@ -67,7 +68,7 @@ func (a Actions) Details(ctx context.Context, target model.Target) model.Details
 	})
 	d.At, d.Session = asked, target.Session.ID
 	if err != nil {
-		d.Notes = append(d.Notes, "Nothing more was read: "+err.Error()+".")
+		d.Notes = append(d.Notes, reason.NothingMore.With(model.Args{Parts: []model.Reason{model.ReasonOf(err)}}))
 	}
 	return d
 }
@@ -77,7 +78,7 @@ func (a Actions) Explain(ctx context.Context, target model.Target) model.Plan {
 	plan := model.Plan{At: time.Now(), Session: target.Session.ID, Statement: target.Session.Latest()}
 	err := a.inspect(ctx, target, func(ctx context.Context, s Session) error { return s.Explain(ctx, &plan) })
 	if err != nil && len(plan.Steps) == 0 {
-		plan.Refusal = err.Error()
+		plan.Refusal = model.ReasonOf(err)
 	}
 	return plan
 }

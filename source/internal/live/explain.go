@@ -13,9 +13,6 @@ import (
 	"locktop/model"
 )
 
-// PlannedAgain is the origin of a plan that ExplainText made.
-const PlannedAgain = "its text, planned again in a transaction that was rolled back"
-
 // ExplainText plans another's statement, in that statement's schema and in a
 // transaction that is rolled back. Its errors are ready to show.
 func ExplainText(ctx context.Context, conn *link.Conn, schema, explain string, statement sqltext.Explainable, visit func(link.Row)) ([]link.Warning, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"locktop/internal/link"
+	"locktop/model"
 	"locktop/source/internal/fact"
 )
 
@@ -36,7 +37,7 @@ func FailureOf(err error) *fact.Failure {
 	if err == nil {
 		return nil
 	}
-	return &fact.Failure{Number: link.Number(err), Denied: link.Denied(err), Text: err.Error()}
+	return &fact.Failure{Number: link.Number(err), Denied: link.Denied(err), Why: model.ReasonOf(err)}
 }
 
 // File puts one statement's rows under the keys that it asked for.

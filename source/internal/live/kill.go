@@ -2,13 +2,12 @@ package live
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"locktop/internal/killing"
 	"locktop/internal/link"
-	"locktop/internal/words"
+	"locktop/internal/reason"
 	"locktop/model"
 )
 
@@ -25,7 +24,7 @@ const (
 func (a Actions) KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
 	attempts := make([]attempt, len(targets))
 	for i, target := range targets {
-		attempts[i].Kill = model.Kill{At: time.Now(), Target: target, Mode: mode, Outcome: model.Refused, Detail: killing.Protected(target)}
+		attempts[i].Kill = model.Kill{At: time.Now(), Target: target, Mode: mode, Certainty: model.Sure, Outcome: model.Refused, Detail: killing.Protected(&target.Session)}
 	}
 	began := time.Now()
 	err := a.with(ctx, link.Kill, targets, func(ctx context.Context, conn *link.Conn, reading Reading) error {
@@ -45,8 +44,8 @@ func (a Actions) KillSome(ctx context.Context, targets []model.Target, mode mode
 	kills := make([]model.Kill, len(attempts))
 	for i, one := range attempts {
 		kills[i] = one.Kill
-		if one.Detail == "" && err != nil {
-			kills[i].Detail = err.Error()
+		if one.Detail.IsZero() && err != nil {
+			kills[i].Detail = model.ReasonOf(err)
 		}
 	}
 	return kills
@@ -58,14 +57,14 @@ type attempt struct {
 	session Session
 }
 
-func (a *attempt) stop(why error) { a.session, a.Detail = nil, why.Error() }
+func (a *attempt) stop(why error) { a.session, a.Detail = nil, model.ReasonOf(why) }
 
 // recheck leaves a session in each attempt that may go ahead.
 func recheck(reading Reading, attempts []attempt) {
 	var shown, now int64
 	for i := range attempts {
 		a := &attempts[i]
-		if a.Detail != "" {
+		if !a.Detail.IsZero() {
 			continue
 		}
 		found, err := reading.Find(a.Target)
@@ -74,8 +73,8 @@ func recheck(reading Reading, attempts []attempt) {
 			continue
 		}
 		fresh := found.Fresh()
-		if why := killing.Changed(a.Target, fresh, a.Mode); why != "" {
-			a.stop(errors.New(why))
+		if why := killing.Changed(a.Target, fresh, a.Mode); !why.IsZero() {
+			a.stop(why.Err())
 			continue
 		}
 		a.session = found
@@ -87,7 +86,7 @@ func recheck(reading Reading, attempts []attempt) {
 	}
 	for i := range attempts {
 		if attempts[i].session != nil {
-			attempts[i].stop(errors.New("together they have now changed " + words.Count(now, "row") + ", so the rollback would be far longer than was shown"))
+			attempts[i].stop(reason.GroupHasGrown.With(model.Args{Count: int64(now)}).Err())
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 )
@@ -55,7 +56,7 @@ func resolvePlan(ctx context.Context, conn *link.Conn, plan []model.Planned) (re
 			case len(found) > 0 && !slices.Contains(tables, found[0]):
 				tables = append(tables, found[0])
 			case len(found) == 0 && !st.IfExists && !sqltext.ContainsFold(p.made, name):
-				step.Unchecked = "there is no table " + name + " that this account can see"
+				step.Unchecked = reason.NoSuchTable.With(model.Args{Name: name})
 			case len(found) == 0 && st.IfExists:
 				absent[i] = name
 			}
@@ -69,7 +70,7 @@ func resolvePlan(ctx context.Context, conn *link.Conn, plan []model.Planned) (re
 			continue
 		}
 		if elsewhere, _ := p.findBare(bare); len(elsewhere) > 0 { // a failure has shown above
-			resolved[i].Unchecked = "no table of the migration is in " + schema + ", but there is " + elsewhere[0] + "; check the schema"
+			resolved[i].Unchecked = reason.WrongSchema.With(model.Args{Name: schema, Other: elsewhere[0]})
 		}
 	}
 	return resolved, tables, nil
@@ -88,24 +89,24 @@ func (p *planner) findBare(name string) ([]string, error) {
 var checkedVerbs = strings.Fields("SELECT INSERT REPLACE UPDATE DELETE LOAD DO SET USE BEGIN START COMMIT ROLLBACK SAVEPOINT RELEASE LOCK UNLOCK DEALLOCATE")
 
 // WhyUnchecked says why a statement's text does not tell all that it locks, or is "". What is not known to be safe is not.
-func WhyUnchecked(st *sqltext.Statement) string {
-	const notUnderstood = "it is not understood, or its text does not say what it locks"
+func WhyUnchecked(st *sqltext.Statement) model.Reason {
+	notUnderstood := reason.NotUnderstood
 	switch {
 	// A stored program's body is not run. A DROP TRIGGER does not name its table.
 	case st.Object == "TRIGGER" && len(st.Tables) > 0, (st.Object == "FUNCTION" || st.Object == "PROCEDURE") && len(st.Routines) > 0:
-		return ""
+		return model.Reason{}
 	case !st.Understood:
 		return notUnderstood
 	case st.GetsLock:
-		return "GET_LOCK waits for whoever has that name"
+		return reason.TakesNamedLock
 	case st.SetsGlobal, st.Verb == "FLUSH", st.Kind == sqltext.BackupLock, st.Kind == sqltext.BackupStage:
-		return "it acts on the whole server, and can wait for any running statement"
+		return reason.ActsOnServer
 	case len(st.Routines) > 0 && st.Object != "VIEW" && st.Object != "TRIGGER" && st.Object != "EVENT":
-		return "it calls " + st.Routines[0].Name + ", which may be a stored function that locks more"
+		return reason.CallsFunction.With(model.Args{Name: st.Routines[0].Name})
 	case st.Kind == sqltext.DDL && slices.Contains([]string{"TABLE", "INDEX", "VIEW", "SEQUENCE"}, st.Object) && len(st.Tables) > 0, st.Database != "":
-		return ""
+		return model.Reason{}
 	case st.Kind != sqltext.DDL && slices.Contains(checkedVerbs, st.Verb):
-		return ""
+		return model.Reason{}
 	}
 	return notUnderstood
 }

@@ -48,12 +48,16 @@ type Thread struct {
 	// Thread and Name are performance_schema's.
 	Thread, Name                   string `json:",omitempty"`
 	User, Host, DB, Command, State string `json:",omitempty"`
-	Seconds                        float64
+	Time                           model.Interval
 	Statement                      string `json:",omitempty"`
 	// Cut is set when there may be more of the statement than this.
 	Cut bool `json:",omitempty"`
 	// QueryID numbers the running statement, or else the last. Only MariaDB's processlist has it.
 	QueryID string `json:",omitempty"`
+	// A paste can know a thread only from another table, so that it is Unlisted, and even its connection Unnamed.
+	Unlisted, Unnamed bool
+	// RunsFree is set where a paste shows it in InnoDB, and waiting for no row.
+	RunsFree bool
 	// Memory is the bytes that the connection has taken, on MariaDB.
 	Memory int64 `json:",omitempty"`
 }
@@ -103,14 +107,18 @@ type Trx struct {
 	Cut                                  bool `json:",omitempty"`
 	// Started is in Unix seconds.
 	Started         int64
-	Age             float64
+	Age             model.Interval
 	Locked, Changed int64
 	RollingBack     bool `json:",omitempty"`
 	// Request is the id of the lock that it waits for, if any.
-	Request string  `json:",omitempty"`
-	Waited  float64 `json:",omitempty"`
+	Request string `json:",omitempty"`
+	Waited  model.Interval
 	// AmbiguousTime is set when it began near a change of the clocks, so its times may be an hour out.
 	AmbiguousTime bool `json:",omitempty"`
+	// Uncounted is set where a paste lacks Locked and Changed.
+	Uncounted bool
+	// Doubt is set where a paste does not settle who is in the way of its request.
+	Doubt model.Reason
 	// Proof is set on the reading's own row, which shows that the table was filled for it.
 	Proof bool `json:",omitempty"`
 }
@@ -150,6 +158,8 @@ type MetadataLock struct {
 	Granted                 bool
 	// Owner is a thread in metadata_locks, and a connection in metadata_lock_info.
 	Owner string
+	// Doubt is set where a paste lacks a column that tells locks apart.
+	Doubt model.Reason
 	// Event is the owner's event that took it.
 	Event int64
 }

@@ -81,7 +81,7 @@ func (s *session) inTransaction() (statements history, open bool) {
 	case trx.isOpen(), s.current != nil && s.current.InTransaction:
 		return trx.statements, true
 	// Under autocommit, a statement is a transaction that began with it.
-	case s.Trx != nil && (s.Idle || s.Trx.Age > s.Seconds+1 || past[len(past)-1].InTransaction):
+	case s.Trx != nil && (s.Idle || s.Trx.Age.Exceeds(s.Time) || past[len(past)-1].InTransaction):
 		return trx.statements, true
 	}
 	return nil, false
@@ -94,7 +94,7 @@ func (h history) reachesBack(trx bounded) bool {
 
 // beganWithItsWait is as far as whole seconds tell.
 func (s *session) beganWithItsWait() bool {
-	return s.request != nil && s.Trx.Age <= s.Seconds+1 && s.grantedLocks() <= 0 && s.Trx.Changed == 0
+	return s.request != nil && !s.Trx.Age.Exceeds(s.Time) && s.grantedLocks() <= 0 && s.Trx.Changed == 0
 }
 
 // historyComplete reports whether every statement of its open transaction is known and understood.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/lockmode"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -14,8 +15,8 @@ import (
 // This file names candidates where no statement ties anyone to a lock.
 
 // contended is each object that a waiter may want, with the longest wait for it.
-func (m *metadataWaits) contended(waiters []*session) (objects []object, waited map[object]float64) {
-	waited = map[object]float64{}
+func (m *metadataWaits) contended(waiters []*session) (objects []object, waited map[object]model.Interval) {
+	waited = map[object]model.Interval{}
 	type likeness struct{ statement, state string }
 	seen := map[likeness]bool{}
 	for _, s := range waiters {
@@ -26,7 +27,7 @@ func (m *metadataWaits) contended(waiters []*session) (objects []object, waited 
 				if _, known := waited[locks[i].object]; !known {
 					objects = append(objects, locks[i].object)
 				}
-				waited[locks[i].object] = max(waited[locks[i].object], s.Seconds)
+				waited[locks[i].object] = model.Longer(waited[locks[i].object], s.Time)
 			}
 		}
 	}
@@ -52,18 +53,18 @@ func (m *metadataWaits) conjectureGrants(waiters []*session) {
 	}
 }
 
-func (m *metadataWaits) conjectureTransactions(o object, doubtful []*session, waited float64) {
+func (m *metadataWaits) conjectureTransactions(o object, doubtful []*session, waited model.Interval) {
 	l := metadataLock{object: o, mode: lockmode.SharedWrite, granted: true}
 	holdsRows := m.knownToHoldRowsOf(o.name)
 	for _, l.owner = range doubtful {
 		l.conjectured, l.remoteness = !holdsRows[l.owner.ID], 0
 		switch {
 		case !l.conjectured:
-			l.evidence = "it holds row locks of " + o.name
+			l.certainty = model.Guess(reason.HoldsRowsOf.With(model.Args{Table: o.name}))
 		case m.Purpose == Holders:
-			l.evidence = "it has a transaction open, and not all the tables that it has used are known"
-		case l.owner.age()+1 >= waited && (o.name == "" || l.owner.worksIn(o.name)):
-			l.evidence, l.remoteness = "it has had a transaction open since before the wait began", l.owner.transactionRemoteness(waited)
+			l.certainty = model.Guess(reason.TablesNotAllKnown)
+		case !waited.Exceeds(l.owner.age()) && (o.name == "" || l.owner.worksIn(o.name)):
+			l.certainty, l.remoteness = model.Guess(reason.OpenSinceBefore), l.owner.transactionRemoteness(waited)
 		default:
 			continue
 		}
@@ -113,15 +114,15 @@ func (m *metadataWaits) statementsUsing(table string) int {
 
 // possibleLockTablesHolders are the clients that could hold LOCK TABLES or a global read
 // lock unseen, because their history does not show otherwise. The likeliest is first.
-func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []metadataLock) {
+func (r *resolver) possibleLockTablesHolders(o object, waited model.Interval) (locks []metadataLock) {
 	l := metadataLock{
 		object: o, mode: lockmode.NoReadWrite, granted: true, conjectured: true,
-		evidence: r.silence() + ", so connections are ranked by how shortly before the wait they last ran something",
+		certainty: model.Guess(reason.RankedByTime.Of(r.silence())),
 	}
 	inStage := o.namespace == backupSpace && r.seemsInBackupStage()
 	switch {
 	case inStage:
-		l.mode, l.evidence = lockmode.BackupWaitCommit, "BACKUP STAGE has been run here and only commits and DDL wait, but this server does not list who holds a stage"
+		l.mode, l.certainty = lockmode.BackupWaitCommit, model.Guess(reason.StageNotListed)
 	case o.namespace == backupSpace && r.isMariaDB():
 		l.mode = lockmode.BackupDDL
 	case o.namespace == globalSpace:
@@ -139,10 +140,10 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 			lock.remoteness += 0.5
 		}
 		switch {
-		case s.tool().BacksUp() && s.age() <= s.Seconds+1: // one that reads a snapshot keeps no such lock
-			lock.remoteness, lock.evidence = -2, r.silence()+", but the first candidate is a backup, which takes one"
+		case s.tool().BacksUp() && !s.age().Exceeds(s.Time): // one that reads a snapshot keeps no such lock
+			lock.remoteness, lock.certainty = -2, model.Guess(reason.FirstIsABackup.Of(r.silence()))
 		case inStage && s.DB == "" && s.hasLockTablesMemory(usualMemory): // as mariabackup's have, of which the latest at work has the stage
-			lock.remoteness = -1 / (1 + s.Seconds)
+			lock.remoteness = -1 / (1 + s.Time.About())
 		case s.hasLockTablesMemory(usualMemory):
 			// A DDL can leave such a block behind. So it goes before an old transaction only if InnoDB sees a locked table.
 			lock.remoteness = 1 - 1/(1+lock.remoteness)
@@ -150,7 +151,7 @@ func (r *resolver) possibleLockTablesHolders(o object, waited float64) (locks []
 				lock.remoteness--
 			}
 			if o.namespace != backupSpace {
-				lock.evidence = r.silence() + ", but the first candidate has taken the 8 KB of memory that LOCK TABLES needs"
+				lock.certainty = model.Guess(reason.FirstTookMemory.Of(r.silence()))
 			}
 		}
 		locks = append(locks, lock)
@@ -211,24 +212,20 @@ func (r *resolver) mayLockUnseen(s *session) bool {
 
 // remoteness is how long before the wait a session last began or ended a statement: waits
 // follow soon after a lock is taken. One that has been at work since comes after those, and one that waits comes last.
-func remoteness(s *session, waited float64) float64 {
+func remoteness(s *session, waited model.Interval) float64 {
 	const year = 365 * 24 * 3600
-	rounding := 0.0
-	if s.Seconds == math.Floor(s.Seconds) || waited == math.Floor(waited) {
-		rounding = 1
-	}
 	switch {
 	case s.waitKind != "" || s.request != nil:
 		return 3 * year
-	case s.Seconds+rounding < waited:
-		return 2*year + waited - s.Seconds
+	case waited.Exceeds(s.Time):
+		return 2*year + waited.About() - s.Time.About()
 	}
-	return min(1+math.Abs(s.Seconds-waited), year)
+	return min(1+math.Abs(s.Time.About()-waited.About()), year)
 }
 
-// transactionRemoteness is 0 for a transaction that surely began before the wait. Its age is in whole seconds.
-func (s *session) transactionRemoteness(waited float64) float64 {
-	if s.Seconds >= waited || s.age() > waited+1 {
+// transactionRemoteness is 0 for a transaction that surely began before the wait.
+func (s *session) transactionRemoteness(waited model.Interval) float64 {
+	if s.Time.About() >= waited.About() || s.age().Exceeds(waited) {
 		return 0
 	}
 	return remoteness(s, waited)
@@ -237,21 +234,23 @@ func (s *session) transactionRemoteness(waited float64) float64 {
 // lastResort lists anyone who could hold a lock that nothing else explains.
 func (m *metadataWaits) lastResort(request metadataLock) []metadataLock {
 	s := request.owner
-	waited := s.Seconds
+	var waited model.Interval
 	for _, other := range m.all {
 		if other.State == s.State && m.requests[other].object == request.object {
-			waited = max(waited, other.Seconds)
+			waited = model.Longer(waited, other.Time)
 		}
 	}
-	candidates := m.possibleLockTablesHolders(request.object, waited)
+	candidates := m.possibleLockTablesHolders(request.object, model.Clocked(waited.About()))
 	if listed := m.listedAsReaders(request, candidates); len(listed) > 0 {
 		return listed
 	}
 	if request.mode.WaitsFor(lockmode.SharedWrite) {
-		for _, other := range m.where(func(other *session) bool { return other.Trx != nil && !other.isMonitor() && other.age()+1 >= waited }) {
+		for _, other := range m.where(func(other *session) bool {
+			return other.Trx != nil && !other.isMonitor() && !waited.Exceeds(other.age())
+		}) {
 			candidates = append(candidates, metadataLock{
-				owner: other, granted: true, conjectured: true, evidence: "it has had a transaction open since before the wait began",
-				remoteness: other.transactionRemoteness(waited),
+				owner: other, granted: true, conjectured: true, certainty: model.Guess(reason.OpenSinceBefore),
+				remoteness: other.transactionRemoteness(model.Clocked(waited.About())),
 			})
 		}
 	}
@@ -268,8 +267,8 @@ func (m *metadataWaits) listedAsReaders(request metadataLock, candidates []metad
 	}
 	reads := m.locks.find(request, true, []lockmode.Metadata{lockmode.SharedRead})
 	for _, l := range candidates {
-		if slices.ContainsFunc(reads, func(read metadataLock) bool { return read.owner == l.owner && read.evidence == "" }) {
-			l.evidence = "the server lists it as reading the table, which is also how it lists LOCK TABLES … READ LOCAL"
+		if slices.ContainsFunc(reads, func(read metadataLock) bool { return read.owner == l.owner && read.certainty.IsSure() }) {
+			l.certainty = model.Guess(reason.ListedAsReader)
 			listed = append(listed, l)
 		}
 	}
@@ -277,9 +276,9 @@ func (m *metadataWaits) listedAsReaders(request metadataLock, candidates []metad
 }
 
 // silence says why a lock's holder has to be guessed at.
-func (r *resolver) silence() string {
+func (r *resolver) silence() model.Reason {
 	if r.Purpose == Paste {
-		return "the evidence does not show who holds such a lock"
+		return reason.EvidenceLacksHolders
 	}
-	return "this server does not list who holds such a lock"
+	return reason.ServerLacksHolders
 }

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 )
@@ -20,7 +21,7 @@ type settings struct {
 func (r *resolver) readCounters() {
 	c := &r.snap.Counters
 	status := ask(r, r.Facts.GlobalStatus, fact.All)
-	r.Blind(status.Err, "the global status", needProcess, model.SectionCounters)
+	r.Blind(status.Err, reason.GlobalStatus, needProcess, model.SectionCounters)
 	r.next.interruptions = 0
 	for _, v := range status.Rows {
 		switch v.Name {
@@ -52,13 +53,13 @@ func (r *resolver) readCounters() {
 		c.Waiting = nil
 	}
 	metrics := ask(r, r.Facts.Metrics, fact.All)
-	r.Failed(metrics.Err, model.SectionCounters, "the timeout and deadlock counters", needProcess)
+	r.Failed(metrics.Err, model.SectionCounters, reason.LockCounters, needProcess)
 	for _, m := range metrics.Rows {
 		r.snap.Server.MaxConnections, r.next.settings.outputLocks = m.MaxConnections, m.StatusOutputLocks
 		switch {
 		case m.Name == rowWaitsMetric:
 		case m.Disabled:
-			r.Notice(model.SectionCounters, "the "+m.Name+" counter is off", enableCounter(m.Name))
+			r.Notice(model.SectionCounters, reason.CounterOff.With(model.Args{Name: m.Name}), model.Quote(enableCounter(m.Name)))
 		case m.Name == "lock_deadlocks":
 			c.Deadlocks = &m.Count
 		case m.Name == "lock_timeouts":

@@ -74,7 +74,7 @@ func (r *resolver) rememberRoster() {
 	lately := r.snap.TakenAt.Sub(r.next.aboveInnoDBAt) < listThreadsFor
 	waiters := r.count(func(s *session) bool { return s.wait != nil })
 	switch {
-	case lately, !r.isCrowded(), r.next.settings.outputLocks, waiters > fewStatements, r.snap.Incomplete:
+	case lately, !r.isCrowded(), r.next.settings.outputLocks, waiters > fewStatements, r.MissesWaiters:
 		r.next.roster = roster{}
 	case r.Purpose == Poll:
 		r.next.roster = roster{threads: r.threads, fromThreads: r.threadsRead, rowWaits: r.rowWaitsBegun()}
@@ -99,7 +99,7 @@ func (r *resolver) connection(id string) *session {
 	}
 	s := sessionOf(*t)
 	// It is idle, unless InnoDB says otherwise.
-	s.Idle, s.Seconds, s.State, s.Statement, s.Cut, s.StatementID = s.Role == model.Client, 0, "", "", false, ""
+	s.Idle, s.Time, s.State, s.Statement, s.Cut, s.StatementID = s.Role == model.Client, justBegun, "", "", false, ""
 	r.add(&s)
 	return &s
 }
@@ -152,7 +152,7 @@ func (r *resolver) scansHistory() bool { return !r.server.DataLocks && r.isCrowd
 // sparesHistory reports whether this reading makes do with what InnoDB shows of its waits, all of which are short.
 func (r *resolver) sparesHistory() bool {
 	waits := r.count(func(s *session) bool { return s.wait != nil })
-	short := r.count(func(s *session) bool { return s.request != nil && s.wait != nil && s.wait.Seconds < settledSeconds })
+	short := r.count(func(s *session) bool { return s.request != nil && s.wait != nil && s.wait.Age.About() < settledSeconds })
 	since := r.snap.TakenAt.Sub(r.Memory.historyReadAt)
 	readLately := since < costlyHistoryEvery && r.Memory.failures.sampled || since < busyHistoryEvery && r.isBusy()
 	return r.scansHistory() && r.threadsRead && short == waits && (r.Purpose == Sample || r.Purpose == Poll && readLately)

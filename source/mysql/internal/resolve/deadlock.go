@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"locktop/internal/innodb"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -94,9 +94,8 @@ func (r *resolver) countOtherDeadlocks() {
 		return
 	}
 	if others := model.OtherDeadlocks(*latest.raised, *c.Deadlocks); others > 0 {
-		r.Notice(model.SectionDeadlocks, "since the server started, InnoDB has not counted "+words.Count(others, "deadlock error")+
-			" (1213): probably metadata deadlocks, between a DDL and a transaction that reads a table and then writes it",
-			"The server keeps no report of them. Retry on 1213, and give DDL a short lock_wait_timeout.")
+		r.Notice(model.SectionDeadlocks, reason.UncountedDeadlocks.With(model.Args{Count: int64(others)}),
+			reason.RetryUncounted)
 	}
 }
 

@@ -27,7 +27,7 @@ func (r *resolver) describeSessions() {
 		r.next.historyReadAt = r.snap.TakenAt
 	}
 	if r.Purpose == Poll {
-		idle := r.where(func(s *session) bool { return s.Trx != nil && s.Idle && s.Seconds >= 1 })
+		idle := r.where(func(s *session) bool { return s.Trx != nil && s.Idle && s.Time.About() >= 1 })
 		described = slices.Concat(blockers, first(idle, mostIdleHistories))
 		r.timeYoungWaits()
 		r.listPrepared(blockers)
@@ -40,7 +40,7 @@ func (r *resolver) describeSessions() {
 	r.readHistory(slices.Concat(described, flushing))
 	r.watchWaiters(blockers)
 	r.readPrograms(slices.Concat(blockers, flushing, first(r.where(func(s *session) bool {
-		return r.Purpose == Poll && (s.wait != nil || s.Trx != nil) && s.age() >= 1
+		return r.Purpose == Poll && (s.wait != nil || s.Trx != nil) && s.age().About() >= 1
 	}), mostPrograms)))
 	if r.mustAsk() {
 		return
@@ -65,11 +65,11 @@ func (r *resolver) describeSessions() {
 
 // timeYoungWaits replaces whole seconds, in which a short wait reads as 0 or as 1.
 func (r *resolver) timeYoungWaits() {
-	young := first(r.where(func(s *session) bool { return s.wait != nil && s.wait.Seconds < youngWait }), mostTimed)
+	young := first(r.where(func(s *session) bool { return s.wait != nil && s.wait.Age.About() < youngWait }), mostTimed)
 	r.readCurrent(young)
 	for _, s := range young {
-		if s.current != nil && s.current.Timed && s.Seconds < s.wait.Seconds+1 {
-			s.wait.Seconds = s.Seconds
+		if s.current != nil && s.current.Timed && !s.Time.Exceeds(s.wait.Age) {
+			s.wait.Age = s.Time
 		}
 	}
 }
@@ -87,7 +87,7 @@ func (r *resolver) readPrograms(wanted []*session) {
 	}
 	if r.scansHistory() && slices.ContainsFunc(wanted, func(s *session) bool { _, known := programs[s.ID]; return !known }) {
 		// That table is scanned too, so one statement asks for all who may be next.
-		wanted = slices.Concat(wanted, r.where(func(s *session) bool { return s.Trx != nil || s.Seconds < settledSeconds }))
+		wanted = slices.Concat(wanted, r.where(func(s *session) bool { return s.Trx != nil || s.Time.About() < settledSeconds }))
 	}
 	for _, s := range first(wanted, mostHistories) {
 		if _, known := programs[s.ID]; !known && s.Role == model.Client {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"locktop/internal/doctor"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -15,13 +16,13 @@ import (
 
 // This file has the checks of the doctor command, the costliest blind spot first.
 
-func (r *resolver) check(name string, ok bool, hides, fix string) {
+func (r *resolver) check(name string, ok bool, hides, fix model.Reason) {
 	r.checks = append(r.checks, doctor.Check{Name: name, OK: ok, Hides: hides, Fix: fix})
 }
 
 // checkOption is for a fix that is lines of the server's option file.
-func (r *resolver) checkOption(name string, ok bool, hides string, options ...string) {
-	r.checks = append(r.checks, doctor.Check{Name: name, OK: ok, Hides: hides, Fix: strings.Join(options, "\n"), Restart: true})
+func (r *resolver) checkOption(name string, ok bool, hides model.Reason, options ...string) {
+	r.checks = append(r.checks, doctor.Check{Name: name, OK: ok, Hides: hides, Fix: model.Quote(strings.Join(options, "\n")), Restart: true})
 }
 
 func isDenied[Row any](reply fact.Reply[Row]) bool { return reply.Err != nil && reply.Err.Denied }
@@ -29,18 +30,17 @@ func isDenied[Row any](reply fact.Reply[Row]) bool { return reply.Err != nil && 
 func (r *resolver) checkAccount() {
 	grants := facts.Grants(ask(r, r.Facts.Grants, fact.All).Rows)
 	r.check("direct-connection", r.server.Proxy == "",
-		"Behind a proxy, each statement may reach another server, and kills are refused.", "Connect to the server itself.")
+		reason.ProxyHides, reason.ConnectDirectly)
 	r.check("process-privilege", !isDenied(ask(r, r.Facts.Metrics, fact.All)),
-		"InnoDB's transactions, row locks and deadlocks, so nearly every wait.", r.Grant(needProcess))
+		reason.ProcessHides, r.Grant(needProcess))
 	r.check("performance-schema-privilege", cover(grants, "performance_schema", "SELECT"),
-		"The holders of locks, which are then inferred, and the statements that they have run. Its instruments cannot be checked either.", r.Grant(needPerformanceSchema))
+		reason.PerformanceSchemaPrivilegeHides, r.Grant(needPerformanceSchema))
 	r.check("replication-privilege", !isDenied(ask(r, r.Facts.ReplicaStatus, fact.All)),
-		"A replica's lag, and the error on which it has stopped.", r.Grant(r.replicaPrivilege()))
+		reason.ReplicationHides, r.Grant(r.replicaPrivilege()))
 	r.check("table-privilege", r.seesTables(grants),
-		"The names of a key's columns, and the tables behind a view. Of two locking statements on one table, the right one is then a guess,"+
-			" unless it was seen to wait. The grant shows no rows.", r.Grant("REFERENCES ON *.*"))
+		reason.TablePrivilegeHides, r.Grant("REFERENCES ON *.*"))
 	if r.server.KillProcedure == "" {
-		r.check("kill-privilege", grants.AllowKill(), "Nothing, but a kill of another account's connection is refused.", r.Grant(r.server.KillPrivilege()))
+		r.check("kill-privilege", grants.AllowKill(), reason.KillPrivilegeHides, r.Grant(r.server.KillPrivilege()))
 	}
 }
 
@@ -81,7 +81,7 @@ func (r *resolver) setting(name string) (value int64, found bool) {
 
 func (r *resolver) checkServer() {
 	r.checkHistory()
-	const hidesMetadata = "Who holds a metadata lock, LOCK TABLES or the global read lock. Behind an ALTER, the holder is then one of several guesses."
+	hidesMetadata := reason.MetadataLocksHide
 	switch on := r.readInstruments(false); {
 	case r.isMariaDB():
 		r.check("metadata-locks", on.Plugin, hidesMetadata, installLockInfo)
@@ -90,7 +90,7 @@ func (r *resolver) checkServer() {
 	case r.threadsRead:
 		r.check("metadata-locks", on.Metadata, hidesMetadata, showMetadataLocks)
 	}
-	r.checkOption("thread-instances", !r.next.settings.threadsLost, "All that performance_schema would show of the connections for which it had no room.",
+	r.checkOption("thread-instances", !r.next.settings.threadsLost, reason.ThreadInstancesHide,
 		fmt.Sprint("performance_schema_max_thread_instances=", r.snap.Server.MaxConnections+200))
 	if metrics := ask(r, r.Facts.Metrics, fact.All); metrics.OK() {
 		var fixes []string
@@ -99,20 +99,20 @@ func (r *resolver) checkServer() {
 				fixes = append(fixes, enableCounter(m.Name))
 			}
 		}
-		r.check("innodb-counters", fixes == nil, "The counts of deadlocks and timeouts, or the purge backlog.", strings.Join(fixes, "\n"))
+		r.check("innodb-counters", fixes == nil, reason.CountersHide, model.Quote(strings.Join(fixes, "\n")))
 	}
 	all, _ := r.setting("innodb_print_all_deadlocks")
-	r.check("all-deadlocks", all == 1, "Each deadlock that the next one replaces before a reading. With the fix, the error log has them all, and locktop deadlock reads it.",
-		"SET GLOBAL innodb_print_all_deadlocks = ON;")
+	r.check("all-deadlocks", all == 1, reason.DeadlockLogHides,
+		model.Quote("SET GLOBAL innodb_print_all_deadlocks = ON;"))
 }
 
 func (r *resolver) checkHistory() {
+	hidesHistory := reason.HistoryHides
 	const (
-		hidesHistory = "What a holder has run. Its locking statement is then known only if locktop saw it wait, and where its time went is not."
-		longHistory  = 60
-		longText     = 4096
+		longHistory = 60
+		longText    = 4096
 	)
-	r.checkOption("performance-schema", r.server.PerformanceSchema, "Each client's program and process, and all that the checks of statements below need.", "performance_schema=ON")
+	r.checkOption("performance-schema", r.server.PerformanceSchema, reason.PerformanceSchemaHides, "performance_schema=ON")
 	switch {
 	case !r.server.PerformanceSchema:
 		r.checkOption("statement-history", false, hidesHistory, "performance_schema=ON",
@@ -121,19 +121,18 @@ func (r *resolver) checkHistory() {
 		r.check("statement-history", r.readInstruments(false).History, hidesHistory, keepHistory)
 	}
 	if on, found := r.setting("statement/sql/update"); found {
-		r.check("statement-times", on == 1, "When each statement ran, so the timed transaction and the order of a deadlock's steps.", enableInstruments("statement/%"))
+		r.check("statement-times", on == 1, reason.TimersHide, model.Quote(enableInstruments("statement/%")))
 	}
 	if on, found := r.setting(facts.StoredCodeInstrument); found {
-		r.check("stored-code", on == 1, "The procedure, function, trigger or event that took a lock.", enableInstruments(facts.StoredCodeInstrument))
+		r.check("stored-code", on == 1, reason.StoredCodeHides, model.Quote(enableInstruments(facts.StoredCodeInstrument)))
 	}
 	const historySize, textLength = "performance_schema_events_statements_history_size", "performance_schema_max_sql_text_length"
 	size, _ := r.setting(historySize)
 	r.checkOption("history-length", size >= longHistory,
-		"A transaction's earlier statements. A savepoint counts as one, and a prepared statement as up to three. So an ORM's locking statement"+
-			" has often gone, unless locktop saw it wait.", fmt.Sprint(historySize, "=", longHistory))
+		reason.HistoryLengthHides, fmt.Sprint(historySize, "=", longHistory))
 	length, _ := r.setting(textLength)
 	r.checkOption("statement-length", length >= longText,
-		"The end of a long statement, with its table, its locking clause and its trailing tags, unless locktop saw it run.", fmt.Sprint(textLength, "=", longText))
+		reason.TextLengthHides, fmt.Sprint(textLength, "=", longText))
 }
 
 func enableInstruments(pattern string) string {
@@ -144,8 +143,8 @@ func (r *resolver) checkApplication() {
 	if !r.isMariaDB() {
 		executed, _ := r.setting("Com_stmt_execute")
 		r.check("prepared-statements", executed == 0 || r.server.KeepsPreparedText,
-			"The text of the binary prepared statements that clients send, unless locktop saw them wait. Before MySQL 9 the history has none.",
-			"Have the driver send plain text: interpolateParams=true in Go, PDO::ATTR_EMULATE_PREPARES in PHP, useServerPrepStmts=false in JDBC.")
+			reason.PreparedTextHides,
+			reason.SendPlainText)
 	}
 	statements := slices.Clone(ask(r, r.Facts.LatelyRun, fact.All).Rows)
 	for _, s := range r.all {
@@ -158,6 +157,6 @@ func (r *resolver) checkApplication() {
 	}
 	namesCode := func(statement string) bool { return len(sqltext.Parse(statement, false).Tags.Place()) > 0 }
 	r.check("tags", slices.ContainsFunc(statements, namesCode),
-		"The file, route or job that a statement comes from. None of the statements that the server shows now has such tags.",
-		"Have the application add sqlcommenter's or marginalia's comments. The manual's page on origins has the lines for Rails, Django, Laravel and GORM.")
+		reason.TagsHide,
+		reason.AddTags)
 }

@@ -34,7 +34,7 @@ func (r *resolver) completeStatement(s *session) {
 func (r *resolver) ranThroughout(s *session, later facts.Thread) bool {
 	const longerThanAReading = 5
 	switch {
-	case later.Seconds >= longerThanAReading && later.Seconds >= math.Floor(s.Seconds):
+	case later.Time.About() >= longerThanAReading && later.Time.About() >= math.Floor(s.Time.About()):
 		return true
 	case s.thread == "":
 		return later.QueryID != "" && later.QueryID == s.queryID()

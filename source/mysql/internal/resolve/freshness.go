@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/innodb"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
@@ -20,8 +21,7 @@ func (r *resolver) trustedTrx() []facts.Trx {
 	case r.status != nil && statusWillDo:
 		return nil
 	case !r.trxSafe():
-		r.Notice(model.SectionTransactions, "innodb_trx would stall the server in a pile-up this large, so it was not read:"+
-			" read-only transactions and isolation levels are missing", "")
+		r.Notice(model.SectionTransactions, reason.TrxWouldStall, model.Reason{})
 		return nil
 	}
 	const proofAttempts = 4
@@ -42,8 +42,8 @@ func (r *resolver) trustedTrx() []facts.Trx {
 		// A transaction may just have ended, so it takes a second look.
 		again := attempt == 0 || r.Purpose.NeedsProof() && attempt+1 < proofAttempts
 		if !again || r.status != nil && (!r.readStatus(2*attempt+1) || !r.trxSafe()) {
-			r.Notice(model.SectionTransactions, "innodb_trx is stale or cut short, so it was not used: read-only transactions are missing",
-				"It refreshes only when nobody has read it for 100 ms. Slow down other monitors of this server.")
+			r.Notice(model.SectionTransactions, reason.TrxStale,
+				reason.SlowOtherMonitors)
 			if r.status == nil {
 				r.readStatus(0)
 			}
@@ -55,10 +55,9 @@ func (r *resolver) trustedTrx() []facts.Trx {
 func (r *resolver) readTrx(attempt int) ([]facts.Trx, bool) {
 	reply := ask(r, r.Facts.InnoDBTrx, strconv.Itoa(attempt))
 	if reply.Err != nil && reply.Err.Number == facts.ErrCannotConvert {
-		r.Notice(model.SectionTransactions, "this server cannot show innodb_trx while a statement holds an emoji or the like,"+
-			" so read-only transactions and isolation levels are missing", "")
+		r.Notice(model.SectionTransactions, reason.TrxCannotConvert, model.Reason{})
 	} else {
-		r.Failed(reply.Err, model.SectionTransactions, "innodb_trx", needProcess)
+		r.Failed(reply.Err, model.SectionTransactions, model.Quote("innodb_trx"), needProcess)
 	}
 	return reply.Rows, reply.OK()
 }
@@ -91,13 +90,13 @@ func (r *resolver) fitsThreads(rows []facts.Trx) bool {
 			return false
 		}
 	}
-	stuck := r.count(func(s *session) bool { return s.mayWaitForRow() && s.Seconds >= settledSeconds })
+	stuck := r.count(func(s *session) bool { return s.mayWaitForRow() && s.Time.About() >= settledSeconds })
 	return 2*waiting >= min(r.gauge(), stuck)
 }
 
 func (r *resolver) waitHasEnded(row facts.Trx) bool {
 	s := r.sessions[row.Connection]
-	return row.Waited >= 3 && !row.AmbiguousTime && !r.fromRoster && s != nil && s.Idle && s.Role == model.Client
+	return row.Waited.About() >= 3 && !row.AmbiguousTime && !r.fromRoster && s != nil && s.Idle && s.Role == model.Client
 }
 
 // fitsStatus reports whether the rows fit the status texts from around their time.
@@ -127,7 +126,7 @@ func (r *resolver) fitsStatus(rows []facts.Trx, before, after *innodb.Status) bo
 	}
 	return !slices.ContainsFunc(rows, func(row facts.Trx) bool {
 		// The text lists every transaction that has a real id.
-		ended := !before.Truncated && isRealID(row.ID) && row.Age >= 2 && !listed[row.ID]
+		ended := !before.Truncated && isRealID(row.ID) && row.Age.About() >= 2 && !listed[row.ID]
 		return ended || r.waitHasEnded(row)
 	})
 }

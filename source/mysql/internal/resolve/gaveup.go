@@ -86,7 +86,7 @@ func (r *resolver) findGaveUp() {
 func (r *resolver) readFailures(before failures) (events []facts.Event) {
 	elapsed := r.snap.TakenAt.Sub(before.since).Seconds()
 	active := r.where(func(s *session) bool {
-		return s.thread != "" && (s.Seconds <= elapsed+1 || before.waits[s.ID] != lastWait{})
+		return s.thread != "" && (s.Time.About() <= elapsed+1 || before.waits[s.ID] != lastWait{})
 	})
 	if !r.isCrowded() || r.scansHistory() || len(active) > mostHistories {
 		return ask(r, r.Facts.Failures, fact.All).Rows // readHistory reports a failure to read this table

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -51,7 +52,7 @@ func (r *resolver) readHistory(sessions []*session) {
 			continue
 		}
 		reply := ask(r, r.Facts.History, s.thread)
-		r.Failed(reply.Err, model.SectionServer, "the statement history", needPerformanceSchema)
+		r.Failed(reply.Err, model.SectionServer, reason.StatementHistory, needPerformanceSchema)
 		if reply.OK() && (len(reply.Rows) > 0 || r.readInstruments(false).History) {
 			s.setHistory(historyOf(reply.Rows))
 		}
@@ -80,7 +81,7 @@ func (s *session) setHistory(events []event) {
 	s.StatementID = latestStatementID(events)
 	// The processlist counts whole seconds, and from the start of the last statement.
 	if n := len(past); s.Idle && n > 0 && past[n-1].Timed {
-		s.Seconds = past[n-1].EndedAgo
+		s.Time = model.Exactly(past[n-1].EndedAgo)
 	}
 }
 
@@ -99,8 +100,8 @@ func (s *session) setCurrent(e event) {
 	if s.current == nil || e.ID > s.current.ID {
 		s.current = &e
 	}
-	if !s.Idle && e.Timed && s.Applier == "" && math.Abs(e.StartedAgo-s.Seconds) < 1.5 {
-		s.Seconds = e.StartedAgo
+	if !s.Idle && e.Timed && s.Applier == "" && math.Abs(e.StartedAgo-s.Time.About()) < 1.5 {
+		s.Time = model.Exactly(e.StartedAgo)
 	}
 }
 

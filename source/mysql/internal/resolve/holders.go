@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"locktop/internal/lockmode"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/internal/tools"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -43,7 +43,7 @@ func (r *resolver) findHolders() {
 			r.readPrograms([]*session{s})
 			at, position[s] = len(r.holders.Holders), len(r.holders.Holders)
 			hold := r.holdOf(s, o.describe(o.mode), o.pointer)
-			holder := model.Holder{Session: s.Session, Hold: hold, Evidence: o.evidence, Seconds: max(s.age(), hold.Seconds)}
+			holder := model.Holder{Session: s.Session, Hold: hold, Certainty: o.certainty, Age: model.Longer(s.age(), hold.Held)}
 			r.holders.Holders = append(r.holders.Holders, holder)
 		}
 		holder := &r.holders.Holders[at]
@@ -53,8 +53,7 @@ func (r *resolver) findHolders() {
 		}
 	}
 	if !m.grantsListed {
-		r.holders.Caveat = "This server does not list metadata locks. So a transaction that has opened the table and read no InnoDB row " +
-			"can be missed, and so can an open HANDLER or a global read lock."
+		r.holders.Caveat = reason.MetadataNotListed
 	}
 }
 
@@ -68,8 +67,8 @@ func (m *metadataWaits) admitUnlistedWaits(wanted []metadataLock) {
 		request := m.requests[s]
 		forTheSame := slices.ContainsFunc(wanted, func(l metadataLock) bool { return l.object == request.object })
 		if s.waitKind == model.KindFlush && usesRows || s.waitsForMetadata() && !m.grantsListed && forTheSame && !m.locks.blocks(request) {
-			problem := "connection " + s.ID + " already waits (" + s.State + "), and this could wait for the same"
-			m.Add(model.Notice{Section: model.SectionMetadata, Problem: problem, Fix: "Run locktop to see who is in its way.", Blind: true})
+			problem := reason.AlreadyWaits.With(model.Args{Connection: s.ID, Name: s.State})
+			m.Add(model.Notice{Section: model.SectionMetadata, Problem: problem, Fix: reason.SeeWhoBlocks, Blind: true})
 			return
 		}
 	}
@@ -83,7 +82,7 @@ type obstacle struct {
 }
 
 // mayShareRows is the evidence of a request that stands for row locks, since no list says which rows a statement will want.
-const mayShareRows = "its open transaction may have locked rows of that table, and whether the statement wants the same ones is not known"
+var mayShareRows = reason.MayShareRows
 
 func (m *metadataWaits) locksNeededBy(st *statement) (locks []metadataLock) {
 	for _, l := range m.locksTakenBy(st) {
@@ -98,7 +97,7 @@ func (m *metadataWaits) locksNeededBy(st *statement) (locks []metadataLock) {
 		}
 	}
 	for _, table := range m.tablesWithRowsLockedBy(st) {
-		locks = append(locks, metadataLock{object: object{tableSpace, table}, mode: lockmode.ReadOnly, evidence: mayShareRows})
+		locks = append(locks, metadataLock{object: object{tableSpace, table}, mode: lockmode.ReadOnly, certainty: model.Guess(mayShareRows)})
 	}
 	if m.isMariaDB() && st.Verb == "ALTER" {
 		locks = append(locks, onTables(m.parentsNamedBy(st), lockmode.ReadOnly)...)
@@ -137,12 +136,12 @@ func (m *metadataWaits) obstaclesTo(step int, wanted []metadataLock) (found []ob
 	}
 	for _, l := range onObjects {
 		holders := m.locks.holders(l)
-		if l.evidence == mayShareRows { // a shared read has the same metadata lock as a plain one
+		if l.certainty.Reason.Is(mayShareRows) { // a shared read has the same metadata lock as a plain one
 			readers := m.locks.find(l, true, []lockmode.Metadata{lockmode.SharedRead})
 			holders = append(holders, slices.DeleteFunc(readers, func(read metadataLock) bool { return read.owner.Trx.RowsLocked() == 0 })...)
 		}
 		for _, held := range slices.Concat(holders, m.locks.ahead(l), m.locks.upgraded(l)) {
-			held.evidence = cmp.Or(held.evidence, l.evidence)
+			held.certainty = held.certainty.And(l.certainty)
 			found = append(found, obstacle{metadataLock: held, step: step})
 		}
 		changesTable := st.Kind == sqltext.DDL && (st.Verb != "CREATE" || st.Object == "INDEX") && st.Names(m.Plan[step].Schema, l.name)
@@ -151,7 +150,7 @@ func (m *metadataWaits) obstaclesTo(step int, wanted []metadataLock) (found []ob
 		}
 		for _, s := range m.where((*session).dumpsASnapshot) {
 			if !slices.ContainsFunc(holders, func(held metadataLock) bool { return held.owner == s && !held.conjectured }) {
-				found = append(found, obstacle{metadataLock{object: l.object, owner: s, granted: true}, step, true})
+				found = append(found, obstacle{metadataLock{object: l.object, owner: s, granted: true, certainty: model.Sure}, step, true})
 			}
 		}
 	}
@@ -212,7 +211,7 @@ func (m *metadataWaits) inferHoldersOf(wanted []metadataLock) {
 		}
 	}
 	// 5.7's instrument never shows a lock that was taken before it was turned on.
-	unlisted := func(s *session) bool { return s.Trx != nil && !listed[s] && s.age() >= 1 }
+	unlisted := func(s *session) bool { return s.Trx != nil && !listed[s] && s.age().About() >= 1 }
 	locksUnlisted := m.count(unlisted) > 0 || m.tablesLockedIdle() > 0
 	if m.grantsListed && (m.isMariaDB() || m.server.DataLocks || !locksUnlisted) {
 		return
@@ -226,22 +225,22 @@ func (m *metadataWaits) inferHoldersOf(wanted []metadataLock) {
 		if l.namespace != tableSpace {
 			continue
 		}
-		m.conjectureTransactions(l.object, doubtful, 0)
+		m.conjectureTransactions(l.object, doubtful, model.Clocked(0))
 		if m.mayBeUnderLockTables(l.object) {
-			for _, locker := range m.possibleLockTablesHolders(l.object, 0) {
+			for _, locker := range m.possibleLockTablesHolders(l.object, model.Clocked(0)) {
 				m.locks.add(locker)
 			}
 		}
 		for _, s := range m.where(func(s *session) bool {
 			return s.waitsForMetadata() && m.running(s).Kind == sqltext.DDL && m.running(s).names(l.name)
 		}) {
-			m.locks.add(metadataLock{object: l.object, mode: lockmode.Upgradable, owner: s, granted: true, evidence: "its DDL is already waiting for " + l.name})
+			m.locks.add(metadataLock{object: l.object, mode: lockmode.Upgradable, owner: s, granted: true, certainty: model.Guess(reason.DDLAlreadyWaits.With(model.Args{Table: l.name}))})
 		}
 	}
 }
 
 // listLocksOf is what a session holds, as far as the server can say without a stall.
-func (r *resolver) listLocksOf(s *session) (locks []model.LockCount, notes []string) {
+func (r *resolver) listLocksOf(s *session) (locks []model.LockCount, notes []model.Reason) {
 	m := r.listMetadataLocks()
 	for _, held := range m.locks {
 		if at := slices.IndexFunc(held, func(l metadataLock) bool { return l.owner == s && l.granted }); at >= 0 {
@@ -249,19 +248,19 @@ func (r *resolver) listLocksOf(s *session) (locks []model.LockCount, notes []str
 		}
 	}
 	if !m.grantsListed {
-		notes = append(notes, "This server does not list metadata locks; the ! key says what to turn on.")
+		notes = append(notes, reason.TurnOnMetadata)
 	}
 	switch {
 	case s.Trx == nil || s.Trx.RowsLocked() == 0:
 	case !r.server.DataLocks || !r.server.PerformanceSchema:
-		notes = append(notes, "This server lists a row lock only when someone waits for it.")
+		notes = append(notes, reason.RowLocksOnlyIfWaited)
 	// From 8.4 one small transaction's locks can be listed beside another's millions.
 	case s.Trx.RowsLocked() > fewRowLocks, !r.dataLocksSafe() && !r.server.CheapTrx, s.Trx.ID == "":
-		notes = append(notes, "Its row locks are not listed, because with "+words.Count(r.rowLocks(), "lock")+" on the server that could stall it.")
+		notes = append(notes, reason.RowLocksWouldStall.With(model.Args{Count: int64(r.rowLocks())}))
 	default:
 		reply := ask(r, r.Facts.TrxLocks, s.Trx.ID)
 		if reply.Err != nil {
-			notes = append(notes, "Its row locks could not be listed: "+reply.Err.Text+".")
+			notes = append(notes, reason.RowLocksFailed.With(model.Args{Parts: []model.Reason{reply.Err.Why}}))
 		}
 		for _, row := range reply.Rows {
 			lock := model.Lock{Kind: model.KindRow, Object: row.Table, Index: row.Index, Mode: string(row.Mode)}

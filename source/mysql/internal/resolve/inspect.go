@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
@@ -45,10 +46,10 @@ func (r *resolver) inspect() {
 		found.Details.Statement = model.SQL(found.running.SQL)
 	}
 	if len(found.Details.Statement) > facts.PollText && found.running.Cut {
-		found.Details.Notes = append(found.Details.Notes, "The statement is cut at 64 KB.")
+		found.Details.Notes = append(found.Details.Notes, reason.StatementCut)
 	}
 	if s.past != nil && !s.historyComplete() && r.transcriptOf(s).gap != "" {
-		found.Details.Notes = append(found.Details.Notes, "The server keeps only a connection's last few statements, so there may have been more.")
+		found.Details.Notes = append(found.Details.Notes, reason.MoreStatements)
 	}
 }
 

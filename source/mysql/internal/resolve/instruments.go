@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -19,12 +20,13 @@ func (r *resolver) readInstruments(again bool) facts.Instruments {
 	return *cmp.Or(r.next.instruments, &facts.Instruments{})
 }
 
-const (
-	showMetadataLocks = "UPDATE performance_schema.setup_instruments SET enabled = 'YES' WHERE name = '" + facts.MetadataInstrument + "';" +
-		" -- for locks taken from then on"
-	installLockInfo = "INSTALL SONAME 'metadata_lock_info';"
-	keepHistory     = "UPDATE performance_schema.setup_consumers SET enabled = 'YES' WHERE name LIKE '%instrumentation'" +
-		" OR name IN ('events_statements_current', 'events_statements_history');"
+var (
+	showMetadataLocks = reason.FromThenOn.With(model.Args{
+		Said: "UPDATE performance_schema.setup_instruments SET enabled = 'YES' WHERE name = '" + facts.MetadataInstrument + "';",
+	})
+	installLockInfo = model.Quote("INSTALL SONAME 'metadata_lock_info';")
+	keepHistory     = model.Quote("UPDATE performance_schema.setup_consumers SET enabled = 'YES' WHERE name LIKE '%instrumentation'" +
+		" OR name IN ('events_statements_current', 'events_statements_history');")
 )
 
 func enableCounter(name string) string { return "SET GLOBAL innodb_monitor_enable = '" + name + "';" }
@@ -33,19 +35,18 @@ func enableCounter(name string) string { return "SET GLOBAL innodb_monitor_enabl
 func (r *resolver) reportInstruments() {
 	on := r.readInstruments(false)
 	if !on.History && r.threadsRead {
-		r.Notice(model.SectionServer, "the statement history is off, so an idle holder's last statement is not known", keepHistory)
+		r.Notice(model.SectionServer, reason.HistoryOff, keepHistory)
 	}
-	const consequence = ", so holders are inferred"
 	switch {
 	case on.Metadata, on.Plugin, r.isBlind(model.SectionMetadata):
 	case r.isMariaDB():
-		r.Notice(model.SectionMetadata, "metadata_lock_info is not installed"+consequence, installLockInfo)
+		r.Notice(model.SectionMetadata, reason.PluginMissing, installLockInfo)
 	case r.threadsRead:
-		r.Notice(model.SectionMetadata, "the metadata lock instrument is off"+consequence, showMetadataLocks)
+		r.Notice(model.SectionMetadata, reason.InstrumentOff, showMetadataLocks)
 	case r.server.PerformanceSchema:
-		r.Notice(model.SectionMetadata, "metadata_locks cannot be read"+consequence, r.Grant(needPerformanceSchema))
+		r.Notice(model.SectionMetadata, reason.MetadataUnread, r.Grant(needPerformanceSchema))
 	default:
-		r.Notice(model.SectionMetadata, "performance_schema is off"+consequence, turnOnPerformanceSchema)
+		r.Notice(model.SectionMetadata, reason.MetadataOff, reason.TurnOnPerformanceSchema)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -57,7 +58,8 @@ func (r *resolver) findKills() {
 	if n := int64(len(vanished)); n > 0 && n <= max(now.spare, 0)+before.spare {
 		now.spare -= n
 		for _, was := range vanished {
-			kill := model.Kill{At: was.gone, Target: was.target, Mode: model.KillConnection, Outcome: model.Gone, Observed: true, Inferred: true}
+			kill := model.Kill{At: was.gone, Target: was.target, Mode: model.KillConnection, Outcome: model.Gone, Observed: true}
+			kill.Certainty = model.Guess(reason.WentAsKillCounted)
 			r.snap.Kills = append(r.snap.Kills, kill)
 			delete(now.involved, was.target.Session.ID)
 		}
@@ -80,6 +82,7 @@ func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill, others 
 		for _, e := range events {
 			s := r.byThread[e.Thread]
 			kill := model.Kill{At: r.snap.TakenAt.Add(-time.Duration(e.EndedAgo * float64(time.Second))), Mode: model.KillQuery, Outcome: model.Gone, Observed: true}
+			kill.Certainty = model.Sure
 			if s == nil || e.EndID == 0 || before.at.Sub(kill.At) > readLater || cancelled != (e.Errno == errInterrupted) {
 				continue
 			}
@@ -130,9 +133,9 @@ func (r *resolver) stillInvolved(earlier map[string]involved) map[string]involve
 		}
 		sinceSeen := r.snap.TakenAt.Sub(was.target.SeenAt).Seconds()
 		isThere := s != nil && was.gone.IsZero()
-		keepsItsTransaction := isThere && s.Trx != nil && s.age() >= sinceSeen
+		keepsItsTransaction := isThere && s.Trx != nil && s.age().About() >= sinceSeen
 		// A kill in the middle of a poll can show as a lost transaction before it is counted. An idle one that ran something has committed.
-		was.letGo = isThere && s.Trx == nil && (!was.target.Session.Idle || s.Seconds > sinceSeen)
+		was.letGo = isThere && s.Trx == nil && (!was.target.Session.Idle || s.Time.About() > sinceSeen)
 		if keepsItsTransaction || was.letGo || was.gone.Equal(r.snap.TakenAt) {
 			all[id] = was
 		}
@@ -143,7 +146,7 @@ func (r *resolver) stillInvolved(earlier map[string]involved) map[string]involve
 			all[s.ID] = involved{target: model.Target{Server: r.snap.Server, Session: who, SeenAt: r.snap.TakenAt, Shown: part}}
 		}
 	}
-	waiters := r.where(func(s *session) bool { return s.wait != nil && s.wait.Seconds >= 1 })
+	waiters := r.where(func(s *session) bool { return s.wait != nil && s.wait.Age.About() >= 1 })
 	for _, s := range waiters {
 		for _, id := range s.wait.Blockers {
 			if !all[id].target.SeenAt.Equal(r.snap.TakenAt) {

@@ -18,7 +18,7 @@ func (r *resolver) followEdges() {
 		return
 	}
 	// A queue that stands still is the same in both, and one probe of it costs less.
-	if r.count(func(s *session) bool { return s.request != nil && s.request.seconds >= settledSeconds }) == mayWait {
+	if r.count(func(s *session) bool { return s.request != nil && s.request.age.About() >= settledSeconds }) == mayWait {
 		return
 	}
 	if r.trxRead && mayWait*r.count(func(s *session) bool { return s.Trx != nil }) > safeEdges {
@@ -36,7 +36,7 @@ func (r *resolver) followEdges() {
 		}
 	}
 	for _, s := range r.all {
-		if s.request != nil && !waiting[s] && s.request.seconds < settledSeconds && s.thread != "" {
+		if s.request != nil && !waiting[s] && s.request.age.About() < settledSeconds && s.thread != "" {
 			s.request = nil
 		}
 	}
@@ -51,11 +51,11 @@ func (r *resolver) followEdges() {
 func (r *resolver) addLateWait(s *session, e facts.Edge) {
 	record := r.recordOf(e.Request)
 	hasOnlyRead := !isRealID(e.RequestTrx) // so that it may not be listed, however long it has waited
-	if record == "" || s.waitsOn(record) && (hasOnlyRead || r.byTrx[e.RequestTrx] == s) || hasOnlyRead && !r.fromRoster || s.Seconds >= settledSeconds && !s.Idle {
+	if record == "" || s.waitsOn(record) && (hasOnlyRead || r.byTrx[e.RequestTrx] == s) || hasOnlyRead && !r.fromRoster || s.Time.About() >= settledSeconds && !s.Idle {
 		return
 	}
 	r.moveOn(s, e.RequestTrx)
-	s.request = r.newRequest(e.Request, 0)
+	s.request = r.newRequest(e.Request, model.Clocked(0))
 	s.request.lock.Object = r.tableAt(record)
 }
 
@@ -65,7 +65,7 @@ func (r *resolver) moveOn(s *session, trx string) {
 		s.Trx, r.byTrx[trx] = &model.Transaction{ID: trx}, s
 	}
 	s.request, s.confirmed, s.innoDBQuery = nil, false, ""
-	s.Idle, s.Seconds, s.Statement, s.Cut = false, 0, "", false
+	s.Idle, s.Time, s.Statement, s.Cut = false, justBegun, "", false
 }
 
 // tableAt is the table of a record, if this reading or the one before has described a lock on the same page.

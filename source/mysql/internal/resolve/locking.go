@@ -77,10 +77,12 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 	if choice.Doubt == "" && made.inferred {
 		choice.Doubt = locking.Unconfirmed
 	}
-	hold.Doubt = string(choice.Doubt)
+	hold.Certainty = choice.Certainty()
 	if choice.At < 0 {
 		guess := r.guessPrepared(s, events, lock)
-		hold.Statement, hold.Cut, hold.Inferred = model.SQL(guess.SQL), guess.Cut, guess.SQL != ""
+		if hold.Statement, hold.Cut = model.SQL(guess.SQL), guess.Cut; guess.SQL != "" {
+			hold.Certainty.Level = model.Guessed
+		}
 		if gap != locking.Ended {
 			_, hold.Pause = s.Transcript(hold).Pauses()
 		}
@@ -88,14 +90,14 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 	}
 	e := events[choice.At]
 	client, via := r.via(all, e, lock)
-	hold.Statement, hold.Cut, hold.Inferred, hold.Via, hold.Step = model.SQL(client.SQL), client.Cut, choice.Doubt != "", via, s.stepOf(e)
+	hold.Statement, hold.Cut, hold.Via, hold.Step = model.SQL(client.SQL), client.Cut, via, s.stepOf(e)
 	if lock.Kind == model.KindNamed && hold.Grant == 0 && e.EndID > 0 {
 		hold.Grant = e.ID + 1
 	}
 	if gap != locking.Ended {
-		hold.Seconds, hold.AtLeast = r.heldSince(s, events[choice.At:], lock)
+		hold.Held = r.heldSince(s, events[choice.At:], lock)
 		hold.IdleSeconds, hold.Pause = s.Transcript(hold).Pauses()
-		hold.IdleSeconds = min(hold.IdleSeconds, hold.Seconds)
+		hold.IdleSeconds = min(hold.IdleSeconds, hold.Held.About())
 	}
 	return hold
 }
@@ -127,7 +129,14 @@ func (e event) awaited(wanted model.Lock) bool {
 }
 
 // heldSince is how long ago the first of the statements got its lock, which may be long after it asked.
-func (r *resolver) heldSince(s *session, events history, lock model.Lock) (seconds float64, atLeast bool) {
+func (r *resolver) heldSince(s *session, events history, lock model.Lock) model.Interval {
+	var seconds float64
+	timedAs := func(seconds float64, exact bool) model.Interval {
+		if exact {
+			return model.Exactly(seconds)
+		}
+		return model.AtLeast(seconds)
+	}
 	e, waited := events[0], events[0].got(lock)
 	timed, running := e.Timed && !e.endUnseen, e.EndID == 0
 	isSmall := func(part, whole float64) bool { return part <= max(whole/10, 0.01) }
@@ -135,15 +144,17 @@ func (r *resolver) heldSince(s *session, events history, lock model.Lock) (secon
 	case timed && r.server.RowWaitsTimed && lock.Kind == model.KindRow && !e.Nested && s.past != nil:
 		seconds = max(e.StartedAgo-e.LockWait, e.EndedAgo)
 		mayHaveWaitedForAnother := !waited && (running || max(e.Examined, e.Rows) > 1)
-		return seconds, mayHaveWaitedForAnother && !isSmall(e.LockWait, seconds)
+		return timedAs(seconds, !mayHaveWaitedForAnother || isSmall(e.LockWait, seconds))
 	case timed && !running && e.Examined < indexing.ManyRows: // it got its lock as it ended, if its time went into waiting for it
 		const aSampleApart = 0.25
 		waitedToTheEnd := waited && r.snap.TakenAt.Sub(e.wait.last).Seconds()-e.EndedAgo <= aSampleApart
-		return e.EndedAgo, !waitedToTheEnd && !isSmall(e.StartedAgo-e.EndedAgo, e.EndedAgo)
+		return timedAs(e.EndedAgo, waitedToTheEnd || isSmall(e.StartedAgo-e.EndedAgo, e.EndedAgo))
+	case timed && running && lock.Kind == model.KindTable: // whose writers take turns, so that most of that may have been its own wait
+		return model.Between(0, e.StartedAgo)
 	case timed && !waited && (!running || e.StartedAgo >= 1 || lock.Kind != model.KindRow || s.Trx.RowsLocked() >= indexing.ManyRows):
-		return e.StartedAgo, false
+		return model.Exactly(e.StartedAgo)
 	case running && !waited, !e.Timed && !waited:
-		return 0, false
+		return model.Interval{}
 	}
 	if waited {
 		seconds = r.snap.TakenAt.Sub(e.wait.over).Seconds()
@@ -153,9 +164,9 @@ func (r *resolver) heldSince(s *session, events history, lock model.Lock) (secon
 		seconds = max(seconds, events[next].StartedAgo)
 	}
 	if s.Idle {
-		seconds = max(seconds, s.Seconds)
+		seconds = max(seconds, s.Time.About())
 	}
-	return seconds, true
+	return model.AtLeast(seconds)
 }
 
 // couldHaveLocked lists the statements whose locks the session may still hold, and why there may be more.
@@ -166,7 +177,7 @@ func (r *resolver) couldHaveLocked(s *session, lock model.Lock, made pointer) (e
 	past := s.past.events()
 	switch {
 	case s.past == nil:
-		gap = locking.NoHistory
+		gap = r.noHistory()
 	case made.event > 0 || lock.Kind == model.KindNamed:
 		events = past
 	default:
@@ -180,6 +191,13 @@ func (r *resolver) couldHaveLocked(s *session, lock model.Lock, made pointer) (e
 		events = slices.Concat(events, history{s.runningEvent()}, s.underWay[min(1, len(s.underWay)):])
 	}
 	return events, gap
+}
+
+func (r *resolver) noHistory() locking.Doubt {
+	if r.Purpose == Paste {
+		return locking.Pasted
+	}
+	return locking.NoHistory
 }
 
 func (r *resolver) couldHaveLockedRow(s *session, lock model.Lock, made pointer) (history, locking.Doubt) {
@@ -229,7 +247,7 @@ func (r *resolver) rowStatements(s *session) (history, locking.Doubt) {
 		return statements, ""
 	case open, !s.isRunning():
 		return statements, locking.Forgotten
-	case modeKnown, len(trx.statements) == 0, s.Trx != nil && trx.statements[len(trx.statements)-1].EndedAgo > s.Trx.Age+2:
+	case modeKnown, len(trx.statements) == 0, s.Trx != nil && trx.statements[len(trx.statements)-1].EndedAgo > s.Trx.Age.Most()+1:
 		return nil, ""
 	case trx.boundary != nil:
 		return trx.statements, locking.Unconfirmed

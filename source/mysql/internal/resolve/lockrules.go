@@ -7,6 +7,7 @@ import (
 
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
+	"locktop/model"
 )
 
 // This file is the servers' rules for which metadata locks a statement takes,
@@ -24,8 +25,9 @@ func (r *resolver) locksTakenBy(st *statement) []metadataLock {
 	return slices.Concat(r.schemaLocks(st), objects[:split], r.backupLocks(st), objects[split:])
 }
 
+// lockOn is one that a statement's text says it takes.
 func lockOn(space namespace, name string, mode lockmode.Metadata) metadataLock {
-	return metadataLock{object: object{space, name}, mode: mode}
+	return metadataLock{object: object{space, name}, mode: mode, certainty: model.Sure}
 }
 
 func (r *resolver) writes(st *statement) bool {

@@ -17,12 +17,11 @@ type object struct {
 // metadataLock is a lock above InnoDB, granted or pending.
 type metadataLock struct {
 	object
-	mode    lockmode.Metadata
-	owner   *session
-	granted bool
-	pointer pointer
-	// evidence is set when the lock is inferred.
-	evidence string
+	mode      lockmode.Metadata
+	owner     *session
+	granted   bool
+	pointer   pointer
+	certainty model.Certainty
 	// conjectured is set when nothing ties its owner to this object in particular.
 	conjectured bool
 	// remoteness ranks conjectures, the likeliest lowest.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/lockmode"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -33,7 +34,7 @@ func (r *resolver) findMetadataWaits() {
 	}
 	// A waiter wakes once a second, and for that moment its state is the one from before the wait.
 	for _, s := range r.all {
-		if _, listed := m.requests[s]; listed && s.wait == nil && s.waitKind == "" && s.isRunning() && s.Seconds >= 1 {
+		if _, listed := m.requests[s]; listed && s.wait == nil && s.waitKind == "" && s.isRunning() && s.Time.About() >= 1 {
 			m.explainedByList(s)
 		}
 	}
@@ -72,10 +73,10 @@ func (r *resolver) listMetadataLocks() *metadataWaits {
 	case r.mustAsk():
 	case on.Plugin: // MariaDB's performance_schema shows LOCK TABLES in the wrong mode
 		reply, byOwner = ask(r, r.Facts.MetadataLockInfo, fact.All), r.sessions
-		r.Failed(reply.Err, model.SectionMetadata, "metadata_lock_info, so holders are inferred", needProcess)
+		r.Failed(reply.Err, model.SectionMetadata, reason.MetadataLockInfo, needProcess)
 	case on.Metadata:
 		reply = ask(r, r.Facts.MetadataLocks, fact.All)
-		r.Failed(reply.Err, model.SectionMetadata, "metadata_locks, so holders are inferred", needPerformanceSchema)
+		r.Failed(reply.Err, model.SectionMetadata, reason.MetadataLocks, needPerformanceSchema)
 		m.requestsListed = reply.OK()
 	}
 	m.grantsListed = reply.OK()
@@ -83,7 +84,10 @@ func (r *resolver) listMetadataLocks() *metadataWaits {
 	for _, row := range reply.Rows {
 		l := metadataLock{
 			object: object{namespace(row.Namespace), strings.Trim(row.Schema+"."+row.Name, ".")},
-			mode:   row.Mode, owner: byOwner[row.Owner], granted: row.Granted, pointer: pointer{event: row.Event},
+			mode:   row.Mode, owner: byOwner[row.Owner], granted: row.Granted, pointer: pointer{event: row.Event}, certainty: model.Sure,
+		}
+		if !row.Doubt.IsZero() {
+			l.certainty = model.Guess(row.Doubt)
 		}
 		if l.mode.IsBackup() {
 			l.object = object{namespace: backupSpace}
@@ -142,7 +146,7 @@ func (m *metadataWaits) block(request metadataLock) bool {
 
 func (m *metadataWaits) blockBy(request metadataLock, inWay []metadataLock) {
 	s := request.owner
-	wait := model.Wait{Lock: request.describe(""), Seconds: s.Seconds}
+	wait := model.Wait{Lock: request.describe(""), Age: s.Time, Certainty: model.Sure}
 	if len(inWay) > 1 {
 		// The server would have broken a cycle of metadata locks.
 		closesCycle := func(l metadataLock) bool {
@@ -154,7 +158,7 @@ func (m *metadataWaits) blockBy(request metadataLock, inWay []metadataLock) {
 		slices.SortStableFunc(inWay, likeliestFirst)
 	}
 	for _, l := range inWay {
-		wait.Evidence = cmp.Or(wait.Evidence, l.evidence)
+		wait.Certainty = wait.Certainty.And(l.certainty)
 		if l.granted && len(s.inWay) < mostBlockers {
 			if s.inWay == nil {
 				s.inWay = map[*session]pointer{}
@@ -169,7 +173,7 @@ func (m *metadataWaits) blockBy(request metadataLock, inWay []metadataLock) {
 			wait.Held = ""
 		}
 		if wait.Queued {
-			wait.Evidence = cmp.Or(wait.Evidence, request.evidence)
+			wait.Certainty = wait.Certainty.And(request.certainty)
 		}
 	}
 	s.waitFor(wait, owners(inWay))
@@ -177,7 +181,7 @@ func (m *metadataWaits) blockBy(request metadataLock, inWay []metadataLock) {
 
 func likeliestFirst(a, b metadataLock) int {
 	doubt := func(l metadataLock) (n int) {
-		for _, doubtful := range []bool{l.evidence != "", l.conjectured} {
+		for _, doubtful := range []bool{!l.certainty.IsSure(), l.conjectured} {
 			if doubtful {
 				n++
 			}
@@ -192,7 +196,7 @@ func likeliestFirst(a, b metadataLock) int {
 func (r *resolver) stillWaiting(waiters []*session) []*session {
 	looks := 0
 	return slices.DeleteFunc(waiters, func(s *session) bool {
-		if s.Seconds >= settledSeconds || looks == mostHistories {
+		if s.Time.About() >= settledSeconds || looks == mostHistories {
 			return false
 		}
 		looks++

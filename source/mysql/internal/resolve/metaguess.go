@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/lockmode"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 )
@@ -56,7 +57,7 @@ func (m *metadataWaits) blockOnNamedLock(s *session) bool {
 	if request.name != "" {
 		for _, id := range ask(m.resolver, m.Facts.NamedLocks, request.name).Rows { // a failure leaves the holder unknown
 			if holder := m.sessions[id]; holder != nil {
-				holders = append(holders, metadataLock{owner: holder, mode: lockmode.Exclusive, granted: true})
+				holders = append(holders, metadataLock{owner: holder, mode: lockmode.Exclusive, granted: true, certainty: model.Sure})
 			}
 		}
 	}
@@ -76,23 +77,23 @@ func (m *metadataWaits) mayHoldLocks() []*session {
 // inferGrants adds the locks of each session's explicit locks, open transaction and running statement.
 func (m *metadataWaits) inferGrants() {
 	for _, s := range m.all {
-		grant := func(e event, keep func(metadataLock) bool, evidence func(metadataLock) string) {
+		grant := func(e event, keep func(metadataLock) bool, evidence func(metadataLock) model.Reason) {
 			for _, l := range m.locksTakenBy(m.ran(e)) {
 				if keep(l) && !l.onlyAtCommit() {
-					l.owner, l.granted, l.pointer, l.evidence = s, true, pointer{event: e.ID + 1, inferred: true}, evidence(l)
+					l.owner, l.granted, l.pointer, l.certainty = s, true, pointer{event: e.ID + 1, inferred: true}, model.Guess(evidence(l))
 					m.locks.add(l)
 				}
 			}
 		}
 		all := func(metadataLock) bool { return true }
 		for _, e := range s.past.events().explicitLocks() {
-			grant(e, all, func(metadataLock) string {
-				return "it ran " + m.ran(e).Shape + ", and has not been seen to unlock"
+			grant(e, all, func(metadataLock) model.Reason {
+				return reason.NotSeenToUnlock.With(model.Args{Name: m.ran(e).Shape})
 			})
 		}
 		statements, _ := s.inTransaction()
 		for _, e := range statements {
-			grant(e, metadataLock.outlivesStatement, func(l metadataLock) string { return "its open transaction has used " + l.name })
+			grant(e, metadataLock.outlivesStatement, func(l metadataLock) model.Reason { return reason.TransactionUsed.With(model.Args{Table: l.name}) })
 		}
 		if s.isRunning() && !s.waitsForMetadata() {
 			reached := func(l metadataLock) bool { return l.namespace != commitSpace }
@@ -105,16 +106,16 @@ func (l metadataLock) onlyAtCommit() bool {
 	return l.namespace == commitSpace && l.mode == lockmode.IntentionExclusive
 }
 
-func runningEvidence(l metadataLock) string {
+func runningEvidence(l metadataLock) model.Reason {
 	if l.name == "" {
-		return "its running statement takes that lock"
+		return reason.StatementTakesLock
 	}
-	return "its running statement uses " + l.name
+	return reason.StatementUses.With(model.Args{Table: l.name})
 }
 
 // alternatives are the locks of a waiter's statement, and which of them its state allows it to be waiting for.
 func (m *metadataWaits) alternatives(s *session) (locks []metadataLock, possible []int) {
-	if request, listed := m.requests[s]; listed && request.evidence == "" {
+	if request, listed := m.requests[s]; listed && request.certainty.IsSure() {
 		return []metadataLock{request}, []int{0}
 	}
 	space, st := s.namespaceOfState(), m.running(s)
@@ -165,7 +166,7 @@ func (m *metadataWaits) onEachObject(l metadataLock, schema string) []metadataLo
 // something is in the way of. It holds those before that. The waiters that are
 // left with nothing in their way are returned.
 func (m *metadataWaits) placeAndBlock(waiters []*session) []*session {
-	slices.SortStableFunc(waiters, func(a, b *session) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	slices.SortStableFunc(waiters, func(a, b *session) int { return cmp.Compare(b.Time.About(), a.Time.About()) })
 	unplaced := slices.Clone(waiters)
 	for before := -1; len(unplaced) != before; {
 		before = len(unplaced)
@@ -202,12 +203,12 @@ func (m *metadataWaits) place(s *session, anyway bool) bool {
 	holdsNothing := m.grantsListed || locks[chosen].mode == lockmode.BackupDDL
 	for _, l := range locks[:chosen] {
 		if !holdsNothing && !l.onlyAtCommit() {
-			l.granted, l.pointer, l.evidence = true, pointer{event: s.runningEvent().ID + 1, inferred: true}, runningEvidence(l)
+			l.granted, l.pointer, l.certainty = true, pointer{event: s.runningEvent().ID + 1, inferred: true}, model.Guess(runningEvidence(l))
 			m.locks.add(l)
 		}
 	}
 	request := locks[chosen]
-	request.evidence = "both wait for the same lock, by their statements, and its request goes first"
+	request.certainty = model.Guess(reason.RequestGoesFirst)
 	m.request(request)
 	return true
 }
@@ -220,7 +221,7 @@ func (m *metadataWaits) blockBehindFlush(s *session) bool {
 	var ahead []metadataLock
 	for _, other := range m.where(func(other *session) bool { return other.State != behindAnotherFlush && other.isRunning() }) {
 		if m.running(other).Kind == sqltext.GlobalReadLock {
-			ahead = append(ahead, metadataLock{owner: other, mode: lockmode.BackupFTWRL1})
+			ahead = append(ahead, metadataLock{owner: other, mode: lockmode.BackupFTWRL1, certainty: model.Sure})
 		}
 	}
 	if len(ahead) > 0 {

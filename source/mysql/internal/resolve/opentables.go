@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -32,11 +33,11 @@ func (r *resolver) findOpenTableWaits() {
 	if r.mustAsk() {
 		return
 	}
-	slices.SortStableFunc(waiters, func(a, b *session) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	slices.SortStableFunc(waiters, func(a, b *session) int { return cmp.Compare(b.Time.About(), a.Time.About()) })
 	waitingWriter := map[string]*session{}
 	for _, s := range waiters {
 		table, holders := r.openTableInWay(s, users)
-		wait := model.Wait{Lock: model.Lock{Kind: s.waitKind, Object: table}, Seconds: s.Seconds, Evidence: "it has had the table open since before the wait began"}
+		wait := model.Wait{Lock: model.Lock{Kind: s.waitKind, Object: table}, Age: s.Time, Certainty: model.Guess(reason.TableOpenSinceBefore)}
 		var blockers []*session
 		for _, u := range holders {
 			blockers = append(blockers, u.session)
@@ -44,15 +45,15 @@ func (r *resolver) findOpenTableWaits() {
 		writer, writes := waitingWriter[table], r.writes(r.running(s))
 		switch {
 		case len(holders) == 0:
-			locks := slices.DeleteFunc(r.possibleLockTablesHolders(object{}, s.Seconds), func(l metadataLock) bool { return l.owner.State == s.State })
+			locks := slices.DeleteFunc(r.possibleLockTablesHolders(object{}, s.Time), func(l metadataLock) bool { return l.owner.State == s.State })
 			if blockers = owners(locks); len(locks) > 0 {
-				wait.Evidence = locks[0].evidence
+				wait.Certainty = locks[0].certainty
 			}
 		case s.waitKind == model.KindFlush:
 		case writes && writer == nil:
 			waitingWriter[table] = s
 		case !writes && writer != nil && !slices.ContainsFunc(holders, func(u tableUser) bool { return u.writes }):
-			blockers, wait.Queued, wait.Evidence = []*session{writer}, true, "it waits to write the table, and a waiting write goes before any read"
+			blockers, wait.Queued, wait.Certainty = []*session{writer}, true, model.Guess(reason.WriteGoesFirst)
 		}
 		s.waitFor(wait, blockers)
 	}
@@ -101,7 +102,7 @@ func (r *resolver) flushedInUse(s *session, flush *statement, users map[string][
 		}
 		holders := slices.DeleteFunc(slices.Clone(users[table]), func(u tableUser) bool { return u.session == s })
 		all = append(all, holders...)
-		if slices.ContainsFunc(holders, func(u tableUser) bool { return u.since+slack >= s.Seconds }) {
+		if slices.ContainsFunc(holders, func(u tableUser) bool { return u.since+slack >= s.Time.About() }) {
 			earlier = append(earlier, holders...)
 		}
 	}
@@ -131,7 +132,7 @@ func (r *resolver) tableUsers() map[string][]tableUser {
 	for _, s := range r.where(func(s *session) bool {
 		return opened[s] != nil || !listed && !s.waitsForMetadata() && !s.waitsForOpenTable()
 	}) {
-		u, st := tableUser{session: s, since: s.Seconds}, r.running(s)
+		u, st := tableUser{session: s, since: s.Time.About()}, r.running(s)
 		locks := s.past.events().explicitLocks()
 		if n := len(locks); n > 0 && len(r.ran(locks[n-1]).tables) > 0 {
 			u.since, st = locks[n-1].EndedAgo, r.ran(locks[n-1])

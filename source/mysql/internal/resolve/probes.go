@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
@@ -22,7 +23,7 @@ func (r *resolver) probeQueues() bool {
 	}
 	for i, q := range r.queues.longestFirst() {
 		if i == mostQueueProbes {
-			r.Notice(model.SectionWaits, "there are too many queues to ask about each, so the holders of the shortest are inferred", "")
+			r.Notice(model.SectionWaits, reason.TooManyQueues, model.Reason{})
 			r.queues.partial = true
 			break
 		}
@@ -32,8 +33,6 @@ func (r *resolver) probeQueues() bool {
 	}
 	return true
 }
-
-const movingQueue = "the queue moves faster than it can be read, and this transaction was its oldest waiter"
 
 // probeQueue reports whether the server has answered.
 func (r *resolver) probeQueue(q *queue) bool {
@@ -60,7 +59,7 @@ func (r *resolver) probeQueue(q *queue) bool {
 		r.applyEdges(edges, q.waiters...)
 		for _, s := range q.waiters {
 			if s.wait != nil && front != nil {
-				s.wait.Evidence = movingQueue
+				s.wait.Certainty = model.Guess(reason.OldestOfMovingQueue)
 			}
 		}
 		break
@@ -95,10 +94,10 @@ func (r *resolver) newestUnlistedFirst() []*session {
 	// Ages are whole seconds. Among equals, each arbitrary choice halves what is left.
 	scatter := func(s *session) uint32 { return crc32.ChecksumIEEE([]byte(s.ID)) }
 	slices.SortFunc(unlisted, func(a, b *session) int {
-		return cmp.Or(cmp.Compare(a.Seconds, b.Seconds), cmp.Compare(scatter(a), scatter(b)))
+		return cmp.Or(cmp.Compare(a.Time.About(), b.Time.About()), cmp.Compare(scatter(a), scatter(b)))
 	})
 	last := slices.IndexFunc(unlisted, func(s *session) bool { return s.ID == r.Memory.lastInQueue })
-	if last > 0 && unlisted[last].Seconds <= unlisted[0].Seconds+1 {
+	if last > 0 && !unlisted[last].Time.Exceeds(unlisted[0].Time) {
 		unlisted[0], unlisted[last] = unlisted[last], unlisted[0]
 	}
 	return unlisted
@@ -120,11 +119,11 @@ func (r *resolver) probeUnlisted() bool {
 	}
 	for _, s := range r.newestUnlistedFirst() {
 		allFound := r.queues.waiters >= r.gauge()
-		if s.request != nil || asked[s] || allFound && (s.Seconds < settledSeconds || !r.running(s).Kind.LocksRows()) {
+		if s.request != nil || asked[s] || allFound && (s.Time.About() < settledSeconds || !r.running(s).Kind.LocksRows()) {
 			continue
 		}
 		if len(asked) >= mostThreadProbes {
-			r.snap.Incomplete = r.snap.Incomplete || !allFound
+			r.MissesWaiters = r.MissesWaiters || !allFound
 			break
 		}
 		ahead, ok := probe(s)
@@ -158,8 +157,8 @@ func (r *resolver) probeUnlisted() bool {
 // addUnlisted adds a waiter that is known only from an edge. Its transaction gets
 // no id, because one that has only read may share its id with the connection's next.
 func (r *resolver) addUnlisted(s *session, lockID, trx string) {
-	s.request = r.newRequest(lockID, s.Seconds)
-	s.Trx = &model.Transaction{Age: s.Seconds}
+	s.request = r.newRequest(lockID, s.Time)
+	s.Trx = &model.Transaction{Age: s.Time}
 	if trx != "" {
 		r.byTrx[trx] = s
 	}

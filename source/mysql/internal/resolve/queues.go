@@ -16,7 +16,9 @@ type request struct {
 	id string
 	// resource is equal for requests for the same record or table.
 	resource string
-	seconds  float64
+	age      model.Interval
+	// doubt is as in its transaction's facts.
+	doubt model.Reason
 	// printed is the lock as the status text shows it, if it does.
 	printed *innodb.Lock
 	lock    model.Lock
@@ -32,12 +34,12 @@ type request struct {
 	remembered bool
 }
 
-func (r *resolver) newRequest(lockID string, seconds float64) *request {
+func (r *resolver) newRequest(lockID string, age model.Interval) *request {
 	lock := model.Lock{Kind: model.KindRow, Place: r.recordOf(lockID)}
 	if lock.Place == "" {
 		lock.Kind = model.KindTable
 	}
-	return &request{id: lockID, resource: cmp.Or(lock.Place, lockID), lock: lock, seconds: seconds}
+	return &request{id: lockID, resource: cmp.Or(lock.Place, lockID), lock: lock, age: age}
 }
 
 // recordOf turns a record lock's id into space:page:heap, and a table lock's into "".
@@ -146,7 +148,7 @@ func (q *queues) longestFirst() []*queue {
 }
 
 func longestWaitFirst(a, b *session) int {
-	if order := cmp.Compare(b.request.seconds, a.request.seconds); order != 0 {
+	if order := cmp.Compare(b.request.age.About(), a.request.age.About()); order != 0 {
 		return order
 	}
 	return model.CompareIDs(a.Trx.ID, b.Trx.ID)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -35,7 +36,7 @@ func (s *session) nameApplier(t facts.Thread) {
 		return
 	}
 	// The server shows the account that started replication, and the age of the source's transaction.
-	s.User, s.Host, s.Seconds, s.Idle, s.State = "", "", 0, idle, t.State
+	s.User, s.Host, s.Time, s.Idle, s.State = "", "", justBegun, idle, t.State
 	s.Statement, s.Cut = model.SQL(t.Statement), t.Cut
 	if idle || sqltext.Parse(t.Statement, t.Cut).Kind == sqltext.Begin {
 		s.Statement = ""
@@ -87,7 +88,7 @@ func (r *resolver) findReplicationWaits() {
 		})
 		held := slices.DeleteFunc(slices.Clone(ahead), func(other *session) bool { return other.wait == nil })
 		// With no lock in the way this is only replication at work, unless a client waits for it.
-		switch wait := (model.Wait{Lock: model.Lock{Kind: model.KindCommitOrder}}); {
+		switch wait := (model.Wait{Lock: model.Lock{Kind: model.KindCommitOrder}, Certainty: model.Sure}); {
 		case len(held) > 0:
 			s.waitFor(wait, held)
 		case blocks[s.ID] && len(ahead) > 0:
@@ -105,14 +106,14 @@ func (r *resolver) findPauseWaits(appliers []*session) {
 		return s.Idle || s.State == pausedApplier || s.waitsItsTurn() || s.Applier == model.Coordinator
 	})
 	for _, s := range r.where(func(s *session) bool { return s.State == pausingAppliers }) {
-		s.waitFor(model.Wait{Lock: model.Lock{Kind: model.KindCommitOrder}, Seconds: s.Seconds}, atWork)
+		s.waitFor(model.Wait{Lock: model.Lock{Kind: model.KindCommitOrder}, Age: s.Time, Certainty: model.Sure}, atWork)
 	}
 }
 
 // findClusterOrderWaits joins stalled commits to what stands before them in Galera's one order: a DDL, or an applier that waits.
 func (r *resolver) findClusterOrderWaits() {
 	ahead := r.where(func(s *session) bool {
-		isolated := s.isRunning() && s.Seconds >= 1 && s.runsDDL()
+		isolated := s.isRunning() && s.Time.About() >= 1 && s.runsDDL()
 		return r.server.Galera && (isolated || s.Applier != "" && s.wait != nil)
 	})
 	if len(ahead) == 0 {
@@ -125,8 +126,8 @@ func (r *resolver) findClusterOrderWaits() {
 			}
 		}
 		s.waitFor(model.Wait{
-			Lock: model.Lock{Kind: model.KindCommitOrder}, Seconds: s.Seconds,
-			Evidence: "its commit has stalled, and Galera commits nothing until an earlier DDL or write set has been applied",
+			Lock: model.Lock{Kind: model.KindCommitOrder}, Age: s.Time,
+			Certainty: model.Guess(reason.CommitStalled),
 		}, ahead)
 	}
 }
@@ -164,7 +165,7 @@ func (r *resolver) readLag(replication *model.Replication) {
 	privilege := r.replicaPrivilege()
 	reply := ask(r, r.Facts.ReplicaStatus, fact.All)
 	if replication.Replica {
-		r.Failed(reply.Err, model.SectionReplication, "the replica's lag", privilege)
+		r.Failed(reply.Err, model.SectionReplication, reason.ReplicaLag, privilege)
 	}
 	for _, channel := range reply.Rows {
 		replication.Replica, replication.Stopped = true, replication.Stopped || channel.Lag == nil
@@ -210,12 +211,12 @@ func (r *resolver) timeApplierWaits(appliers []*session) {
 			}
 			waits[s.ID] = seen
 			if s.request == nil {
-				s.wait.Seconds = max(r.snap.TakenAt.Sub(seen.at).Seconds(), r.statementAge(s))
+				s.wait.Age = model.Clocked(max(r.snap.TakenAt.Sub(seen.at).Seconds(), r.statementAge(s)))
 			}
 			if turn && s.Trx != nil { // it has waited since it began, or since the one ahead did
-				s.wait.Seconds = max(s.wait.Seconds, min(s.Trx.Age, longest))
+				s.wait.Age = model.Longer(s.wait.Age, model.Clocked(min(s.Trx.Age.About(), longest)))
 			}
-			s.Seconds, longest = s.wait.Seconds, max(longest, s.wait.Seconds)
+			s.Time, longest = s.wait.Age, max(longest, s.wait.Age.About())
 		}
 	}
 	r.next.applierWaits = waits
@@ -234,7 +235,7 @@ func (r *resolver) findStalledCommits() {
 	var stalled model.Awaited
 	for _, s := range r.all {
 		switch {
-		case s.Seconds < 1 && s.Role == model.Client: // every commit passes through these states
+		case s.Time.About() < 1 && s.Role == model.Client: // every commit passes through these states
 			s.Awaits = ""
 		case s.Awaits == model.TotalOrder && !s.runsDDL():
 			s.Awaits = model.FlowControl
@@ -248,7 +249,7 @@ func (r *resolver) findStalledCommits() {
 		stalled = model.FlowControl
 	}
 	for _, s := range r.all {
-		committing := s.isRunning() && s.wait == nil && s.Seconds >= 1 && s.Role == model.Client &&
+		committing := s.isRunning() && s.wait == nil && s.Time.About() >= 1 && s.Role == model.Client &&
 			(r.running(s).Kind == sqltext.Commit || containsAny(strings.ToLower(s.State), "query end", "commit"))
 		switch {
 		case committing:

@@ -172,12 +172,14 @@ func (r *resolver) finish() {
 	slices.SortFunc(kept, func(a, b *session) int { return model.CompareIDs(a.ID, b.ID) })
 	r.snap.Sessions = make([]model.Session, len(kept))
 	for i, s := range kept {
+		if s.GoesOn = blockers[s.ID] && r.goesOn(s); s.uncounted {
+			s.Trx.Locked = nil
+		}
 		if r.snap.Sessions[i] = s.Session; s.wait != nil {
 			r.snap.Waits = append(r.snap.Waits, *s.wait)
 		}
 	}
-	r.OutOfTime(r.snap)
-	r.snap.Notices = r.Notices
+	r.Conclude(r.snap)
 }
 
 func (r *resolver) isMariaDB() bool { return r.server.Flavor == model.MariaDB }

@@ -9,6 +9,7 @@ import (
 	"locktop/internal/diagnose"
 	"locktop/internal/innodb"
 	"locktop/internal/lockmode"
+	"locktop/internal/present"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -88,7 +89,7 @@ func TestPerconasBackupLocks(t *testing.T) {
 		s := read([]facts.Thread{{Connection: "1", Thread: "10", Command: "Sleep"}, {Connection: "2", Thread: "20", Command: "Query", State: state, Statement: "DROP TABLE shop.stock"}},
 			facts.MetadataLock{Namespace: namespace, Mode: lockmode.Shared, Granted: true, Owner: "10"},
 			facts.MetadataLock{Namespace: namespace, Mode: lockmode.IntentionExclusive, Owner: "20"})
-		if roots := diagnose.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || !strings.Contains(roots[0].Cause.Now, want) {
+		if roots := diagnose.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || !strings.Contains(present.Say(roots[0].Cause.Now), want) {
 			t.Errorf("%s: %+v", state, roots)
 		}
 	}
@@ -103,11 +104,11 @@ func TestASaveIsNotGuessedForALoadThatAnEndedTransactionHasForgotten(t *testing.
 			id := int64(i + 1)
 			rows = append(rows, facts.Event{ID: id, EndID: id, Name: verb, SQL: sql, Schema: "shop", Rows: 1, Timed: true, StartedAgo: 0.1, EndedAgo: 0.1, Recent: sql == "COMMIT"})
 		}
-		holder := &session{Session: model.Session{ID: "1", Idle: true, Seconds: 0.1}}
+		holder := &session{Session: model.Session{ID: "1", Idle: true, Time: model.Clocked(0.1)}}
 		holder.setHistory(historyOf(rows))
 		r := newResolver(&Input{Facts: facts.New(facts.Server{}, time.Now()), Final: true})
 		hold := r.holdOf(holder, model.Lock{Kind: model.KindRow, Object: "shop.stock", Index: "PRIMARY", Key: "id=1", Mode: "X"}, pointer{})
-		if hold.Statement != want || hold.Doubt != "ended" || hold.Pause.Seconds > 0 {
+		if hold.Statement != want || present.DoubtOf(hold) != "ended" || hold.Pause.Seconds > 0 {
 			t.Errorf("with a history from %s: %+v", first, hold)
 		}
 	}
@@ -145,12 +146,12 @@ func TestAKillInTheMiddleOfAPollIsNoticed(t *testing.T) {
 			}
 			switch p.holder {
 			case "holds":
-				holder.Trx = &model.Transaction{Age: float64(5 + i)}
+				holder.Trx = &model.Transaction{Age: model.Clocked(float64(5 + i))}
 			case "blocks", "blocks at work":
 				holder.Idle = p.holder == "blocks"
-				holder.Trx, waiter.wait = &model.Transaction{Age: 5}, &model.Wait{Blockers: []string{"1"}, Seconds: 3}
+				holder.Trx, waiter.wait = &model.Transaction{Age: model.Clocked(5)}, &model.Wait{Certainty: model.Sure, Blockers: []string{"1"}, Age: model.Clocked(3)}
 			case "idle":
-				holder.Seconds = float64(5 + i)
+				holder.Time = model.Clocked(float64(5 + i))
 			case "began again":
 				holder.Trx = &model.Transaction{}
 			}
@@ -189,9 +190,9 @@ func TestAKillThatCameAfterTheBlockerLetGoIsNotItsEnd(t *testing.T) {
 			r.byThread = map[string]*session{"30": r.sessions["3"]}
 			switch {
 			case poll == 0:
-				r.sessions["2"].wait = &model.Wait{Blockers: []string{"1"}, Seconds: 3}
+				r.sessions["2"].wait = &model.Wait{Certainty: model.Sure, Blockers: []string{"1"}, Age: model.Clocked(3)}
 			case poll == 1 && c.stillWaits:
-				r.sessions["1"].wait = &model.Wait{Seconds: 4}
+				r.sessions["1"].wait = &model.Wait{Age: model.Clocked(4)}
 			case poll == 2:
 				r.killCount = 1
 			}
@@ -207,7 +208,7 @@ func TestAKillThatCameAfterTheBlockerLetGoIsNotItsEnd(t *testing.T) {
 func TestAWaiterThatHasJustWokenIsNoRoot(t *testing.T) {
 	s := read([]facts.Thread{
 		{Connection: "1", Thread: "10", Command: "Sleep"},
-		{Connection: "2", Thread: "20", Command: "Query", Seconds: 1, State: "checking permissions", Statement: "DROP TABLE shop.stock"},
+		{Connection: "2", Thread: "20", Command: "Query", Time: model.Clocked(1), State: "checking permissions", Statement: "DROP TABLE shop.stock"},
 		{Connection: "3", Thread: "30", Command: "Query", State: "Waiting for table metadata lock", Statement: "SELECT * FROM shop.stock"},
 	},
 		facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.SharedRead, Granted: true, Owner: "10"},

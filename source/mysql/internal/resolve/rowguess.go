@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
@@ -17,7 +17,7 @@ func (r *resolver) inferHolders(waiters []*session) {
 	}
 	holders, evidence := r.likelyHolders(waiters[0])
 	for _, s := range waiters {
-		s.waitFor(model.Wait{Evidence: evidence}, holders)
+		s.waitFor(model.Wait{Certainty: model.Guess(evidence)}, holders)
 	}
 }
 
@@ -29,11 +29,11 @@ func (r *resolver) writerOf(want *request) *session {
 	return r.byTrx[want.printed.LastWriter()]
 }
 
-func (r *resolver) likelyHolders(head *session) (holders []*session, evidence string) {
+func (r *resolver) likelyHolders(head *session) (holders []*session, evidence model.Reason) {
 	want := head.request
 	outside := func(s *session) bool { return s != nil && !s.waitsOn(want.resource) }
 	if s := r.writerOf(want); outside(s) {
-		return []*session{s}, "the locked row carries the id of this transaction, which has changed it and is still open"
+		return []*session{s}, reason.RowCarriesID
 	}
 	for _, t := range r.printedHolds {
 		if s := r.byTrx[t.ID]; want.printed != nil && s != head && t.Blocks(want.printed) && s != nil {
@@ -41,7 +41,7 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence st
 		}
 	}
 	if len(holders) > 0 {
-		return holders, "the status text prints a lock of this transaction on that record, though it may leave out those of others"
+		return holders, reason.StatusPrintsLock
 	}
 	for _, trx := range r.Memory.holders[want.resource] {
 		if s := r.byTrx[trx]; outside(s) && trx != facts.ReaderID {
@@ -49,7 +49,7 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence st
 		}
 	}
 	if want.remembered = len(holders) > 0; want.remembered {
-		return holders, "an earlier reading showed that this transaction holds the lock, and it is still open"
+		return holders, reason.EarlierReading
 	}
 	r.readHistory(r.lockers())
 	elsewhere := map[*session]int64{}
@@ -63,8 +63,8 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence st
 			return r.lockedRowsOf(s, want.lock.Object)
 		}
 		holds := s.grantedLocks() > elsewhere[s] || want.lock.Kind == model.KindTable && s.Trx != nil
-		return outside(s) && holds && s.age()+1 >= want.seconds
-	}), "holds row locks, and began before the oldest wait")
+		return outside(s) && holds && !want.age.Exceeds(s.age())
+	}), reason.LocksSinceBefore)
 }
 
 func (r *resolver) lockedRowsOf(s *session, table string) bool {
@@ -88,7 +88,7 @@ func (r *resolver) hasUsed(s *session, table string) bool {
 // narrow keeps the candidates whose statements name the table, and those whose
 // statements are not all known, unless they work in another schema. When that
 // leaves none, it keeps more.
-func (r *resolver) narrow(table string, candidates []*session, evidence string) ([]*session, string) {
+func (r *resolver) narrow(table string, candidates []*session, evidence model.Reason) ([]*session, model.Reason) {
 	slices.SortFunc(candidates, rootsFirst)
 	r.readHistory(candidates)
 	holdsRows := r.knownToHoldRowsOf(table)
@@ -106,13 +106,13 @@ func (r *resolver) narrow(table string, candidates []*session, evidence string) 
 	}
 	switch {
 	case len(naming) > 0 && len(unknown) == 0:
-		return naming, "it has used " + table + ", " + evidence
+		return naming, reason.UsedTableAnd.With(model.Args{Table: table, Parts: []model.Reason{evidence}})
 	case len(naming)+len(unknown) > 0:
 		candidates = slices.Concat(naming, unknown)
 	case len(elsewhere) > 0:
 		candidates = elsewhere
 	}
-	return candidates, "it " + evidence
+	return candidates, reason.It.Of(evidence)
 }
 
 // worksIn is false when the session's default schema is not the object's.
@@ -134,14 +134,14 @@ func (r *resolver) knownToHoldRowsOf(table string) map[string]bool {
 
 // findReaders works out which of MariaDB's read-only transactions are meant by
 // so many edges to the id that they all share.
-func (r *resolver) findReaders(waiter *session, edges int) (holding, ahead []*session, evidence string) {
+func (r *resolver) findReaders(waiter *session, edges int) (holding, ahead []*session, certainty model.Certainty) {
 	inOrder := true
 	for _, s := range r.where(func(s *session) bool { return s.Trx != nil && s.Trx.ID == facts.ReaderID && s != waiter }) {
 		// MariaDB's status text has waits in microseconds, which puts the queue in order. innodb_trx has whole seconds.
-		if s.waitsOn(waiter.request.resource) && s.request.seconds == waiter.request.seconds {
+		if s.waitsOn(waiter.request.resource) && s.request.age.About() == waiter.request.age.About() {
 			inOrder = false
 		}
-		if s.waitsOn(waiter.request.resource) && s.request.seconds > waiter.request.seconds {
+		if s.waitsOn(waiter.request.resource) && s.request.age.About() > waiter.request.age.About() {
 			ahead = append(ahead, s)
 		}
 		if s.grantedLocks() > 0 || waiter.request.lock.Kind == model.KindTable {
@@ -150,13 +150,13 @@ func (r *resolver) findReaders(waiter *session, edges int) (holding, ahead []*se
 	}
 	switch {
 	case edges <= len(ahead):
-		return nil, ahead, ""
+		return nil, ahead, model.Sure
 	case !inOrder:
 	case len(holding) <= edges-len(ahead) && (len(holding) == 1 || len(ahead) == 0 && edges == len(holding) && r.oneLockEach(holding)):
-		return holding, ahead, ""
+		return holding, ahead, model.Sure
 	}
-	holding, evidence = r.narrow(waiter.request.lock.Object, holding, "holds row locks in a read-only transaction, and MariaDB gives all of those the id 0")
-	return holding, ahead, evidence
+	holding, evidence := r.narrow(waiter.request.lock.Object, holding, reason.ReaderWithLocks)
+	return holding, ahead, model.Guess(evidence)
 }
 
 // oneLockEach rules out that two edges lead to the same transaction.
@@ -189,16 +189,15 @@ func (r *resolver) inferUnlisted() {
 			left++
 			continue
 		}
-		s.request = &request{resource: like.resource, lock: like.lock, described: true, seconds: s.Seconds}
+		s.request = &request{resource: like.resource, lock: like.lock, described: true, age: s.Time}
 		r.enqueue(s)
 		added++
 	}
 	if added > 0 {
-		r.Notice(model.SectionWaits, "the status text is cut at 1 MB, so "+words.Count(added, "waiter")+
-			" are inferred from running the same statement as a listed one", "")
+		r.Notice(model.SectionWaits, reason.StatusCut.With(model.Args{Count: int64(added)}), model.Reason{})
 	}
 	if left > 0 && (truncated || r.queues.waiters < r.gauge()) {
-		r.snap.Incomplete = true
-		r.Notice(model.SectionWaits, "the status text does not list every waiter, so the counts are lower bounds", "")
+		r.MissesWaiters = true
+		r.Notice(model.SectionWaits, reason.StatusLacksWaiters, model.Reason{})
 	}
 }

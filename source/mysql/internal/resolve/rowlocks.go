@@ -20,7 +20,7 @@ func (r *resolver) describeQueues() {
 	for _, q := range r.queues.longestFirst() {
 		// A record's place can be reused, but not while someone goes on waiting for it.
 		known, found := r.Memory.described[r.describedKey(q)]
-		if found && !q.head().described && (r.Purpose == Sample || q.head().seconds+1 > r.snap.TakenAt.Sub(known.at).Seconds()) {
+		if found && !q.head().described && (r.Purpose == Sample || q.head().age.Most() > r.snap.TakenAt.Sub(known.at).Seconds()) {
 			q.describe(known.value)
 		}
 		if head := q.head(); !head.described || head.lock.Hex != "" {
@@ -67,7 +67,7 @@ func (r *resolver) lockOf(row facts.Lock, lock model.Lock) model.Lock {
 
 func (r *resolver) describeFromInnoDBLocks() {
 	reply := ask(r, r.Facts.Locks, fact.All)
-	r.Failed(reply.Err, model.SectionWaits, "innodb_locks", needProcess)
+	r.Failed(reply.Err, model.SectionWaits, model.Quote("innodb_locks"), needProcess)
 	locks := make(map[string]facts.Lock, len(reply.Rows))
 	for _, l := range reply.Rows {
 		locks[l.ID] = l
@@ -93,7 +93,7 @@ func (r *resolver) describeFromDataLocks(undescribed []*queue) {
 		}
 		asked[id] = true
 		reply := ask(r, r.Facts.Locks, id)
-		if r.Failed(reply.Err, model.SectionWaits, "data_locks", needPerformanceSchema); len(reply.Rows) == 0 {
+		if r.Failed(reply.Err, model.SectionWaits, model.Quote("data_locks"), needPerformanceSchema); len(reply.Rows) == 0 {
 			return facts.Lock{}, false
 		}
 		return reply.Rows[0], true
@@ -111,7 +111,7 @@ func (r *resolver) describeFromDataLocks(undescribed []*queue) {
 		id := q.head().blockingLock
 		mode, known := r.Memory.heldModes[id]
 		// A lock's id is its address, which the next can have too.
-		if !known || q.head().seconds < settledSeconds {
+		if !known || q.head().age.About() < settledSeconds {
 			held, _ := lookUp(id)
 			mode = held.Mode
 		}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -51,7 +52,7 @@ func (r *resolver) findRowWaits() {
 	for _, q := range r.queues.all {
 		mayHaveDissolved := answered && !r.queues.partial && len(q.waiters) < longQueue
 		r.inferHolders(slices.DeleteFunc(slices.Clone(q.waiters), func(s *session) bool {
-			dissolved := mayHaveDissolved && !s.request.blocked && s.request.seconds < settledSeconds && !ahead[s.ID]
+			dissolved := mayHaveDissolved && !s.request.blocked && s.request.age.About() < settledSeconds && !ahead[s.ID]
 			return s.wait != nil || s.request.granted || dissolved
 		}))
 		for _, s := range q.waiters {
@@ -86,9 +87,9 @@ func (r *resolver) askForBlockers() bool {
 func (r *resolver) readEdges(table fact.Table[facts.Edge], key string) ([]facts.Edge, bool) {
 	reply := ask(r, table, key)
 	if r.server.DataLocks {
-		r.Failed(reply.Err, model.SectionWaits, "data_lock_waits, so holders are inferred", needPerformanceSchema)
+		r.Failed(reply.Err, model.SectionWaits, reason.DataLockWaits, needPerformanceSchema)
 	} else {
-		r.Failed(reply.Err, model.SectionWaits, "innodb_lock_waits", needProcess)
+		r.Failed(reply.Err, model.SectionWaits, model.Quote("innodb_lock_waits"), needProcess)
 	}
 	return reply.Rows, reply.OK()
 }
@@ -165,14 +166,14 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 			}
 		}
 	}
-	wait := model.Wait{}
+	wait := model.Wait{Certainty: model.Sure}
 	// A sample seldom has innodb_trx, and would charge no reader at all if each were a guess.
 	if byThreadAlone && len(slices.Compact(slices.Clone(holders))) == 1 && r.Purpose != Sample {
-		wait.Evidence = threadOnly
+		wait.Certainty = model.Guess(reason.ListedUnderThread)
 	}
 	if readers > 0 {
-		holding, waiting, evidence := r.findReaders(waiters[0], readers)
-		holders, ahead, wait.Evidence = append(holders, holding...), append(ahead, waiting...), evidence
+		holding, waiting, certainty := r.findReaders(waiters[0], readers)
+		holders, ahead, wait.Certainty = append(holders, holding...), append(ahead, waiting...), certainty
 	}
 	if wait.Queued = len(holders) == 0; wait.Queued {
 		slices.SortFunc(ahead, longestWaitFirst)
@@ -192,8 +193,6 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 
 // An edge's threads are those that made its locks, and so only a last resort. A waiter makes the lock of an uncommitted
 // INSERT. Whoever changes a record's size makes its waiting locks anew, and whoever splits its page the granted ones too.
-
-const threadOnly = "the server lists a read-only transaction's lock under this thread, as it would if this one had only split the row's page"
 
 // requesterOf returns nil when the edge's waiter cannot be placed. One that still blocks in the transaction it is known by has begun no other.
 func (r *resolver) requesterOf(e facts.Edge, blocking map[*session]bool) *session {
@@ -237,7 +236,10 @@ func (r *resolver) completeWait(s *session) {
 	if s.wait == nil {
 		return
 	}
-	s.wait.Lock, s.wait.Seconds = s.request.lock, s.request.seconds
+	s.wait.Lock, s.wait.Age = s.request.lock, s.request.age
+	if !s.request.doubt.IsZero() {
+		s.wait.Certainty = s.wait.Certainty.And(model.Guess(s.request.doubt))
+	}
 	if s.wait.Lock.Object == "" {
 		if tables := r.running(s).tables; len(tables) == 1 {
 			s.wait.Lock.Object = tables[0]
@@ -250,8 +252,8 @@ func (r *resolver) compareWithGauge() {
 	found := r.count(func(s *session) bool { return s.wait != nil })
 	missing := r.gauge() - found
 	if missing >= max(found, 4*longQueue) && r.count(func(s *session) bool { return s.wait == nil && s.isRunning() }) >= missing/2 {
-		r.snap.Incomplete = true
-		r.Notice(model.SectionWaits, "the server counted more row lock waits than could be listed a moment later", "")
+		r.MissesWaiters = true
+		r.Notice(model.SectionWaits, reason.MoreWaitsCounted, model.Reason{})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/link"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/internal/fact"
@@ -25,6 +26,10 @@ type session struct {
 	dumpsLog, receivesLog bool
 	// executes is set while it runs a binary prepared statement, whose text may not be known.
 	executes bool
+	// offList and runsFree are Unlisted and RunsFree in its thread's facts.
+	offList, runsFree bool
+	// uncounted is set where its transaction's counts of rows are only lower bounds.
+	uncounted bool
 	// killed is set while it obeys a KILL.
 	killed bool
 	// listed is set when the status text shows its transaction.
@@ -48,11 +53,9 @@ type session struct {
 	shown history
 }
 
-const turnOnPerformanceSchema = "Set performance_schema=ON in the server's option file, and restart it."
-
 func (r *resolver) findSessions() {
 	if r.server.Proxy != "" {
-		r.Notice(model.SectionServer, "this is "+r.server.Proxy+": each statement may reach another server, and kills are refused", "Connect to the server itself.")
+		r.Notice(model.SectionServer, reason.BehindProxy.With(model.Args{Name: r.server.Proxy}), reason.ConnectDirectly)
 	}
 	if r.Purpose != Sample && r.Purpose != FollowConnection {
 		r.readCounters()
@@ -69,7 +72,7 @@ func (r *resolver) findSessions() {
 	}
 	r.all, r.sessions, r.byThread = r.listing.reset()
 	r.byTrx = map[string]*session{}
-	r.snap.Server.AtWork = slices.ContainsFunc(r.all, func(s *session) bool { return s.Role == model.Client && s.Seconds < 2 && !s.isMonitor() })
+	r.snap.Server.AtWork = slices.ContainsFunc(r.all, func(s *session) bool { return s.Role == model.Client && s.Time.About() < 2 && !s.isMonitor() })
 }
 
 // listThreads prefers performance_schema, and uses the processlist for what that lacks.
@@ -77,25 +80,25 @@ func (r *resolver) listThreads() []facts.Thread {
 	var threads []facts.Thread
 	if r.server.PerformanceSchema {
 		reply := ask(r, r.Facts.Threads, fact.All)
-		r.Failed(reply.Err, model.SectionServer, "performance_schema, so some holders are inferred and last statements are missing", needPerformanceSchema)
+		r.Failed(reply.Err, model.SectionServer, reason.PerformanceSchema, needPerformanceSchema)
 		if threads = reply.Rows; !reply.Read {
 			return nil
 		}
 	} else {
-		r.Notice(model.SectionServer, "performance_schema is off, so an idle holder's last statement is not known", turnOnPerformanceSchema)
+		r.Notice(model.SectionServer, reason.PerformanceSchemaOff, reason.TurnOnPerformanceSchema)
 	}
 	// A full table leaves connections out in silence.
 	r.threadsRead = len(threads) > 0
 	// In a crowd the processlist is dear, and InnoDB shows a statement that waits for a row.
 	matters := func(t facts.Thread) bool {
-		return lacksStatement(t) && (len(threads) < crowd || r.Purpose.NeedsProof() || t.Seconds >= settledSeconds || t.Command != "Execute" || kindOfState(t.State) != "")
+		return lacksStatement(t) && (len(threads) < crowd || r.Purpose.NeedsProof() || t.Time.About() >= settledSeconds || t.Command != "Execute" || kindOfState(t.State) != "")
 	}
 	if r.threadsRead && !r.next.settings.threadsLost && !slices.ContainsFunc(threads, matters) {
 		return threads
 	}
 	list := ask(r, r.Facts.Processlist, fact.All)
 	if !r.threadsRead || r.next.settings.threadsLost {
-		r.Blind(list.NeverEmpty().Err, "the processlist", needProcess, model.SectionWaits, model.SectionMetadata)
+		r.Blind(list.NeverEmpty().Err, reason.Processlist, needProcess, model.SectionWaits, model.SectionMetadata)
 	}
 	return r.mergeThreads(threads, list.Rows)
 }
@@ -123,8 +126,8 @@ func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thr
 		}
 	}
 	if r.next.settings.threadsLost && len(merged) > len(threads) {
-		r.Notice(model.SectionServer, "performance_schema has no room for every connection, so some holders are inferred and last statements are missing",
-			"Raise performance_schema_max_thread_instances in the server's option file, and restart it.")
+		r.Notice(model.SectionServer, reason.ThreadsLost,
+			reason.RaiseThreadInstances)
 	}
 	return merged
 }
@@ -133,7 +136,10 @@ const eventWorker = "thread/sql/event_worker"
 
 func sessionOf(t facts.Thread) session {
 	s := session{thread: t.Thread, executes: t.Command == "Execute", killed: t.Command == "Killed", memory: t.Memory, waitKind: kindOfState(t.State)}
-	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Seconds: t.Seconds, StatementID: t.QueryID}
+	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Time: t.Time, StatementID: t.QueryID}
+	if s.offList, s.runsFree = t.Unlisted, t.RunsFree; t.Unnamed {
+		s.Role = model.Unnamed
+	}
 	// A Galera applier's command reads Sleep even while it waits, and on 5.7 so does that of an event which runs.
 	s.Idle = t.Command == "Sleep" && s.waitKind == "" && t.Name != eventWorker
 	if s.killed && t.State == "" && t.Statement == "" { // as MariaDB leaves an idle one after a KILL QUERY
@@ -181,12 +187,34 @@ func (s *session) mayWaitForRow() bool {
 	return (s.isRunning() || (s.executes || s.Applier != "") && !s.Idle) && s.waitKind == ""
 }
 
+// goesOn reports whether something shows that a session waits for no lock.
+func (r *resolver) goesOn(s *session) bool {
+	running := r.running(s)
+	usesNoTable := running.Understood && len(running.Tables) == 0 && len(running.Routines) == 0 && running.Kind != sqltext.DDL
+	switch {
+	case s.wait != nil, s.request != nil:
+		return false
+	case s.Idle, s.Role == model.Detached:
+		return true
+	case s.offList && s.State == "": // only its state shows a wait above InnoDB
+		return false
+	case s.State == "User sleep", usesNoTable, s.runsFree:
+		return true
+	case r.Purpose == Paste: // even a plain SELECT can wait for a row, but only in a transaction
+		return s.Trx == nil && r.trxRead && !r.Facts.InnoDBTrx.Replies["0"].Partial && !running.Kind.LocksRows()
+	}
+	return s.Trx != nil || !r.MissesWaiters && !r.isBlind(model.SectionWaits)
+}
+
 // age is how long the session can have held a lock that ends with its transaction or statement.
-func (s *session) age() float64 {
-	if s.Trx != nil && (s.Idle || s.Trx.Age > s.Seconds) {
+func (s *session) age() model.Interval {
+	switch {
+	case s.Trx == nil:
+		return s.Time
+	case s.Idle:
 		return s.Trx.Age
 	}
-	return s.Seconds
+	return model.Longer(s.Time, s.Trx.Age)
 }
 
 // where lists the sessions that match, longest in their transaction or statement first.
@@ -211,7 +239,7 @@ func (r *resolver) count(match func(*session) bool) (n int) {
 }
 
 func oldestFirst(a, b *session) int {
-	if order := cmp.Compare(b.age(), a.age()); order != 0 {
+	if order := cmp.Compare(b.age().About(), a.age().About()); order != 0 {
 		return order
 	}
 	return model.CompareIDs(a.ID, b.ID)
@@ -245,7 +273,7 @@ func (s *session) waitFor(wait model.Wait, blockers []*session) {
 		wait.Blockers = append(wait.Blockers, b.ID)
 	}
 	if len(wait.Blockers) == 0 {
-		wait.Evidence, wait.Queued = "", false
+		wait.Certainty, wait.Queued = model.Certainty{}, false
 	}
 	s.wait = &wait
 }

@@ -7,8 +7,8 @@ import (
 
 	"locktop/internal/locking"
 	"locktop/internal/lockmode"
+	"locktop/internal/reason"
 	"locktop/internal/sqltext"
-	"locktop/internal/words"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
@@ -38,7 +38,7 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 		}
 		for n, e := range own {
 			last := n == len(own)-1
-			statement := model.SQL(cmp.Or(e.SQL, "(a prepared statement)"))
+			statement := model.SQL(cmp.Or(e.SQL, "(prepared statement)"))
 			d.Steps = append(d.Steps, model.Step{Connection: p.Name(), Statement: statement, Cut: e.Cut, Error: e.Errno, Waits: last, AfterGap: e.afterGap || n == 0 && !whole})
 			if !last && e.SQL != "" {
 				p.Earlier = append(p.Earlier, model.SQL(e.SQL))
@@ -51,14 +51,14 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 	noHistory := len(gone) > 0 && len(sessions) > 0 && !slices.ContainsFunc(sessions, func(s *session) bool { return s.past != nil })
 	switch {
 	case noHistory && len(d.Steps) <= len(d.Parties): // the report has those
-		d.Steps, d.NoSteps = nil, "the server keeps no statement history, so the steps are not known"+turnOn
+		d.Steps, d.NoSteps = nil, reason.NoStepsWithoutHistory
 	case noHistory:
-		d.NoSteps = "the server keeps no statement history, so these are only the steps that were seen as they ran" + turnOn
+		d.NoSteps = reason.OnlyStepsSeen
 	case len(gone) > 0:
-		d.NoSteps = "the server's statement history no longer has all the steps of " + words.List(gone)
+		d.NoSteps = reason.StepsForgotten.With(model.Args{List: gone})
 	}
 	if slices.ContainsFunc(events, func(e event) bool { return !e.Timed }) {
-		d.Steps, d.NoSteps = nil, "the server does not time its statements, so their order is not known"
+		d.Steps, d.NoSteps = nil, reason.StepsUntimed
 	}
 	putInOrder(d.Steps, events)
 }

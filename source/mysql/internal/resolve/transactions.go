@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/innodb"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
@@ -61,7 +62,7 @@ func (r *resolver) readTransactions() (rows []facts.Trx, ok bool) {
 	}
 	if r.status == nil && !r.trxRead && r.Facts.InnoDBStatus.Replies["0"].OK() {
 		for _, section := range []model.Section{model.SectionWaits, model.SectionTransactions} {
-			r.Add(model.Notice{Section: section, Problem: "the server gives no InnoDB status, and innodb_trx could not be used in its place", Blind: true})
+			r.Add(model.Notice{Section: section, Problem: reason.NoInnoDBStatus, Blind: true})
 		}
 	}
 	return rows, !r.mustAsk()
@@ -70,7 +71,7 @@ func (r *resolver) readTransactions() (rows []facts.Trx, ok bool) {
 // readStatus reports whether this attempt at the status text has been answered.
 func (r *resolver) readStatus(attempt int) bool {
 	reply := ask(r, r.Facts.InnoDBStatus, strconv.Itoa(attempt))
-	const what = "InnoDB's transactions and locks"
+	what := reason.InnoDBLocks
 	r.Blind(reply.Err, what, needProcess, model.SectionWaits, model.SectionTransactions, model.SectionDeadlocks)
 	if !r.threadsRead { // the processlist shows only this account's own threads
 		r.Blind(reply.Err, what, needProcess, model.SectionMetadata)
@@ -110,9 +111,9 @@ func (r *resolver) addListed(t innodb.Transaction) {
 		r.printedHolds = append(r.printedHolds, t)
 	}
 	s.runsInInnoDB(t.Statement, t.Cut)
-	s.Trx = &model.Transaction{ID: t.ID, Age: t.Age, Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack}
+	s.Trx = &model.Transaction{ID: t.ID, Age: model.Clocked(t.Age), Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack}
 	if t.Wants != nil {
-		s.request = &request{resource: resourceOf(t.Wants), printed: t.Wants, seconds: t.Waited}
+		s.request = &request{resource: resourceOf(t.Wants), printed: t.Wants, age: model.Clocked(t.Waited)}
 	}
 }
 
@@ -127,7 +128,7 @@ func (r *resolver) detached(trx string) *session {
 // ownerOf returns nil for a transaction that is locktop's, InnoDB's own, or over.
 func (r *resolver) ownerOf(row facts.Trx) *session {
 	switch s := r.connection(row.Connection); {
-	case row.Connection == "0" && r.status == nil && row.Changed > 0 && row.Age >= 1:
+	case row.Connection == "0" && r.status == nil && row.Changed > 0 && (row.Age.About() >= 1 || r.Purpose == Paste):
 		return r.detached(row.ID)
 	case row.Connection == "0":
 		return r.sessions["trx:"+row.ID]
@@ -147,11 +148,11 @@ func (r *resolver) addTrxRow(row facts.Trx) {
 		return
 	}
 	trx := &model.Transaction{
-		ID: row.ID, Started: row.Started, Age: max(row.Age, 0), Isolation: row.Isolation, Locked: &row.Locked, Changed: row.Changed,
+		ID: row.ID, Started: row.Started, Age: row.Age, Isolation: row.Isolation, Locked: &row.Locked, Changed: row.Changed,
 		RollingBack: row.RollingBack, Prepared: r.status == nil && s.Role == model.Detached && !row.RollingBack,
 	}
 	if row.AmbiguousTime {
-		trx.Age, row.Waited = nearestHour(row.Age, s.Seconds), nearestHour(row.Waited, 0)
+		trx.Age, row.Waited = nearestHour(row.Age, s.Time), nearestHour(row.Waited, model.Interval{})
 	}
 	if listed := s.Trx; listed != nil && (listed.ID == row.ID || listed.ID == "") {
 		trx.Prepared = listed.Prepared
@@ -160,17 +161,19 @@ func (r *resolver) addTrxRow(row facts.Trx) {
 			trx.Age = listed.Age
 		}
 	}
+	s.uncounted = row.Uncounted
 	s.runsInInnoDB(row.Statement, row.Cut)
 	printed := s.request
 	if s.Trx, s.request = trx, nil; row.Request == "" {
 		return
 	}
-	s.request = r.newRequest(row.Request, max(row.Waited, 0))
+	s.request = r.newRequest(row.Request, row.Waited)
+	s.request.doubt = row.Doubt
 	if place := s.request.lock.Place; printed != nil && (place == printed.resource || place == "" && printed.printed.Page == "") {
-		s.request.resource, s.request.printed, s.request.seconds = printed.resource, printed.printed, printed.seconds
+		s.request.resource, s.request.printed, s.request.age = printed.resource, printed.printed, printed.age
 	}
 	if s.Idle { // it began the statement after the threads were read
-		s.Idle, s.Seconds = false, s.request.seconds
+		s.Idle, s.Time = false, s.request.age
 	}
 	if s.Statement == "" {
 		s.Statement, s.Cut = model.SQL(row.Statement), row.Cut
@@ -189,8 +192,8 @@ func (s *session) runsInInnoDB(statement string, cut bool) {
 		}
 	case s.executes && s.Statement == "":
 		s.Statement, s.Cut, s.confirmed = model.SQL(statement), cut, true
-	case s.Seconds < 1 && s.waitKind == "":
-		s.Idle, s.Seconds, s.State, s.StatementID = false, 0, "", ""
+	case s.Time.About() < 1 && s.waitKind == "":
+		s.Idle, s.Time, s.State, s.StatementID = false, justBegun, "", ""
 		s.Statement, s.Cut, s.confirmed = model.SQL(statement), cut, true
 	}
 }
@@ -211,15 +214,18 @@ func sameStart[A, B ~string](one A, other B) bool {
 
 // nearestHour corrects an age that the repeated hour may have put an hour out.
 // It chooses the youngest that is no less than what the session has spent since.
-func nearestHour(age, atLeast float64) float64 {
+func nearestHour(age, atLeast model.Interval) model.Interval {
 	const hour = 3600
-	for _, candidate := range []float64{age - hour, age} {
-		if candidate >= max(atLeast-2, 0) {
+	for _, seconds := range []float64{age.About() - hour, age.About()} {
+		if candidate := model.Clocked(seconds); seconds >= 0 && !atLeast.Exceeds(candidate) {
 			return candidate
 		}
 	}
-	return age + hour
+	return model.Clocked(age.About() + hour)
 }
+
+// justBegun is the age of a statement that began during the reading.
+var justBegun = model.Clocked(0)
 
 func (r *resolver) estimateRollbacks() {
 	r.next.rollbacks = map[string]dated[int64]{}

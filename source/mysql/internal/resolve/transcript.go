@@ -60,7 +60,7 @@ func (r *resolver) transcriptOf(s *session) *transcript {
 	case r.historySpared:
 		s.transcript = r.addSighting(s, &transcript{gap: locking.Costly})
 	default:
-		s.transcript = r.addSighting(s, &transcript{gap: locking.NoHistory})
+		s.transcript = r.addSighting(s, &transcript{gap: r.noHistory()})
 	}
 	r.noteWait(s)
 	return s.transcript
@@ -105,18 +105,18 @@ func (r *resolver) addSighting(s *session, known *transcript) *transcript {
 	t.unseen = true
 	last := len(t.events) - 1
 	switch {
-	case s.isRunning() && (s.confirmed || s.Seconds >= 1):
+	case s.isRunning() && (s.confirmed || s.Time.About() >= 1):
 		e := event{afterGap: true}
 		e.ID, e.QueryID, e.Schema = 1, s.queryID(), s.DB
 		if last >= 0 {
 			e.ID = t.events[last].EndID + 1
 		}
-		e.Timed, e.StartedAgo = !r.fromRoster, s.Seconds
-		e.Start = float64(t.at.UnixMicro())/1e6 - s.Seconds
+		e.Timed, e.StartedAgo = !r.fromRoster, s.Time.About()
+		e.Start = float64(t.at.UnixMicro())/1e6 - s.Time.About()
 		e.takeText(s)
 		t.events, t.unseen, t.fromHistory = append(t.events, e), false, false
 	case s.Idle && last >= 0 && s.StatementID != "" && t.events[last].QueryID == s.StatementID:
-		t.events[last].EndedAgo, t.unseen = s.Seconds, false
+		t.events[last].EndedAgo, t.unseen = s.Time.About(), false
 	}
 	return t
 }

@@ -28,7 +28,7 @@ const maxWatched = 32
 func (r *resolver) watchWaiters(blockers []*session) {
 	waiters := slices.DeleteFunc(slices.Clone(r.all), func(s *session) bool { return s.wait == nil || s.Trx == nil && s.request != nil })
 	slices.SortFunc(waiters, func(a, b *session) int {
-		return cmp.Or(cmp.Compare(b.wait.Seconds, a.wait.Seconds), model.CompareIDs(a.trxID(), b.trxID()))
+		return cmp.Or(cmp.Compare(b.wait.Age.About(), a.wait.Age.About()), model.CompareIDs(a.trxID(), b.trxID()))
 	})
 	waiters = first(waiters, maxWatched)
 	if r.outrunsSamples(waiters) {
@@ -81,7 +81,7 @@ func (r *resolver) stillRunning(s *session) *event {
 	}
 	// With no number to go by, only the same wait shows that it is the same statement.
 	sameWait := s.wait != nil && e.wait.over.IsZero() && e.wait.lock.Place != "" && e.wait.lock.Place == s.wait.Lock.Place
-	if e.QueryID != "" && query != "" || sameWait || !known.fromHistory && s.Seconds >= r.snap.TakenAt.Sub(known.at).Seconds()+1 {
+	if e.QueryID != "" && query != "" || sameWait || !known.fromHistory && s.Time.Min >= r.snap.TakenAt.Sub(known.at).Seconds() {
 		return e
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"locktop/internal/lockmode"
+	"locktop/internal/reason"
 	"locktop/model"
 	"locktop/source/internal/fact"
 	"locktop/source/mysql/internal/facts"
@@ -55,7 +56,7 @@ func (m *metadataWaits) addForXA(l metadataLock, thread string, prepared []*sess
 		}
 	}
 	if len(prepared) > 1 {
-		l.evidence = "the lock belongs to a prepared transaction, and the server does not say to which"
+		l.certainty = model.Guess(reason.SomePrepared)
 	}
 	l.pointer = pointer{}
 	for _, l.owner = range prepared {
@@ -76,6 +77,6 @@ func (r *resolver) listPrepared(blockers []*session) {
 		const errXAFatal = 1401 // how MySQL 8 reports the missing privilege
 		failure := *reply.Err
 		failure.Denied = failure.Denied || failure.Number == errXAFatal
-		r.Failed(&failure, model.SectionWaits, "XA RECOVER", "XA_RECOVER_ADMIN ON *.*")
+		r.Failed(&failure, model.SectionWaits, model.Quote("XA RECOVER"), "XA_RECOVER_ADMIN ON *.*")
 	}
 }

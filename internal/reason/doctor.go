@@ -1,0 +1,27 @@
+package reason
+
+// What each of the doctor's checks is about.
+var (
+	ProxyHides                      = define("proxy-hides")
+	ProcessHides                    = define("process-hides")
+	PerformanceSchemaPrivilegeHides = define("performance-schema-privilege-hides")
+	ReplicationHides                = define("replication-hides")
+	TablePrivilegeHides             = define("table-privilege-hides")
+	KillPrivilegeHides              = define("kill-privilege-hides")
+	MetadataLocksHide               = define("metadata-locks-hide")
+	ThreadInstancesHide             = define("thread-instances-hide")
+	CountersHide                    = define("counters-hide")
+	DeadlockLogHides                = define("deadlock-log-hides")
+	HistoryHides                    = define("history-hides")
+	PerformanceSchemaHides          = define("performance-schema-hides")
+	TimersHide                      = define("timers-hide")
+	StoredCodeHides                 = define("stored-code-hides")
+	HistoryLengthHides              = define("history-length-hides")
+	TextLengthHides                 = define("text-length-hides")
+	PreparedTextHides               = define("prepared-text-hides")
+	SendPlainText                   = define("send-plain-text")
+	TagsHide                        = define("tags-hide")
+	AddTags                         = define("add-tags")
+	SummariesHide                   = define("summaries-hide")
+	GlobalKillHides                 = define("global-kill-hides")
+)
