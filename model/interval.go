@@ -113,6 +113,14 @@ func (i *Interval) UnmarshalJSON(text []byte) error {
 	return err
 }
 
+// Figure is the one number to give for it: the lower bound where it is Wide.
+func (i Interval) Figure() float64 {
+	if i.Wide() {
+		return i.Least()
+	}
+	return i.About()
+}
+
 // Wide reports whether one figure would mislead: it could be out by more than half, and by more than a server's rounding.
 func (i Interval) Wide() bool {
 	return i.Most() > 2*i.Min && i != Clocked(i.About()) && i != Exactly(0)

@@ -1,9 +1,18 @@
 package model
 
-import "slices"
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
 
 // Queue is what successive readings have shown of the waiters for one lock.
 type Queue struct {
+	// Hold numbers its present holder's time with the lock.
+	Hold int64 `json:"hold,omitempty"`
+	// Ended counts the holds that have surely ended since the look before. It is nil unless both showed a holder and a queue.
+	Ended *int `json:"ended,omitempty"`
 	// Held is how long its present holder is known to have had the lock, in seconds.
 	Held float64 `json:"held"`
 	// Handovers counts the times that the lock has lately been seen to change hands.
@@ -93,4 +102,61 @@ func (g *Graph) Motion(id string) Motion {
 		motion = min(motion, g.Snapshot.MotionOf(w))
 	}
 	return motion
+}
+
+// Lull is the longest pause after which waiting still goes on, and does not begin anew.
+const Lull = 10 * time.Second
+
+// PastStall is the worst wait behind one holder that has ended within a Lull.
+type PastStall struct {
+	// Hold is as in its Queue.
+	Hold      int64     `json:"hold"`
+	Holder    Session   `json:"holder"`
+	Certainty Certainty `json:"certainty"`
+	Waiters   int       `json:"waiters"`
+	Lasted    Interval  `json:"lasted"`
+	// Ago is in seconds. HolderStays is set while its transaction is still open.
+	Ago         float64 `json:"ago"`
+	HolderStays bool    `json:"holder_stays,omitempty"`
+}
+
+// HoldShare is the waiting behind one hold.
+type HoldShare struct {
+	Hold   int64   `json:"hold"`
+	Amount float64 `json:"amount"`
+}
+
+// WorstHold is the one that the most wait on, directly or not, with their count.
+func (s *Snapshot) WorstHold() (worst HoldShare) {
+	if len(s.Queues) == 0 {
+		return worst
+	}
+	g, byHolder := Link(s), map[string]HoldShare{}
+	for i := range s.Waits {
+		w := &s.Waits[i]
+		for hops := 0; len(w.Blockers) > 0 && g.Wait(w.Blockers[0]) != nil && hops < mostHops; hops++ {
+			w = g.Wait(w.Blockers[0])
+		}
+		if len(w.Blockers) == 0 || w.Queue < 1 || w.Queue > len(s.Queues) {
+			continue
+		}
+		// One transaction's locks are one hold, which has the number of the first.
+		share := byHolder[w.Blockers[0]]
+		share = HoldShare{min(cmp.Or(share.Hold, math.MaxInt64), s.Queues[w.Queue-1].Hold), share.Amount + 1}
+		if byHolder[w.Blockers[0]] = share; share.Amount > worst.Amount {
+			worst = share
+		}
+	}
+	return worst
+}
+
+// mostHops keeps a cycle or a very long chain from costing much.
+const mostHops = 16
+
+// QueueOf is zero for a reading that stands alone.
+func (s *Snapshot) QueueOf(w *Wait) Queue {
+	if w.Queue < 1 || w.Queue > len(s.Queues) {
+		return Queue{}
+	}
+	return s.Queues[w.Queue-1]
 }

@@ -42,11 +42,23 @@ type Mark struct {
 	Run      Run       `json:"run"`
 	Counters Counters  `json:"counters"`
 	Sampled  *Sampled  `json:"sampled,omitempty"`
+	Stuck    bool      `json:"stuck,omitempty"`
+	// Worst is the hold with the most waiters, and their count.
+	Worst HoldShare `json:"worst,omitzero"`
+	// Uncounted adds up the ages of the waits for rows, which InnoDB counts only as each ends.
+	Uncounted float64 `json:"uncounted,omitempty"`
 }
 
 // Mark sums up the snapshot for a timeline.
 func (s *Snapshot) Mark() Mark {
-	return Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Coverage == Absent, Run: s.Server.Run, Counters: s.Counters, Sampled: s.sampled()}
+	m := Mark{At: s.TakenAt, Waiters: len(s.Waits), Blind: s.Coverage == Absent, Run: s.Server.Run, Counters: s.Counters}
+	m.Sampled, m.Worst, m.Stuck = s.sampled(), s.WorstHold(), s.Stuck()
+	for i := range s.Waits {
+		if w := &s.Waits[i]; w.Lock.Kind == KindRow {
+			m.Uncounted += w.Age.About()
+		}
+	}
+	return m
 }
 
 // Delta is how much a counter grew, over the Seconds in which that is known.

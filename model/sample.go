@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"slices"
 )
 
@@ -13,6 +14,8 @@ type Sample struct {
 	Began int `json:"began,omitempty"`
 	// RowWaits is InnoDB's count of waits since the reading before. Only a reading's last sample has it, where it was read.
 	RowWaits *int64 `json:"row_waits,omitempty"`
+	// Worst is the hold with the most waiters, and their count.
+	Worst HoldShare `json:"worst,omitzero"`
 	// Partial is set when there may have been more waiters.
 	Partial bool `json:"partial,omitempty"`
 }
@@ -42,6 +45,8 @@ type Charge struct {
 	Program string `json:"program,omitempty"`
 	// Hold has the root's lock, with its key. Its statements are shapes, each after the tags that do not differ from request to request.
 	Hold Hold `json:"hold"`
+	// Ended is as in the queue of the root's lock.
+	Ended *int `json:"ended,omitempty"`
 	// Scan is set when that statement locked far more rows than it used.
 	Scan bool `json:"scan,omitempty"`
 	// Transaction is what the root's had run so far. Transcript has the same against time, and is what newer recordings keep.
@@ -78,20 +83,10 @@ type Sampled struct {
 	Row   float64 `json:"row,omitempty"`
 	Other float64 `json:"other,omitempty"`
 	Began int     `json:"began,omitempty"`
-}
-
-func (s *Snapshot) sampled() *Sampled {
-	if len(s.Samples) == 0 {
-		return nil
-	}
-	sum := &Sampled{}
-	for _, sample := range s.Samples {
-		sum.Began += sample.Began
-		row, other := sample.Counts()
-		sum.Row += row * sample.Seconds
-		sum.Other += other * sample.Seconds
-	}
-	return sum
+	// Most is the most waiters in one of them.
+	Most int `json:"most,omitempty"`
+	// Worst is the hold that cost the most seconds of waiting.
+	Worst HoldShare `json:"worst,omitzero"`
 }
 
 // Seen makes do with the statements alone, which are all that older recordings have.
@@ -104,4 +99,22 @@ func (c Charge) Seen() (t Transcript) {
 	}
 	t.Locking = slices.Index(c.Transaction, c.Hold.Statement) + 1
 	return t
+}
+
+func (s *Snapshot) sampled() *Sampled {
+	if len(s.Samples) == 0 {
+		return nil
+	}
+	sum, byHold := &Sampled{}, map[int64]float64{}
+	for _, sample := range s.Samples {
+		row, other := sample.Counts()
+		sum.Began, sum.Most = sum.Began+sample.Began, max(sum.Most, int(math.Round(row+other)))
+		sum.Row += row * sample.Seconds
+		sum.Other += other * sample.Seconds
+		hold := sample.Worst.Hold
+		if byHold[hold] += sample.Worst.Amount * sample.Seconds; byHold[hold] > sum.Worst.Amount {
+			sum.Worst = HoldShare{hold, byHold[hold]}
+		}
+	}
+	return sum
 }

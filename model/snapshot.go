@@ -8,6 +8,7 @@ package model
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,6 +46,9 @@ type Snapshot struct {
 	Retries []Retry `json:"retries,omitempty"`
 	// Queues are what the readings so far have shown of each contended lock. Wait.Queue points into it.
 	Queues []Queue `json:"queues,omitempty"`
+
+	// Stall is set, while nobody waits, if somebody has lately done so.
+	Stall *PastStall `json:"stall,omitempty"`
 
 	// unmasked is this reading before any value was masked. It is never written out.
 	unmasked *Snapshot
@@ -333,22 +337,17 @@ func (t *Transaction) ReadsCommitted() bool {
 
 func (t *Transaction) IsSerializable() bool { return t != nil && t.Isolation == "SERIALIZABLE" }
 
-// IsStill goes by the start where it can, since a transaction gets another id with its first write.
-func (t *Transaction) IsStill(now *Transaction) bool {
-	if now == nil || t.Started == 0 {
-		return now != nil && now.ID == t.ID
-	}
-	return max(now.Started-t.Started, t.Started-now.Started) <= 1
-}
-
-func (t *Transaction) Same(other *Transaction) bool {
-	return t.ID == other.ID && (t.Started == other.Started || t.Started == 0 || other.Started == 0)
-}
-
 // IdleFor is how long it has surely run nothing. Without its statement's number, its Time may count from the start of one that waited.
 func (s *Session) IdleFor() Interval {
 	if !s.Idle || s.StatementID == "" {
 		return Interval{}
 	}
 	return s.Time
+}
+
+// IsOwnID is false of the id of an InnoDB transaction that has only read, which its connection's next one gets too.
+// MariaDB gives those 0, and MySQL an address above 2^48. TiDB's ids are timestamps, which are far greater.
+func IsOwnID(trx string) bool {
+	id, _ := strconv.ParseUint(trx, 10, 64)
+	return trx != "" && trx != "0" && (id < 1<<48 || id >= 1<<50)
 }

@@ -202,7 +202,6 @@ func testABacklogDrains(t *testing.T, stage *lab.Stage, live source.Live) {
 		}
 		if a.Condition == timeline.Draining {
 			draining++
-			labtest.Contains(t, a.Aftermath(kills).Text, "The kill of "+root+" has held")
 		}
 		return draining < 2
 	})

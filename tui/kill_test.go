@@ -154,18 +154,31 @@ func TestTheDialogSaysThatItsTargetHasGone(t *testing.T) {
 
 func TestAfterAFixTheScreenSaysWhetherItHeld(t *testing.T) {
 	before := sample.Reading(0, 20)
-	moving, again := sample.Reading(3, 15), sample.Reading(3, 19)
+	moving := sample.Reading(3, 15)
+	behindAnother := func(second int) *model.Snapshot {
+		s := sample.Reading(second, 19)
+		s.Sessions[0].ID = "4712"
+		for i := range s.Waits {
+			s.Waits[i].Blockers = []string{"4712"}
+		}
+		return s
+	}
 	moving.Queues = []model.Queue{{Handovers: 5, Served: 5, Seconds: 1}}
 	for i := range moving.Waits {
 		moving.Waits[i].Queue = 1
 	}
-	for want, after := range map[string]*model.Snapshot{"has held for 2s": sample.Reading(3, 0), "has held so far": moving, "did not hold: 19 waiting": again} {
+	for want, after := range map[string][]*model.Snapshot{
+		"has held for 2s": {sample.Reading(3, 0)}, "has held so far": {moving},
+		"was sent; it is too soon": {sample.Reading(2, 20)}, "did not hold: 19 waiting": {behindAnother(3), behindAnother(5)},
+	} {
 		d := drive(t, 80, 24, nil, before)
 		target := diagnose.Analyze(before, model.DefaultLimits()).Target("4711")
-		d.memory.Add(recording.Entry{Kill: &model.Kill{Certainty: model.Sure, At: after.TakenAt.Add(-2 * time.Second), Target: target, Outcome: model.Gone}})
-		d.read(after)
+		d.memory.Add(recording.Entry{Kill: &model.Kill{Certainty: model.Sure, At: moving.TakenAt.Add(-2 * time.Second), Target: target, Outcome: model.Gone}})
+		for _, s := range after {
+			d.read(s)
+		}
 		d.shows("", "The kill of 4711 "+want)
-		if after == moving {
+		if after[0] == moving {
 			d.shows("", "A backlog of 15 is draining", "gone in about 3s")
 			d.shows("K", "No kill is advised")
 		}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"locktop/internal/present"
-	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/study"
 	"locktop/model"
@@ -41,17 +40,8 @@ func loadScene(ctx context.Context, o Options, watch *study.Watch, marks []model
 		now = redact.Apply(level, now)
 	}
 	s.Answer = present.NewAnswer(now.Snapshot, o.Limits, now.Recent, now.Blame)
-	const maxKillsInFix = 1000
-	kills := s.journal.Kills
-	s.aftermath = s.Aftermath(redact.Apply(level, kills[max(len(kills)-maxKillsInFix, 0):]))
-	if s.aftermath.Tone != present.Good || s.aftermath.Text == "" || len(s.Snapshot.Waits) > 0 {
-		return s, nil
-	}
-	// This reading cannot show that others have stood still meanwhile.
-	history, err := watch.History(ctx, study.Options{Mask: redact.Passwords})
-	if history.Within(recording.Window{Until: s.Snapshot.TakenAt}).LastKillFailed() {
-		s.aftermath = present.Warn.Span("Nobody waits now, but the last kill did not hold: others have stood still since.")
-	}
+	fix, err := watch.LastFix(ctx, s.Snapshot.TakenAt)
+	s.aftermath = s.Aftermath(redact.Apply(level, fix))
 	return s, err
 }
 

@@ -33,7 +33,7 @@ func (o *options) look(ctx context.Context, s *server.Server, longest time.Durat
 		first := answer == nil
 		answer = o.answerFrom(memory)
 		state, _ := report.Check(answer)
-		calm := answer.Condition == timeline.Quiet || answer.Condition == timeline.Brief
+		calm := answer.Condition <= timeline.Stalled
 		goOn := calm && state != report.Critical && answer.Snapshot.Server.AtWork && time.Since(start)+status.Next/2 < longest
 		switch {
 		case answer.Unwatched() && time.Since(start) < maxQueueWatch:

@@ -15,7 +15,7 @@ type heldLock struct {
 
 // SampleOf charges each of the reading's waiters to the statement by which its root took the lock.
 func SampleOf(s *model.Snapshot, seconds float64) model.Sample {
-	sample := model.Sample{Seconds: seconds, Partial: s.Coverage != model.Whole}
+	sample := model.Sample{Seconds: seconds, Partial: s.Coverage != model.Whole, Worst: s.WorstHold()}
 	if len(s.Waits) == 0 {
 		return sample
 	}
@@ -106,7 +106,7 @@ func (c charging) chargeTo(t top) model.Charge {
 		return model.Charge{}
 	}
 	s, hold := c.graph.Session(t.root), c.graph.HoldOf(t.root, t.wait)
-	charge := model.Charge{Root: s.ID, User: s.User, Program: s.Program, Hold: hold}
+	charge := model.Charge{Root: s.ID, User: s.User, Program: s.Program, Hold: hold, Ended: c.graph.Snapshot.QueueOf(t.wait).Ended}
 	if s.Applier != "" {
 		charge.User = s.Account()
 	}

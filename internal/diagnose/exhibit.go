@@ -22,10 +22,9 @@ type Habit struct {
 	Cut       bool
 	// Lock is what it was waited for most.
 	Lock model.Lock
-	// Typical is how long it held its lock, or 0 where that is not known. Idle is the part in which it ran nothing.
-	Typical, Idle float64
-	// AtLeast is set when that is only a lower bound.
-	AtLeast bool
+	// Typical is how long it held its lock. Idle is the part in which it ran nothing.
+	Typical model.Interval
+	Idle    float64
 	// Pause is where it was idle for longest, and typically for how long. Its statement has its tags before it.
 	Pause model.Pause
 	// Scans is set when its statement mostly read far more rows than it used.
@@ -44,7 +43,7 @@ func (b Habit) Cause() Finding {
 	switch advice := s.letGoSooner(); {
 	case advice.Has(remedy.MoveWorkOut):
 		return Finding{Summary: reason.GoesOnToOthers, ForGood: advice}.withCode(slowStatement)
-	case advice.Has(remedy.ShortStatement) && b.Typical >= model.QuickHold:
+	case advice.Has(remedy.ShortStatement) && b.Typical.Least() >= model.QuickHold:
 		return Finding{Summary: reason.WhileItRuns, ForGood: advice}.withCode(slowStatement)
 	}
 	return Finding{Code: UnknownCause}
@@ -63,7 +62,7 @@ func (b Habit) suspect() suspect {
 		holder.Earlier = t.Statements[:len(t.Statements)-1]
 	}
 	if len(holder.Holds) > 0 {
-		holder.Holds[0].Step = t.Locking
+		holder.Holds[0].Step, holder.Holds[0].Held = t.Locking, b.Typical
 	}
 	mostlyIdle := b.Idle >= 0.5 || b.Pause.Seconds > 0 && b.Idle == 0
 	switch last := len(t.Statements) - 1; {
@@ -79,7 +78,7 @@ func (b Habit) suspect() suspect {
 	g := link(reading)
 	g.limits = model.DefaultLimits()
 	s := g.suspect(holder.ID, "")
-	s.recurs, s.quick = true, b.Typical > 0 && b.Typical < model.QuickHold && !b.AtLeast
+	s.recurs, s.quick = true, b.Typical.Most() < model.QuickHold
 	// One hold may have been caught at the start of its scan, or be the only one that was wide.
 	switch {
 	case !b.Scans:

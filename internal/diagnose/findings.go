@@ -309,5 +309,8 @@ func (s suspect) end(statement model.Reason) model.Reason {
 
 // held is how long the suspect has had its lock. A waiter's age says nothing of that: it may have seen many holders come and go.
 func (s suspect) held() model.Interval {
+	if holds := s.Holds; s.recurs && len(holds) > 0 {
+		return holds[0].Held
+	}
 	return s.graph.Held(s.ID)
 }

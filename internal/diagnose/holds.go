@@ -52,8 +52,12 @@ func (g *Graph) Held(id string) model.Interval {
 	if !g.Certainty(id).IsSure() && g.CandidatesOf(id) != nil { // what a candidate has done may have nothing to do with the lock
 		return held
 	}
-	if hold := g.Locking(id); hold.Held.Known() {
-		return hold.Held
+	if held = g.Locking(id).Held; held.Bounded() && !held.Wide() {
+		return held
 	}
-	return model.AtLeast(s.IdleFor().About())
+	least := max(held.Least(), s.IdleFor().About())
+	if waits := g.Waiters(id); len(waits) > 0 {
+		least = max(least, g.Snapshot.QueueOf(waits[0]).Held)
+	}
+	return model.AtLeast(least)
 }

@@ -9,6 +9,7 @@ import (
 
 	"locktop/internal/reason"
 	"locktop/internal/sqltext"
+	"locktop/internal/track"
 	"locktop/model"
 )
 
@@ -79,20 +80,38 @@ func Trace(failed model.Failure, readings []*model.Snapshot, limits model.Limits
 }
 
 // likeness is 2 for the same statement, 1 for one that may be, and 0 for another.
-// A log may spell its values as the server never saw them, so the verb and the table are enough.
-func (f failure) likeness(statement string, cut bool) int {
+// A log may spell its values as the server never saw them, so only its verb, its table and its numbers can rule one out.
+func (f failure) likeness(statement model.SQL, cut bool, schema string) int {
 	logged, seen := f.Parsed(), sqltext.Parse(statement, cut)
 	switch {
 	case f.Statement == "" || statement == "":
 		return 1
-	case sqltext.Shape(f.Statement) == sqltext.Shape(statement):
+	case logged.Verb != seen.Verb, len(logged.Tables) > 0 && len(seen.Tables) > 0 && wantsOtherRows(logged.Tables[0], seen.Tables[0], schema):
+		return 0
+	case logged.Shape == seen.Shape:
 		return 2
-	case len(logged.Tables) > 0 && len(seen.Tables) > 0 && !strings.EqualFold(logged.Tables[0].Name.Name, seen.Tables[0].Name.Name):
-		return 0
-	case logged.Verb != seen.Verb:
-		return 0
 	}
 	return 1
+}
+
+// wantsOtherRows reports whether two statements name different tables, or fix a column to different numbers.
+func wantsOtherRows(logged, seen sqltext.Table, schema string) bool {
+	schema = cmp.Or(seen.Schema, schema)
+	if !strings.EqualFold(logged.Name.Name, seen.Name.Name) || logged.Schema != "" && schema != "" && !strings.EqualFold(logged.Schema, schema) {
+		return true
+	}
+	numbers := func(values []sqltext.Value) bool {
+		return len(values) > 0 && !slices.ContainsFunc(values, func(v sqltext.Value) bool { return v.Type != sqltext.Number })
+	}
+	for _, a := range logged.Fixed {
+		for _, b := range seen.Fixed {
+			inBoth := func(v sqltext.Value) bool { return slices.Contains(b.Values, v) }
+			if a.Name != "" && strings.EqualFold(a.Name, b.Name) && numbers(a.Values) && numbers(b.Values) && !slices.ContainsFunc(a.Values, inBoth) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // likeliest keeps those of the highest rank above 0.
@@ -122,7 +141,7 @@ func (f failure) inDeadlocks(readings []*model.Snapshot) []Traced {
 			other := d.Party(victim.Blocker)
 			t := Traced{Failure: f.Failure, Holder: &model.Session{ID: other.Name(), User: other.User, Host: other.Host}, Deadlock: d, Reading: s, Certainty: d.Certainty}
 			t.Hold, t.Cause.ForGood = holdOf(d, other), PatternOf(d).Fix
-			best.add(f.likeness(string(victim.Statement), true), t)
+			best.add(f.likeness(victim.Statement, true, ""), t)
 		}
 	}
 	slices.SortStableFunc(best.found, func(a, b Traced) int {
@@ -154,11 +173,11 @@ func (f failure) inWaits(readings []*model.Snapshot, limits model.Limits) []Trac
 		for j := range s.Waits {
 			w := &s.Waits[j]
 			waiter, still := g.Session(w.Waiter), next.Wait(w.Waiter)
-			likeness := f.likeness(string(waiter.Statement), waiter.Cut)
+			likeness := f.likeness(waiter.Statement, waiter.Cut, waiter.DB)
 			if likeness == 0 || w.Lock.Kind == model.KindNamed { // GET_LOCK returns 0, and raises no error
 				continue
 			}
-			ended := still == nil || still.Age.About() < w.Age.About()
+			ended := still == nil || !track.Between(s.TakenAt, s.Cost, after).Wait(w, still)
 			for _, t := range f.behind(g, w) {
 				holderStayed := after.Session(t.Holder.ID) != nil
 				rank := likeness
@@ -232,7 +251,7 @@ func (f failure) inTransactions(readings []*model.Snapshot) []Traced {
 // holdOn looks in each reading of the session's transaction, since only some have its statements.
 func holdOn(table string, s *model.Session, graphs []*Graph) model.Hold {
 	for _, g := range graphs {
-		if !s.Trx.IsStill(g.Session(s.ID).Trx) {
+		if !track.Transaction(s.Trx, g.Session(s.ID).Trx).Holds() {
 			continue
 		}
 		if hold := g.HoldOf(s.ID, &model.Wait{Lock: model.Lock{Kind: model.KindRow, Object: table}}); hold.Statement != "" {

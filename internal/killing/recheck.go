@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"locktop/internal/reason"
+	"locktop/internal/track"
 	"locktop/model"
 )
 
@@ -23,10 +24,11 @@ func Differs(t model.Target, fresh *model.Snapshot) model.Reason {
 		return reason.IDReused
 	}
 	unmoved := unmoved(t, fresh)
+	match := track.Transaction(then.Trx, now.Trx)
 	unseen := slices.ContainsFunc(fresh.Notices, func(n model.Notice) bool { return n.Section == model.SectionTransactions })
 	switch {
-	case then.Trx != nil && now.Trx != nil && then.Trx.ID != "" && now.Trx.ID != "":
-		if !then.Trx.Same(now.Trx) {
+	case then.Trx != nil && now.Trx != nil && match != track.CannotTell:
+		if !match.Holds() || then.Trx.ID != now.Trx.ID { // one that has begun to write is not what was shown either
 			return reason.OtherTransaction
 		}
 	case unseen, then.Trx != nil && now.Trx != nil:
@@ -88,19 +90,6 @@ func workChanged(t model.Target, fresh *model.Snapshot) model.Reason {
 	return model.Reason{}
 }
 
-// aWaiterStayed suggests that the lock was never released: that waiter would have got it, unless a write lock went first.
-func aWaiterStayed(t model.Target, fresh *model.Snapshot) bool {
-	shown := make(map[string]*model.Wait, len(t.Waits()))
-	for i := range t.Waits() {
-		shown[t.Waits()[i].Waiter] = &t.Waits()[i]
-	}
-	elapsed := fresh.TakenAt.Sub(t.SeenAt).Seconds()
-	return slices.ContainsFunc(fresh.Waits, func(now model.Wait) bool {
-		then := shown[now.Waiter]
-		return then != nil && then.Lock.Object == now.Lock.Object && now.Age.About()+1 >= then.Age.About()+elapsed
-	})
-}
-
 // partChanged says why the target is no longer the blocker, or the waiter, that was shown.
 func partChanged(t model.Target, fresh *model.Snapshot) model.Reason {
 	if t.Shown == nil {
@@ -150,18 +139,6 @@ func OutcomeOf(t model.Target, after *model.Snapshot, mode model.KillMode) (mode
 	return model.Unconfirmed, reason.StillThere
 }
 
-// unmoved reports whether the session is in the same statement or the same idle spell.
-func unmoved(t model.Target, fresh *model.Snapshot) bool {
-	then, now := &t.Session, fresh.Session(t.Session.ID)
-	if then.StatementID != "" && now.StatementID != "" && then.StatementID != now.StatementID {
-		return false
-	}
-	// The server counts whole seconds, and a reading takes time.
-	slack := 1.5 + max(t.Cost(), fresh.Cost).Seconds()
-	elapsed := fresh.TakenAt.Sub(t.SeenAt).Seconds()
-	return now.Idle == then.Idle && now.Statement == then.Statement && now.Time.About()+slack >= then.Time.About()+elapsed
-}
-
 // Protected says why the session may never be killed.
 func Protected(s *model.Session) model.Reason {
 	switch {
@@ -177,4 +154,22 @@ func Protected(s *model.Session) model.Reason {
 		return reason.AlreadyRollingBack
 	}
 	return model.Reason{}
+}
+
+func stepTo(t model.Target, fresh *model.Snapshot) track.Step {
+	return track.Between(t.SeenAt, t.Cost(), fresh)
+}
+
+// unmoved reports whether the session is in the same statement or the same idle spell.
+func unmoved(t model.Target, fresh *model.Snapshot) bool {
+	return stepTo(t, fresh).Statement(&t.Session, fresh.Session(t.Session.ID))
+}
+
+// aWaiterStayed suggests that the lock was never released: that waiter would have got it, unless a write lock went first.
+func aWaiterStayed(t model.Target, fresh *model.Snapshot) bool {
+	g := model.Link(fresh)
+	return slices.ContainsFunc(t.Waits(), func(then model.Wait) bool {
+		now := g.Wait(then.Waiter)
+		return now != nil && stepTo(t, fresh).Wait(&then, now)
+	})
 }

@@ -54,7 +54,7 @@ func TestEachGuardOfTheRecheck(t *testing.T) {
 		"another node":  {since: []change{func(_ *model.Snapshot, h *model.Session) { h.Node = "far" }}, want: reason.IDReused},
 		"another id":    {since: []change{func(_ *model.Snapshot, h *model.Session) { h.Trx.ID = "51" }}, want: reason.OtherTransaction},
 		"another start": {since: []change{func(_ *model.Snapshot, h *model.Session) { h.Trx.Started += 5 }}, want: reason.OtherTransaction},
-		"no id":         {since: []change{func(_ *model.Snapshot, h *model.Session) { h.Trx.ID = "" }, movedOn}, want: reason.TransactionUnchecked},
+		"no id":         {since: []change{func(_ *model.Snapshot, h *model.Session) { h.Trx.ID, h.Trx.Started = "", 0 }, movedOn}, want: reason.TransactionUnchecked},
 		"committed":     {since: []change{noTransaction}, want: reason.TransactionEnded},
 		"begun":         {before: noTransaction, since: []change{movedOn}, want: reason.BeganTransaction},
 		"idle query":    {query: true, want: reason.RunsNothing},

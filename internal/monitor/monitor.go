@@ -13,6 +13,7 @@ import (
 	"locktop/internal/link"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
+	"locktop/internal/track"
 	"locktop/model"
 	"locktop/source"
 )
@@ -59,7 +60,7 @@ type Monitor struct {
 	// Only Run uses these.
 	splitter recording.Splitter
 	sampler  sampler
-	queues   queues
+	tracker  track.Tracker
 	stagger  stagger
 	random   *rand.Rand
 	// sampleCost is a moving average.
@@ -215,9 +216,9 @@ func (m *Monitor) Poll(ctx context.Context) error {
 }
 
 func (m *Monitor) followQueues(snapshot *model.Snapshot) {
-	m.queues.look(snapshot)
+	m.tracker.Look(snapshot)
 	if m.killed.Swap(false) {
-		m.queues.forgetTurns()
+		m.tracker.Killed()
 	}
 }
 

@@ -2,7 +2,9 @@ package monitor
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,6 +30,8 @@ func (s *periodicServer) Snapshot(context.Context) (*model.Snapshot, error) {
 	if s.period > 0 {
 		if held := (time.Since(s.start) + s.phase) % s.period; held < s.period*3/10 {
 			reading = sample.Reading(0, 20)
+			job := &reading.Sessions[0]
+			job.Trx, job.Time, job.StatementID = nil, model.Exactly(held.Seconds()), fmt.Sprint(int((time.Since(s.start)+s.phase)/s.period))
 			for i := range reading.Waits {
 				reading.Waits[i].Lock, reading.Waits[i].Age = model.Lock{Kind: model.KindNamed, Object: "job"}, model.Clocked(held.Seconds())
 			}
@@ -62,6 +66,12 @@ func TestAPeriodicLockIsSeenAtAnyPhaseAndPeriod(t *testing.T) {
 				const truth = 20 * 0.3
 				if rate := timeline.Contend(timeline.Recent(marks, 30*time.Second)).Rate(); rate < truth/2 || rate > truth*1.5 {
 					t.Errorf("every %v from %v: %.1f s of waiting a second, not %.1f", period, server.phase, rate, truth)
+				}
+				if isStall := (period * 3 / 10).Seconds() >= model.StuckSeconds; isStall {
+					if !slices.ContainsFunc(marks, func(m model.Mark) bool { return m.Stuck }) {
+						t.Errorf("every %v from %v: no stall was seen", period, server.phase)
+					}
+					return
 				}
 				for end := len(marks) - 15; end <= len(marks); end++ {
 					if timeline.Contend(timeline.Lately(marks[:end])).Waited() == 0 {

@@ -1,100 +1,71 @@
 package present
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
 )
 
-// A fix is reported on for so long.
-const aftermathSpan = time.Minute
-
-// Aftermath says whether the last fix has held. It is empty when there has been none lately.
-func (a *Answer) Aftermath(kills []model.Kill) Span {
-	fix := lastFix(kills, a.Snapshot)
-	if len(fix) == 0 {
+// Aftermath says what has come of the last fix, as of this reading. It is empty for none.
+func (a *Answer) Aftermath(v timeline.Verdict) Span {
+	if len(v.Kills) == 0 {
 		return Span{}
 	}
-	verdict := a.verdictOn(fix)
-	if verdict.Text != "" && fix[0].By != "" {
-		verdict.Text += " Sent by " + fix[0].By + "."
+	told := a.tell(v)
+	if by := v.Kills[0].By; told.Text != "" && by != "" {
+		told.Text += " Sent by " + by + "."
 	}
-	return verdict
+	return told
 }
 
-func (a *Answer) verdictOn(fix []model.Kill) Span {
-	s := a.Snapshot
-	name := "The kill of " + fix[0].Target.Session.ID
-	if len(fix) > 1 {
-		name = "The kill of " + words.Count(len(fix), "connection")
+func (a *Answer) tell(v timeline.Verdict) Span {
+	s, name := a.Snapshot, "The kill of "+v.Kills[0].Target.Session.ID
+	if len(v.Kills) > 1 {
+		name = "The kill of " + words.Count(len(v.Kills), "connection")
 	}
-	since := s.TakenAt.Sub(fix[0].At).Seconds()
-	waits := waitsForLocksOf(fix, s)
-	if len(waits) == 0 {
-		if s.Blind() != nil || s.Coverage == model.Partial {
-			return Span{}
-		}
-		return Good.Span(fmt.Sprintf("%s has held for %s.", name, words.Span(math.Ceil(since))))
-	}
-	longest := slices.MaxFunc(waits, func(x, y *model.Wait) int { return cmp.Compare(x.Age.About(), y.Age.About()) })
-	root := a.RootOf(longest.Waiter)
-	rollingBack := a.Session(root.ID).Trx != nil && a.Session(root.ID).Trx.RollingBack
+	rollingBack := slices.ContainsFunc(v.Kills, func(kill model.Kill) bool {
+		trx := a.Session(kill.Target.Session.ID).Trx
+		return trx != nil && trx.RollingBack
+	})
 	switch {
+	case v.Result == timeline.Held && a.Condition == timeline.Draining:
+		return Good.Span(name + " has held so far: the queue is moving again.")
+	case v.Result == timeline.Held && a.Condition == timeline.Blocked:
+		return Good.Span(name + " ended its stall. Others still wait.")
+	case v.Result == timeline.Held && (len(s.Waits) > 0 || a.Moving()):
+		return Good.Span(name + " ended the stall. Short waits remain.")
+	case v.Result == timeline.Held && s.Coverage == model.Whole:
+		return Good.Span(fmt.Sprintf("%s has held for %s.", name, words.Span(math.Ceil(s.TakenAt.Sub(v.Kills[0].At).Seconds()))))
+	case v.Result == timeline.Futile:
+		return Bad.Span(name + " has had no effect: it still holds the lock.")
+	case v.Result == timeline.StoodAgain && len(s.Waits) == 0:
+		return Warn.Span("Nobody waits now, but the last kill did not hold: others have stood still since.")
+	case v.Result == timeline.StoodAgain && a.IsGuess(v.Next.Root) && v.Next.From.Before(v.Kills[0].At):
+		return Bad.Span(name + " freed nobody: another connection holds the lock.")
+	case v.Result == timeline.StoodAgain:
+		return Bad.Span(name + " did not hold: " + a.standing(v.Next) + ".")
 	case rollingBack:
 		return Warn.Span(name + " frees nobody until the rollback has ended.")
-	case a.Condition == timeline.Draining:
-		return Good.Span(name + " has held so far: the queue is moving again.")
-	case a.Moving() || a.Motion(root.ID) != model.Standing || longest.Age.About() < 2:
+	case a.Moving():
 		return Warn.Span(name + " has not ended the waiting: the lock is changing hands.")
-	case slices.ContainsFunc(fix, func(k model.Kill) bool { return k.Outcome == model.Unconfirmed && k.Target.Session.ID == root.ID }):
-		return Bad.Span(name + " has had no effect yet: it still holds the lock.")
-	case root.Inferred() && longest.Age.About() > since:
-		return Bad.Span(name + " freed nobody: another connection holds the lock.")
-	case root.Inferred():
-		return Bad.Span(fmt.Sprintf("%s did not hold: %d waiting on %s.", name, len(waits), tableOf(longest.Lock)))
+	case a.Condition == timeline.Blocked:
+		return Warn.Span(name + " was sent; it is too soon to tell whether it holds.")
 	}
-	return Bad.Span(fmt.Sprintf("%s did not hold: %d waiting on %s, behind %s.", name, len(waits), tableOf(longest.Lock), root.ID))
+	return Span{}
 }
 
-// lastFix lists the latest kills that were sent to free others, each target once and the latest first.
-func lastFix(kills []model.Kill, s *model.Snapshot) (fix []model.Kill) {
-	kills = slices.DeleteFunc(slices.Clone(kills), func(kill model.Kill) bool {
-		age, target := s.TakenAt.Sub(kill.At), kill.Target
-		blocked := target.Shown != nil && len(target.Shown.Blocks) > 0
-		return age <= 0 || age > aftermathSpan || !blocked || kill.Outcome == model.Refused || !target.Server.Run.Same(s.Server.Run)
-	})
-	slices.SortStableFunc(kills, func(a, b model.Kill) int { return a.At.Compare(b.At) })
-	groups, listed := timeline.KillGroups(kills), map[string]bool{}
-	if len(groups) == 0 {
-		return nil
+func (a *Answer) standing(stall timeline.Stall) string {
+	table := tableOf(model.Lock{Object: stall.Table})
+	switch waiters := a.Blocked(stall.Root); {
+	case waiters == 0:
+		return "others have stood still on " + table + " since"
+	case a.IsGuess(stall.Root):
+		return fmt.Sprintf("%d waiting on %s", waiters, table)
+	default:
+		return fmt.Sprintf("%d waiting on %s, behind %s", waiters, table, stall.Root)
 	}
-	for _, kill := range slices.Backward(groups[len(groups)-1]) {
-		if id := kill.Target.Session.ID; !listed[id] {
-			listed[id], fix = true, append(fix, kill)
-		}
-	}
-	return fix
-}
-
-// waitsForLocksOf lists the waits for what the targets held, whoever holds that now.
-func waitsForLocksOf(fix []model.Kill, s *model.Snapshot) (waits []*model.Wait) {
-	held := map[model.Lock]bool{}
-	for _, kill := range fix {
-		for _, lock := range kill.Target.Shown.Blocks {
-			held[lock] = true
-		}
-	}
-	for i := range s.Waits {
-		w := &s.Waits[i]
-		if held[model.Lock{Kind: w.Lock.Kind, Object: w.Lock.Object, Place: w.Lock.Place}] {
-			waits = append(waits, w)
-		}
-	}
-	return waits
 }

@@ -75,8 +75,10 @@ func (a *Answer) Headline() Span {
 		return grave(a.Recent.Rate() >= a.Limits.WaitingCritical).Span("Chronic contention: " + Chronic(a.Recent.Rate(), a.Blame))
 	case a.Condition == timeline.Draining:
 		return Strong.Span(draining(s))
+	case a.Condition == timeline.Stalled:
+		return Strong.Span(stalled(s.Stall))
 	case a.Condition == timeline.Brief && len(s.Waits) > 0:
-		return Strong.Span(words.Count(len(s.Waits), "brief wait") + ", under 2s so far; " + Blocked(a.Graph))
+		return Strong.Span(words.Count(len(s.Waits), "brief wait") + briefly(s) + Blocked(a.Graph))
 	case a.Condition == timeline.Brief:
 		return Strong.Span("Only brief waits: " + words.Waiters(a.Recent.Rate()))
 	case blind != nil && s.Server.Pasted:
@@ -99,6 +101,26 @@ func (a *Answer) Headline() Span {
 		return Good.Span("No lock waits, so no lock explains the lag now")
 	}
 	return Good.Span("No lock waits")
+}
+
+func briefly(s *model.Snapshot) string {
+	if slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return w.Age.About() >= model.StuckSeconds }) {
+		return ", in a queue that moves; "
+	}
+	return ", under 2s so far; "
+}
+
+func stalled(stall *model.PastStall) string {
+	behind := "behind "
+	if !stall.Certainty.IsSure() {
+		behind = "probably behind "
+	}
+	ago := words.Span(max(math.Round(stall.Ago), 1))
+	text := fmt.Sprintf("%d waited for %s, until %s ago, %s%s", stall.Waiters, fineTime(stall.Lasted), ago, behind, Who(&stall.Holder))
+	if stall.HolderStays {
+		return "Nobody waits now, but " + text + "; its transaction is still open"
+	}
+	return "One stall, now over: " + text
 }
 
 func draining(s *model.Snapshot) string {

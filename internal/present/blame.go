@@ -52,7 +52,7 @@ func culprit(blame timeline.Blame, whole string) string {
 // Holding says how long the leading blocker keeps its lock, where that time goes, and what to do.
 func Holding(blame timeline.Blame) string {
 	b, _ := LeadingBlocker(blame)
-	if b.Typical == 0 {
+	if !b.Typical.Known() {
 		return Remedy(b)
 	}
 	text := "It holds " + blockerLock(b) + " for " + typicalHold(b)
@@ -66,14 +66,19 @@ func Holding(blame timeline.Blame) string {
 }
 
 func typicalHold(b timeline.Blocker) string {
-	if b.AtLeast {
-		return "at least " + words.Millis(b.Typical)
+	if b.Typical.Wide() && b.Typical.Most() >= 0.001 {
+		return fineTime(b.Typical)
 	}
-	return heldFor(b.Typical)
+	return heldFor(b.Typical.About())
 }
 
-func heldCell(seconds float64, atLeast bool) Line {
-	if atLeast {
+// heldCell is a figure of a blocker's, with a mark where its holds are not known closely.
+func heldCell(seconds float64, b timeline.Blocker) Line {
+	switch {
+	case !b.Typical.Known() || !b.Typical.Wide():
+	case seconds < 0.001 && b.Typical.Bounded():
+		return Plain.Say("<" + words.Millis(max(b.Typical.Max, 0.001)))
+	default:
 		return Plain.Say(words.Millis(seconds) + "+")
 	}
 	return Plain.Say(held(seconds))
@@ -145,7 +150,7 @@ func Blame(blame timeline.Blame, v View) List {
 	heldWidth := len("150ms")
 	var list List
 	for _, b := range blockers {
-		heldWidth = max(heldWidth, heldCell(b.Typical, b.AtLeast).Width())
+		heldWidth = max(heldWidth, heldCell(b.Typical.Figure(), b).Width())
 		from, on = max(from, Width(Clean(blockerFrom(b, isWide)))), max(on, Width(blockerLock(b)))
 		list.Items = append(list.Items, Item{Key: BlockerKey(b)})
 	}
@@ -167,7 +172,7 @@ func Blame(blame timeline.Blame, v View) List {
 		if b.Statement == "" && !isWide {
 			statement = append(Plain.Say(blockerLock(b)+"  "), statement...)
 		}
-		return row(columns, share, heldCell(b.Typical, b.AtLeast), heldCell(b.Worst, b.AtLeast), Plain.Say(idle),
+		return row(columns, share, heldCell(b.Typical.Figure(), b), heldCell(b.Worst, b), Plain.Say(idle),
 			Plain.Say(blockerFrom(b, isWide)), Plain.Say(blockerLock(b)), statement)
 	}
 	return list
@@ -206,11 +211,11 @@ func BlockerInFull(b timeline.Blocker, width int) []Line {
 
 // HoldTimes says how long a blocker keeps its lock, and where that time goes.
 func HoldTimes(b timeline.Blocker) string {
-	if b.Typical == 0 {
+	if !b.Typical.Known() {
 		return "not known, because the server did not show when the lock was granted"
 	}
 	text := "typically " + typicalHold(b)
-	if b.Worst > b.Typical && !b.AtLeast {
+	if b.Worst > b.Typical.About() && !b.Typical.Wide() {
 		text += ", at worst " + heldFor(b.Worst)
 	}
 	if b.Pause.Seconds > 0 {

@@ -2,6 +2,7 @@ package present
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -23,6 +24,22 @@ func Incident(i timeline.Incident, peak *diagnose.Graph) string {
 		return words.Count(i.Deadlocks, "deadlock") + ", in which transactions " + Say(diagnose.PatternOf(&i.Shapes[0].Example).Story)
 	}
 	return words.Count(i.Deadlocks, "deadlock")
+}
+
+// Ending is how an incident ended, in a word or two.
+func Ending(i timeline.Incident) string {
+	if i.EndingGuessed {
+		return string(i.Ending) + "?"
+	}
+	return string(i.Ending)
+}
+
+// Lasted is an incident's length, to the second.
+func Lasted(length model.Interval) string {
+	if length.Bounded() && length.Most()-length.Least() <= 2*model.StuckSeconds {
+		return "about " + words.Span(max(math.Round(length.About()), 1))
+	}
+	return timeIn(length, func(seconds float64) string { return words.Span(math.Round(seconds)) })
 }
 
 // WaitingRate is how many waited on average.

@@ -33,7 +33,7 @@ func TestEachCodeHasItsWords(t *testing.T) {
 
 // The packages that observe, track and judge.
 var speechless = []string{"model", "source", "internal/diagnose", "internal/killing", "internal/locking", "internal/indexing", "internal/monitor",
-	"internal/reason", "internal/remedy", "internal/study", "internal/timeline"}
+	"internal/reason", "internal/remedy", "internal/study", "internal/timeline", "internal/track"}
 
 var (
 	prose = regexp.MustCompile(`\b[a-z]+ [a-z]+ [a-z]+\b`)

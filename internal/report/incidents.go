@@ -31,25 +31,27 @@ type gapJSON struct {
 }
 
 type incidentJSON struct {
-	Number      int              `json:"number,omitempty"`
-	ID          string           `json:"id"`
-	Server      string           `json:"server"`
-	Kind        timeline.Trouble `json:"kind"`
-	From        time.Time        `json:"from"`
-	Until       time.Time        `json:"until"`
-	Root        string           `json:"root,omitempty"`
-	MostWaiters int              `json:"most_waiters"`
-	Waited      float64          `json:"waited_seconds"`
-	Deadlocks   int64            `json:"deadlocks"`
-	Ended       timeline.Ending  `json:"ended"`
-	Summary     sentence         `json:"summary"`
-	Cause       string           `json:"cause"`
-	Tables      []string         `json:"tables"`
-	Users       []string         `json:"users"`
-	Origin      originJSON       `json:"origin,omitempty"`
-	Times       int              `json:"times_this_week,omitempty"`
-	Kills       []killJSON       `json:"kills"`
-	Notes       []noteJSON       `json:"notes"`
+	Number        int              `json:"number,omitempty"`
+	ID            string           `json:"id"`
+	Server        string           `json:"server"`
+	Kind          timeline.Trouble `json:"kind"`
+	From          time.Time        `json:"from"`
+	Until         time.Time        `json:"until"`
+	Seconds       float64          `json:"seconds"`
+	Root          string           `json:"root,omitempty"`
+	MostWaiters   int              `json:"most_waiters"`
+	Waited        float64          `json:"waited_seconds"`
+	Deadlocks     int64            `json:"deadlocks"`
+	Ended         timeline.Ending  `json:"ended"`
+	EndedInferred bool             `json:"ended_inferred,omitempty"`
+	Summary       sentence         `json:"summary"`
+	Cause         string           `json:"cause"`
+	Tables        []string         `json:"tables"`
+	Users         []string         `json:"users"`
+	Origin        originJSON       `json:"origin,omitempty"`
+	Times         int              `json:"times_this_week,omitempty"`
+	Kills         []killJSON       `json:"kills"`
+	Notes         []noteJSON       `json:"notes"`
 }
 
 type killJSON struct {
@@ -82,17 +84,18 @@ func wholeSeconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) 
 
 func incidentOf(i study.Incident) incidentJSON {
 	out := incidentJSON{
-		Number: i.Number, ID: i.ID, Server: i.Name(), Kind: i.Trouble, From: wholeSeconds(i.From), Until: wholeSeconds(i.Until), Root: i.Root,
+		Number: i.Number, ID: i.ID, Server: i.Name(), Kind: i.Trouble, From: wholeSeconds(i.From), Until: wholeSeconds(i.End()), Root: i.Root,
+		Seconds: rounded(i.Length().About()), EndedInferred: i.EndingGuessed,
 		MostWaiters: i.MostWaiters, Waited: rounded(i.Waited), Deadlocks: i.Deadlocks, Ended: i.Ending, Summary: sentence(i.Summary()),
 		Cause: cmp.Or(i.Cause.Code, "unknown"), Tables: append([]string{}, i.Tables...), Users: append([]string{}, i.Users...), Origin: originOf(i.Origin), Times: i.Times,
 		Kills: []killJSON{}, Notes: mapped(i.Notes, func(n model.Note) noteJSON { return noteJSON{wholeSeconds(n.At), n.By, sentence(n.Text)} }),
 	}
 	for _, group := range timeline.KillGroups(i.Kills) {
-		held, known := i.Held(group)
+		result := i.Verdict(group).Result
 		for _, kill := range group {
 			one := killJSON{At: wholeSeconds(kill.At), Target: kill.Target.Session.ID, By: kill.By, Mode: kill.Mode, Outcome: kill.Outcome, Inferred: kill.Inferred()}
-			if known {
-				one.Held = &held
+			if result != timeline.Undecided {
+				one.Held = new(result == timeline.Held)
 			}
 			if kill.Inferred() {
 				one.Mode = ""
@@ -164,7 +167,8 @@ func Incidents(h study.History, ranked bool, leftOut, width int) string {
 	var entries []entry
 	for _, i := range h.Incidents {
 		entries = append(entries, entry{i.From, []string{
-			strconv.Itoa(i.Number), i.ID, local(i.From), length(i.From, i.Until), words.Span(math.Round(i.Waited)), strconv.Itoa(i.MostWaiters), string(i.Ending), i.Track, i.Summary(),
+			strconv.Itoa(i.Number), i.ID, local(i.From), length(i.From, i.End()), words.Span(math.Round(i.Waited)),
+			strconv.Itoa(i.MostWaiters), present.Ending(i.Incident), i.Track, i.Summary(),
 		}})
 	}
 	for _, g := range h.Gaps {

@@ -138,8 +138,8 @@ func (p *page) incidents(s *study.Study) {
 	slices.SortFunc(worst, func(a, b study.Incident) int { return cmp.Compare(a.Number, b.Number) })
 	switch {
 	case len(worst) > 0:
-		p.table([]string{"From (UTC)", "Seen for", "Most waiters", "At its worst", "Ended"}, mapped(worst, func(i study.Incident) []string {
-			return []string{clock(i.From), length(i.From, i.Until), strconv.Itoa(i.MostWaiters), plain(i.Summary()), string(i.Ending)}
+		p.table([]string{"From (UTC)", "For", "Most waiters", "At its worst", "Ended"}, mapped(worst, func(i study.Incident) []string {
+			return []string{clock(i.From), length(i.From, i.End()), strconv.Itoa(i.MostWaiters), plain(i.Summary()), present.Ending(i.Incident)}
 		}))
 	case s.MostWaiters > 0 || s.Blame.Waited > 0:
 		p.say("There were only brief waits.")

@@ -39,6 +39,7 @@ type blockerJSON struct {
 	Uncharged   bool        `json:"uncharged,omitempty"`
 	Object      string      `json:"object,omitempty"`
 	Typical     float64     `json:"typical_hold_seconds,omitempty"`
+	AtMost      float64     `json:"typical_hold_at_most_seconds,omitempty"`
 	Worst       float64     `json:"worst_hold_seconds,omitempty"`
 	AtLeast     bool        `json:"hold_at_least,omitempty"`
 	Idle        float64     `json:"idle_share,omitempty"`
@@ -81,7 +82,8 @@ func ProfileJSON(s *study.Study) []byte {
 				Statement: b.Statement, User: b.User, Program: b.Program, Share: rounded(b.Share), Inferred: b.Hold().Inferred(), Doubt: string(present.DoubtOf(b.Hold())),
 				Uncharged: b.Uncharged, Object: b.Lock.Object, Cause: b.Cause().Code,
 				codeJSON: codeOfBlocker(b),
-				Typical:  fine(b.Typical), Worst: fine(b.Worst), AtLeast: b.AtLeast, Idle: rounded(b.Idle), Remedy: sentence(present.Remedy(b)), Transaction: b.Transaction,
+				Typical:  fine(b.Typical.Figure()), AtMost: fine(b.Typical.Max), Worst: fine(b.Worst), AtLeast: b.Typical.Known() && b.Typical.Wide(),
+				Idle: rounded(b.Idle), Remedy: sentence(present.Remedy(b)), Transaction: b.Transaction,
 			}
 		}),
 		Objects: mapped(b.Objects, func(o timeline.Share[model.Lock]) objectJSON {

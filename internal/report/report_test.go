@@ -169,7 +169,7 @@ func TestMarkdown(t *testing.T) {
 	peak.Deadlocks = []model.Deadlock{sample.Deadlock("a")}
 	readings := []*model.Snapshot{sample.Reading(0, 0), sample.Reading(1, 10), peak, sample.Reading(3, 0), sample.Reading(14, 0)}
 	before := studyOf(t, redact.Passwords, readings...)
-	labtest.Contains(t, Markdown(before, nil), "| 2026-01-05 14:02:12 | 1s | 20 | 20 blocked by 4711", "└─ ×20", "[hot-row]", "| `shop.stock` | 30 |",
+	labtest.Contains(t, Markdown(before, nil), "| 2026-01-05 14:02:11 | 3s | 20 | 20 blocked by 4711", "└─ ×20", "[hot-row]", "| `shop.stock` | 30 |",
 		"| `UPDATE stock SET qty = qty - ? WHERE id = ?` | 30 |", "### opposite-order, seen 1 time", "| connection 4711 (app@10.0.3.7) |", "secret")
 	labtest.Lacks(t, Markdown(studyOf(t, redact.Values, readings...), nil), "secret", "id=1")
 	labtest.Contains(t, Markdown(studyOf(t, redact.Passwords, sample.Reading(0, 0), sample.Reading(7, 5)), before),

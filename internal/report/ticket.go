@@ -33,7 +33,7 @@ func Ticket(h study.History, i *study.Incident, limits model.Limits) string {
 	case timeline.Contended:
 		t = contentionTicket(i, view)
 	}
-	when := [][2]string{{"When", fmt.Sprintf("%s %s, seen for %s (incident %s)", local(i.From), zone(i.From), length(i.From, i.Until), i.ID)}}
+	when := [][2]string{{"When", fmt.Sprintf("%s %s, for %s (incident %s)", local(i.From), zone(i.From), present.Lasted(i.Length()), i.ID)}}
 	lines := slices.Concat(when, t.what, [][2]string{
 		{"Done", done(h, i)}, {"Ended", plain(ending(i))}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(h.GapsIn(i))}, {"Recurs", recurs(i)},
 	})
@@ -171,7 +171,7 @@ func mayHaveTimedOutUnseen(i *study.Incident) bool {
 
 func endingByKill(i *study.Incident) string {
 	last, text := i.Kills[len(i.Kills)-1], "by the kill"
-	if !slices.ContainsFunc(i.Kills, func(kill model.Kill) bool { return !kill.Inferred() }) {
+	if i.EndingGuessed {
 		text = "probably by a kill"
 	}
 	switch late := !i.Calm.IsZero() && last.At.Sub(i.Calm) > time.Second; {
@@ -247,12 +247,12 @@ func outcome(h study.History, i *study.Incident, group []model.Kill) (text strin
 	if at := slices.IndexFunc(group, func(kill model.Kill) bool { return kill.Outcome != model.Gone }); at >= 0 {
 		text = " (" + string(group[at].Outcome) + ")"
 	}
-	switch held, known := i.Held(group); {
-	case !known:
+	switch result := i.Verdict(group).Result; {
+	case result == timeline.Undecided:
 		return text
-	case !held && slices.ContainsFunc(group, model.Kill.Futile):
+	case result == timeline.Futile && slices.ContainsFunc(group, model.Kill.Futile):
 		return text + ". That did not hold: a KILL QUERY leaves an idle transaction its locks"
-	case !held:
+	case result != timeline.Held:
 		return text + ". That did not hold: others stood still afterwards"
 	}
 	if next := h.Relapse(i); next != nil {

@@ -234,16 +234,3 @@ func (h History) Relapse(i *Incident) *Incident {
 	}
 	return &h.Incidents[at]
 }
-
-// LastKillFailed reports whether the latest kills have not held, or their cause has come back.
-func (h History) LastKillFailed() bool {
-	for at := range slices.Backward(h.Incidents) {
-		i := &h.Incidents[at]
-		own := slices.DeleteFunc(slices.Clone(i.Kills), func(kill model.Kill) bool { return kill.Observed })
-		if groups := timeline.KillGroups(own); groups != nil {
-			held, known := i.Held(groups[len(groups)-1])
-			return known && !held || h.Relapse(i) != nil
-		}
-	}
-	return false
-}

@@ -75,7 +75,8 @@ func listed(incidents []Incident) string {
 	for _, i := range incidents {
 		line := fmt.Sprintf("%s %d-%d %s", i.Trouble, second(i.From), second(i.Until), i.Ending)
 		for _, group := range timeline.KillGroups(i.Kills) {
-			held, known := i.Held(group)
+			result := i.Verdict(group).Result
+			held, known := result == timeline.Held, result != timeline.Undecided
 			line += fmt.Sprintf(", %s held: %s", group[0].Target.Session.ID, map[bool]string{true: strconv.FormatBool(held), false: "?"}[known])
 		}
 		lines = append(lines, line)
@@ -99,8 +100,8 @@ func TestAnIncidentIsWhatAPersonWouldCallOne(t *testing.T) {
 		"waiters that come back":      {hung.Stall(checkout, 3, 5).Quiet(20), nil, "pile-up 10-554 released"},
 		"the holder outlasts them":    {night().Stall(checkout, 3, 5).TimeOut().Idle(checkout, 30), nil, "pile-up 10-14 timed out"},
 		"a pause of two seconds":      {night().Stall(checkout, 3, 5).Idle(checkout, 2), nil, "pile-up 10-14 ongoing"},
-		"build-up, stall and drain":   {night().Contend("stock", 8).Stall(checkout, 20, 10).Drain("stock", 4).Quiet(20), nil, "pile-up 10-31 released"},
-		"a stall in all-day trouble":  {night().Contend("stock", 60).Stall(report, 20, 30).Contend("stock", 60).Quiet(20), nil, "contention 10-159 subsided; pile-up 70-99 released"},
+		"build-up, stall and drain":   {night().Contend("stock", 8).Stall(checkout, 20, 10).Drain("stock", 4).Quiet(20), nil, "pile-up 9-31 released"},
+		"a stall in all-day trouble":  {night().Contend("stock", 60).Stall(report, 20, 30).Contend("stock", 60).Quiet(20), nil, "contention 9-159 subsided; pile-up 70-99 released"},
 		"another cause":               {night().Stall(checkout, 3, 5).Quiet(3).Stall(report, 3, 5).Quiet(20), nil, "pile-up 10-14 released; pile-up 18-22 released"},
 		"no time":                     {night().Stall(checkout, 30, 1).Quiet(20), nil, ""},
 		"a kill":                      {night().Stall(checkout, 20, 10).Drain("stock", 4).Quiet(20), kills("11", 19), "pile-up 10-23 killed, 11 held: true"},
@@ -313,9 +314,9 @@ func TestAKillWhoseCauseComesBackHasFailed(t *testing.T) {
 	for n, want := range map[*sample.Night]bool{night().Stall(checkout, 3, 10).Quiet(40): false, night().Stall(checkout, 3, 10).Quiet(16).Stall(another, 3, 5).Quiet(5): true} {
 		memory := inMemory(n.Readings)
 		memory.Add(recording.Entry{Kill: new(sample.Kill("11", 19))})
-		h, err := NewWatch(memory, options.Limits).History(t.Context(), options)
-		if labtest.Check(t, err); h.LastKillFailed() != want {
-			t.Errorf("%s: failed is %t", listed(h.Incidents), !want)
+		v, err := NewWatch(memory, options.Limits).LastFix(t.Context(), n.Readings[len(n.Readings)-1].TakenAt)
+		if labtest.Check(t, err); v.Result != map[bool]timeline.Result{false: timeline.Held, true: timeline.StoodAgain}[want] {
+			t.Errorf("the result is %d, and failed should be %t", v.Result, want)
 		}
 	}
 }
@@ -327,7 +328,7 @@ func TestContentionElsewhereIsNoBuildUp(t *testing.T) {
 		s.Waits = append(s.Waits, model.Wait{Waiter: "90", Certainty: model.Sure, Blockers: []string{"91"}, Lock: model.Lock{Kind: model.KindRow, Object: "shop.stock"}, Age: model.Clocked(0.1), Queue: len(s.Queues)})
 	}
 	s, err := Of(t.Context(), inMemory(n.Readings), options)
-	if labtest.Check(t, err); listed(s.Incidents) != "contention 10-35 subsided; pile-up 22-27 released" {
+	if labtest.Check(t, err); listed(s.Incidents) != "contention 9-35 subsided; pile-up 22-27 released" {
 		t.Error(listed(s.Incidents))
 	}
 }

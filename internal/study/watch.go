@@ -95,6 +95,38 @@ func Analyse(i timeline.Incident, track string, o Options) Incident {
 	return incidentsOf(o, track, found{Incidents: []timeline.Incident{i}})[0]
 }
 
+// A fix is reported on for so long.
+const aftermathSpan = time.Minute
+
+// LastFix is the verdict, as of some time, on the latest kills before it. It has none unless those were lately sent.
+func (w *Watch) LastFix(ctx context.Context, then time.Time) (v timeline.Verdict, err error) {
+	lately := func(kill model.Kill) bool {
+		return kill.At.Before(then) && then.Sub(kill.At) <= aftermathSpan && kill.Outcome != model.Refused && !kill.Observed
+	}
+	kills := w.timeline.Journal().Kills
+	if !slices.ContainsFunc(kills, lately) {
+		return v, nil
+	}
+	err = w.CatchUp(ctx)
+	w.reducing.Lock()
+	defer w.reducing.Unlock()
+	for _, i := range w.reducer.soFar().Incidents {
+		if i.From.After(then) || then.Sub(i.Until) > aftermathSpan {
+			continue
+		}
+		i.Credit(kills)
+		i = i.AsOf(then)
+		groups := timeline.KillGroups(slices.DeleteFunc(i.Kills, func(kill model.Kill) bool { return !lately(kill) }))
+		switch {
+		case groups != nil && (v.Kills == nil || groups[len(groups)-1][0].At.After(v.Kills[0].At)):
+			v = i.Verdict(groups[len(groups)-1])
+		case v.Result == timeline.Held && len(i.Stalls) > 0 && i.From.After(v.Kills[0].At) && slices.Contains(v.Tables, i.Stalls[0].Table):
+			v.Result, v.Next = timeline.StoodAgain, i.Stalls[0]
+		}
+	}
+	return v, err
+}
+
 // Moment is one reading, with what led up to it.
 type Moment struct {
 	Snapshot *model.Snapshot

@@ -16,6 +16,7 @@ import (
 	"locktop/internal/redact"
 	"locktop/internal/report"
 	"locktop/internal/study"
+	"locktop/internal/timeline"
 	"locktop/model"
 )
 
@@ -59,6 +60,7 @@ type telling struct {
 	tape.Played
 	// answers has the screen's for each poll.
 	answers []*present.Answer
+	fixes   []timeline.Verdict
 	study   *study.Study
 	history study.History
 }
@@ -86,6 +88,9 @@ func play(t *testing.T, one *tape.Tape) (told telling) {
 		now, err := watch.At(marks[:i+1], study.Span{Blame: time.Minute})
 		labtest.Check(t, err)
 		told.answers = append(told.answers, present.NewAnswer(now.Snapshot, options.Limits, now.Recent, now.Blame))
+		fix, err := watch.LastFix(t.Context(), now.Snapshot.TakenAt)
+		labtest.Check(t, err)
+		told.fixes = append(told.fixes, fix)
 	}
 	told.study, err = study.Of(t.Context(), told.Memory, options)
 	labtest.Check(t, err)
@@ -108,9 +113,9 @@ func (told telling) String() string {
 	const width = 120
 	var out strings.Builder
 	journal, worst := told.Memory.Journal(), told.worst()
-	for _, a := range told.answers {
+	for i, a := range told.answers {
 		at := a.Snapshot.TakenAt.Sub(told.answers[0].Snapshot.TakenAt).Seconds()
-		fmt.Fprintf(&out, "%5.1f %s | %s | %s\n", at, a.Headline().Text, a.Advice("K"), a.Aftermath(journal.Kills).Text)
+		fmt.Fprintf(&out, "%5.1f %s | %s | %s\n", at, a.Headline().Text, a.Advice("K"), a.Aftermath(told.fixes[i]).Text)
 	}
 	_, check := report.Check(worst)
 	out.WriteString(report.Text(worst, width) + check + "\n" + string(report.SnapshotJSON(worst)))

@@ -80,7 +80,7 @@ type sums struct {
 	GaveUp   keyed[model.GaveUp, float64]
 	// LockedBy is how each connection was last seen to take each lock.
 	LockedBy keyed[heldLock, model.Hold]
-	Rows     rowQueues
+	Rows     rowWaits
 }
 
 type heldLock struct {
@@ -117,26 +117,23 @@ func count[K comparable](counts *keyed[K, float64], key K, amount float64) {
 }
 
 func (t *sums) add(samples []model.Sample, gaveUp []model.GaveUp) {
-	withCount := slices.ContainsFunc(samples, func(s model.Sample) bool { return s.RowWaits != nil })
+	if len(samples) > 0 {
+		t.Rows.add(samples, t.Sum.Samples == 0)
+	}
 	for _, sample := range samples {
 		t.Sum.Seconds, t.Sum.Samples, t.Sum.Partial = t.Sum.Seconds+sample.Seconds, t.Sum.Samples+1, t.Sum.Partial || sample.Partial
 		if len(sample.Charges) > 0 {
 			t.Sum.Busy++
 		}
-		counted, rows := map[heldLock]bool{}, []heldRow(nil)
+		counted := map[heldLock]bool{}
 		for _, c := range sample.Charges {
 			t.recall(&c)
 			b, held := t.charge(c, c.Waiters*sample.Seconds), heldLock{c.Root, c.Hold.Lock}
-			if c.Row && !counted[held] {
-				rows = append(rows, heldRow{held, c.Waiter, &b.Turns})
-			}
 			if !counted[held] {
 				b.addHold(c)
+				b.Turns.add(c, sample.Seconds)
 			}
 			counted[held] = true
-		}
-		if withCount {
-			t.Rows.add(sample, rows)
 		}
 	}
 	for _, g := range gaveUp {

@@ -46,8 +46,11 @@ func TestShortWaitsAreChronicThoughNoReadingSeesOne(t *testing.T) {
 	mark := func(second, waits, ms int64) model.Mark {
 		return model.Mark{At: time.Unix(second, 0), Counters: model.Counters{RowWaits: &waits, RowWaitMS: &ms, Waiting: new(int64)}}
 	}
-	for want, last := range map[Condition]model.Mark{Quiet: mark(1, 0, 0), Brief: mark(1, 30, 100), Chronic: mark(1, 30, 3000)} {
-		if got := ConditionOf(&model.Snapshot{Coverage: model.Whole}, Contend([]model.Mark{mark(0, 0, 0), last}), model.DefaultLimits()); got != want {
+	// All the waiting of one step may have been a single stall.
+	for want, later := range map[Condition][]model.Mark{
+		Quiet: {mark(1, 0, 0)}, Brief: {mark(1, 30, 3000)}, Chronic: {mark(1, 30, 3000), mark(2, 60, 6000)},
+	} {
+		if got := ConditionOf(&model.Snapshot{Coverage: model.Whole}, Contend(append([]model.Mark{mark(0, 0, 0)}, later...)), model.DefaultLimits()); got != want {
 			t.Errorf("condition %d, want %d", got, want)
 		}
 	}

@@ -39,9 +39,8 @@ type tallied struct {
 	Locks                                 keyed[model.Lock, float64]
 	Doubts                                keyed[model.Code, float64]
 	Waited, WaitedInferred, WaitedOnScans float64
-	// Unlike is the waiting of other statements than its own.
-	Unlike float64
-	Turns  turns
+
+	Turns turns
 
 	// Holds counts the times that it was seen to hold. Of those, Held has the ages that were known, and so many were Exact.
 	Holds, Exact int
@@ -72,9 +71,7 @@ func (b *tallied) addWaiting(c model.Charge, waited float64) {
 	if doubt := c.Hold.Certainty.Reason; !doubt.IsZero() {
 		count(&b.Doubts, doubt.Code, waited)
 	}
-	if c.Waiter != "" && c.Waiter != b.Statement {
-		b.Unlike += waited
-	}
+
 	if c.Scan {
 		b.WaitedOnScans += waited
 	}
@@ -86,11 +83,11 @@ func (b *tallied) addWaiting(c model.Charge, waited float64) {
 func (b *tallied) addHold(c model.Charge) {
 	b.Holds++
 	// It has held the lock for as long as it has been idle, at least.
-	if seconds := max(c.Hold.Held.About(), c.Hold.Pause.Seconds); seconds > 0 {
+	if seconds := max(c.Hold.Held.Figure(), c.Hold.Pause.Seconds); seconds > 0 {
 		b.Held.add(seconds)
 		b.IdleSeconds += max(c.Hold.IdleSeconds, c.Hold.Pause.Seconds)
 	}
-	if c.Hold.Held.Bounded() {
+	if c.Hold.Held.Bounded() && !c.Hold.Held.Wide() {
 		b.Exact++
 	}
 	const maxPauses = 20
@@ -123,10 +120,8 @@ func (b *tallied) summary(all *sums) Blocker {
 	if s.Uncharged {
 		return s
 	}
-	var measured bool
-	s.Typical, measured = b.typicalHold(all)
-	s.AtLeast = s.Typical > 0 && !measured
-	s.Worst, s.Pause = max(b.Held.Worst, s.Typical), b.longestPause(s.Typical)
+	s.Typical = b.typicalHold(all)
+	s.Worst, s.Pause = max(b.Held.Worst, s.Typical.Figure()), b.longestPause(s.Typical.Figure())
 	if b.Held.Seen > b.Holds/2 {
 		s.Idle = b.IdleSeconds / b.Held.Sum
 	}
@@ -144,19 +139,6 @@ func (b *tallied) commonestLock() (commonest model.Lock, keys int) {
 		}
 	}
 	return commonest, keys
-}
-
-// typicalHold is only a lower bound unless it is measured.
-func (b *tallied) typicalHold(all *sums) (seconds float64, measured bool) {
-	if b.Held.Seen > b.Holds/2 { // or else only the longest lasted until they could be timed
-		seconds, measured = b.Held.typical(), b.Exact > b.Holds/2
-	}
-	handover := all.Rows.handoverTime(b)
-	outlastsIt := seconds > max(2*handover, model.QuickHold) // so most of the waits were for something else
-	if handover > 0 && !measured && !outlastsIt {
-		return max(seconds, handover), true
-	}
-	return seconds, measured
 }
 
 // longestPause is none unless it is a fair part of the hold.

@@ -69,6 +69,14 @@ func (s *step) followsGap() bool {
 	return sawNothing(s.before) || s.At.Sub(s.before.At).Seconds() > longestStep
 }
 
+// sinceSeen is the time since the reading before, unless a gap lies between.
+func (s *step) sinceSeen() time.Duration {
+	if s.followsGap() {
+		return 0
+	}
+	return s.At.Sub(s.before.At)
+}
+
 func (s *step) isPileUp() bool { return s.condition == Blocked || s.condition == Draining }
 
 func (s *step) longest() (seconds float64) {
@@ -100,6 +108,7 @@ func (c *Chronicle) Add(mark model.Mark, snapshot *model.Snapshot) {
 
 func (c *Chronicle) stepTo(mark model.Mark, snapshot *model.Snapshot) *step {
 	m := &c.memory
+	mark.Stuck = snapshot != nil && snapshot.Stuck() // which the first format's marks do not say
 	s := &step{Mark: mark, before: mark, snapshot: cmp.Or(snapshot, &model.Snapshot{TakenAt: mark.At})}
 	if len(m.Recent) > 0 {
 		s.before = m.Recent[len(m.Recent)-1]
@@ -157,13 +166,13 @@ func (c *Chronicle) takeWaiting(s *step) *spell {
 		owner = c.beginPileUp(s)
 	}
 	contention := c.find(func(open *spell) bool { return open.Trouble == Contended })
-	switch justAfter := c.find(func(open *spell) bool { return open.Trouble == PileUp && s.At.Sub(open.Until) <= RecentWindow }); {
+	switch {
 	case owner != nil && contention != nil: // which the pile-up only hides
 		contention.Hidden = s.At
 	case owner != nil, s.condition != Chronic:
 	case contention != nil && contention.mayGoOn(s):
 		owner = contention
-	case justAfter == nil: // whose waiting is still in the rate
+	default:
 		owner = c.begin(Contended, s.At)
 	}
 	if owner != nil {
@@ -195,6 +204,11 @@ func (c *Chronicle) beginPileUp(s *step) *spell {
 		first--
 	}
 	pileUp := c.begin(PileUp, marks[first].At)
+	// It began with its oldest wait, but not before a reading in which nobody waited.
+	pileUp.Lead = max(pileUp.From.Sub(s.At)+time.Duration(s.longest()*float64(time.Second)), 0)
+	if first > 0 {
+		pileUp.Lead = min(pileUp.Lead, pileUp.From.Sub(marks[first-1].At))
+	}
 	if counted := c.find(func(open *spell) bool { return open.Trouble == Contended && !open.Until.Before(pileUp.From) }); counted == nil {
 		pileUp.Waited = Contend(marks[max(first-1, 0) : len(marks)-1]).Waited()
 	}
@@ -262,22 +276,22 @@ func (c *Chronicle) Close() { c.end(func(*spell) bool { return true }) }
 func (c *Chronicle) incidentOf(open *spell) (Incident, bool) {
 	const fewestDeadlocks, shortestSpell = 3, 2 * time.Second
 	i := open.Incident
-	if i.Until.Sub(i.From) < time.Second {
-		i.From = i.From.Add(-open.Lead)
-	}
+	i.From = i.From.Add(-open.Lead)
 	i.Stalls, i.Shapes = slices.Clone(i.Stalls), slices.Clone(i.Shapes)
 	slices.SortStableFunc(i.Shapes, func(a, b DeadlockShape) int { return cmp.Compare(b.Caught, a.Caught) })
 	i.Credit(c.Kills)
 	switch length := i.Until.Sub(i.From); i.Trouble {
 	case PileUp:
+		// Samples and counters each estimate it, but no more can have been lost than this.
+		i.Waited = min(i.Waited, float64(i.MostWaiters)*i.Length().About())
 		if i.Ending == Killed { // however soon that was
 			return i, true
 		}
 		grave := open.PeakStuck || i.Longest >= model.StuckSeconds || i.MostWaiters > c.Limits.MostWaiters(i.Server.Flavor)
-		return i, grave && length >= time.Second/2 && i.From.Unix() != i.Until.Unix()
+		return i, grave && i.Waited > 0 && (length-open.Lead >= time.Second/2 || length.Seconds() >= model.StuckSeconds)
 	case Contended:
 		i.Blame = open.Sums.blame(0)
-		return i, length >= shortestSpell
+		return i, length-open.Lead >= shortestSpell && i.Waited > 0
 	}
 	return i, i.Deadlocks >= fewestDeadlocks
 }

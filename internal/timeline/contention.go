@@ -1,6 +1,8 @@
 package timeline
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"locktop/model"
@@ -17,6 +19,10 @@ type Contention struct {
 
 	// These are seconds of waiting: for rows by the samples and by InnoDB's counter, and for other locks.
 	sampled, counted, other float64
+	// worst is the hold that has cost the most of that, and latest the one that was the worst in the last step.
+	worst, latest model.HoldShare
+	// stalled is the part that fell beside a reading in which a queue stood still.
+	stalled float64
 }
 
 // longestStep is the longest time between two readings that still counts as watched.
@@ -33,33 +39,56 @@ func Contend(marks []model.Mark) Contention {
 		if seconds <= 0 || seconds > longestStep || !mark.Run.Same(marks[i-1].Run) {
 			continue
 		}
-		growth, seen := model.Grow(marks[i-1:i+1]), waitedIn(mark, seconds)
+		before := marks[i-1]
+		growth, seen := model.Grow(marks[i-1:i+1]), waitedBetween(before, mark, seconds)
 		step := Contention{Seconds: seconds, Waits: growth.RowWaits.Amount + int64(seen.Began), Waiters: mark.Waiters, sampled: seen.Row, other: seen.Other}
-		// The counter gets a long wait's whole length at its end, most of which was sampled in earlier steps.
-		if step.counted = float64(growth.RowWaitMS.Amount) / 1000; marks[i-1].Waiters > 0 {
-			step.counted = min(step.counted, seconds*float64(growth.RowWaits.Amount))
+		// The counter gets a long wait's whole length at its end, most of which belongs to earlier steps.
+		if step.counted = float64(growth.RowWaitMS.Amount) / 1000; before.Waiters > 0 {
+			step.counted = min(max(step.counted-before.Uncounted, 0), seconds*float64(growth.RowWaits.Amount))
+		}
+		// Where nothing looked in between, all of that may have been one stall.
+		if step.latest = seen.Worst; mark.Sampled == nil {
+			step.latest.Amount += step.Unsampled()
+		}
+		if step.worst = step.latest; before.Stuck || mark.Stuck {
+			step.stalled = step.Waited()
 		}
 		c.Add(step)
 	}
 	return c
 }
 
-// waitedIn is what the mark's samples saw. Without any, its own waiters stand for the whole time.
-func waitedIn(m model.Mark, seconds float64) model.Sampled {
-	if m.Sampled != nil {
-		return *m.Sampled
+// waitedBetween is what the later mark's samples saw. Without any, each mark's waiters stand for half of the time.
+func waitedBetween(before, after model.Mark, seconds float64) (seen model.Sampled) {
+	if after.Sampled != nil {
+		return *after.Sampled
 	}
-	forRows := m.Waiters
-	if m.Counters.Waiting != nil {
-		forRows = min(forRows, int(*m.Counters.Waiting))
+	for _, m := range []model.Mark{before, after} {
+		forRows := m.Waiters
+		if m.Counters.Waiting != nil {
+			forRows = min(forRows, int(*m.Counters.Waiting))
+		}
+		seen.Row, seen.Other = seen.Row+float64(forRows)*seconds/2, seen.Other+float64(m.Waiters-forRows)*seconds/2
+		if worst := (model.HoldShare{Hold: m.Worst.Hold, Amount: m.Worst.Amount * seconds / 2}); worst.Hold == seen.Worst.Hold {
+			seen.Worst.Amount += worst.Amount
+		} else if worst.Amount > seen.Worst.Amount {
+			seen.Worst = worst
+		}
 	}
-	return model.Sampled{Row: float64(forRows) * seconds, Other: float64(m.Waiters-forRows) * seconds}
+	return seen
 }
 
 // Add takes in the contention of later readings.
 func (c *Contention) Add(more Contention) {
 	c.Seconds, c.Waits, c.Waiters = c.Seconds+more.Seconds, c.Waits+more.Waits, more.Waiters
 	c.sampled, c.counted, c.other = c.sampled+more.sampled, c.counted+more.counted, c.other+more.other
+	c.stalled += more.stalled
+	if more.latest.Hold != 0 && more.latest.Hold == c.latest.Hold {
+		c.latest.Amount += more.latest.Amount
+	} else if more.latest.Amount > 0 {
+		c.latest = more.latest
+	}
+	c.worst = slices.MaxFunc([]model.HoldShare{c.worst, more.worst, c.latest}, func(a, b model.HoldShare) int { return cmp.Compare(a.Amount, b.Amount) })
 }
 
 // Unsampled is the waiting that only InnoDB's counter shows. Samples miss a wait
@@ -93,6 +122,8 @@ const (
 	Quiet Condition = iota
 	// Brief is a few short waits, such as any busy server has.
 	Brief
+	// Stalled is the pause after a stall: it has only just ended, or its holder is still there.
+	Stalled
 	// Unseen means that locktop could not look.
 	Unseen
 	// Chronic is much time lost to waits that come and go.
@@ -107,18 +138,24 @@ const (
 func ConditionOf(s *model.Snapshot, recent Contention, limits model.Limits) Condition {
 	costly := recent.Seconds > 0 && recent.Rate() >= limits.WaitingWarning
 	comeAndGo := recent.Waits > int64(len(s.Waits))
-	crowded := len(s.Waits) > 0 && (costly || s.Coverage == model.Partial || len(s.Waits) > limits.MostWaiters(s.Server.Flavor))
+	// One hold is one stall, however many came and went behind it.
+	spread := costly && (recent.Waited()-max(recent.worst.Amount, recent.stalled))/recent.Seconds >= limits.WaitingWarning
+	many := len(s.Waits) > limits.MostWaiters(s.Server.Flavor) || len(s.Waits) > 0 && s.Coverage == model.Partial
+	slow := slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return w.Age.About() >= model.StuckSeconds && s.QueueOf(&w).Handovers > 1 })
+	moving := len(s.Waits) > 0 && s.AllMoving()
 	switch {
 	case s.Stuck():
 		return Blocked
 	case s.Backlog() != nil:
 		return Draining
-	case costly && comeAndGo, crowded && s.AllMoving():
+	case spread && comeAndGo, moving && (spread || many || slow && costly):
 		return Chronic
-	case crowded:
+	case many, costly && len(s.Waits) > 0 && !moving:
 		return Blocked
 	case len(s.Waits) == 0 && s.Coverage != model.Whole:
 		return Unseen
+	case s.Stall != nil && (s.Stall.HolderStays || costly):
+		return Stalled
 	case len(s.Waits) > 0, comeAndGo:
 		return Brief
 	}

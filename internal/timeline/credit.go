@@ -28,12 +28,15 @@ func (i *Incident) Credit(kills []model.Kill) {
 		}
 		slices.SortStableFunc(i.Kills, func(a, b model.Kill) int { return a.At.Compare(b.At) })
 	}
+	if i.EndingGuessed && slices.ContainsFunc(i.Kills, func(kill model.Kill) bool { return !kill.Inferred() }) {
+		i.Ending, i.EndingGuessed = Released, false // its sender has told of it since
+	}
 	if i.Trouble != PileUp || i.Ending != Released && i.Ending != TimedOut && i.Ending != Subsided {
 		return
 	}
 	for _, group := range KillGroups(i.Kills) {
-		if held, _ := i.Held(group); held && len(i.stallsAfter(group)) == 0 {
-			i.Ending = Killed
+		if i.Verdict(group).Result == Held && len(i.stallsAfter(group)) == 0 {
+			i.Ending, i.EndingGuessed = Killed, !slices.ContainsFunc(group, func(kill model.Kill) bool { return !kill.Inferred() })
 		}
 	}
 }
@@ -79,9 +82,48 @@ func KillGroups(kills []model.Kill) (groups [][]model.Kill) {
 	return groups
 }
 
-// Held reports whether a group of the incident's kills ended its stall for good. That is not known
-// where the readings stop too soon after them, or where they were not aimed at a stall.
-func (i *Incident) Held(group []model.Kill) (held, known bool) {
+// Verdict is what came of one fix. Every screen, list, ticket and page tells this one.
+type Verdict struct {
+	Kills  []model.Kill
+	Result Result
+	// Tables are those of the stalls that it was aimed at.
+	Tables []string
+	// Next is the stall that stood afterwards.
+	Next Stall
+}
+
+// Result is whether a fix has ended its stall for good.
+type Result int
+
+// The results. It is not known where the readings stop too soon after the kills, or where those were not aimed at a stall.
+const (
+	Undecided Result = iota
+	Held
+	// Futile is a kill after which its target still held the lock.
+	Futile
+	StoodAgain
+)
+
+// AsOf leaves out what a reading at that time could not have known.
+func (i Incident) AsOf(then time.Time) Incident {
+	i.Stalls = slices.DeleteFunc(slices.Clone(i.Stalls), func(stall Stall) bool { return stall.From.After(then) })
+	i.Kills = slices.DeleteFunc(slices.Clone(i.Kills), func(kill model.Kill) bool { return !kill.At.Before(then) })
+	for at, stall := range i.Stalls {
+		if stall.Until.After(then) {
+			i.Stalls[at].Until, i.Stalls[at].Gone = then, time.Time{}
+		}
+	}
+	if i.Until.After(then) {
+		i.Until = then
+	}
+	if i.Calm.After(then) {
+		i.Calm, i.Ending = time.Time{}, Ongoing
+	}
+	return i
+}
+
+// Verdict judges a group of the incident's kills.
+func (i *Incident) Verdict(group []model.Kill) Verdict {
 	var tables []string
 	futile := true
 	for _, kill := range group {
@@ -98,14 +140,24 @@ func (i *Incident) Held(group []model.Kill) (held, known bool) {
 		}
 	}
 	// A stall that already stood on another table is no failure of these kills.
-	stoodAgain := slices.ContainsFunc(i.stallsAfter(group), func(stall Stall) bool {
-		return slices.Contains(tables, stall.Table) || stall.From.After(group[0].At)
-	})
-	if aimed := tables != nil; !aimed || futile || stoodAgain {
-		return false, aimed
+	after := i.stallsAfter(group)
+	next := slices.IndexFunc(after, func(stall Stall) bool { return slices.Contains(tables, stall.Table) || stall.From.After(group[0].At) })
+	v := Verdict{Kills: group, Tables: tables}
+	switch {
+	case tables == nil:
+	case futile, next >= 0 && slices.ContainsFunc(group, func(kill model.Kill) bool { return kill.Target.Session.ID == after[next].Root }):
+		v.Result = Futile
+	case next >= 0:
+		v.Result, v.Next = StoodAgain, after[next]
+	case i.outlasts(tables), !i.Calm.IsZero() && i.Ending != NotSeen:
+		v.Result = Held
 	}
-	seenThrough := i.Until.After(i.LastStalls()[0].Until) || !i.Calm.IsZero() && i.Ending != NotSeen
-	return seenThrough, seenThrough
+	return v
+}
+
+// outlasts reports whether it has been seen with no stall on any of the tables.
+func (i *Incident) outlasts(tables []string) bool {
+	return !slices.ContainsFunc(i.Stalls, func(stall Stall) bool { return slices.Contains(tables, stall.Table) && !i.Until.After(stall.Until) })
 }
 
 func (i *Incident) hasRoot(id string) bool {

@@ -46,6 +46,8 @@ type Incident struct {
 	Waited, Longest     float64
 	Timeouts, Deadlocks int64
 	Ending              Ending
+	// EndingGuessed is set where only the server's count of kills points to one.
+	EndingGuessed bool
 	// Peak is a pile-up's last reading with the most waiters, of those in which it stood still.
 	Peak *model.Snapshot
 	// Stalls are a pile-up's roots, in the order in which they were seen.
@@ -83,5 +85,19 @@ func (t Trouble) Continues(until, from time.Time) bool {
 	if t == DeadlockBurst {
 		return from.Sub(until) <= time.Minute
 	}
-	return from.Sub(until) <= 10*time.Second
+	return from.Sub(until) <= model.Lull
+}
+
+// Length is how long it lasted: it ended between its last reading and the next.
+func (i *Incident) Length() model.Interval {
+	seen := i.Until.Sub(i.From).Seconds()
+	if i.Calm.IsZero() || i.Ending == NotSeen || i.Ending == Restarted {
+		return model.AtLeast(seen)
+	}
+	return model.Between(seen, i.Calm.Sub(i.From).Seconds())
+}
+
+// End is when it most likely ended, or else when it was last seen.
+func (i *Incident) End() time.Time {
+	return i.From.Add(time.Duration(i.Length().About() * float64(time.Second)))
 }

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"slices"
 	"time"
 
 	"locktop/model"
@@ -34,9 +35,9 @@ func Lately(marks []model.Mark) []model.Mark {
 	const slack = 3500 * time.Millisecond
 	regular := (period-second.Sub(first)).Abs() <= slack && period <= longestPeriod
 	overdue := marks[len(marks)-1].At.Sub(third) > period+slack
-	// A spell that outlasts the one before is not that job's.
-	regular = regular && spellAt(marks, starts[2]) <= spellAt(marks, starts[1])+slack
-	if wholePeriod := marks[starts[1]-1:]; regular && !overdue && len(wholePeriod) > len(recent) {
+	wholePeriod := marks[starts[1]-1:]
+	// Stalls are told one by one, however regular they are.
+	if regular && !slices.ContainsFunc(wholePeriod, func(m model.Mark) bool { return m.Stuck }) && !overdue && len(wholePeriod) > len(recent) {
 		return wholePeriod
 	}
 	return recent
@@ -44,13 +45,4 @@ func Lately(marks []model.Mark) []model.Mark {
 
 func showsWaiting(m model.Mark) bool {
 	return m.Waiters > 0 || m.Sampled != nil && m.Sampled.Row+m.Sampled.Other > 0
-}
-
-// spellAt is how long the waiting that starts at a mark lasts.
-func spellAt(marks []model.Mark, start int) time.Duration {
-	end := start
-	for end+1 < len(marks) && showsWaiting(marks[end+1]) {
-		end++
-	}
-	return marks[end].At.Sub(marks[start].At)
 }

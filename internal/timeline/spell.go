@@ -6,6 +6,7 @@ import (
 
 	"locktop/internal/diagnose"
 	"locktop/internal/sqltext"
+	"locktop/internal/track"
 	"locktop/model"
 )
 
@@ -14,16 +15,16 @@ type spell struct {
 	Incident
 	// Over is set once nothing can continue it.
 	Over bool
-	// Lead is how long before its first reading it is known to have begun. It counts only where its readings span less than a second.
+	// Lead is how long before its first reading it is known to have begun.
 	Lead time.Duration
 
 	// Sums are those of contention, which a pile-up has last Hidden at that time.
 	Sums   sums
 	Hidden time.Time
 
-	// Causes are those of a pile-up's roots. Stood is when it last stood still, and PeakStuck is set if it did so at its Peak.
-	Causes    []stallCause
-	Stood     time.Time
+	// Causes are those of a pile-up's roots. PeakStuck is set if it stood still at its Peak.
+	Causes []stallCause
+
 	PeakStuck bool
 	// GaveUp is set when its last waiters timed out.
 	GaveUp bool
@@ -72,7 +73,7 @@ func (sp *spell) claims(s *step) bool {
 		return false
 	}
 	unbroken := sp.Calm.IsZero() && !s.followsGap()
-	drains := s.longest() >= model.StuckSeconds || s.condition == Chronic && s.At.Sub(sp.Stood) <= RecentWindow
+	drains := s.longest() >= model.StuckSeconds
 	if unbroken && (s.isPileUp() || drains) {
 		return true
 	}
@@ -99,7 +100,7 @@ func (sp *spell) stallOf(session *model.Session, s *step) *Stall {
 		case stall.Root != session.ID:
 			return false
 		case stall.Trx != nil:
-			return stall.Trx.IsStill(session.Trx)
+			return stall.goesOnIn(session)
 		}
 		return s.At.Sub(stall.Until) <= unseenRootPatience || stall.Gone.IsZero() && session.Idle && session.Time.About() >= s.At.Sub(stall.Until).Seconds()
 	})
@@ -109,22 +110,27 @@ func (sp *spell) stallOf(session *model.Session, s *step) *Stall {
 	return &sp.Stalls[at]
 }
 
+// goesOnIn takes a transaction that cannot be told apart for the same.
+func (s Stall) goesOnIn(session *model.Session) bool {
+	return track.Transaction(s.Trx, session.Trx) != track.Different
+}
+
 func (sp *spell) take(s *step) {
-	if sp.Until.IsZero() {
-		sp.Lead = s.At.Sub(s.before.At)
+	if sp.Until.IsZero() && sp.Trouble == Contended {
+		sp.Lead = s.sinceSeen()
 	}
 	sp.Until, sp.Calm, sp.Ending = s.At, time.Time{}, Ongoing
 	sp.Waited += s.waited
 	sp.Timeouts += s.growth.Timeouts.Amount
 	sp.Deadlocks += s.growth.Deadlocks.Amount
+	if s.Sampled != nil {
+		sp.MostWaiters = max(sp.MostWaiters, s.Sampled.Most)
+	}
 	sp.MostWaiters, sp.Longest = max(sp.MostWaiters, s.Waiters), max(sp.Longest, s.longest())
 }
 
 func (sp *spell) takeWaiting(s *step) {
-	first := sp.Until.IsZero()
-	if sp.take(s); first {
-		sp.Lead = s.lead()
-	}
+	sp.take(s)
 	s.waited = 0 // it has found its owner
 	if sp.Trouble == Contended {
 		sp.Sums.add(samplesSince(s.snapshot, s.before), s.snapshot.GaveUp)
@@ -136,25 +142,11 @@ func (sp *spell) takeWaiting(s *step) {
 		peak.Samples, peak.Deadlocks, peak.Kills = nil, nil, nil
 		sp.Peak, sp.PeakStuck = &peak, stuck
 	}
-	if s.isPileUp() {
-		sp.Stood = s.At
-	}
+
 	for _, root := range s.standingRoots() {
 		sp.takeRoot(s, root)
 	}
 	sp.followRoots(s)
-}
-
-// lead is the age of a long wait that no earlier reading could have seen.
-func (s *step) lead() time.Duration {
-	lead := time.Duration(s.longest() * float64(time.Second))
-	if s.At.After(s.before.At) {
-		lead = min(lead, s.At.Sub(s.before.At))
-	}
-	if lead < model.StuckSeconds*time.Second {
-		return 0
-	}
-	return lead
 }
 
 func (sp *spell) takeRoot(s *step, root string) {
@@ -182,7 +174,7 @@ func (sp *spell) followRoots(s *step) {
 		if !stall.Gone.IsZero() || stall.Until.Equal(s.At) {
 			continue
 		}
-		if session := s.snapshot.Session(stall.Root); stall.Trx == nil || session == nil || !stall.Trx.IsStill(session.Trx) {
+		if session := s.snapshot.Session(stall.Root); stall.Trx == nil || session == nil || !stall.goesOnIn(session) {
 			stall.Gone = s.At
 		}
 	}

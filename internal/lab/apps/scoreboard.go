@@ -51,8 +51,8 @@ func (a App) printScore(ctx context.Context, out io.Writer, server *lab.Server) 
 		cells = append(cells, fmt.Sprintf("%.0f%%", 100*busy.Shares[outcome]))
 	}
 	leading, _ := present.LeadingBlocker(busy.Blame)
-	held := fmt.Sprintf("%.0f", 1000*leading.Typical)
-	if leading.AtLeast {
+	held := fmt.Sprintf("%.0f", 1000*leading.Typical.Figure())
+	if leading.Typical.Wide() {
 		held += "+"
 	}
 	fmt.Fprintf(out, "| %s | %.0f%% | %s | %.0f | %.0f of %.0f s |\n", strings.Join(cells, " | "),

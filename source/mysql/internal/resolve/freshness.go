@@ -126,7 +126,7 @@ func (r *resolver) fitsStatus(rows []facts.Trx, before, after *innodb.Status) bo
 	}
 	return !slices.ContainsFunc(rows, func(row facts.Trx) bool {
 		// The text lists every transaction that has a real id.
-		ended := !before.Truncated && isRealID(row.ID) && row.Age.About() >= 2 && !listed[row.ID]
+		ended := !before.Truncated && model.IsOwnID(row.ID) && row.Age.About() >= 2 && !listed[row.ID]
 		return ended || r.waitHasEnded(row)
 	})
 }

@@ -42,7 +42,7 @@ func (r *resolver) followEdges() {
 	}
 	for _, e := range edges {
 		// The edge's thread can be a waiter's, or that of a holder which has moved the record.
-		if s := r.thread(e.Thread); s != nil && r.byTrx[e.Trx] == nil && !waiting[s] && !blocking[s] && isRealID(e.Trx) {
+		if s := r.thread(e.Thread); s != nil && r.byTrx[e.Trx] == nil && !waiting[s] && !blocking[s] && model.IsOwnID(e.Trx) {
 			r.moveOn(s, e.Trx)
 		}
 	}
@@ -50,7 +50,7 @@ func (r *resolver) followEdges() {
 
 func (r *resolver) addLateWait(s *session, e facts.Edge) {
 	record := r.recordOf(e.Request)
-	hasOnlyRead := !isRealID(e.RequestTrx) // so that it may not be listed, however long it has waited
+	hasOnlyRead := !model.IsOwnID(e.RequestTrx) // so that it may not be listed, however long it has waited
 	if record == "" || s.waitsOn(record) && (hasOnlyRead || r.byTrx[e.RequestTrx] == s) || hasOnlyRead && !r.fromRoster || s.Time.About() >= settledSeconds && !s.Idle {
 		return
 	}

@@ -72,7 +72,7 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 	all, gap := r.couldHaveLocked(s, lock, made)
 	events := all.thatRanSQL().withoutSeenCalls()
 	trx := s.transactionOf(events, gap, made)
-	r.markAwaited(trx.Steps, events, lock)
+	r.markAwaited(trx.Steps, events, lock, s.transcript != nil && s.transcript.unseen)
 	choice := r.pick(trx, lock)
 	if choice.Doubt == "" && made.inferred {
 		choice.Doubt = locking.Unconfirmed
@@ -103,14 +103,16 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 }
 
 // markAwaited marks the statements that were seen to wait for the row, in a mode that is now in the way.
-func (r *resolver) markAwaited(steps []locking.Step, events history, lock model.Lock) {
+func (r *resolver) markAwaited(steps []locking.Step, events history, lock model.Lock, wentOn bool) {
 	for i, e := range events {
 		if !e.awaited(lock) {
 			continue
 		}
 		// With its end unseen, only an unbroken queue and quiet counters show that it was not cut short.
-		mayHaveFailed := e.endUnseen && !e.wait.handedOver
-		steps[i].Awaited, steps[i].GaveUp, steps[i].Unsettled = e.Errno == 0, e.Errno != 0, mayHaveFailed || e.wait.lock.Mode == ""
+		mayHaveFailed := e.endUnseen && (!e.wait.handedOver || e.wait.interrupted)
+		// If a wait did fail then, any of the statements that followed unseen is as likely.
+		gaveUp := e.Errno != 0 || e.endUnseen && e.wait.interrupted && wentOn
+		steps[i].Awaited, steps[i].GaveUp, steps[i].Unsettled = !gaveUp, gaveUp, mayHaveFailed || e.wait.lock.Mode == ""
 	}
 }
 

@@ -160,7 +160,7 @@ func (r *resolver) applyEdges(edges []facts.Edge, waiters ...*session) {
 			ahead, queued[s] = append(ahead, s), true
 		default:
 			holders, blockingLock = append(holders, s), cmp.Or(blockingLock, e.Lock)
-			byThreadAlone = byThreadAlone || r.byTrx[e.Trx] == nil && !isRealID(e.Trx)
+			byThreadAlone = byThreadAlone || r.byTrx[e.Trx] == nil && !model.IsOwnID(e.Trx)
 			if e.Thread == s.thread {
 				pointers[s] = earlierOf(pointers[s], pointer{event: e.Event})
 			}
@@ -225,7 +225,7 @@ func (r *resolver) blockerOf(e facts.Edge, resource string) *session {
 	if s == nil || s.Trx == nil || s.Trx.ID == "" {
 		return s
 	}
-	writerForReader := isRealID(s.Trx.ID) && !isRealID(e.Trx)
+	writerForReader := model.IsOwnID(s.Trx.ID) && !model.IsOwnID(e.Trx)
 	if s.waitsOn(resource) || writerForReader {
 		return nil
 	}

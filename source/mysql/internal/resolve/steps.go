@@ -113,7 +113,7 @@ func (r *resolver) markLocks(steps []model.Step, events history, holds []model.H
 		wanted := h.Lock
 		wanted.Mode = string(lockmode.InnoDB(h.Mode).WeakestRival())
 		trx := locking.Transaction{Steps: events.steps()}
-		r.markAwaited(trx.Steps, events, wanted)
+		r.markAwaited(trx.Steps, events, wanted, false)
 		choice := r.pick(trx, wanted)
 		// The report has no isolation level. A shared lock that only an UPDATE seems to explain is a plain read's.
 		if choice.At >= 0 && lockmode.InnoDB(h.Mode).Shared() && takesOnlyExclusive(trx.Steps[choice.At], h.Object) {

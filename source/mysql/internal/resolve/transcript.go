@@ -3,7 +3,6 @@ package resolve
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"locktop/internal/locking"
@@ -35,15 +34,10 @@ const (
 
 // trxID is "" for a transaction that has only read, whose id its connection's next one gets too.
 func (s *session) trxID() string {
-	if s.Trx == nil || !isRealID(s.Trx.ID) {
+	if s.Trx == nil || !model.IsOwnID(s.Trx.ID) {
 		return ""
 	}
 	return s.Trx.ID
-}
-
-func isRealID(trx string) bool {
-	id, _ := strconv.ParseUint(trx, 10, 64)
-	return id > 0 && id < 1<<48
 }
 
 // transcriptOf merges what this reading shows of the session's transaction with what earlier ones did.

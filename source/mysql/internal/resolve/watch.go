@@ -19,6 +19,8 @@ type seenWait struct {
 	handedOver bool
 	// interruptions is the server's count at the first of those.
 	interruptions int64
+	// interrupted is set if that count had grown by the first poll after it was over. Samples do not read it.
+	interrupted, checked bool
 }
 
 // maxWatched bounds the waiters that are followed: those whose turn comes first.
@@ -107,6 +109,9 @@ func (r *resolver) noteWait(s *session) {
 		case !w.last.IsZero() && w.over.IsZero() && (s.request == nil || s.request.granted || i != running):
 			w.over = now
 			w.handedOver = w.last.Equal(r.Memory.watchedAt) && w.interruptions == r.next.interruptions && r.holdsUp(s, w.lock.Place)
+		}
+		if w := &events[i].wait; r.Purpose != Sample && !w.over.IsZero() && !w.checked {
+			w.interrupted, w.checked = w.interruptions != r.next.interruptions, now.After(w.over)
 		}
 	}
 }

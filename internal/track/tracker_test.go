@@ -1,4 +1,4 @@
-package monitor
+package track_test
 
 import (
 	"strconv"
@@ -8,6 +8,7 @@ import (
 	"locktop/internal/diagnose"
 	"locktop/internal/lab/sample"
 	"locktop/internal/timeline"
+	"locktop/internal/track"
 	"locktop/model"
 )
 
@@ -38,14 +39,14 @@ func TestAQueueIsJudgedByWhatItsHoldersDo(t *testing.T) {
 		"the next holder hangs too": {[]int{1, 1, 1, 1, 2, 2, 2, 2, 2}, false, "UU?KDD?KK"},
 		"each holds for four":       {[]int{1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 4, 4}, true, "UU?KCC?KCCCCCCCC"},
 	} {
-		var qs queues
+		var qs track.Tracker
 		for second, holder := range c.holders {
 			last := 50
 			if c.refills {
 				last += holder
 			}
 			s := queueAt(second, holder, last)
-			qs.look(s)
+			qs.Look(s)
 			got := map[timeline.Condition]byte{timeline.Draining: 'D', timeline.Chronic: 'C', timeline.Blocked: 'U'}[timeline.ConditionOf(s, timeline.Contention{}, model.DefaultLimits())]
 			if diagnose.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != "" {
 				got = 'K'
@@ -67,7 +68,7 @@ func TestAGuessSeenOnceHasHeldNoLongerThanTheWaitsShow(t *testing.T) {
 		looks    int
 		kills    bool
 	}{{"", 0.2, 1, true}, {guess, 0.2, 1, false}, {guess, 30, 1, true}, {guess, 0.2, 2, true}} {
-		var qs queues
+		var qs track.Tracker
 		var s *model.Snapshot
 		for range c.looks {
 			s = queueAt(0, 1, 9)
@@ -78,7 +79,7 @@ func TestAGuessSeenOnceHasHeldNoLongerThanTheWaitsShow(t *testing.T) {
 					s.Waits[i].Certainty = model.Guess(model.Quote(c.evidence))
 				}
 			}
-			qs.look(s)
+			qs.Look(s)
 		}
 		if kills := diagnose.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
 			t.Errorf("%+v: a kill is advised: %t; %+v", c, kills, s.Queues)
@@ -97,7 +98,7 @@ func TestAGuessThatAWaiterGotPastIsNotKilled(t *testing.T) {
 		{"WWWWW-WW", true},         // it may have timed out after 1 s
 		{"WW-WWWWWWWWWWWWW", true}, // this wait is long in itself
 	} {
-		var qs queues
+		var qs track.Tracker
 		var s *model.Snapshot
 		waited := 0.1
 		for i, look := range c.looks {
@@ -109,7 +110,7 @@ func TestAGuessThatAWaiterGotPastIsNotKilled(t *testing.T) {
 			if waited += 0.2; look == '-' {
 				s.Waits, waited = nil, 0.1
 			}
-			qs.look(s)
+			qs.Look(s)
 		}
 		if kills := diagnose.Analyze(s, model.DefaultLimits()).Fixes()[0].KillMode() != ""; kills != c.kills {
 			t.Errorf("%s: a kill is advised: %t; %+v", c.looks, kills, s.Queues)
