@@ -98,8 +98,10 @@ func (p *Party) Name() string {
 	return p.Connection
 }
 
+// Running is the statement in which it waited.
 func (p *Party) Running() *sqltext.Statement { return sqltext.Parse(p.Statement, false) }
 
+// Party is the one of that name, or nil.
 func (d *Deadlock) Party(name string) *Party {
 	if at := slices.IndexFunc(d.Parties, func(p Party) bool { return p.Name() == name }); at >= 0 {
 		return &d.Parties[at]
@@ -107,4 +109,5 @@ func (d *Deadlock) Party(name string) *Party {
 	return nil
 }
 
+// Parsed is its statement.
 func (step Step) Parsed() *sqltext.Statement { return sqltext.Parse(step.Statement, step.Cut) }

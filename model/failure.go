@@ -21,4 +21,5 @@ const (
 	Refusal    = 3572
 )
 
+// Parsed is its statement.
 func (f Failure) Parsed() *sqltext.Statement { return sqltext.Parse(f.Statement, false) }

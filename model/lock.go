@@ -75,21 +75,27 @@ func (w *Wait) Inferred() bool { return len(w.Blockers) > 0 && !w.Certainty.IsSu
 // HasCandidates reports whether several were guessed at, of which some may hold nothing.
 func (w *Wait) HasCandidates() bool { return w.Inferred() && !w.Queued && len(w.Blockers) > 1 }
 
+// InnoDB is its mode, for a lock of that engine.
 func (l Lock) InnoDB() lockmode.InnoDB { return lockmode.InnoDB(l.Mode) }
 
+// Shared is true of an S lock.
 func (l Lock) Shared() bool { return l.InnoDB().Shared() }
 
+// InsertIntention is true of an insert's request for a gap.
 func (l Lock) InsertIntention() bool { return l.InnoDB().InsertIntention() }
 
+// IsServerWide is true of a lock that is on no one table.
 func (l Lock) IsServerWide() bool {
 	return l.Kind == KindGlobal || l.Kind == KindCommit || l.Kind == KindBackup
 }
 
+// NextKey is true of a lock on both a record and the gap before it.
 func (l Lock) NextKey() bool {
 	mode := l.InnoDB()
 	return l.Kind == KindRow && mode != "" && !mode.RecordOnly() && !mode.GapOnly() && !mode.InsertIntention()
 }
 
+// IsClustered is true of a lock on the row itself, and not on an entry of another index.
 func (l Lock) IsClustered() bool { return l.Index == "PRIMARY" || l.Index == "GEN_CLUST_INDEX" }
 
 // HeldByTransaction reports whether COMMIT would release the lock in the way.

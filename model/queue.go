@@ -60,6 +60,7 @@ func (q Queue) shrinks() bool {
 	return fewer > 0 && 5*fewer >= q.Served
 }
 
+// MotionOf is that of a wait's queue. In a reading that stands alone, each stands still.
 func (s *Snapshot) MotionOf(w *Wait) Motion {
 	if w.Queue < 1 || w.Queue > len(s.Queues) {
 		return Standing
@@ -76,6 +77,7 @@ func (s *Snapshot) Stuck() bool {
 	})
 }
 
+// AllMoving reports whether every wait is in a queue that moves.
 func (s *Snapshot) AllMoving() bool {
 	return !slices.ContainsFunc(s.Waits, func(w Wait) bool { return s.MotionOf(&w) != Moving })
 }

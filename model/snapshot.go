@@ -1,6 +1,4 @@
-// Package model holds what is true of a server at one moment, and the pure
-// functions that find the roots, causes and rates in it. It sends no SQL,
-// draws nothing and reads no clock.
+// Package model holds what was recorded of a server, and its wait graph. It has no SQL, sentence, terminal or clock.
 //
 // The JSON names in this package are the recording format.
 package model
@@ -206,6 +204,7 @@ func (s *Session) LatestStatement() Statement {
 	return Statement{}
 }
 
+// Running is its running statement, which is empty while it is idle.
 func (s *Session) Running() *sqltext.Statement {
 	if s.Whole != "" {
 		return sqltext.Parse(s.Whole, false)
@@ -240,6 +239,7 @@ type Statement struct {
 	Depth int `json:"depth,omitempty"`
 }
 
+// Parsed is its text, understood.
 func (st Statement) Parsed() *sqltext.Statement { return sqltext.Parse(st.SQL, st.Cut) }
 
 // Transaction is an open transaction.
@@ -329,12 +329,15 @@ func (s *Snapshot) Session(id string) *Session {
 	return nil
 }
 
+// LargeRows is how many changes make a rollback slow.
 const LargeRows = 10_000
 
+// ReadsCommitted is true below REPEATABLE READ, where few gaps are locked.
 func (t *Transaction) ReadsCommitted() bool {
 	return t != nil && strings.HasPrefix(t.Isolation, "READ ")
 }
 
+// IsSerializable is true where even a plain SELECT locks.
 func (t *Transaction) IsSerializable() bool { return t != nil && t.Isolation == "SERIALIZABLE" }
 
 // IdleFor is how long it has surely run nothing. Without its statement's number, its Time may count from the start of one that waited.

@@ -97,4 +97,5 @@ func (t Transcript) Fuller(other Transcript) bool {
 	return len(t.Statements) > 0 && (len(other.Statements) == 0 || slices.Compare(rank(t), rank(other)) > 0)
 }
 
+// QuickHold is the hold, in seconds, that is too short to be worth shortening.
 const QuickHold = 0.01

@@ -91,7 +91,7 @@ func TestExplain(t *testing.T) {
 			update := stage.Waiter("app", "UPDATE orders SET status = 'sent' WHERE id = 500")
 			read := stage.Waiter("app", "SELECT * FROM orders WHERE id = 600 FOR UPDATE")
 			p := explain(holder)
-			if !scans(p) || server.Version != lab.MariaDB && !strings.Contains(fmt.Sprint(p.Warnings), "implicit conversion") {
+			if !scans(p) || server.Version != lab.MariaDB && !strings.Contains(fmt.Sprint(present.SayAll(p.Warnings)), "implicit conversion") {
 				t.Errorf("the idle holder's scan and its conversion are not flagged: %+v", p)
 			}
 			p = explain(update)

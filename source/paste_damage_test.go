@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"locktop/internal/lab"
+	"locktop/internal/lab/frozen"
 	"locktop/internal/lab/labtest"
-	"locktop/internal/lab/tape"
 	"locktop/internal/paste"
 	"locktop/internal/present"
 	"locktop/internal/reason"
@@ -219,7 +219,7 @@ func TestWhatADamagedPasteStillShows(t *testing.T) {
 
 // The matrix tries every width and every line on each paste. The usual run gives each paste a share of them.
 func TestThePastesReadAsTheyDid(t *testing.T) {
-	frozen := tape.Thaw(t, "testdata/pastes.frozen.json.zst")
+	said := frozen.Thaw(t, "testdata/pastes.frozen.json.zst")
 	for _, scene := range printedScenes(t) {
 		var told strings.Builder
 		for _, set := range damagedSets {
@@ -231,7 +231,7 @@ func TestThePastesReadAsTheyDid(t *testing.T) {
 				fmt.Fprintln(&told, set, a.text, a.output)
 			}
 		}
-		t.Run(scene.Name, func(t *testing.T) { frozen.Compare(t, strings.ReplaceAll(scene.Name, "/", "-"), told.String()) })
+		t.Run(scene.Name, func(t *testing.T) { said.Compare(t, strings.ReplaceAll(scene.Name, "/", "-"), told.String()) })
 	}
 }
 

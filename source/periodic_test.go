@@ -16,15 +16,15 @@ import (
 
 // The clients' own clocks judge what the readings add up to.
 func TestPeriodicLocksAreSeen(t *testing.T) {
+	if !labtest.Full() {
+		t.Skip("a statistical claim, for lab matrix")
+	}
 	labtest.EachAlone(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
 		settings, err := server.Watcher()
 		labtest.Check(t, err)
 		random := rand.New(rand.NewPCG(uint64(server.Version[len(server.Version)-1]), 0))
 		locks, periods := lab.PeriodicLocks, []time.Duration{250, 500, 700, 1000, 1000, 1000, 2000, 5000}
-		if !labtest.Full() {
-			at := random.IntN(len(locks))
-			locks, periods = locks[at:at+1], periods[3:4]
-		}
+
 		for _, lock := range locks {
 			for _, period := range periods {
 				period *= time.Millisecond

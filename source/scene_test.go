@@ -101,6 +101,7 @@ func testTheJudgeCatchesWrongReadings(t *testing.T, court *scene.Court) {
 		{scene.MissedHolder, func(s *model.Snapshot, bystander string) { s.Waits[0].Blockers = []string{bystander} }},
 		{scene.InnocentRoot, func(s *model.Snapshot, bystander string) {
 			s.Waits[0].Blockers = append(s.Waits[0].Blockers, bystander)
+			s.Sessions = append(s.Sessions, model.Session{ID: bystander, Idle: true})
 		}},
 	} {
 		// The order in which roots are ended goes by the scene's text, and an innocent one shows only when it comes last.

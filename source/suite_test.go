@@ -45,7 +45,7 @@ func dump(g *diagnose.Graph) string {
 	s := *g.Snapshot
 	s.Sessions, s.Waits, s.Deadlocks = s.Sessions[:min(len(s.Sessions), 6)], s.Waits[:min(len(s.Waits), 5)], nil
 	text, _ := json.Marshal(s)
-	return string(text)
+	return string(text) + "\n" + present.Text(present.Notices(&s, 999))
 }
 
 // eventually polls until a reading passes.

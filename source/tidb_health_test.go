@@ -61,7 +61,7 @@ func testTiDBHiddenWaits(t *testing.T, server *lab.Server) {
 		t.Errorf("the DDL job's wait:\n%s", dump(g))
 	}
 	labtest.Contains(t, dump(g), "running, schema delete only", "DDL job 119 on shop.stock is queueing", "1 holds back garbage collection")
-	labtest.Contains(t, fmt.Sprint(g.Roots), "tidb_idle_transaction_timeout")
+	labtest.Contains(t, inWords(g.Roots[0].Findings...), "tidb_idle_transaction_timeout")
 	if holders, err := live.Holders(t.Context(), []string{"tidb.Data_Lock_Waits"}); err != nil || len(holders.Holders) != 1 {
 		t.Errorf("holders: %+v, %v", holders, err)
 	}

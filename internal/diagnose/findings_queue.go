@@ -81,6 +81,7 @@ func jobQueue(s suspect) *Finding {
 	case !s.server().SkipLocked && s.inTransaction():
 		f.ForGood = remedy.ClaimAlone.For()
 	case !s.server().SkipLocked:
+	case st.SkipLocked: // already
 	case st.Verb == "UPDATE":
 		f.ForGood = remedy.SelectToClaim.On(w.Lock.Object)
 	default:
@@ -101,7 +102,7 @@ func jobQueue(s suspect) *Finding {
 func (s suspect) sortedQueue() Finding {
 	f := Finding{Summary: s.scan.words(), Now: s.commit(), ForGood: s.scan.advice()}
 	if locked := min(s.scan.read, s.Trx.RowsLocked()); locked > 0 && s.scan.used > 0 {
-		f.Summary = reason.LockedToTake.With(model.Args{Count: int64(locked), Total: int64(s.scan.used), Parts: []model.Reason{s.scan.because()}})
+		f.Summary = reason.LockedToTake.With(model.Args{Count: locked, Total: s.scan.used, Parts: []model.Reason{s.scan.because()}})
 	}
 	if s.scan.statement.SkipLocked {
 		f.Summary = reason.OthersGetNoJob.Of(f.Summary)

@@ -121,12 +121,12 @@ func largeTransaction(s suspect) *Finding {
 		return nil
 	}
 	f := &Finding{
-		Summary: reason.ChangedMany.With(model.Args{Count: int64(s.Trx.Changed)}),
+		Summary: reason.ChangedMany.With(model.Args{Count: s.Trx.Changed}),
 		Now:     reason.RollbackIsSlow,
 		ForGood: remedy.Batches.For(),
 	}
 	if s.server().Flavor == model.TiDB {
-		f.Summary = reason.WroteManyKeys.With(model.Args{Count: int64(s.Trx.Changed)})
+		f.Summary = reason.WroteManyKeys.With(model.Args{Count: s.Trx.Changed})
 		f.Now = reason.KillLosesWork
 	}
 	return f

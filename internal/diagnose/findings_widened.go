@@ -196,9 +196,9 @@ func (sc *scan) words() model.Reason {
 	case sc.read == 0:
 		return reason.Scans.With(model.Args{Table: sc.Table, Parts: []model.Reason{sc.because()}})
 	case sc.byLocks:
-		return reason.LockedToChange.With(model.Args{Count: int64(sc.read), Total: int64(sc.used), Parts: []model.Reason{sc.because()}})
+		return reason.LockedToChange.With(model.Args{Count: sc.read, Total: sc.used, Parts: []model.Reason{sc.because()}})
 	}
-	return reason.ExaminedToUse.With(model.Args{Count: int64(sc.read), Total: int64(sc.used), Parts: []model.Reason{sc.because()}})
+	return reason.ExaminedToUse.With(model.Args{Count: sc.read, Total: sc.used, Parts: []model.Reason{sc.because()}})
 }
 
 type access struct{ model.Access }

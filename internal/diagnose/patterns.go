@@ -11,7 +11,7 @@ import (
 	"locktop/model"
 )
 
-// PatternOf is a well-known way to deadlock.
+// Pattern is a well-known way to deadlock.
 type Pattern struct {
 	Code string
 	// Story follows the parties' names: "locked a and b in opposite order".

@@ -185,7 +185,9 @@ func (t Table) wanted(st *sqltext.Statement) (columns []string, ordered bool) {
 			}
 		}
 	}
-	add(st.Tested(sqltext.Equality))
+	if !t.walksInOrder(st) {
+		add(st.Tested(sqltext.Equality))
+	}
 	fixed := len(columns)
 	if st.Limited {
 		add(st.OrderBy)
@@ -195,6 +197,16 @@ func (t Table) wanted(st *sqltext.Statement) (columns []string, ordered bool) {
 		return columns, false
 	}
 	return columns, len(columns) > fixed
+}
+
+// walksInOrder is true of a write that an index gives its LIMIT's order, and that fixes columns only by IS NULL.
+// With an index that begins with those, the server sorts such a write's rows, and so locks them all.
+func (t Table) walksInOrder(st *sqltext.Statement) bool {
+	byValue := func(test sqltext.Test) bool { return test.Form == sqltext.Equality && !test.WithNull }
+	givesOrder := func(index Index) bool {
+		return len(index.Columns) >= len(st.OrderBy) && slices.EqualFunc(index.Columns[:len(st.OrderBy)], st.OrderBy, strings.EqualFold)
+	}
+	return st.Kind == sqltext.Write && st.Limited && st.OrderBy != nil && !slices.ContainsFunc(st.Tests, byValue) && slices.ContainsFunc(t.Indexes, givesOrder)
 }
 
 // serves reports whether an index does all that one on the wanted columns would.

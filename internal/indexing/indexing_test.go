@@ -47,3 +47,12 @@ func TestExplain(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteThatWalksAnIndexInOrderIsGivenNoOther(t *testing.T) {
+	table := Table{Name: "s.t", Types: map[string]string{"priority": "int", "run_at": "datetime", "failed_at": "datetime"},
+		Indexes: []Index{{Name: "by_priority", Columns: []string{"priority", "run_at"}}}}
+	st := sqltext.Parse("UPDATE t SET a = 1 WHERE run_at <= NOW() AND failed_at IS NULL ORDER BY priority, run_at LIMIT 1", false)
+	if v := Explain(st, table); v.Mend != "" {
+		t.Errorf("it advises %s", v.Mend)
+	}
+}

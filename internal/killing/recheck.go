@@ -1,3 +1,4 @@
+// Package killing has the rules of a kill: what forbids one, its statement, and what a later reading shows of it.
 package killing
 
 import (
@@ -59,7 +60,7 @@ func Changed(t model.Target, fresh *model.Snapshot, mode model.KillMode) model.R
 	case mode == model.KillQuery && !unmoved(t, fresh):
 		return reason.OtherStatement
 	case mode == model.KillConnection && RollbackHasGrown(t.Session.Trx.RowsChanged(), now.Trx.RowsChanged()):
-		return reason.HasGrown.With(model.Args{Count: int64(now.Trx.RowsChanged())})
+		return reason.HasGrown.With(model.Args{Count: now.Trx.RowsChanged()})
 	}
 	return cmp.Or(partChanged(t, fresh), workChanged(t, fresh))
 }

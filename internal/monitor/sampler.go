@@ -6,6 +6,7 @@ import (
 
 	"locktop/internal/diagnose"
 	"locktop/internal/sqltext"
+	"locktop/internal/track"
 	"locktop/model"
 )
 
@@ -32,16 +33,15 @@ const (
 
 func (s *sampler) take(snapshot *model.Snapshot) {
 	sample := diagnose.SampleOf(snapshot, snapshot.TakenAt.Sub(s.last.TakenAt).Seconds())
-	waiting := map[string]float64{}
+	before, step := model.Link(s.last), track.Between(s.last.TakenAt, s.last.Cost, snapshot)
 	for _, w := range s.last.Waits {
-		waiting[w.Waiter] = w.Age.About()
 		// No sample has counted the young waits of a reading that came with none.
 		if len(s.samples) == 0 && len(s.last.Samples) == 0 && w.Lock.Kind != model.KindRow && w.Age.About() <= 1 {
 			sample.Began++
 		}
 	}
 	for _, w := range snapshot.Waits {
-		if before, waited := waiting[w.Waiter]; w.Lock.Kind != model.KindRow && (!waited || w.Age.About() < before) {
+		if was := before.Wait(w.Waiter); w.Lock.Kind != model.KindRow && (was == nil || !step.Wait(was, &w)) {
 			sample.Began++
 			s.samplePollsLeft = max(s.samplePollsLeft, shortWaitPolls)
 		}

@@ -250,7 +250,7 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 		cost = "loses its backup"
 	case fix.WorkLost > 0:
 		cost = "loses " + words.Span(fix.WorkLost) + " of its work"
-	case fix.RollsBackRows >= slowRollback:
+	case fix.RollsBackRows >= model.LargeRows:
 		cost += " first, which is slow"
 	case fix.RollsBackRows == 0 && g.Snapshot.Server.Pasted && fix.Action == diagnose.ActionKill && (first.Trx == nil || first.Trx.Locked == nil):
 		cost = "at a cost that the evidence does not show"
@@ -278,8 +278,6 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	return summary
 }
 
-const slowRollback = 10_000
-
 func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	first := fix.Targets[0]
 	switch {
@@ -292,7 +290,7 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	case fix.OneAtATime && fix.LosesBackup && killKey != "":
 		return fmt.Sprintf("%s asks about %s alone, which may be innocent, and whose kill loses its backup.", killKey, first)
 	case fix.OneAtATime && fix.LosesBackup:
-		return fmt.Sprintf("End guesses only one at a time, from %s, which may be innocent, and whose kill loses its backup.", first)
+		return fmt.Sprintf("Kill one guess at a time. The likeliest is %s, which may be innocent, and whose kill loses its backup.", first)
 	case fix.OneAtATime && !g.IsGuess(first):
 		verb := "End"
 		if killKey != "" {
@@ -302,7 +300,7 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	case fix.OneAtATime && killKey != "":
 		return fmt.Sprintf("%s asks about %s alone, which may be innocent. %s", killKey, first, Say(g.Settles(first)))
 	case fix.OneAtATime:
-		return fmt.Sprintf("End guesses only one at a time, from %s, which may be innocent. %s", first, Say(g.Settles(first)))
+		return fmt.Sprintf("Kill one guess at a time. The likeliest is %s, which may be innocent. %s", first, Say(g.Settles(first)))
 	}
 	unkillable := slices.IndexFunc(fix.Targets, func(id string) bool {
 		s := g.Session(id)

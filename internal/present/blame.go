@@ -172,6 +172,9 @@ func Blame(blame timeline.Blame, v View) List {
 		if b.Statement == "" && !isWide {
 			statement = append(Plain.Say(blockerLock(b)+"  "), statement...)
 		}
+		if b.Statement == "" && b.Hold().Inferred() {
+			statement = append(Line{inferredMark, Plain.Span(" ")}, statement...)
+		}
 		return row(columns, share, heldCell(b.Typical.Figure(), b), heldCell(b.Worst, b), Plain.Say(idle),
 			Plain.Say(blockerFrom(b, isWide)), Plain.Say(blockerLock(b)), statement)
 	}

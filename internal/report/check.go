@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -88,7 +89,7 @@ func Check(a *present.Answer) (State, string) {
 	}
 	switch {
 	case state == OK:
-		parts = append(parts, words.Count(m.waiters, "waiter")+", "+words.Count(m.transactions, "transaction"))
+		parts = append(parts, words.Count(m.waiters, "waiter")+", "+words.Count(m.transactions, "transaction")+looked(a.Recent))
 	case a.Condition == timeline.Chronic:
 		parts = append(parts, present.Culprit(a.Blame))
 	case a.Condition == timeline.Draining:
@@ -103,6 +104,15 @@ func Check(a *present.Answer) (State, string) {
 	return state, fmt.Sprintf("%s | waiters=%d;;%d wait=%.0fs;;%s metadata_wait=%.0fs;;%s transaction=%.0fs;%s connections=%d waiting=%.2f;%s;%s", line,
 		m.waiters, most, m.wait, decimal(limits.Wait.Seconds()), m.metadataWait, decimal(limits.MetadataWait.Seconds()), m.oldest, decimal(limits.Transaction.Seconds()),
 		s.Server.Connections, a.Recent.Rate(), decimal(limits.WaitingWarning), decimal(limits.WaitingCritical))
+}
+
+// looked says what an OK is worth.
+func looked(recent timeline.Contention) string {
+	if recent.Seconds < 0.5 {
+		return "; looked once"
+	}
+	span := words.Span(math.Round(recent.Seconds))
+	return "; looked for " + span + ", which can miss a lock that is taken less often"
 }
 
 // decimal has no exponent, which a plugin's performance data may not.

@@ -4,13 +4,13 @@ package study
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/timeline"
+	"locktop/internal/track"
 	"locktop/model"
 	"locktop/source"
 )
@@ -50,7 +50,7 @@ type Study struct {
 
 	reducer *reducer
 	ledger  ledger
-	waiting map[string]float64
+	waiting map[string]model.Wait
 	// final is the last mark of the timeline that is being read.
 	final model.Mark
 }
@@ -133,13 +133,22 @@ func (s *Study) addSnapshot(snapshot *model.Snapshot) {
 			s.Notices = append(s.Notices, n.Problem)
 		}
 	}
-	waiting := map[string]float64{}
+	waiting, step := map[string]model.Wait{}, track.Between(s.Last, 0, snapshot)
 	for _, w := range snapshot.Waits {
-		if waiting[w.Waiter] = w.Age.About(); w.Age.About() >= s.waiting[w.Waiter] && w.Age.About() >= snapshot.TakenAt.Sub(s.Last).Seconds()-1 {
+		waiting[w.Waiter] = w
+		if was, waited := s.waiting[w.Waiter]; waited && step.Wait(&was, &w) {
 			delete(s.waiting, w.Waiter)
 		}
 	}
-	s.Waits, s.waiting = slices.AppendSeq(s.Waits, maps.Values(s.waiting)), waiting
+	s.endWaits()
+	s.waiting = waiting
+}
+
+func (s *Study) endWaits() {
+	for _, w := range s.waiting {
+		s.Waits = append(s.Waits, w.Age.About())
+	}
+	s.waiting = nil
 }
 
 func (s *Study) addJournal(journal model.Journal) {
@@ -166,7 +175,7 @@ func (s *Study) Finish() *Study {
 	s.Incidents, s.Gaps = history.Incidents, joinGaps(all.Gaps)
 	s.addLogbook(all)
 	slices.SortStableFunc(s.Deadlocks, func(a, b Deadlocks) int { return cmp.Compare(len(b.Seen), len(a.Seen)) })
-	s.Waits, s.waiting = slices.AppendSeq(s.Waits, maps.Values(s.waiting)), nil
+	s.endWaits()
 	slices.Sort(s.Waits)
 	s.Blame = redact.Apply(s.Mask, s.ledger.blame())
 	return s

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"locktop/internal/lab/frozen"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/tape"
 	"locktop/internal/present"
@@ -144,16 +145,16 @@ func (told telling) String() string {
 func frozenOf(server string) string { return filepath.Join("testdata", server+".frozen.json.zst") }
 
 func TestTheTapesReadAsTheyDid(t *testing.T) {
-	frozen := map[string]tape.Frozen{}
+	said := map[string]frozen.Texts{}
 	for _, server := range servers {
-		frozen[server] = tape.Thaw(t, frozenOf(server))
+		said[server] = frozen.Thaw(t, frozenOf(server))
 	}
 	each(t, func(t *testing.T, server string, one *tape.Tape) {
 		told := tell(t, one)
 		if len(told.Missing) > 0 {
 			t.Fatalf("locktop now sends %.300s; if that is meant, run go test ./internal/tapes -run Capture -capture", told.Missing[0])
 		}
-		frozen[server].Compare(t, one.Name, told.String())
+		said[server].Compare(t, one.Name, told.String())
 	})
 }
 

@@ -118,7 +118,7 @@ func count[K comparable](counts *keyed[K, float64], key K, amount float64) {
 
 func (t *sums) add(samples []model.Sample, gaveUp []model.GaveUp) {
 	if len(samples) > 0 {
-		t.Rows.add(samples, t.Sum.Samples == 0)
+		t.Rows.add(samples)
 	}
 	for _, sample := range samples {
 		t.Sum.Seconds, t.Sum.Samples, t.Sum.Partial = t.Sum.Seconds+sample.Seconds, t.Sum.Samples+1, t.Sum.Partial || sample.Partial
@@ -131,7 +131,7 @@ func (t *sums) add(samples []model.Sample, gaveUp []model.GaveUp) {
 			b, held := t.charge(c, c.Waiters*sample.Seconds), heldLock{c.Root, c.Hold.Lock}
 			if !counted[held] {
 				b.addHold(c)
-				b.Turns.add(c, sample.Seconds)
+				b.Turns.add(c, sample.Seconds, t.Rows.Counting)
 			}
 			counted[held] = true
 		}

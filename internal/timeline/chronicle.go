@@ -1,3 +1,4 @@
+// Package timeline adds readings up: to a condition, to the blame, and to incidents.
 package timeline
 
 import (
@@ -211,6 +212,11 @@ func (c *Chronicle) beginPileUp(s *step) *spell {
 	}
 	if counted := c.find(func(open *spell) bool { return open.Trouble == Contended && !open.Until.Before(pileUp.From) }); counted == nil {
 		pileUp.Waited = Contend(marks[max(first-1, 0) : len(marks)-1]).Waited()
+	}
+	if len(marks) == 1 { // no reading saw it begin, so only the waits' ages tell what it has cost
+		for _, w := range s.snapshot.Waits {
+			pileUp.Waited += w.Age.About()
+		}
 	}
 	return pileUp
 }

@@ -114,7 +114,7 @@ func (c Contention) Rate() float64 {
 	return c.Waited() / c.Seconds
 }
 
-// ConditionOf is what is wrong with a server, if anything.
+// Condition is what is wrong with a server, if anything.
 type Condition int
 
 // The conditions, from the best.

@@ -6,15 +6,15 @@ import "locktop/model"
 
 // turns is what the samples have shown of one blocker's queues.
 type turns struct {
-	// Contended is the time for which a row of its was waited for.
+	// Contended is the time for which a row of its was waited for, while InnoDB's count was read.
 	Contended float64
 	// In Unbroken seconds of a queue that did not empty, at least Ended holds came to an end.
 	Unbroken float64
 	Ended    int
 }
 
-func (t *turns) add(c model.Charge, seconds float64) {
-	if c.Row {
+func (t *turns) add(c model.Charge, seconds float64, counted bool) {
+	if c.Row && counted {
 		t.Contended += seconds
 	}
 	if c.Ended != nil {
@@ -24,28 +24,30 @@ func (t *turns) add(c model.Charge, seconds float64) {
 
 // rowWaits is InnoDB's count over the same samples.
 type rowWaits struct {
-	// Count includes those who waited in the first sample. It is Uncounted if any reading lacked it.
-	Count     float64
-	Uncounted bool
+	// Count includes those who were waiting already when it began to be read.
+	Count float64
 	// Contended is the time for which anyone waited for a row.
 	Contended float64
+	// Counting is set if the last reading had it.
+	Counting bool
 }
 
-func (r *rowWaits) add(samples []model.Sample, first bool) {
-	counted := false
+// add takes one reading's samples, of which the last has the count, if any does.
+func (r *rowWaits) add(samples []model.Sample) {
+	count, resumes := samples[len(samples)-1].RowWaits, !r.Counting
+	if r.Counting = count != nil; count == nil {
+		return
+	}
+	r.Count += float64(*count)
 	for i, sample := range samples {
 		waiters, _ := sample.Counts()
-		if first && i == 0 {
+		if resumes && i == 0 {
 			r.Count += waiters
 		}
 		if waiters > 0 {
 			r.Contended += sample.Seconds
 		}
-		if sample.RowWaits != nil {
-			r.Count, counted = r.Count+float64(*sample.RowWaits), true
-		}
 	}
-	r.Uncounted = r.Uncounted || !counted && !first
 }
 
 // typicalHold is what timers say, or else a range.
@@ -63,7 +65,7 @@ func (b *tallied) typicalHold(all *sums) model.Interval {
 	}
 	most := b.Turns.Unbroken / float64(b.Turns.Ended)
 	// Each hold that others wait for ends by serving one of them, and InnoDB has counted them all.
-	if rows := all.Rows; rows.Count > 0 && !rows.Uncounted && b.Turns.Contended > 0 {
+	if rows := all.Rows; rows.Count > 0 && b.Turns.Contended > 0 {
 		bounds.Min = max(seen, b.Turns.Contended/rows.Count)
 		if all.isOneQueue() { // then none of them was for anything else
 			most = min(most, rows.Contended/rows.Count)

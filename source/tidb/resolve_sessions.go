@@ -126,7 +126,7 @@ func (r *reading) begins(s *session) {
 func (r *reading) transaction(trx string) *session {
 	if r.byTrx[trx] == nil {
 		s := &session{Session: model.Session{ID: "trx:" + trx, Role: model.Detached}, row: transaction{id: trx}}
-		if r.facts.transactions.Replies[fact.All].Partial { // which may well have its connection
+		if listed := r.facts.transactions.Replies[fact.All]; listed.Partial || listed.Err != nil { // which may well have its connection
 			s.Role = model.Unnamed
 		}
 		r.begins(s)

@@ -70,9 +70,9 @@ func (r *recorder) begin(look Look) (done func()) {
 	return r.turn.Unlock
 }
 
-func (r *recorder) tap(real driver.Connector) func(context.Context) (answerer, io.Closer, error) {
+func (r *recorder) tap(inner driver.Connector) func(context.Context) (answerer, io.Closer, error) {
 	return func(ctx context.Context) (answerer, io.Closer, error) {
-		conn, err := real.Connect(ctx)
+		conn, err := inner.Connect(ctx)
 		return func(ctx context.Context, query string, args []driver.NamedValue) (Exchange, error) {
 			e, err := ask(ctx, conn.(driver.QueryerContext), query, args)
 			e.SQL, e.Done = keyOf(query, args), time.Since(r.tape.Start)

@@ -7,12 +7,15 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/klauspost/compress/zstd"
 
 	"locktop/internal/lab"
+	"locktop/internal/sqltext"
 	"locktop/model"
 )
 
@@ -83,4 +86,38 @@ func Load(path string, value any) error {
 	}
 	defer text.Close()
 	return json.NewDecoder(text).Decode(value)
+}
+
+// kindOf is the same for the statements that read one table, whichever rows they ask for.
+func kindOf(sql string) string {
+	kind, _, _ := strings.Cut(sqltext.Shape(sql), " WHERE ")
+	return kind
+}
+
+// Kinds lists those of the statements that read something, once the connection was open.
+func (t *Tape) Kinds() (kinds []string) {
+	for _, look := range t.Looks[1:] {
+		for _, e := range look.Exchanges {
+			if kind := kindOf(e.SQL); e.Columns != nil && !slices.Contains(kinds, kind) {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return kinds
+}
+
+// Without is a copy in which statements of that kind fail, as often as the function says.
+func (t *Tape) Without(kind string, fails func() bool) *Tape {
+	less := *t
+	less.Looks = slices.Clone(t.Looks)
+	for i, look := range less.Looks[1:] {
+		exchanges := slices.Clone(look.Exchanges)
+		for j, e := range exchanges {
+			if kindOf(e.SQL) == kind && fails() {
+				exchanges[j] = Exchange{SQL: e.SQL, Done: e.Done, Err: Withheld}
+			}
+		}
+		less.Looks[i+1].Exchanges = exchanges
+	}
+	return &less
 }

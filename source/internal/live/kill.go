@@ -86,7 +86,7 @@ func recheck(reading Reading, attempts []attempt) {
 	}
 	for i := range attempts {
 		if attempts[i].session != nil {
-			attempts[i].stop(reason.GroupHasGrown.With(model.Args{Count: int64(now)}).Err())
+			attempts[i].stop(reason.GroupHasGrown.With(model.Args{Count: now}).Err())
 		}
 	}
 }

@@ -22,16 +22,16 @@ func (r *resolver) readCounters() {
 	c := &r.snap.Counters
 	status := ask(r, r.Facts.GlobalStatus, fact.All)
 	r.Blind(status.Err, reason.GlobalStatus, needProcess, model.SectionCounters)
-	r.next.interruptions = 0
+	r.next.interruptions = interruptions{}
 	for _, v := range status.Rows {
 		switch v.Name {
 		case "Com_kill":
 			r.killCount = v.Value
-			r.next.interruptions += v.Value
+			r.next.interruptions.kills = v.Value
 		case "Handler_rollback":
 			r.rollbacks = v.Value
 		case "Max_execution_time_exceeded", "Max_statement_time_exceeded":
-			r.next.interruptions += v.Value
+			r.next.interruptions.timeouts += v.Value
 		case "Threads_connected":
 			r.snap.Server.Connections = int(v.Value)
 		case "Innodb_row_lock_current_waits":
@@ -64,7 +64,7 @@ func (r *resolver) readCounters() {
 			c.Deadlocks = &m.Count
 		case m.Name == "lock_timeouts":
 			c.Timeouts = &m.Count
-			r.next.interruptions += m.Count
+			r.next.interruptions.timeouts += m.Count
 		default:
 			c.PurgeBacklog = &m.Count
 		}

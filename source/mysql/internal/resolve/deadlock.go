@@ -94,7 +94,7 @@ func (r *resolver) countOtherDeadlocks() {
 		return
 	}
 	if others := model.OtherDeadlocks(*latest.raised, *c.Deadlocks); others > 0 {
-		r.Notice(model.SectionDeadlocks, reason.UncountedDeadlocks.With(model.Args{Count: int64(others)}),
+		r.Notice(model.SectionDeadlocks, reason.UncountedDeadlocks.With(model.Args{Count: others}),
 			reason.RetryUncounted)
 	}
 }

@@ -50,10 +50,12 @@ func (r *resolver) showEarlier(s *session) {
 		t := r.transcriptOf(s)
 		events, gap, unseen = t.events, t.gap != "", t.unseen
 	}
+	movedOn := true
 	if running := slices.IndexFunc(events, event.isRunning); running >= 0 {
-		unseen = events[running].afterGap
+		unseen, movedOn = events[running].afterGap, !s.showed(events[running]) && !sameStart(events[running].SQL, s.Statement)
 		events = slices.Delete(slices.Clone(events), running, running+1)
-	} else if n := len(events); n > 0 && s.isRunning() && events[n-1].Recent && sameStart(events[n-1].SQL, string(s.Statement)) {
+	}
+	if n := len(events); movedOn && n > 0 && s.isRunning() && events[n-1].Recent && sameStart(events[n-1].SQL, string(s.Statement)) {
 		events = events[:n-1] // it ended between the two reads
 	}
 	s.Earlier, s.shown = nil, nil

@@ -256,7 +256,7 @@ func (r *resolver) listLocksOf(s *session) (locks []model.LockCount, notes []mod
 		notes = append(notes, reason.RowLocksOnlyIfWaited)
 	// From 8.4 one small transaction's locks can be listed beside another's millions.
 	case s.Trx.RowsLocked() > fewRowLocks, !r.dataLocksSafe() && !r.server.CheapTrx, s.Trx.ID == "":
-		notes = append(notes, reason.RowLocksWouldStall.With(model.Args{Count: int64(r.rowLocks())}))
+		notes = append(notes, reason.RowLocksWouldStall.With(model.Args{Count: r.rowLocks()}))
 	default:
 		reply := ask(r, r.Facts.TrxLocks, s.Trx.ID)
 		if reply.Err != nil {

@@ -110,8 +110,8 @@ func (r *resolver) markAwaited(steps []locking.Step, events history, lock model.
 		}
 		// With its end unseen, only an unbroken queue and quiet counters show that it was not cut short.
 		mayHaveFailed := e.endUnseen && (!e.wait.handedOver || e.wait.interrupted)
-		// If a wait did fail then, any of the statements that followed unseen is as likely.
-		gaveUp := e.Errno != 0 || e.endUnseen && e.wait.interrupted && wentOn
+		// If a wait did time out then, any of the statements that followed unseen is as likely.
+		gaveUp := e.Errno != 0 || e.endUnseen && e.wait.timedOut && wentOn
 		steps[i].Awaited, steps[i].GaveUp, steps[i].Unsettled = !gaveUp, gaveUp, mayHaveFailed || e.wait.lock.Mode == ""
 	}
 }

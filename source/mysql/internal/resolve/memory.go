@@ -35,8 +35,8 @@ type Memory struct {
 	// watched are the transactions that waited longest in the last reading, which was at that time.
 	watched   []string
 	watchedAt time.Time
-	// interruptions adds up the server's counts of lock timeouts, statement timeouts and kills, as of the last poll.
-	interruptions int64
+	// interruptions are as of the last poll.
+	interruptions interruptions
 
 	roster roster
 	// aboveInnoDBAt is the last reading with such a wait, and historyReadAt the last poll that did not spare the history.

@@ -58,13 +58,19 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence mo
 			elsewhere[r.writerOf(other)]++
 		}
 	}
-	return r.narrow(want.lock.Object, r.where(func(s *session) bool {
+	candidates := r.where(func(s *session) bool {
 		if s.Trx == nil && !r.trxRead { // the status text leaves out one that has only read
 			return r.lockedRowsOf(s, want.lock.Object)
 		}
 		holds := s.grantedLocks() > elsewhere[s] || want.lock.Kind == model.KindTable && s.Trx != nil
 		return outside(s) && holds && !want.age.Exceeds(s.age())
-	}), reason.LocksSinceBefore)
+	})
+	// The row does not carry an open transaction's id, so its holder has locked more than it has changed.
+	onlyWrote := func(s *session) int {
+		return map[bool]int{true: 1}[want.printed != nil && s.Trx != nil && s.grantedLocks() <= s.Trx.Changed]
+	}
+	slices.SortStableFunc(candidates, func(a, b *session) int { return onlyWrote(a) - onlyWrote(b) })
+	return r.narrow(want.lock.Object, candidates, reason.LocksSinceBefore)
 }
 
 func (r *resolver) lockedRowsOf(s *session, table string) bool {

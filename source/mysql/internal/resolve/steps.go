@@ -47,7 +47,6 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 		r.markLocks(d.Steps[len(d.Steps)-len(own):], own, p.Holds)
 		events = append(events, own...)
 	}
-	const turnOn = "; turn on performance_schema and its events_statements_history"
 	noHistory := len(gone) > 0 && len(sessions) > 0 && !slices.ContainsFunc(sessions, func(s *session) bool { return s.past != nil })
 	switch {
 	case noHistory && len(d.Steps) <= len(d.Parties): // the report has those

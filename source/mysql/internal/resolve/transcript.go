@@ -95,6 +95,10 @@ func (r *resolver) addSighting(s *session, known *transcript) *transcript {
 		t.events[slices.IndexFunc(t.events, event.isRunning)].takeText(s)
 		return t
 	}
+	// The same text again may be the next transaction's, or innodb_trx's cache that another monitor keeps from refreshing.
+	if s.isRunning() && slices.ContainsFunc(t.events, func(e event) bool { return sameStart(e.SQL, s.Statement) }) {
+		t.events = nil
+	}
 	t.events.endRunning()
 	t.unseen = true
 	last := len(t.events) - 1

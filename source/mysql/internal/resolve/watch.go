@@ -18,10 +18,13 @@ type seenWait struct {
 	// handedOver is set when those were one after the other, with no interruption counted, and the second showed it as the row's holder.
 	handedOver bool
 	// interruptions is the server's count at the first of those.
-	interruptions int64
-	// interrupted is set if that count had grown by the first poll after it was over. Samples do not read it.
-	interrupted, checked bool
+	interruptions interruptions
+	// interrupted and timedOut are set if those counts had grown by the first poll after it was over. Samples do not read them.
+	interrupted, timedOut, checked bool
 }
+
+// interruptions are the server's counts of what can end a wait without its lock.
+type interruptions struct{ timeouts, kills int64 }
 
 // maxWatched bounds the waiters that are followed: those whose turn comes first.
 const maxWatched = 32
@@ -112,6 +115,7 @@ func (r *resolver) noteWait(s *session) {
 		}
 		if w := &events[i].wait; r.Purpose != Sample && !w.over.IsZero() && !w.checked {
 			w.interrupted, w.checked = w.interruptions != r.next.interruptions, now.After(w.over)
+			w.timedOut = w.interruptions.timeouts != r.next.interruptions.timeouts
 		}
 	}
 }

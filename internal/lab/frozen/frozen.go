@@ -1,35 +1,38 @@
-package tape
+// Package frozen keeps what locktop has said, so that a test notices any change.
+package frozen
 
 import (
 	"flag"
 	"strings"
 	"testing"
+
+	"locktop/internal/lab/tape"
 )
 
 var update = flag.Bool("update", false, "freeze what locktop now says")
 
-// Frozen is what locktop has said, by name.
-type Frozen map[string]string
+// Texts are what locktop has said, by name.
+type Texts map[string]string
 
 // Thaw reads a file of those. With -update, it is written again when the test ends.
-func Thaw(t *testing.T, path string) Frozen {
-	frozen := Frozen{}
-	if err := Load(path, &frozen); err != nil && !*update {
+func Thaw(t *testing.T, path string) Texts {
+	texts := Texts{}
+	if err := tape.Load(path, &texts); err != nil && !*update {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
 		if !*update {
 			return
 		}
-		if err := Save(path, frozen); err != nil {
+		if err := tape.Save(path, texts); err != nil {
 			t.Error(err)
 		}
 	})
-	return frozen
+	return texts
 }
 
 // Compare fails the test at the first line that has changed.
-func (f Frozen) Compare(t *testing.T, name, text string) {
+func (f Texts) Compare(t *testing.T, name, text string) {
 	t.Helper()
 	now, was := strings.Split(text, "\n"), strings.Split(f[name], "\n")
 	f[name] = text
