@@ -254,7 +254,7 @@ func TestAProxyWarnsAndRefuses(t *testing.T) {
 	})
 	live := open(t, settings)
 	g := awaitTruth(t, live, truth)
-	labtest.Contains(t, dump(g), "this is ProxySQL")
+	labtest.Contains(t, dump(g), "This is ProxySQL")
 	kill(t, live, g.Target(truth.Roots[0]), model.KillConnection, model.Refused, "ProxySQL")
 	live.Explain(t.Context(), g.Target(g.Snapshot.Waits[0].Waiter))
 	labtest.Lacks(t, strings.Join(proxy.Statements(), "\n"), "KILL", "FOR CONNECTION")

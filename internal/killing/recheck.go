@@ -74,7 +74,9 @@ func workChanged(t model.Target, fresh *model.Snapshot) model.Reason {
 		return model.Reason{}
 	}
 	longest := &t.Waits()[0]
-	wasStalled := t.Session.Idle && !longest.Age.Exceeds(t.Session.Time)
+	const lastStatement = 1 // seconds that it may have run on, after its waiter came
+	idleAllAlong := !longest.Age.Exceeds(t.Session.Time) || longest.Age.About() <= t.Session.Time.About()+lastStatement
+	wasStalled := t.Session.Idle && idleAllAlong
 	keptByTransaction := t.Session.Trx != nil && longest.HeldByTransaction()
 	shownGrant, grant := t.Session.GrantOf(longest.Lock), fresh.Session(t.Session.ID).GrantOf(longest.Lock)
 	sameGrant := grant != 0 && grant == shownGrant
@@ -158,7 +160,9 @@ func Protected(s *model.Session) model.Reason {
 }
 
 func stepTo(t model.Target, fresh *model.Snapshot) track.Step {
-	return track.Between(t.SeenAt, t.Cost(), fresh)
+	step := track.Between(t.SeenAt, t.Cost(), fresh)
+	step.NeedsProof = true
+	return step
 }
 
 // unmoved reports whether the session is in the same statement or the same idle spell.
@@ -168,9 +172,10 @@ func unmoved(t model.Target, fresh *model.Snapshot) bool {
 
 // aWaiterStayed suggests that the lock was never released: that waiter would have got it, unless a write lock went first.
 func aWaiterStayed(t model.Target, fresh *model.Snapshot) bool {
-	g := model.Link(fresh)
+	g, step := model.Link(fresh), stepTo(t, fresh)
+	step.Cost = 0 // a slow reading is no proof that a younger wait is the same
 	return slices.ContainsFunc(t.Waits(), func(then model.Wait) bool {
 		now := g.Wait(then.Waiter)
-		return now != nil && stepTo(t, fresh).Wait(&then, now)
+		return now != nil && step.Wait(&then, now)
 	})
 }

@@ -35,6 +35,12 @@ func TestEachGuardOfTheRecheck(t *testing.T) {
 		}
 	}
 	newWaiter := func(s *model.Snapshot, _ *model.Session) { s.Waits[0].Age = model.Clocked(1) }
+	timeless := func(_ *model.Snapshot, h *model.Session) { h.StatementID, h.Time = "", model.Interval{} }
+	youngWaiter := func(s *model.Snapshot, _ *model.Session) { s.Waits[0].Age = model.AtLeast(0.1) }
+	slowReading := func(s *model.Snapshot, _ *model.Session) { s.Cost, s.Waits[0].Age = 3*time.Second, model.Clocked(22) }
+	idleSoonAfter := func(s *model.Snapshot, h *model.Session) {
+		h.Time, s.Waits[0].Age = model.Exactly(300.2), model.Exactly(300.5)
+	}
 	for name, c := range map[string]struct {
 		running, query, ofWaiter bool
 		before                   change
@@ -46,6 +52,12 @@ func TestEachGuardOfTheRecheck(t *testing.T) {
 		"a batch goes on":    {running: true, since: []change{movedOn}},
 		"its waiter stayed":  {running: true, before: lockTables(0), since: []change{lockTables(0), movedOn}},
 		"the same grant":     {running: true, before: lockTables(5), since: []change{lockTables(5), movedOn, newWaiter}},
+
+		"no time, a query":  {running: true, query: true, since: []change{timeless}, want: reason.OtherStatement},
+		"no time, idle":     {since: []change{timeless}, want: reason.NoLongerIdle},
+		"woken, fine timer": {before: idleSoonAfter, since: []change{movedOn}, want: reason.NoLongerIdle},
+		"a young waiter":    {running: true, before: lockTables(0), since: []change{lockTables(0), movedOn, youngWaiter}, want: reason.MayHaveTakenAgain},
+		"a slow reading":    {running: true, before: lockTables(0), since: []change{lockTables(0), movedOn, slowReading}, want: reason.MayHaveTakenAgain},
 
 		"restarted":     {since: []change{func(s *model.Snapshot, _ *model.Session) { s.Server.Run.Started = 9 }}, want: reason.OtherServer},
 		"gone":          {since: []change{func(s *model.Snapshot, _ *model.Session) { s.Sessions = s.Sessions[1:] }}, want: reason.AlreadyGone},

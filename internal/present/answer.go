@@ -290,7 +290,7 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	case fix.OneAtATime && fix.LosesBackup && killKey != "":
 		return fmt.Sprintf("%s asks about %s alone, which may be innocent, and whose kill loses its backup.", killKey, first)
 	case fix.OneAtATime && fix.LosesBackup:
-		return fmt.Sprintf("Kill one guess at a time. The likeliest is %s, which may be innocent, and whose kill loses its backup.", first)
+		return fmt.Sprintf("Kill one guess at a time. Begin with %s, which may be innocent, and whose kill loses its backup.", first)
 	case fix.OneAtATime && !g.IsGuess(first):
 		verb := "End"
 		if killKey != "" {
@@ -300,7 +300,7 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	case fix.OneAtATime && killKey != "":
 		return fmt.Sprintf("%s asks about %s alone, which may be innocent. %s", killKey, first, Say(g.Settles(first)))
 	case fix.OneAtATime:
-		return fmt.Sprintf("Kill one guess at a time. The likeliest is %s, which may be innocent. %s", first, Say(g.Settles(first)))
+		return fmt.Sprintf("Kill one guess at a time. Begin with %s, which may be innocent. %s", first, Say(g.Settles(first)))
 	}
 	unkillable := slices.IndexFunc(fix.Targets, func(id string) bool {
 		s := g.Session(id)

@@ -64,4 +64,6 @@ var evidenceWords = wording{
 	reason.InAnotherZone.Code:        "; in another zone it falls in incident {connection}, so try --at {name}",
 	reason.GiveTheTime.Code:          "; if the log keeps another, give the time with --at",
 	reason.WentAsKillCounted.Code:    "it went away as the server counted a kill",
+	reason.OpenOfNoAge.Code:          "it has a transaction open, whose age is not known",
+	reason.LocksOfNoAge.Code:         "holds row locks",
 }

@@ -62,4 +62,6 @@ var (
 	InAnotherZone        = define("in-another-zone")
 	GiveTheTime          = define("give-the-time")
 	WentAsKillCounted    = define("went-as-kill-counted")
+	OpenOfNoAge          = define("open-of-no-age")
+	LocksOfNoAge         = define("locks-of-no-age")
 )

@@ -35,7 +35,7 @@ func Ticket(h study.History, i *study.Incident, limits model.Limits) string {
 	}
 	when := [][2]string{{"When", fmt.Sprintf("%s %s, for %s (incident %s)", local(i.From), zone(i.From), present.Lasted(i.Length()), i.ID)}}
 	lines := slices.Concat(when, t.what, [][2]string{
-		{"Done", done(h, i)}, {"Ended", plain(ending(i))}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(h.GapsIn(i))}, {"Recurs", recurs(i)},
+		{"Done", done(h, i)}, {"Ended", plain(ending(i))}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(h, i)}, {"Recurs", recurs(i)},
 	})
 	for _, note := range i.Notes {
 		lines = append(lines, [2]string{"Note", plain(fmt.Sprintf("%s, %s: %s", timeOfDay(note.At, i.From), note.By, present.OneLine(string(note.Text))))})
@@ -276,9 +276,13 @@ func recurs(i *study.Incident) string {
 	return fmt.Sprintf("the same cause, %d times this week", i.Times)
 }
 
-func coverage(gaps []model.Gap) string {
-	if len(gaps) == 0 {
-		return "no gap in the readings"
+func coverage(h study.History, i *study.Incident) string {
+	text := "no gap in the readings"
+	if gaps := h.GapsIn(i); len(gaps) > 0 {
+		text = plain(words.Count(len(gaps), "gap") + ". " + gapLine(gaps[0]))
 	}
-	return plain(words.Count(len(gaps), "gap") + ". " + gapLine(gaps[0]))
+	if missed := h.MissedOf(i); missed >= time.Second {
+		text = fmt.Sprintf("the recording begins %s into it, and the totals lack that time; after that, %s", present.Lasted(model.Exactly(missed.Seconds())), text)
+	}
+	return text
 }

@@ -151,6 +151,9 @@ func (h History) GapsIn(i *Incident) (gaps []model.Gap) {
 	return gaps
 }
 
+// MissedOf is how long an incident had lasted when the recording began.
+func (h History) MissedOf(i *Incident) time.Duration { return max(h.ends[i.Track].From.Sub(i.From), 0) }
+
 // Within keeps what overlaps the window. A part of the window that the recording does not reach is a gap too.
 func (h History) Within(w recording.Window) History {
 	const silence = 90 * time.Second

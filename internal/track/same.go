@@ -44,17 +44,19 @@ type Step struct {
 	Seconds float64
 	// Cost is how long after its start the slower of them may have timed something.
 	Cost float64
+	// NeedsProof counts an age that is not known as a new one. Otherwise only what shows a change counts as one.
+	NeedsProof bool
 }
 
 // Between is the step from a look at some time, and of some cost, to a reading.
 func Between(then time.Time, cost time.Duration, now *model.Snapshot) Step {
-	return Step{now.TakenAt.Sub(then).Seconds(), max(cost, now.Cost).Seconds()}
+	return Step{Seconds: now.TakenAt.Sub(then).Seconds(), Cost: max(cost, now.Cost).Seconds()}
 }
 
 // ages reports whether an age has grown by the whole step. Two figures from one start are rounded alike, so only one's error counts.
 func (s Step) ages(then, now model.Interval) bool {
 	if !then.Bounded() || !now.Bounded() {
-		return now.Most() >= then.Least()+s.Seconds
+		return now.Most() >= then.Least()+s.Seconds && (!s.NeedsProof || now.About() >= s.Seconds)
 	}
 	const timers = 0.05 // the server's and locktop's
 	rounding := max(then.Max-then.Min, now.Max-now.Min) / 2

@@ -69,6 +69,20 @@ func TestPartsThatDoNotFit(t *testing.T) {
 	}
 }
 
+func TestATimeThatAPasteLacksIsNotMadeUp(t *testing.T) {
+	const alter = processlistHeading + "7\tapp\th\tshop\tSleep\t4\t\tNULL\n9\tapp\th\tshop\tQuery\t3\tWaiting for table metadata lock\tALTER TABLE stock FORCE\n"
+	const lock = "engine_lock_id\tengine_transaction_id\tthread_id\tobject_schema\tobject_name\tindex_name\tlock_type\tlock_mode\tlock_status\tlock_data\n" +
+		"1:2:3\t70\t54\tshop\tstock\tPRIMARY\tRECORD\tX\tGRANTED\t1\n"
+	got := explained(t, alter+"\n"+lock)
+	labtest.Contains(t, got, "1 blocked by 7 (app@h)")
+	labtest.Lacks(t, got, "since before the wait")
+
+	const edge = "waiting_trx_id\twaiting_pid\twaiting_query\tblocking_trx_id\tblocking_pid\tblocking_query\tlocked_table\twait_age_secs\n" +
+		"80\t8\tDELETE FROM stock\t70\t7\tUPDATE stock SET ... 0\tshop.stock\t5\n"
+	const trx = "trx_id\ttrx_state\ttrx_mysql_thread_id\ttrx_query\n70\tRUNNING\t7\tUPDATE stock SET qty = 0\n80\tLOCK WAIT\t8\tDELETE FROM stock\n"
+	labtest.Lacks(t, explained(t, edge+"\n"+trx), "0s so far", "active 0s")
+}
+
 func TestTheStatusTextLeavesOutReaders(t *testing.T) {
 	const status = "LIST OF TRANSACTIONS FOR EACH SESSION:\n---TRANSACTION 70, ACTIVE 0 sec\n2 lock struct(s), heap size 1128, 1 row lock(s), undo log entries 1\n" +
 		"MySQL thread id 7, OS thread handle 1, query id 1 h app\n--------\nFILE I/O\n"

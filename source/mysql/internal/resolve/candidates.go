@@ -63,8 +63,8 @@ func (m *metadataWaits) conjectureTransactions(o object, doubtful []*session, wa
 			l.certainty = model.Guess(reason.HoldsRowsOf.With(model.Args{Table: o.name}))
 		case m.Purpose == Holders:
 			l.certainty = model.Guess(reason.TablesNotAllKnown)
-		case !waited.Exceeds(l.owner.age()) && (o.name == "" || l.owner.worksIn(o.name)):
-			l.certainty, l.remoteness = model.Guess(reason.OpenSinceBefore), l.owner.transactionRemoteness(waited)
+		case l.owner.mayBeOlder(waited) && (o.name == "" || l.owner.worksIn(o.name)):
+			l.certainty, l.remoteness = l.owner.guessByAge(), l.owner.transactionRemoteness(waited)
 		default:
 			continue
 		}
@@ -223,6 +223,20 @@ func remoteness(s *session, waited model.Interval) float64 {
 	return min(1+math.Abs(s.Time.About()-waited.About()), year)
 }
 
+// mayBeOlder reports whether its transaction may have begun before a wait. One of
+// which a paste has only the id is left out: its connection is a candidate already.
+func (s *session) mayBeOlder(waited model.Interval) bool {
+	onlyAnID := strings.HasPrefix(s.ID, "trx:") && s.Role != model.Detached && !s.age().Known()
+	return !onlyAnID && !waited.Exceeds(s.age())
+}
+
+func (s *session) guessByAge() model.Certainty {
+	if !s.age().Known() {
+		return model.Guess(reason.OpenOfNoAge)
+	}
+	return model.Guess(reason.OpenSinceBefore)
+}
+
 // transactionRemoteness is 0 for a transaction that surely began before the wait.
 func (s *session) transactionRemoteness(waited model.Interval) float64 {
 	if s.Time.About() >= waited.About() || s.age().Exceeds(waited) {
@@ -246,10 +260,10 @@ func (m *metadataWaits) lastResort(request metadataLock) []metadataLock {
 	}
 	if request.mode.WaitsFor(lockmode.SharedWrite) {
 		for _, other := range m.where(func(other *session) bool {
-			return other.Trx != nil && !other.isMonitor() && !waited.Exceeds(other.age())
+			return other.Trx != nil && !other.isMonitor() && other.mayBeOlder(waited)
 		}) {
 			candidates = append(candidates, metadataLock{
-				owner: other, granted: true, conjectured: true, certainty: model.Guess(reason.OpenSinceBefore),
+				owner: other, granted: true, conjectured: true, certainty: other.guessByAge(),
 				remoteness: other.transactionRemoteness(model.Clocked(waited.About())),
 			})
 		}

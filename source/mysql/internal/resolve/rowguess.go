@@ -69,8 +69,13 @@ func (r *resolver) likelyHolders(head *session) (holders []*session, evidence mo
 	onlyWrote := func(s *session) int {
 		return map[bool]int{true: 1}[want.printed != nil && s.Trx != nil && s.grantedLocks() <= s.Trx.Changed]
 	}
-	slices.SortStableFunc(candidates, func(a, b *session) int { return onlyWrote(a) - onlyWrote(b) })
-	return r.narrow(want.lock.Object, candidates, reason.LocksSinceBefore)
+	evidence = reason.LocksSinceBefore
+	if slices.ContainsFunc(candidates, func(s *session) bool { return !s.age().Known() }) {
+		evidence = reason.LocksOfNoAge
+	}
+	holders, evidence = r.narrow(want.lock.Object, candidates, evidence)
+	slices.SortStableFunc(holders, func(a, b *session) int { return onlyWrote(a) - onlyWrote(b) })
+	return holders, evidence
 }
 
 func (r *resolver) lockedRowsOf(s *session, table string) bool {

@@ -193,7 +193,10 @@ func (s *session) runsInInnoDB(statement string, cut bool) {
 	case s.executes && s.Statement == "":
 		s.Statement, s.Cut, s.confirmed = model.SQL(statement), cut, true
 	case s.Time.About() < 1 && s.waitKind == "":
-		s.Idle, s.Time, s.State, s.StatementID = false, justBegun, "", ""
+		if s.Time.Known() {
+			s.Time = justBegun
+		}
+		s.Idle, s.State, s.StatementID = false, "", ""
 		s.Statement, s.Cut, s.confirmed = model.SQL(statement), cut, true
 	}
 }
