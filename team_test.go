@@ -132,9 +132,12 @@ func TestOneRecorderCoversAFleetAndPages(t *testing.T) {
 	stage, truth := labtest.Play(t, withHistory, "gap-lock")
 	otherStage, otherTruth := labtest.Play(t, without, "hot-row")
 	stage.Until("both pages", func() bool { return len(paged("start")) == 2 })
-	time.Sleep(1500 * time.Millisecond) // for a reading with a wait of a second
-	text, _ := os.ReadFile(gauges)
-	labtest.Contains(t, string(text), `locktop_up{server="`+address(hung.Port)+`"} 0`, `locktop_waiters{server="`+address(without.Port)+`"} 35`)
+	stage.Until("the gauges of the hung server, and of every waiter", func() bool {
+		text, _ := os.ReadFile(gauges)
+		return strings.Contains(string(text), `locktop_up{server="`+address(hung.Port)+`"} 0`) &&
+			strings.Contains(string(text), `locktop_waiters{server="`+address(without.Port)+`"} 35`)
+	})
+	labtest.Check(t, stage.Err)
 	labtest.Contains(t, output("note", folder, "which?"), "choose one with --server")
 	labtest.Contains(t, output("profile", folder), "choose one with --server")
 

@@ -129,8 +129,8 @@ func testOtherWorkUnderTheSameLock(t *testing.T, stage *lab.Stage, live source.L
 
 func testABusyHolderCanBeKilled(t *testing.T, stage *lab.Stage, live source.Live) {
 	holder := stage.Connect("batch", "DO GET_LOCK('a', 0)")
-	stage.Connect("app").Block("DO GET_LOCK('a', 3600)")
-	time.Sleep(2200 * time.Millisecond) // so that it has clearly been at work since the wait began
+	waiter := stage.Connect("app").Block("DO GET_LOCK('a', 3600)")
+	stage.Age(waiter.ID, 3) // so that it has clearly been at work since the wait began
 	holder.Run("DO 1")
 	target := blocking(t, live, holder).Target(holder.ID)
 	holder.Run("DO 2")
@@ -145,7 +145,8 @@ func testAGroupsTotalRollback(t *testing.T, stage *lab.Stage, live source.Live) 
 		ids = append(ids, holders[i].ID)
 	}
 	stage.Crowd(10, "app", func(i int) string { return fmt.Sprintf("DELETE FROM stock WHERE id = %d", i+1) })
-	time.Sleep(2200 * time.Millisecond) // as above: waking up alone would spare them
+	// Waking up alone would spare them.
+	stage.Until("the waits to age", func() bool { return stage.Connections("info LIKE 'DELETE%' AND time >= 3") == len(holders) })
 	for _, holder := range holders {
 		holder.Run("DO 1")
 	}
@@ -214,7 +215,7 @@ func testABacklogDrains(t *testing.T, stage *lab.Stage, live source.Live) {
 
 func testASlowQueueIsChronic(t *testing.T, stage *lab.Stage, live source.Live) {
 	stage.SlowQueue(25, 150*time.Millisecond)
-	time.Sleep(2500 * time.Millisecond) // until the waits are as long as those of a pile-up
+	stage.Until("a wait as long as a pile-up's", func() bool { return stage.Connections("user = 'app' AND command <> 'Sleep' AND time >= 3") > 0 })
 	chronic := 0
 	watchAnswers(t, live, func(a *present.Answer) bool {
 		advisesNoKill(t, a)
@@ -267,8 +268,8 @@ func testALockThatGoesRound(t *testing.T, stage *lab.Stage, live source.Live) {
 	}
 	const lock = "LOCK TABLES stock WRITE"
 	holder := stage.Connect("batch", lock)
-	stage.Connect("app").Block("SELECT qty FROM stock WHERE id = 1")
-	time.Sleep(2200 * time.Millisecond) // as above
+	waiter := stage.Connect("app").Block("SELECT qty FROM stock WHERE id = 1")
+	stage.Age(waiter.ID, 3) // so that the holder has clearly been at work since
 	holder.Run(lab.Sell)
 	target := blocking(t, live, holder).Target(holder.ID)
 	other := stage.Connect("batch").Block(lock)

@@ -220,7 +220,7 @@ func testStoredCode(t *testing.T, stage *lab.Stage, live source.Live) {
 	stage.Do("CREATE EVENT shop.tick ON SCHEDULE AT NOW() DO BEGIN START TRANSACTION; " + sell + "4; DO SLEEP(60); END")
 	stage.Until("the event to run", func() bool { return stage.Connections("state = 'User sleep'") > 0 })
 	waiter := stage.Connect("app").Block(sell + "4")
-	time.Sleep(time.Second) // from which it would count as idle
+	stage.Age(waiter.ID, 2) // from which it would count as idle
 	g := look(t, live)
 	root := g.RootOf(waiter.ID)
 	if hold := g.Locking(root.ID); present.Via(hold.Via) != "event shop.tick" || hold.Statement != sell+"4" || root.Cause.Code == "idle-transaction" {

@@ -296,7 +296,7 @@ func TestManySharedHolders(t *testing.T) {
 		}
 		target := g.Target(g.Roots[0].ID)
 		first := readers[target.Session.ID]
-		time.Sleep(3 * time.Second) // idle times are whole seconds, and are compared with some slack
+		stage.Age(first.ID, int(target.Session.Time.Most())+3) // idle times are whole seconds, and are compared with some slack
 		first.Run("COMMIT", "BEGIN", "SELECT * FROM orders WHERE id = 10 LOCK IN SHARE MODE")
 		kill(t, live, target, model.KillConnection, model.Refused, "has run something since")
 		alive(t, stage, first)
@@ -319,7 +319,7 @@ func TestWhoeverSplitAPageIsNotItsReader(t *testing.T) {
 		deleter := stage.Connect("app")
 		deleter.Block("DELETE FROM orders WHERE id = 10")
 		holder.Run("UPDATE orders SET status = 'longer' WHERE id = 10")
-		time.Sleep(2 * time.Second) // a younger wait with no holder is taken to have ended
+		stage.Age(deleter.ID, 3) // a younger wait with no holder is taken to have ended
 		g := look(t, open(t, server.Settings()))
 		if w := g.Wait(inserter.ID); w == nil || !w.Inferred() && g.Blocked(mover.ID) > 0 {
 			t.Errorf("with its transaction open:\n%s", dump(g))

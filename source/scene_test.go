@@ -187,7 +187,7 @@ func TestAgesInTheRepeatedHour(t *testing.T) {
 	stage, live := labtest.Stage(t, server), open(t, server.Settings())
 	truth := stage.HotRow(1)
 	reader := stage.Connect("report", "BEGIN", "SELECT * FROM orders")
-	time.Sleep(2 * time.Second)
+	stage.Age(reader.ID, 3)
 	g := awaitTruth(t, live, truth)
 	for _, age := range []float64{g.Session(truth.Roots[0]).Trx.Age.About(), g.Session(reader.ID).Trx.Age.About(), g.Snapshot.Waits[0].Age.About()} {
 		if age < 1 || age > 60 {

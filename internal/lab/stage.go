@@ -229,6 +229,11 @@ func (st *Stage) Connections(condition string) int {
 	return st.Count("SELECT COUNT(*) FROM " + st.processlist() + " WHERE " + condition)
 }
 
+// Age waits until the server has counted so many whole seconds of a connection's statement, or of its idle spell.
+func (st *Stage) Age(id string, seconds int) {
+	st.Until("a connection to age", func() bool { return st.Connections(fmt.Sprintf("id = %s AND time >= %d", id, seconds)) > 0 })
+}
+
 // States maps the statements of the connections that meet a condition to their states.
 func (st *Stage) States(condition string) map[string]string {
 	return st.Pairs("SELECT COALESCE(info, ''), COALESCE(state, '') FROM " + st.processlist() + " WHERE " + condition)

@@ -60,7 +60,7 @@ func run(ctx context.Context, args []string) error {
 	case command == "apps":
 		return scoreApps(ctx, rest)
 	case command == "scenes" && len(rest) >= 2:
-		return judgeScenes(ctx, rest, (*scene.Court).Roots)
+		return judgeScenes(ctx, rest, (*scene.Court).RootsAndRules)
 	case command == "fixes" && len(rest) >= 2:
 		return judgeScenes(ctx, rest, (*scene.Court).Fixes)
 	case command == "demo":

@@ -28,6 +28,10 @@ const (
 	MissedHolder Fault = "a holder missed"
 	// WrongStatement is a locking statement that is not marked as inferred, and did not take the lock.
 	WrongStatement Fault = "a wrong statement"
+	// MoreSure is a reading that claims more after one kind of statement has failed.
+	MoreSure Fault = "surer with less evidence"
+	// Disagrees is an answer whose parts contradict each other.
+	Disagrees Fault = "an answer at odds with itself"
 )
 
 // Verdict is the server's judgement of one reading.

@@ -47,6 +47,13 @@ func NoSurer(whole, less tape.Played) error {
 	return errors.Join(f...)
 }
 
+// NoSurerReading compares two readings of one state of a server, of which the second had less to go by.
+func NoSurerReading(all, fewer *diagnose.Graph) error {
+	var f faults
+	f.compareReadings(all, fewer)
+	return errors.Join(f...)
+}
+
 func (f *faults) compareReadings(all, fewer *diagnose.Graph) {
 	if s := fewer.Snapshot; s.Coverage == model.Whole && len(s.Waits) < len(all.Snapshot.Waits) {
 		f.add("it has %d of %d waits, and is complete", len(s.Waits), len(all.Snapshot.Waits))

@@ -88,8 +88,8 @@ func Load(path string, value any) error {
 	return json.NewDecoder(text).Decode(value)
 }
 
-// kindOf is the same for the statements that read one table, whichever rows they ask for.
-func kindOf(sql string) string {
+// KindOf is the same for the statements that read one table, whichever rows they ask for.
+func KindOf(sql string) string {
 	kind, _, _ := strings.Cut(sqltext.Shape(sql), " WHERE ")
 	return kind
 }
@@ -98,7 +98,7 @@ func kindOf(sql string) string {
 func (t *Tape) Kinds() (kinds []string) {
 	for _, look := range t.Looks[1:] {
 		for _, e := range look.Exchanges {
-			if kind := kindOf(e.SQL); e.Columns != nil && !slices.Contains(kinds, kind) {
+			if kind := KindOf(e.SQL); e.Columns != nil && !slices.Contains(kinds, kind) {
 				kinds = append(kinds, kind)
 			}
 		}
@@ -113,7 +113,7 @@ func (t *Tape) Without(kind string, fails func() bool) *Tape {
 	for i, look := range less.Looks[1:] {
 		exchanges := slices.Clone(look.Exchanges)
 		for j, e := range exchanges {
-			if kindOf(e.SQL) == kind && fails() {
+			if KindOf(e.SQL) == kind && fails() {
 				exchanges[j] = Exchange{SQL: e.SQL, Done: e.Done, Err: Withheld}
 			}
 		}
