@@ -22,6 +22,9 @@ type fleet struct {
 	servers []*watched
 	list    *pane
 	level   redact.Level
+	// rows and hints are painted when they change, because a view is asked for after each server's news.
+	rows  []string
+	hints string
 
 	// screen is servers[open]'s, or nil.
 	screen *screen
@@ -68,14 +71,18 @@ func (f *fleet) Update(msg tea.Msg) (answer tea.Msg, work tea.Cmd) {
 	case analysed:
 		// Analyses run side by side, so an older one can finish last.
 		w := f.servers[msg.server]
-		if msg.scene.level == f.level && (w.scene == nil || msg.scene.seq() >= w.scene.seq()) {
+		if was := w.scene; msg.scene.level == f.level && (was == nil || msg.scene.seq() >= was.seq()) {
 			w.scene = msg.scene
+			if was == nil || was.Condition != w.scene.Condition { // the rest can wait for the next second
+				f.arrange()
+			}
 		}
-		f.arrange()
 		return nil, nil
 	case news:
-		f.servers[msg.server].status = msg.Status
-		if work = f.analyse(msg.server); msg.Err != nil {
+		w := f.servers[msg.server]
+		failedBefore := w.status.Err != nil
+		w.status = msg.Status
+		if work = f.analyse(msg.server); failedBefore != (msg.Err != nil) {
 			f.arrange()
 		}
 		if msg.server != f.open {
@@ -173,6 +180,8 @@ func (f *fleet) arrange() {
 	slices.SortStableFunc(rows, present.WorstFirst)
 	f.list.Update(content{title: words.Count(len(rows), "server") + ", the worst first", List: present.Fleet(rows, f.width-gutter)})
 	f.list.Update(place{size: size{f.width, f.height - 2}, focused: true})
+	f.rows = f.list.View()
+	f.hints = footer(f.width, binding(keymap.Details, "open"), binding(keymap.Mask, "mask"), binding(keymap.Quit, "quit"))
 }
 
 func (f *fleet) View() []string {
@@ -185,6 +194,5 @@ func (f *fleet) View() []string {
 	}
 	stamp := f.now.Format(time.TimeOnly)
 	title = append(title.Pad(f.width-len(stamp)), present.Plain.Span(stamp))
-	hints := footer(f.width, binding(keymap.Details, "open"), binding(keymap.Mask, "mask"), binding(keymap.Quit, "quit"))
-	return f.toast.over(slices.Concat(paint(f.width, title), f.list.View(), []string{hints}), f.width)
+	return f.toast.over(slices.Concat(paint(f.width, title), f.rows, []string{f.hints}), f.width)
 }
