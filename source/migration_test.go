@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
+	"locktop/internal/link"
 	"locktop/internal/report"
+	servers "locktop/internal/server"
 	"locktop/model"
 )
 
@@ -90,7 +93,9 @@ func TestWhatIsClearDoesNotWait(t *testing.T) {
 			names = slices.Sorted(maps.Keys(holding))
 		}
 		for _, name := range names {
-			stage, live := labtest.Stage(t, server), open(t, server.Settings())
+			stage, l := labtest.Stage(t, server), labtest.Link(t, server.Settings())
+			l.Slack = time.Minute
+			live := servers.SourceOf(l)
 			stage.Connect("deploy", migratedSchema...).Leave()
 			if stage.Script(holding[name]...); name == "a stuck flush" && server.Version != lab.MariaDB { // whose FLUSH does not wait
 				stage.Until("the flush to wait", func() bool { return stage.Stalled(0) > 0 })
@@ -98,6 +103,9 @@ func TestWhatIsClearDoesNotWait(t *testing.T) {
 			labtest.Check(t, stage.Err)
 			answer, err := live.Holders(t.Context(), nil, planOf(slices.Concat(migrations...)...)...)
 			labtest.Check(t, err)
+			// A spare connection reads mysql.proc as it opens, for which 5.7's CREATE PROCEDURE would wait a moment.
+			l.Close()
+			stage.Until("locktop to have gone", func() bool { return stage.Connections("info LIKE '"+link.Tag+"%'") == 0 })
 			cleared, first := 0, 0
 			for _, migration := range migrations {
 				isClear := answer.Blind == nil
@@ -112,7 +120,7 @@ func TestWhatIsClearDoesNotWait(t *testing.T) {
 				deploy := stage.Connect("deploy")
 				// An error, as for a form that this release lacks, is no wait.
 				if at := slices.IndexFunc(migration, deploy.Waits); at >= 0 {
-					t.Errorf("beside %s, this was cleared and then waited: %s", name, migration[at])
+					t.Errorf("beside %s, this was cleared and then waited: %s %v", name, migration[at], stage.States("id = "+deploy.ID))
 				}
 				deploy.Leave()
 			}
