@@ -162,5 +162,7 @@ func (h header) notice() []present.Line {
 		return nil
 	}
 	more := "  (! for more)"
-	return []present.Line{append(present.Warn.Say("! "+present.Sentence(present.Say(notices[0].Problem))).Fit(h.width-len(more)), present.Faint.Span(more))}
+	return []present.Line{
+		append(present.Warn.Say("! "+present.Sentence(present.Say(notices[0].Problem))).Fit(h.width-len(more)), present.Faint.Span(more)),
+	}
 }

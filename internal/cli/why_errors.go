@@ -169,7 +169,9 @@ func gapAt(t diagnose.Traced, history study.History) model.Reason {
 	}
 	for _, gap := range history.Gaps {
 		if t.At.After(gap.From) && t.At.Before(gap.Until) && (t.Holder == nil || gap.Track == t.Server) {
-			return reason.InGap.With(model.Args{Name: show(gap.From), Other: show(gap.Until), Said: strings.TrimRight(" "+gap.Track, " "), Parts: []model.Reason{gap.Reason}})
+			return reason.InGap.With(model.Args{
+				Name: show(gap.From), Other: show(gap.Until), Said: strings.TrimRight(" "+gap.Track, " "), Parts: []model.Reason{gap.Reason},
+			})
 		}
 	}
 	if sureness(t) == 0 {

@@ -144,6 +144,8 @@ func (g *Graph) exhibit(id string, w *model.Wait, hold model.Hold) *model.Exhibi
 		Server: model.Server{Flavor: server.Flavor, NoWait: server.NoWait, SkipLocked: server.SkipLocked},
 	}
 	e.Wait.Blockers, e.Wait.Behind, e.Wait.Next, e.Wait.Queue = []string{id}, nil, nil, 0
-	e.Holder.Holds = []model.Hold{{Lock: w.Lock, Statement: hold.Statement, Cut: hold.Cut, Certainty: hold.Certainty, Via: hold.Via, ForeignKey: hold.ForeignKey}}
+	e.Holder.Holds = []model.Hold{
+		{Lock: w.Lock, Statement: hold.Statement, Cut: hold.Cut, Certainty: hold.Certainty, Via: hold.Via, ForeignKey: hold.ForeignKey},
+	}
 	return e
 }

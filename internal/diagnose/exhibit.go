@@ -51,7 +51,9 @@ func (b Habit) Cause() Finding {
 
 // suspect puts the exhibit on a graph of its own, with the times that are typical in place of those of its moment.
 func (b Habit) suspect() suspect {
-	e := model.Exhibit{Holder: model.Session{ID: "holder", Trx: &model.Transaction{}}, Wait: model.Wait{Waiter: "waiter", Blockers: []string{"holder"}, Lock: b.Lock, Certainty: model.Sure}}
+	e := model.Exhibit{Holder: model.Session{ID: "holder", Trx: &model.Transaction{}}, Wait: model.Wait{
+		Waiter: "waiter", Blockers: []string{"holder"}, Lock: b.Lock, Certainty: model.Sure,
+	}}
 	if e.Holder.Holds = []model.Hold{{Lock: b.Lock, Statement: b.Statement, Certainty: model.Sure}}; b.Exhibit != nil { // older recordings have none
 		e = *b.Exhibit
 	}

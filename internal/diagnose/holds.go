@@ -22,7 +22,9 @@ func (g *Graph) HoldOf(id string, w *model.Wait) model.Hold {
 		trx.Steps = append(trx.Steps, locking.Step{Statement: st.Parsed(), Schema: s.DB})
 	}
 	l := w.Lock
-	wanted := locking.Lock{Object: l.Object, Row: l.Kind == model.KindRow, Named: l.Kind == model.KindNamed, Index: l.Index, Key: l.Key, Wanted: l.InnoDB()}
+	wanted := locking.Lock{
+		Object: l.Object, Row: l.Kind == model.KindRow, Named: l.Kind == model.KindNamed, Index: l.Index, Key: l.Key, Wanted: l.InnoDB(),
+	}
 	choice := locking.Pick(trx, wanted, nil)
 	if choice.At < 0 {
 		return model.Hold{}

@@ -119,7 +119,9 @@ func (c cycle) foreignKey() *story {
 	if p.Running().Verb == "DELETE" && p.Wants.Shared() { // its check is for children
 		return &story{reason.MetAtChild.With(model.Args{Table: p.Wants.Object}), remedy.TableOrder.For(reason.ParentAndChild.With(model.Args{Table: p.Wants.Object}))}
 	}
-	return &story{reason.MetAtParent.With(model.Args{Table: p.Wants.Object, Parts: []model.Reason{checkOf(p)}}), remedy.ParentsFirst.On(p.Wants.Object)}
+	return &story{reason.MetAtParent.With(model.Args{
+		Table: p.Wants.Object, Parts: []model.Reason{checkOf(p)},
+	}), remedy.ParentsFirst.On(p.Wants.Object)}
 }
 
 func checkOf(p *model.Party) model.Reason {
@@ -184,7 +186,9 @@ func (c cycle) readsInAWrite() *story {
 	if p == nil {
 		return nil
 	}
-	s := &story{reason.CrossedInRead.With(model.Args{Table: p.Wants.Object, Verb: p.Running().Verb, Connection: p.Name()}), remedy.ReadApart.On(p.Wants.Object)}
+	s := &story{reason.CrossedInRead.With(model.Args{
+		Table: p.Wants.Object, Verb: p.Running().Verb, Connection: p.Name(),
+	}), remedy.ReadApart.On(p.Wants.Object)}
 	if p.Running().Copies {
 		s.fix = remedy.CopyFreely.For()
 	}

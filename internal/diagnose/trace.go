@@ -139,7 +139,9 @@ func (f failure) inDeadlocks(readings []*model.Snapshot) []Traced {
 				continue
 			}
 			other := d.Party(victim.Blocker)
-			t := Traced{Failure: f.Failure, Holder: &model.Session{ID: other.Name(), User: other.User, Host: other.Host}, Deadlock: d, Reading: s, Certainty: d.Certainty}
+			t := Traced{Failure: f.Failure, Holder: &model.Session{
+				ID: other.Name(), User: other.User, Host: other.Host,
+			}, Deadlock: d, Reading: s, Certainty: d.Certainty}
 			t.Hold, t.Cause.ForGood = holdOf(d, other), PatternOf(d).Fix
 			best.add(f.likeness(victim.Statement, true, ""), t)
 		}
@@ -205,7 +207,9 @@ func (f failure) behind(g *Graph, w *model.Wait) (found []Traced) {
 		}
 		waits := g.Waiters(root.ID)
 		onTheWay := waits[max(slices.IndexFunc(waits, func(other *model.Wait) bool { return other == w || above[other.Waiter] }), 0)]
-		t := Traced{Failure: f.Failure, Holder: g.Session(root.ID), Hold: g.HoldOf(root.ID, onTheWay), Cause: root.Cause, Wait: w, Reading: g.Snapshot}
+		t := Traced{
+			Failure: f.Failure, Holder: g.Session(root.ID), Hold: g.HoldOf(root.ID, onTheWay), Cause: root.Cause, Wait: w, Reading: g.Snapshot,
+		}
 		t.Certainty = onTheWay.Certainty.And(w.Certainty).And(root.Certainty)
 		found = append(found, t)
 	}

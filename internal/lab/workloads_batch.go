@@ -44,7 +44,9 @@ var batchWorkloads = []Workload{ofNodes(Workload{
 }, func(w *Worker) {
 	w.Try(deadlock, "DELETE FROM node WHERE seen <= %d", w.Round)
 }), ofNodes(Workload{
-	Name: "prune-by-a-prefix", Remedies: advises(remedy.Escape), Guard: `write it as \_`, Schema: []string{"CREATE INDEX by_name ON shop.node (name)"},
+	Name: "prune-by-a-prefix", Remedies: advises(remedy.Escape), Guard: `write it as \_`, Schema: []string{
+		"CREATE INDEX by_name ON shop.node (name)",
+	},
 }, func(w *Worker) {
 	w.Do("DELETE FROM node WHERE name LIKE '%s_tmp%%' AND id < %d", w.Guarded(`\`), 10*w.Round)
 }), {

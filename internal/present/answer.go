@@ -34,7 +34,9 @@ func NewAnswer(s *model.Snapshot, limits model.Limits, recent timeline.Contentio
 	// Whoever holds the lock at this instant is only the latest of many.
 	if a.Moving() {
 		for i, fix := range a.Fixes {
-			a.Fixes[i] = diagnose.Fix{Action: diagnose.ActionWait, Targets: fix.Targets, Frees: fix.Frees, Certainty: fix.Certainty, Motion: model.Moving}
+			a.Fixes[i] = diagnose.Fix{
+				Action: diagnose.ActionWait, Targets: fix.Targets, Frees: fix.Frees, Certainty: fix.Certainty, Motion: model.Moving,
+			}
 		}
 	}
 	return a

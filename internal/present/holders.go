@@ -18,7 +18,9 @@ func Holders(holders []model.Holder, width int) List {
 		if h.Breaks {
 			on, by = "a snapshot", Plain.Say(cmp.Or(h.Session.Program, "a dump"))
 		}
-		return []Line{id, Plain.Say(words.Span(h.Age.About())), Plain.Say(activity(&h.Session)), Plain.Say(user(&h.Session, width >= wide)), Plain.Say(on), by}
+		return []Line{
+			id, Plain.Say(words.Span(h.Age.About())), Plain.Say(activity(&h.Session)), Plain.Say(user(&h.Session, width >= wide)), Plain.Say(on), by,
+		}
 	}
 	rows := make([][]Line, len(holders))
 	for i, h := range holders {

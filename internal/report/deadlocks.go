@@ -84,7 +84,9 @@ func deadlockOf(d *model.Deadlock) deadlockJSON {
 		out.Raw = string(d.Raw)
 	}
 	for _, p := range d.Parties {
-		party := partyJSON{p.Name(), p.Trx, p.User, p.Host, string(p.Statement), originOf(p.Statement), p.Earlier, []heldJSON{}, nil, p.Blocker, p.RowLocks}
+		party := partyJSON{
+			p.Name(), p.Trx, p.User, p.Host, string(p.Statement), originOf(p.Statement), p.Earlier, []heldJSON{}, nil, p.Blocker, p.RowLocks,
+		}
 		for _, h := range p.Holds {
 			party.Holds = append(party.Holds, heldJSON{h.Object, lockOf(h.Lock), h.Implied, h.Queued})
 		}

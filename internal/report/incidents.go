@@ -172,7 +172,9 @@ func Incidents(h study.History, ranked bool, leftOut, width int) string {
 		}})
 	}
 	for _, g := range h.Gaps {
-		entries = append(entries, entry{g.From, []string{"gap", "", local(g.From), length(g.From, g.Until), "?", "?", "", g.Track, present.Say(g.Reason)}})
+		entries = append(entries, entry{g.From, []string{
+			"gap", "", local(g.From), length(g.From, g.Until), "?", "?", "", g.Track, present.Say(g.Reason),
+		}})
 	}
 	if !ranked {
 		slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })

@@ -38,7 +38,9 @@ func Ticket(h study.History, i *study.Incident, limits model.Limits) string {
 		{"Done", done(h, i)}, {"Ended", plain(ending(i))}, {"Prevent", plain(t.prevent)}, {"Coverage", coverage(h, i)}, {"Recurs", recurs(i)},
 	})
 	for _, note := range i.Notes {
-		lines = append(lines, [2]string{"Note", plain(fmt.Sprintf("%s, %s: %s", timeOfDay(note.At, i.From), note.By, present.OneLine(string(note.Text))))})
+		lines = append(lines, [2]string{
+			"Note", plain(fmt.Sprintf("%s, %s: %s", timeOfDay(note.At, i.From), note.By, present.OneLine(string(note.Text)))),
+		})
 	}
 	var p page
 	fmt.Fprintf(&p, "**%s on %s (%s)**\n", t.title, plain(i.Name()), plain(present.Product(i.Server)))

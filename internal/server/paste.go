@@ -22,7 +22,9 @@ func Explain(evidence *paste.Evidence, now time.Time) (s *model.Snapshot, next [
 		if s.Coverage = min(s.Coverage, model.Partial); len(s.Waits) == 0 {
 			s.Coverage = model.Absent
 		}
-		s.Notices = slices.Insert(s.Notices, 0, model.Notice{Section: model.SectionWaits, Problem: loss, Fix: reason.KeepItWhole, Blind: len(s.Waits) == 0})
+		s.Notices = slices.Insert(s.Notices, 0, model.Notice{
+			Section: model.SectionWaits, Problem: loss, Fix: reason.KeepItWhole, Blind: len(s.Waits) == 0,
+		})
 	}
 	return s, next
 }

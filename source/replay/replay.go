@@ -112,6 +112,8 @@ func (p player) Explain(_ context.Context, target model.Target) model.Plan {
 		return model.Plan{Session: target.Session.ID, Statement: statement, Refusal: reason.PlanNotRecorded}
 	}
 	plan := *found
-	plan.Origin = reason.AsRecorded.With(model.Args{Connection: plan.Session, Name: plan.At.Local().Format(time.TimeOnly), Parts: []model.Reason{plan.Origin}})
+	plan.Origin = reason.AsRecorded.With(model.Args{
+		Connection: plan.Session, Name: plan.At.Local().Format(time.TimeOnly), Parts: []model.Reason{plan.Origin},
+	})
 	return plan
 }

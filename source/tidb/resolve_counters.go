@@ -49,6 +49,8 @@ func (r *reading) findGarbageHolder() {
 	}
 	oldest := slices.MinFunc(open, func(a, b *session) int { return cmp.Compare(startOf(a.Trx.ID), startOf(b.Trx.ID)) })
 	if r.now-startOf(oldest.Trx.ID) > r.next.gcLifeTime.Seconds() {
-		r.Notice(model.SectionCounters, reason.HoldsBackGC.With(model.Args{Connection: oldest.ID, Name: words.Duration(r.next.gcLifeTime)}), reason.EndOrLowerGCWait)
+		r.Notice(model.SectionCounters, reason.HoldsBackGC.With(model.Args{
+			Connection: oldest.ID, Name: words.Duration(r.next.gcLifeTime),
+		}), reason.EndOrLowerGCWait)
 	}
 }

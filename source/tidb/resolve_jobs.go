@@ -33,7 +33,9 @@ func (r *reading) needsJobTables(err *fact.Failure) {
 	if err == nil || err.Number == errNoTable {
 		return
 	}
-	n := model.Notice{Section: model.SectionMetadata, Problem: reason.MetadataTablesFailed.With(model.Args{Parts: []model.Reason{err.Why}}), Blind: true}
+	n := model.Notice{Section: model.SectionMetadata, Problem: reason.MetadataTablesFailed.With(model.Args{
+		Parts: []model.Reason{err.Why},
+	}), Blind: true}
 	if err.Denied {
 		n.Problem, n.Fix = reason.MetadataTablesDenied, reason.Both.Of(r.Grant("SELECT ON mysql.tidb_mdl_info"), r.Grant("SELECT ON mysql.tidb_ddl_job"))
 	}
@@ -65,14 +67,18 @@ func (r *reading) findJobs() {
 	}
 	for _, job := range jobs {
 		if r.sessions["job:"+job.id] == nil {
-			r.Notice(model.SectionMetadata, reason.JobWaitsForNobody.With(model.Args{Name: job.id, Other: job.schema, Table: job.table, Said: job.stateWords()}), model.Reason{})
+			r.Notice(model.SectionMetadata, reason.JobWaitsForNobody.With(model.Args{
+				Name: job.id, Other: job.schema, Table: job.table, Said: job.stateWords(),
+			}), model.Reason{})
 		}
 	}
 }
 
 func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
 	var users []*session
-	waiter := &session{Session: model.Session{ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: model.SQL(job.query), State: job.stateWords()}}
+	waiter := &session{Session: model.Session{
+		ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: model.SQL(job.query), State: job.stateWords(),
+	}}
 	same := func(sql string) string { return strings.TrimRight(sql, "; ") }
 	for _, s := range r.inOrder() {
 		// The connection that submitted the job has waited as long.
@@ -100,7 +106,9 @@ func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
 		return
 	}
 	object := cmp.Or(strings.Trim(job.schema+"."+job.table, "."), "table#"+strings.Join(step.tableIDs, ","))
-	r.sessions[waiter.ID], waiter.wait = waiter, &model.Wait{Waiter: waiter.ID, Lock: model.Lock{Kind: model.KindMetadata, Object: object}, Age: waiter.Time}
+	r.sessions[waiter.ID], waiter.wait = waiter, &model.Wait{Waiter: waiter.ID, Lock: model.Lock{
+		Kind: model.KindMetadata, Object: object,
+	}, Age: waiter.Time}
 	for _, s := range holders {
 		waiter.waitsFor(s)
 	}

@@ -54,7 +54,9 @@ func Play(ctx context.Context, t *Tape) (Played, error) {
 	defer l.Close()
 	l.Slack = time.Minute
 	live := server.SourceOf(l)
-	m := monitor.New(live, monitor.Options{Interval: time.Second, Memory: p.played.Memory, AlwaysSample: t.AlwaysSample, KillLog: os.DevNull, By: "dba@bastion"})
+	m := monitor.New(live, monitor.Options{
+		Interval: time.Second, Memory: p.played.Memory, AlwaysSample: t.AlwaysSample, KillLog: os.DevNull, By: "dba@bastion",
+	})
 	for _, look := range t.Looks[1:] {
 		p.begin(look)
 		if err := p.take(ctx, look, m, live); err != nil {

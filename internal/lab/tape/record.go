@@ -53,7 +53,9 @@ func Record(ctx context.Context, settings connect.Settings, story lab.Story, sta
 	l.Slack = time.Minute
 	r.Live = server.SourceOf(l)
 	w := &watcher{recorder: r}
-	w.monitor = monitor.New(r, monitor.Options{Interval: time.Second, Memory: &recording.Memory{}, AlwaysSample: story.AlwaysSample, KillLog: os.DevNull})
+	w.monitor = monitor.New(r, monitor.Options{
+		Interval: time.Second, Memory: &recording.Memory{}, AlwaysSample: story.AlwaysSample, KillLog: os.DevNull,
+	})
 	r.tape.Truth, r.tape.Measured = story.Play(stage, w)
 	r.turn.Lock()
 	whole := *r.tape

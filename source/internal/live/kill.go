@@ -24,7 +24,9 @@ const (
 func (a Actions) KillSome(ctx context.Context, targets []model.Target, mode model.KillMode) []model.Kill {
 	attempts := make([]attempt, len(targets))
 	for i, target := range targets {
-		attempts[i].Kill = model.Kill{At: time.Now(), Target: target, Mode: mode, Certainty: model.Sure, Outcome: model.Refused, Detail: killing.Protected(&target.Session)}
+		attempts[i].Kill = model.Kill{
+			At: time.Now(), Target: target, Mode: mode, Certainty: model.Sure, Outcome: model.Refused, Detail: killing.Protected(&target.Session),
+		}
 	}
 	began := time.Now()
 	err := a.with(ctx, link.Kill, targets, func(ctx context.Context, conn *link.Conn, reading Reading) error {

@@ -152,7 +152,9 @@ func (r *resolver) ddlLocks(st *statement) []metadataLock {
 	case st.Object == "FUNCTION", st.Object == "PROCEDURE":
 		return r.onRoutines(st, lockmode.Exclusive)
 	case st.Database != "": // anything in it
-		return []metadataLock{lockOn(tableSpace, "", lockmode.Exclusive), lockOn(functionSpace, "", lockmode.Exclusive), lockOn(procedureSpace, "", lockmode.Exclusive)}
+		return []metadataLock{
+			lockOn(tableSpace, "", lockmode.Exclusive), lockOn(functionSpace, "", lockmode.Exclusive), lockOn(procedureSpace, "", lockmode.Exclusive),
+		}
 	case st.Verb == "CREATE" && st.Object != "INDEX", st.Object == "VIEW":
 		made := r.tablesOf(st, sqltext.Writes)
 		read := onTables(r.withBaseTables(st.tables[len(made):]), lockmode.SharedRead)

@@ -111,7 +111,9 @@ func (r *resolver) addListed(t innodb.Transaction) {
 		r.printedHolds = append(r.printedHolds, t)
 	}
 	s.runsInInnoDB(t.Statement, t.Cut)
-	s.Trx = &model.Transaction{ID: t.ID, Age: model.Clocked(t.Age), Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack}
+	s.Trx = &model.Transaction{
+		ID: t.ID, Age: model.Clocked(t.Age), Locked: &t.Locked, Changed: t.Changed, Prepared: t.Prepared, RollingBack: t.RollingBack,
+	}
 	if t.Wants != nil {
 		s.request = &request{resource: resourceOf(t.Wants), printed: t.Wants, age: model.Clocked(t.Waited)}
 	}
