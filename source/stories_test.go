@@ -41,8 +41,16 @@ func TestStories(t *testing.T) {
 func testGaveUp(t *testing.T, stage *lab.Stage) {
 	live := open(t, stage.Settings())
 	holder := stage.Connect("app", "BEGIN", lab.Sell)
-	patient := stage.Connect("app", "SET innodb_lock_wait_timeout = 2").Block("DELETE FROM stock WHERE id = 1")
-	look(t, live)
+	patient := stage.Connect("app", "SET innodb_lock_wait_timeout = 2")
+	eventually(t, live, func(g *diagnose.Graph) error {
+		if g.Blocked(holder.ID) > 0 {
+			return nil
+		}
+		if !patient.Waiting() { // on a slow machine, it can time out between two looks
+			patient.Start("DELETE FROM stock WHERE id = 1")
+		}
+		return errors.New("nobody waits")
+	})
 	if patient.Result() == nil || stage.Connect("app").Start(lab.Checkout+" NOWAIT").Result() == nil {
 		t.Fatal("they got the lock")
 	}

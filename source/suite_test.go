@@ -25,6 +25,7 @@ func open(t *testing.T, settings connect.Settings) source.Live {
 	t.Helper()
 	l := labtest.Link(t, settings)
 	l.Slack = time.Minute
+	time.Sleep(120 * time.Millisecond) // innodb_trx keeps what the test before has read, until it is left alone for 100 ms
 	return servers.SourceOf(l)
 }
 
