@@ -99,7 +99,6 @@ func (s *signs) search(until int) {
 
 // isTyped is true of a client's prompt, after which stands what the person typed.
 func isTyped(line string) bool {
-	return slices.ContainsFunc([]string{
-		"mysql>", "mysql [", "MySQL [", "MariaDB [", "    -> ",
-	}, func(prompt string) bool { return strings.HasPrefix(line, prompt) })
+	prompts := []string{"mysql>", "mysql [", "MySQL [", "MariaDB [", "    -> "}
+	return slices.ContainsFunc(prompts, func(prompt string) bool { return strings.HasPrefix(line, prompt) })
 }

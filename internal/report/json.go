@@ -231,9 +231,8 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 	g, s := a.Graph, a.Snapshot
 	out := snapshotJSON{
 		Format: format, TakenAt: s.TakenAt.UTC().Truncate(time.Second), CollectMS: float64(s.Cost.Microseconds()/100) / 10,
-		Complete: s.Coverage == model.Whole, Counters: countersJSON{
-			s.Counters, said(s.Counters.Scope),
-		}, Notices: mapped(s.Notices, noticeOf), Retries: s.Retries,
+		Complete: s.Coverage == model.Whole, Counters: countersJSON{s.Counters, said(s.Counters.Scope)},
+		Notices: mapped(s.Notices, noticeOf), Retries: s.Retries,
 		Server:     serverJSON{s.Server.Flavor, s.Server.Version, s.Server.Address, s.Server.Connections, s.Server.MaxConnections},
 		Contention: contentionOf(a.Recent), Transactions: transactionsOf(g),
 	}

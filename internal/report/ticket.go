@@ -284,7 +284,8 @@ func coverage(h study.History, i *study.Incident) string {
 		text = plain(words.Count(len(gaps), "gap") + ". " + gapLine(gaps[0]))
 	}
 	if missed := h.MissedOf(i); missed >= time.Second {
-		text = fmt.Sprintf("the recording begins %s into it, and the totals lack that time; after that, %s", present.Lasted(model.Exactly(missed.Seconds())), text)
+		late := present.Lasted(model.Exactly(missed.Seconds()))
+		text = fmt.Sprintf("the recording begins %s into it, and the totals lack that time; after that, %s", late, text)
 	}
 	return text
 }

@@ -54,9 +54,8 @@ type tallied struct {
 func tagsOf(statement model.SQL) sqltext.Tags { return sqltext.Parse(statement, false).Tags }
 
 func newTallied(key blockerKey, c model.Charge) *tallied {
-	blocker := Blocker{Habit: diagnose.Habit{
-		Statement: key.Statement, Cut: c.Hold.Cut,
-	}, Via: c.Hold.Via, User: key.User, Program: key.Program, Uncharged: key.Uncharged}
+	habit := diagnose.Habit{Statement: key.Statement, Cut: c.Hold.Cut}
+	blocker := Blocker{Habit: habit, Via: c.Hold.Via, User: key.User, Program: key.Program, Uncharged: key.Uncharged}
 	return &tallied{Blocker: blocker, Tags: slices.Clone(tagsOf(c.Hold.Statement)), Pauses: keyed[model.Pause, *ages]{}}
 }
 

@@ -88,9 +88,8 @@ func (c *Contention) Add(more Contention) {
 	} else if more.latest.Amount > 0 {
 		c.latest = more.latest
 	}
-	c.worst = slices.MaxFunc([]model.HoldShare{
-		c.worst, more.worst, c.latest,
-	}, func(a, b model.HoldShare) int { return cmp.Compare(a.Amount, b.Amount) })
+	holds := []model.HoldShare{c.worst, more.worst, c.latest}
+	c.worst = slices.MaxFunc(holds, func(a, b model.HoldShare) int { return cmp.Compare(a.Amount, b.Amount) })
 }
 
 // Unsampled is the waiting that only InnoDB's counter shows. Samples miss a wait
