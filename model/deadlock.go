@@ -93,7 +93,7 @@ func (d *Deadlock) VictimInferred() bool { return d.Victim != "" && !d.Certainty
 // Name is the connection id, or "trx:<id>" without one.
 func (p *Party) Name() string {
 	if p.Connection == "" {
-		return "trx:" + p.Trx
+		return SessionOfTrx(p.Trx)
 	}
 	return p.Connection
 }

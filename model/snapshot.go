@@ -348,6 +348,14 @@ func (s *Session) IdleFor() Interval {
 	return s.Time
 }
 
+// SessionOfTrx is the ID of a session that is known only by its transaction.
+func SessionOfTrx(trx string) string { return trxPrefix + trx }
+
+// NamesTrx reports whether a session's ID is of that form.
+func NamesTrx(id string) bool { return strings.HasPrefix(id, trxPrefix) }
+
+const trxPrefix = "trx:"
+
 // IsOwnID is false of the id of an InnoDB transaction that has only read, which its connection's next one gets too.
 // MariaDB gives those 0, and MySQL an address above 2^48. TiDB's ids are timestamps, which are far greater.
 func IsOwnID(trx string) bool {

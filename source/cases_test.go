@@ -126,7 +126,7 @@ func tell(t *testing.T, server *lab.Server, c lab.Case) diagnose.Finding {
 
 func followTheFirstFix(t *testing.T, stage *lab.Stage, c lab.Case) {
 	live := open(t, stage.Settings())
-	time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
+	lab.RefreshTrx()
 	answer := present.NewAnswer(look(t, live).Snapshot, model.DefaultLimits(), timeline.Contention{}, timeline.Blame{})
 	if len(answer.Fixes) == 0 {
 		t.Fatalf("there is no fix:\n%s", dump(answer.Graph))

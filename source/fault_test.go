@@ -161,13 +161,15 @@ func TestSpareConnectionsBackOff(t *testing.T) {
 		settings := server.Settings()
 		settings.User = "single"
 		live, before := openWithTimeLimits(t, settings), stage.Count("SHOW GLOBAL STATUS LIKE 'Connections'")
-		const polls = 20
-		for range polls {
+		dialled := func() int { return stage.Count("SHOW GLOBAL STATUS LIKE 'Connections'") - before }
+		began := time.Now()
+		stage.Until("both spares to be refused", func() bool { look(t, live); return dialled() >= 2 })
+		for range 20 {
 			look(t, live)
-			time.Sleep(20 * time.Millisecond)
 		}
-		if dialled := stage.Count("SHOW GLOBAL STATUS LIKE 'Connections'") - before; dialled < 2 || dialled > polls/2 {
-			t.Errorf("%d attempts to connect in %d polls", dialled, polls)
+		// Each of the two rests for at least two seconds, however slow the polls were.
+		if n, elapsed := dialled(), time.Since(began); n > 2+int(elapsed.Seconds()) {
+			t.Errorf("%d attempts to connect in %v", n, elapsed)
 		}
 	})
 }
@@ -219,7 +221,7 @@ func TestTheSitesSettingsChangeNothing(t *testing.T) {
 		}
 		live.Details(t.Context(), g.Target(waiter.ID))
 		stage.Do("SET GLOBAL sql_select_limit = DEFAULT, max_join_size = DEFAULT, slow_query_log = OFF")
-		time.Sleep(120 * time.Millisecond)
+		lab.RefreshTrx()
 		open := stage.Count("SELECT COUNT(*) FROM information_schema.innodb_trx")
 		logged := stage.Count("SELECT COUNT(*) FROM mysql.slow_log WHERE user_host LIKE 'dba%' AND sql_text LIKE '%innodb_trx%'")
 		if got := g.Session(waiter.ID).Statement; got != tea || open != truth.Blocked+1 || logged > 0 {

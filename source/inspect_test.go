@@ -216,15 +216,14 @@ func TestConnectionsStuckAtLoginAreWaiters(t *testing.T) {
 		pool := server.Pool("root", "", "shop")
 		defer pool.Close()
 		stage, truth := labtest.Play(t, server, "drop-database")
-		before, loggedIn := stage.Connections("TRUE"), atomic.Int32{}
+		before, loggedIn := stage.Connections(lab.WaitsAboveInnoDB), atomic.Int32{}
 		for range 5 {
 			go func() {
 				_ = pool.PingContext(t.Context())
 				loggedIn.Add(1)
 			}()
 		}
-		stage.Until("the logins", func() bool { return stage.Connections("TRUE")+int(loggedIn.Load()) >= before+5 })
-		time.Sleep(time.Second)
+		stage.Until("the logins", func() bool { return stage.Connections(lab.WaitsAboveInnoDB)+int(loggedIn.Load()) >= before+5 })
 		truth.Blocked += 5 - int(loggedIn.Load()) // only some servers lock the schema at login
 		awaitTruth(t, open(t, server.Settings()), truth)
 	})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"locktop/internal/diagnose"
 	"locktop/internal/killing"
@@ -179,11 +178,12 @@ func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
 		live := open(t, server.Settings())
 		target := look(t, live).Target(truth.Roots[0])
 		kill(t, live, target, model.KillConnection, model.RollingBack, "rows left to undo, about")
-		for estimated := false; ; time.Sleep(150 * time.Millisecond) {
+		for estimated := false; ; lab.RefreshTrx() {
 			g := look(t, live)
 			if outcome, _ := killing.OutcomeOf(target, g.Snapshot, model.KillConnection); outcome == model.Gone {
-				if time.Sleep(time.Second); !estimated || stage.Connections("info LIKE 'UPDATE%'") > 0 {
-					t.Errorf("gone, with an estimate before: %t; or the waiter still waits", estimated)
+				stage.Until("the waiter to finish", func() bool { return stage.Connections("info LIKE 'UPDATE%'") == 0 })
+				if !estimated {
+					t.Error("it has gone, and no reading gave an estimate")
 				}
 				return
 			}

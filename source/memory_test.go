@@ -63,13 +63,13 @@ func holdOf(t *testing.T, stage *lab.Stage, live source.Live, s *lab.Session) (*
 func testAHolderThatWaited(t *testing.T, stage *lab.Stage, live source.Live) {
 	s := stage.Connect("app", "BEGIN", wideRead(2))
 	first := seenWaiting(t, stage, live, s, wideRead(1))
-	time.Sleep(500 * time.Millisecond)
+	stage.Age(s.ID, 1) // so that its wait cannot pass for its hold
 	beforeGrant := time.Now()
 	first.Run("COMMIT")
 	labtest.Check(t, s.Result())
 	chatter(s)
 	s.Run("UPDATE stock SET qty = 0 WHERE id = 1 /*file='views.py%3A48'*/")
-	time.Sleep(100 * time.Millisecond)
+	time.Sleep(100 * time.Millisecond) // the pause that must be measured; a longer one passes too
 	g, hold := holdOf(t, stage, live, s)
 	if string(hold.Statement) != wideRead(1) || hold.Inferred() || hold.Cut {
 		t.Fatalf("%+v", hold)
@@ -136,7 +136,7 @@ func testAWaitForAnotherRowIsPartOfTheHold(t *testing.T, stage *lab.Stage, live 
 	first := stage.Connect("batch", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 2")
 	s := stage.Connect("app", "BEGIN").Block("UPDATE stock SET qty = 1 WHERE id IN (1, 2)")
 	granted := time.Now()
-	time.Sleep(time.Second)
+	stage.Age(s.ID, 2)
 	first.Run("COMMIT")
 	labtest.Check(t, s.Result())
 	least := time.Since(granted).Seconds()
@@ -239,7 +239,7 @@ func TestSamplesOfACrowd(t *testing.T) {
 		holder := stage.Connect("batch", "BEGIN", lab.Sell)
 		look(t, live)
 		sample := func() *model.Snapshot {
-			time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
+			lab.RefreshTrx()
 			snapshot, err := live.Sample(t.Context())
 			labtest.Check(t, err)
 			return snapshot

@@ -148,7 +148,7 @@ func TestQuietServer(t *testing.T) {
 				}
 				return nil
 			})
-			time.Sleep(300 * time.Millisecond)
+			stage.Until("the spare connections to be set up", func() bool { return stage.Connections("db = '"+link.OwnSchema+"'") >= 3 })
 			for _, statement := range proxy.Statements() {
 				if !strings.HasPrefix(statement, link.Tag) && statement != "select @@version_comment limit 1" {
 					t.Errorf("not tagged: %s", statement)
@@ -223,7 +223,7 @@ func TestBusyServerNeverShowsAPhantom(t *testing.T) {
 		labtest.Play(t, server, "busy")
 		live, waits := open(t, server.Settings()), 0
 		for polls := 0; polls < 25 || waits == 0 && polls < 500; polls++ {
-			time.Sleep(110 * time.Millisecond)
+			lab.RefreshTrx()
 			g := look(t, live)
 			for _, w := range g.Snapshot.Waits {
 				if waits++; w.Lock.Kind != model.KindRow || g.Session(w.Waiter).User != "app" || w.Lock.Object != "" && w.Lock.Object != "shop.stock" {
@@ -244,7 +244,7 @@ func TestAMovingQueueIsStillAQueue(t *testing.T) {
 			stage.FlashSale(clients)
 			queued := 0
 			for range 10 {
-				time.Sleep(150 * time.Millisecond)
+				lab.RefreshTrx()
 				g := look(t, live)
 				if len(g.Snapshot.Waits) == 0 && g.Snapshot.Coverage != model.Partial || len(g.Roots) > 4 {
 					t.Logf("%d waits under %d roots:\n%s", len(g.Snapshot.Waits), len(g.Roots), dump(g))
@@ -269,7 +269,7 @@ func TestAQueueOutOfOrder(t *testing.T) {
 		late := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 1 WHERE id = 2")
 		stage.Crowd(40, "app", lab.Same(lab.Sell))
 		late.Block(lab.Sell)
-		time.Sleep(120 * time.Millisecond)
+		lab.RefreshTrx()
 		g := look(t, open(t, server.Settings()))
 		if err := (lab.Truth{Roots: []string{holder.ID}, Blocked: 41, Kind: model.KindRow}).Compare(g, false); err != nil || inferred(g) {
 			t.Errorf("%v\n%s", err, dump(g))

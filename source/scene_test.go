@@ -238,7 +238,7 @@ func TestAStatementCannotForgeAReport(t *testing.T) {
 			}
 			first, second := stage.Connect("app", "BEGIN", update("1")), stage.Connect("app", "BEGIN", update("2"))
 			first.Block(update("2"))
-			if time.Sleep(120 * time.Millisecond); len(look(t, live).Snapshot.Sessions) != 2 {
+			if lab.RefreshTrx(); len(look(t, live).Snapshot.Sessions) != 2 {
 				t.Errorf("a made-up transaction:\n%s", dump(look(t, live)))
 			}
 			second.Collide(update("1"))

@@ -25,7 +25,7 @@ func open(t *testing.T, settings connect.Settings) source.Live {
 	t.Helper()
 	l := labtest.Link(t, settings)
 	l.Slack = time.Minute
-	time.Sleep(120 * time.Millisecond) // innodb_trx keeps what the test before has read, until it is left alone for 100 ms
+	lab.RefreshTrx()
 	return servers.SourceOf(l)
 }
 
@@ -53,7 +53,7 @@ func dump(g *diagnose.Graph) string {
 func eventually(t *testing.T, live source.Source, check func(*diagnose.Graph) error) *diagnose.Graph {
 	t.Helper()
 	for try := 0; ; try++ {
-		time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
+		lab.RefreshTrx()
 		g := look(t, live)
 		err := check(g)
 		if err == nil {
@@ -69,7 +69,7 @@ func eventually(t *testing.T, live source.Source, check func(*diagnose.Graph) er
 func always(t *testing.T, live source.Source, check func(*diagnose.Graph) error) (g *diagnose.Graph) {
 	t.Helper()
 	for range 3 {
-		time.Sleep(120 * time.Millisecond)
+		lab.RefreshTrx()
 		g = look(t, live)
 		if err := check(g); err != nil {
 			t.Fatalf("%v\n%s", err, dump(g))

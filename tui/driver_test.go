@@ -228,7 +228,7 @@ func (f fragile) Update(msg tea.Msg) (tea.Msg, tea.Cmd) {
 
 func crash() {
 	ctx := context.Background()
-	if run(newRoot(ctx, fragile{newScreen(ctx, Options{})})) != nil {
+	if run(newRoot(ctx, fragile{newScreen(ctx, Options{})}), screenFPS) != nil {
 		os.Exit(1)
 	}
 	os.Exit(0)

@@ -58,7 +58,7 @@ type Member struct {
 func Run(ctx context.Context, options Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	return run(newRoot(ctx, newScreen(ctx, options), options))
+	return run(newRoot(ctx, newScreen(ctx, options), options), screenFPS)
 }
 
 // RunFleet is Run for a list of live servers, each of which opens to its own screen.
@@ -69,13 +69,14 @@ func RunFleet(ctx context.Context, members []Member) error {
 	for i, m := range members {
 		servers[i] = m.Options
 	}
-	return run(newRoot(ctx, newFleet(ctx, members), servers...))
+	return run(newRoot(ctx, newFleet(ctx, members), servers...), fleetFPS)
 }
 
 // The renderer wakes this often for half a second after each change, and the first screen waits for one frame.
-const framesPerSecond = 25
+// A fleet has news all the time, so its renderer never rests.
+const screenFPS, fleetFPS = 25, 12
 
-func run(r *root) error {
+func run(r *root, framesPerSecond int) error {
 	r.ascii, r.suspends = !utf8Locale(), canSuspend()
 	settings := []tea.ProgramOption{tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond)}
 	if os.Getenv("NO_COLOR") != "" { // Bubble Tea honours only some values

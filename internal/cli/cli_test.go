@@ -126,7 +126,7 @@ func TestCommandsOnARealServer(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4"}, nil, func(t *testing.T, server *lab.Server) {
 		run := func(code int, words string, args ...string) string {
 			t.Helper()
-			time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
+			lab.RefreshTrx()
 			return expect(t, code, words, append(args, server.Flags()...)...)
 		}
 		run(0, "LOCKTOP OK - 0 waiters", "check")

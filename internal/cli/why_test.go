@@ -60,7 +60,7 @@ func TestAnApplicationsErrorFindsItsBlocker(t *testing.T) {
 		link.Slack = time.Minute
 		live, splitter := servers.SourceOf(link), recording.Splitter{}
 		record := func() {
-			time.Sleep(120 * time.Millisecond) // for innodb_trx to refresh
+			lab.RefreshTrx()
 			snapshot, err := live.Snapshot(t.Context())
 			labtest.Check(t, err)
 			for _, entry := range splitter.Split(snapshot) {

@@ -74,9 +74,7 @@ func workChanged(t model.Target, fresh *model.Snapshot) model.Reason {
 		return model.Reason{}
 	}
 	longest := &t.Waits()[0]
-	const lastStatement = 1 // seconds that it may have run on, after its waiter came
-	idleAllAlong := !longest.Age.Exceeds(t.Session.Time) || longest.Age.About() <= t.Session.Time.About()+lastStatement
-	wasStalled := t.Session.Idle && idleAllAlong
+	wasStalled := track.IdleThroughout(&t.Session, longest)
 	keptByTransaction := t.Session.Trx != nil && longest.HeldByTransaction()
 	shownGrant, grant := t.Session.GrantOf(longest.Lock), fresh.Session(t.Session.ID).GrantOf(longest.Lock)
 	sameGrant := grant != 0 && grant == shownGrant
@@ -123,7 +121,7 @@ func OutcomeOf(t model.Target, after *model.Snapshot, mode model.KillMode) (mode
 	t, after = t.Facts(), after.Facts()
 	now := after.Session(t.Session.ID)
 	if trx := t.Session.Trx; now == nil && trx != nil {
-		now = after.Session("trx:" + trx.ID) // it can outlive its connection
+		now = after.Session(model.SessionOfTrx(trx.ID)) // it can outlive its connection
 	}
 	switch {
 	case !t.Server.Run.Same(after.Server.Run):
@@ -173,7 +171,6 @@ func unmoved(t model.Target, fresh *model.Snapshot) bool {
 // aWaiterStayed suggests that the lock was never released: that waiter would have got it, unless a write lock went first.
 func aWaiterStayed(t model.Target, fresh *model.Snapshot) bool {
 	g, step := model.Link(fresh), stepTo(t, fresh)
-	step.Cost = 0 // a slow reading is no proof that a younger wait is the same
 	return slices.ContainsFunc(t.Waits(), func(then model.Wait) bool {
 		now := g.Wait(then.Waiter)
 		return now != nil && step.Wait(&then, now)

@@ -229,6 +229,9 @@ func (st *Stage) Connections(condition string) int {
 	return st.Count("SELECT COUNT(*) FROM " + st.processlist() + " WHERE " + condition)
 }
 
+// RefreshTrx leaves innodb_trx unread for long enough that its next reader gets a new copy. The server has no other way to ask for one.
+func RefreshTrx() { time.Sleep(120 * time.Millisecond) }
+
 // Age waits until the server has counted so many whole seconds of a connection's statement, or of its idle spell.
 func (st *Stage) Age(id string, seconds int) {
 	st.Until("a connection to age", func() bool { return st.Connections(fmt.Sprintf("id = %s AND time >= %d", id, seconds)) > 0 })

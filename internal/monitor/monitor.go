@@ -133,12 +133,12 @@ const restFactor = 9
 
 const maxStretchedInterval = 2 * time.Second
 
-// parts is the time for each part that locktop's statements may take. A server with
-// hundreds of waits a second is short of time itself, and each sample of it has much to show.
+// parts is the time for each part that locktop's statements may take. A server with hundreds of
+// waits a second is short of time itself, so it gives up only a fortieth. Each sample of it has much to show.
 func (m *Monitor) parts() time.Duration {
 	const busy = 100
 	if m.sampler.rowWaitsPerSecond >= busy {
-		return 2 * (1 + restFactor)
+		return 4 * (1 + restFactor)
 	}
 	return 1 + restFactor
 }

@@ -65,7 +65,16 @@ func (s Step) ages(then, now model.Interval) bool {
 
 // Wait reports whether a connection is still in one wait, and not in its next.
 func (s Step) Wait(then, now *model.Wait) bool {
+	if s.NeedsProof {
+		s.Cost = 0 // a slow reading is no proof that a younger wait is the same
+	}
 	return then.Waiter == now.Waiter && then.Lock.Object == now.Lock.Object && s.ages(then.Age, now.Age)
+}
+
+// IdleThroughout reports whether a holder has run nothing during a wait, but for the end of its last statement.
+func IdleThroughout(holder *model.Session, w *model.Wait) bool {
+	const lastStatement = 1 // seconds
+	return holder.Idle && (!w.Age.Exceeds(holder.Time) || w.Age.About() <= holder.Time.About()+lastStatement)
 }
 
 // Statement reports whether a connection is still in one statement, or in one idle spell.

@@ -216,7 +216,7 @@ func (p *pasted) findConnections() {
 		if listed := p.listed[t.ID]; listed != nil {
 			t.Connection = cmp.Or(t.Connection, listed.Connection, "0")
 		}
-		if t.Connection = cmp.Or(t.Connection, byThread[t.thread], "trx:"+t.ID); t.Connection != "0" {
+		if t.Connection = cmp.Or(t.Connection, byThread[t.thread], model.SessionOfTrx(t.ID)); t.Connection != "0" {
 			p.thread(t.Connection)
 		}
 	}

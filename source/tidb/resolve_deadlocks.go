@@ -87,7 +87,7 @@ func addEdge(deadlocks []model.Deadlock, e deadlockEdge) []model.Deadlock {
 	}
 	d := &deadlocks[at]
 	d.Parties = append(d.Parties, model.Party{
-		Trx: e.waiter, Statement: model.SQL(e.statement), Wants: new(describeKey(e.key, e.keyInfo)), Blocker: "trx:" + e.holder,
+		Trx: e.waiter, Statement: model.SQL(e.statement), Wants: new(describeKey(e.key, e.keyInfo)), Blocker: model.SessionOfTrx(e.holder),
 	})
 	d.Raw += model.Report(fmt.Sprintf("trx %s waits for trx %s on key %s\n", e.waiter, e.holder, e.key))
 	return deadlocks

@@ -125,7 +125,7 @@ func (r *reading) begins(s *session) {
 // moments and omit internal transactions, so it may have to stand alone.
 func (r *reading) transaction(trx string) *session {
 	if r.byTrx[trx] == nil {
-		s := &session{Session: model.Session{ID: "trx:" + trx, Role: model.Detached}, row: transaction{id: trx}}
+		s := &session{Session: model.Session{ID: model.SessionOfTrx(trx), Role: model.Detached}, row: transaction{id: trx}}
 		if listed := r.facts.transactions.Replies[fact.All]; listed.Partial || listed.Err != nil { // which may well have its connection
 			s.Role = model.Unnamed
 		}

@@ -26,7 +26,7 @@ func main() {
 	}
 }
 
-var allParts = []string{"stalls", "blame", "apps", "sysbench", "cost", "crowd", "client", "fleet", "folder", "log", "model"}
+var allParts = []string{"stalls", "blame", "apps", "sysbench", "cost", "update-cost", "crowd", "client", "fleet", "folder", "log", "model"}
 
 func run(args []string) error {
 	var parts, versions []string
@@ -70,7 +70,9 @@ func measure(part string, versions []string, program, dir string) (err error) {
 	case "sysbench":
 		return measureSysbench(program, versions)
 	case "cost":
-		return measureCost(program, versions)
+		return measureCost(program, "oltp_read_write", versions)
+	case "update-cost":
+		return measureCost(program, "oltp_update_index", versions)
 	case "crowd":
 		return measureCrowd(program, versions)
 	case "client":

@@ -62,12 +62,12 @@ func measureSysbench(program string, versions []string) error {
 //
 // The machine's speed drifts by more than the cost. sysbench's own processor time goes with
 // the statements that it sends, and its share of the time does not drift with that speed.
-func measureCost(program string, versions []string) error {
+func measureCost(program, workload string, versions []string) error {
 	const rounds, rest = 9, 5 * time.Second
-	table("Server", "Statements a second, alone", "Change in statements, %", "Change in sysbench's share of the time, %", "Samples a second")
+	table("Server, "+workload, "Statements a second, alone", "Change in statements, %", "Change in sysbench's share of the time, %", "Samples a second")
 	return eachServer(versions, func(stage *lab.Stage) (err error) {
 		stage.Pooled(1000)
-		pid, stop := stage.Sysbench("oltp_read_write")
+		pid, stop := stage.Sysbench(workload)
 		defer stop()
 		var statements, shares, samples []float64
 		turn := func(work func()) {

@@ -39,9 +39,6 @@ func (c Checkout) Judge(hold model.Hold) lab.Outcome {
 	return lab.OutcomeOf(hold, isTrue && (line == "" || line == c.Line))
 }
 
-// innodb_trx refreshes only after 100 ms in which nobody read it.
-const trxCacheTime = 120 * time.Millisecond
-
 // watched runs an application, and gives look a locktop that has only the README's grants and has seen nothing yet.
 func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time.Duration, look func(*Running, source.Live) error) error {
 	settings, err := on.Watcher()
@@ -62,7 +59,7 @@ func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time
 	if err != nil {
 		return err
 	}
-	time.Sleep(trxCacheTime) // the locktop before this one may just have read that table
+	lab.RefreshTrx() // the locktop before this one may just have read that table
 	return errors.Join(look(running, server.SourceOf(l)), running.Stop())
 }
 
@@ -99,7 +96,7 @@ func (a App) Handed(ctx context.Context, on *lab.Server) (outcome lab.Outcome, l
 			if reading == 0 {
 				running.Do("KILL " + g.Roots[0].ID)
 				running.Until("the next checkout to hang", func() bool { return len(running.Checkouts()) == 2 })
-				time.Sleep(trxCacheTime)
+				lab.RefreshTrx()
 			}
 		}
 		hold := g.Locking(g.Roots[0].ID)

@@ -64,20 +64,27 @@ func AsDefault(version string) func(statement string) string {
 	return nil
 }
 
+func look(ctx context.Context, live source.Source) (*diagnose.Graph, error) {
+	lab.RefreshTrx()
+	snapshot, err := live.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return diagnose.Analyze(snapshot, model.DefaultLimits()), nil
+}
+
 // Read takes a reading during which no statement returned.
 func (p *Playing) Read(ctx context.Context, live source.Source) (*diagnose.Graph, []*lab.Session) {
 	for slow := false; ; {
-		time.Sleep(trxCacheTime)
 		waiters := p.Waiters()
-		snapshot, err := live.Snapshot(ctx)
+		g, err := look(ctx, live)
 		if p.Err = cmp.Or(p.Err, err); p.Err != nil {
 			return nil, nil
 		}
-		g := diagnose.Analyze(snapshot, model.DefaultLimits())
 		switch {
 		case !slices.Equal(waiters, p.Waiters()):
 			p.Settle()
-		case len(snapshot.Waits) != len(waiters) && !slow: // a statement may only be slow
+		case len(g.Snapshot.Waits) != len(waiters) && !slow: // a statement may only be slow
 			slow = true
 			time.Sleep(time.Second)
 		default:

@@ -122,7 +122,7 @@ func (p *Playing) positions() map[string]string {
 		JOIN performance_schema.threads ON thread_id = owner_thread_id WHERE lock_status = 'PENDING' AND processlist_id > 0`)
 	var requests map[string]string
 	if inInnoDB > 0 {
-		time.Sleep(trxCacheTime)
+		lab.RefreshTrx()
 		requests = p.Pairs("SELECT trx_mysql_thread_id, trx_requested_lock_id FROM information_schema.innodb_trx WHERE trx_requested_lock_id IS NOT NULL")
 	}
 	for id := range positions {
@@ -130,8 +130,6 @@ func (p *Playing) positions() map[string]string {
 	}
 	return positions
 }
-
-const trxCacheTime = 110 * time.Millisecond
 
 func (p *Playing) session(id string) *lab.Session {
 	if at := slices.IndexFunc(p.Sessions, func(s *lab.Session) bool { return s.ID == id }); at >= 0 {

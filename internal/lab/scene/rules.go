@@ -3,7 +3,6 @@ package scene
 import (
 	"context"
 	"slices"
-	"time"
 
 	"locktop/internal/diagnose"
 	"locktop/internal/lab/sound"
@@ -54,10 +53,6 @@ func (c *Court) readWithout(ctx context.Context, kind string) *diagnose.Graph {
 		}
 		return statement
 	})
-	time.Sleep(trxCacheTime)
-	snapshot, err := mysql.New(c.link).Snapshot(ctx)
-	if err != nil {
-		return nil
-	}
-	return diagnose.Analyze(snapshot, model.DefaultLimits())
+	g, _ := look(ctx, mysql.New(c.link))
+	return g
 }

@@ -64,7 +64,7 @@ func (f *faults) compareReadings(all, fewer *diagnose.Graph) {
 		}
 		isIt := func(was diagnose.Root) bool { // a transaction can lose its connection's name
 			trx := all.Session(was.ID).Trx
-			return was.ID == root.ID || trx != nil && "trx:"+trx.ID == root.ID
+			return was.ID == root.ID || trx != nil && model.SessionOfTrx(trx.ID) == root.ID
 		}
 		if !slices.ContainsFunc(all.Roots, isIt) && len(all.Roots) > 0 {
 			f.add("%s has become a certain root, in place of %s", root.ID, all.Roots[0].ID)

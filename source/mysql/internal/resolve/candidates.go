@@ -226,7 +226,7 @@ func remoteness(s *session, waited model.Interval) float64 {
 // mayBeOlder reports whether its transaction may have begun before a wait. One of
 // which a paste has only the id is left out: its connection is a candidate already.
 func (s *session) mayBeOlder(waited model.Interval) bool {
-	onlyAnID := strings.HasPrefix(s.ID, "trx:") && s.Role != model.Detached && !s.age().Known()
+	onlyAnID := model.NamesTrx(s.ID) && s.Role != model.Detached && !s.age().Known()
 	return !onlyAnID && !waited.Exceeds(s.age())
 }
 

@@ -120,7 +120,7 @@ func (r *resolver) addListed(t innodb.Transaction) {
 }
 
 func (r *resolver) detached(trx string) *session {
-	id := "trx:" + trx
+	id := model.SessionOfTrx(trx)
 	if r.sessions[id] == nil {
 		r.add(&session{Session: model.Session{ID: id, Role: model.Detached}})
 	}
@@ -133,7 +133,7 @@ func (r *resolver) ownerOf(row facts.Trx) *session {
 	case row.Connection == "0" && r.status == nil && row.Changed > 0 && (row.Age.About() >= 1 || r.Purpose == Paste):
 		return r.detached(row.ID)
 	case row.Connection == "0":
-		return r.sessions["trx:"+row.ID]
+		return r.sessions[model.SessionOfTrx(row.ID)]
 	case s == nil && row.RollingBack:
 		r.add(&session{Session: model.Session{ID: row.Connection}})
 	}
