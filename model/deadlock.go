@@ -87,6 +87,17 @@ type Held struct {
 	Others int `json:"others,omitempty"`
 }
 
+// StepsKnown is how much of the parties' statements it has.
+func (d *Deadlock) StepsKnown() Coverage {
+	switch {
+	case len(d.Steps) == 0:
+		return Absent
+	case d.NoSteps.IsZero():
+		return Whole
+	}
+	return Partial
+}
+
 // VictimInferred reports whether the victim is a guess.
 func (d *Deadlock) VictimInferred() bool { return d.Victim != "" && !d.Certainty.IsSure() }
 

@@ -63,6 +63,8 @@ type Wait struct {
 	// ForeignKey names the constraint whose check waits, and its table. With OnChild, a change of the parent waits for a child's row.
 	ForeignKey string `json:"foreign_key,omitempty"`
 	OnChild    bool   `json:"on_child,omitempty"`
+	// Scan is set when the waiter's own statement reads rows that it does not want, because no index leads past them.
+	Scan *Access `json:"scan,omitempty"`
 	// Certainty is that of the blockers.
 	Certainty Certainty `json:"certainty,omitzero"`
 	// Queue is its place in Snapshot.Queues, counted from 1. It is 0 when the reading stands alone.

@@ -17,6 +17,8 @@ type Queue struct {
 	Held float64 `json:"held"`
 	// Handovers counts the times that the lock has lately been seen to change hands.
 	Handovers int `json:"handovers,omitempty"`
+	// WaitedIn is the statement in which its holder has waited for it before, if all the waiters run that one too. It has no values.
+	WaitedIn SQL `json:"waited_in,omitempty"`
 	// Turn is how long each of the last two holders kept it at least, or 0.
 	Turn float64 `json:"turn,omitempty"`
 	// Served waiters left the queue in the last Seconds, and Joined ones came.

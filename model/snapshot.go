@@ -135,8 +135,11 @@ type Session struct {
 	Role Role   `json:"role,omitempty"`
 	User string `json:"user,omitempty"`
 	Host string `json:"host,omitempty"`
+	// Port is the client's own, where it came over TCP and that was read.
+	Port int    `json:"port,omitempty"`
 	DB   string `json:"db,omitempty"`
-	// Program and PID are what the client said of itself, where the server keeps that.
+	// Program, PID and Library are what the client said of itself, where the server keeps that.
+	Library string `json:"library,omitempty"`
 	Program string `json:"program,omitempty"`
 	PID     string `json:"pid,omitempty"`
 	// Tool is the name of the backup or migration tool that its statements show it to be.
@@ -172,6 +175,14 @@ type Session struct {
 	Holds []Hold `json:"holds,omitempty"`
 	// Access is set when one of its statements may have had to scan.
 	Access *Access `json:"access,omitempty"`
+	// Written is set on a holder that stands still, and has changed rows.
+	Written *Written `json:"written,omitempty"`
+}
+
+// Written is the tables that a transaction has changed.
+type Written struct {
+	Tables    []string  `json:"tables"`
+	Certainty Certainty `json:"certainty"`
 }
 
 // Account is user@host, as far as it is known. For an applier it says which.

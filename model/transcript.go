@@ -3,6 +3,8 @@ package model
 import (
 	"math"
 	"slices"
+
+	"locktop/internal/sqltext"
 )
 
 // Transcript is a transaction against time, as far as it was seen.
@@ -42,6 +44,29 @@ func (s *Session) Transcript(h Hold) Transcript {
 		t.Locking = slices.IndexFunc(t.Statements, func(st Statement) bool { return st.SQL == h.Statement }) + 1
 	}
 	return t
+}
+
+// LastPlace has the tags of the last statement that names a place in the code.
+func (t Transcript) LastPlace() sqltext.Tags {
+	for _, st := range slices.Backward(t.Statements) {
+		if tags := st.Parsed().Tags; len(tags.Place()) > 0 {
+			return tags
+		}
+	}
+	return nil
+}
+
+// AroundLocking has the nearest places on either side of a locking statement that is cut before its own.
+func (t Transcript) AroundLocking() (before, after sqltext.Tags) {
+	if t.Locking < 1 || t.Locking > len(t.Statements) {
+		return nil, nil
+	}
+	if locking := t.Statements[t.Locking-1]; !locking.Cut || len(locking.Parsed().Tags.Place()) > 0 {
+		return nil, nil
+	}
+	later := slices.Clone(t.Statements[t.Locking:])
+	slices.Reverse(later)
+	return Transcript{Statements: t.Statements[:t.Locking-1]}.LastPlace(), Transcript{Statements: later}.LastPlace()
 }
 
 // IdleAfter is how long nothing ran after a statement, or 0 where that is not known.

@@ -105,7 +105,7 @@ func (k *killDialog) aboutOne() (lines []present.Line) {
 	if hold.Statement != "" && (s.Idle || hold.Statement != latest.SQL) {
 		add("Locked by", present.Plain.Span(present.LockedBy(hold)), 4)
 	}
-	for _, field := range present.Source(hold, present.AllTags(hold)) {
+	for _, field := range present.Source(hold, present.AllTags(hold), model.Transcript{}) {
 		add(field[0], present.Plain.Span(field[1]), 2)
 	}
 	add("Transaction", present.Plain.Span(present.Transaction(s.Trx, g.Snapshot.Server)), 2)

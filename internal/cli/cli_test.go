@@ -109,7 +109,7 @@ func TestMistakesGetOneLineAndNoPassword(t *testing.T) {
 
 func TestDeadlockNeedsNoServer(t *testing.T) {
 	const log = "../innodb/testdata/8.4-error.log"
-	labtest.Contains(t, expect(t, 0, "== 10 deadlocks in ", "--no-defaults", "deadlock", log), "probably 10 (hex 8000000a)", "rolled back", "'A15'")
+	labtest.Contains(t, expect(t, 0, "10 deadlocks, from 8 bugs.", "--no-defaults", "deadlock", log), "probably 10 (hex 8000000a)", "rolled back", "'A15'")
 	labtest.Lacks(t, expect(t, 0, "lock_mode X", "--no-defaults", "deadlock", "--redact", "--raw", log), "A15", "8000000a", "龙井")
 	var parsed struct{ Deadlocks []struct{ Pattern string } }
 	if err := json.Unmarshal([]byte(expect(t, 0, "", "--no-defaults", "deadlock", log, "--json")), &parsed); err != nil || len(parsed.Deadlocks) != 10 {

@@ -56,6 +56,7 @@ func (o *options) deadlockCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&out.JSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&out.All, "all", false, "print every deadlock as it is read, and not one for each bug")
 	cmd.Flags().BoolVar(&out.Raw, "raw", false, "add each report's raw text")
 	asked.define(cmd)
 	return cmd
@@ -67,11 +68,11 @@ func (o *options) recordedDeadlocks(cmd *cobra.Command, path string, asked part,
 		return err
 	}
 	for _, track := range r.tracks {
-		damage, err := study.EachDeadlock(track.Segments, r.window, func(d model.Deadlock) error {
+		counted, damage, err := study.EachDeadlock(track.Segments, r.window, func(d model.Deadlock) error {
 			d.Node = cmp.Or(d.Node, track.Server)
 			return cmp.Or(cmd.Context().Err(), out.Add(redact.Apply(o.level(), d)))
 		})
-		if err != nil {
+		if out.Counted += counted; err != nil {
 			return err
 		} else if damage != nil {
 			warn(cmd, damage.Error())

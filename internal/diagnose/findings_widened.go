@@ -191,6 +191,30 @@ func lockingScan(s suspect) *Finding {
 	return &Finding{Summary: s.scan.words(), Now: s.commit(), ForGood: s.scan.advice()}
 }
 
+// WaiterScan is the code of a wait that the waiter's own scan has caused.
+const WaiterScan = "waiter-scan"
+
+func waitersScan(s suspect) *Finding {
+	w := s.most(func(w *model.Wait) bool { return w.Scan != nil })
+	if w == nil || lockingScan(s) != nil {
+		return nil
+	}
+	way := access{*w.Scan}
+	return &Finding{
+		Summary: reason.WaitersScan.With(model.Args{Verb: s.waiter(w).Running().Verb, Table: way.Table, Parts: []model.Reason{way.because()}}),
+		Now:     s.commit(),
+		ForGood: way.advice(),
+	}
+}
+
+// waitersScanAlways comes first in the blame, where the holders are many and brief. A holder that is stuck matters more.
+func waitersScanAlways(s suspect) *Finding {
+	if !s.recurs {
+		return nil
+	}
+	return waitersScan(s)
+}
+
 func (sc *scan) words() model.Reason {
 	switch {
 	case sc.read == 0:

@@ -8,9 +8,17 @@ import (
 )
 
 // HoldOf is how a blocker took the lock of a wait. Where the reading does not
-// say, it is inferred from the blocker's statements.
+// say, it is inferred from the blocker's statements, or else from those of the waiters.
 func (g *Graph) HoldOf(id string, w *model.Wait) model.Hold {
-	s := g.Session(id)
+	hold := ownHold(g.Session(id), w)
+	if common := g.Snapshot.QueueOf(w).WaitedIn; hold.Statement == "" && common != "" && len(w.Blockers) == 1 {
+		hold.Statement, hold.Cut = common, g.Session(w.Waiter).Running().Cut
+		hold.Certainty = model.Guess(model.Reason{Code: model.Code(locking.ByWaiters)})
+	}
+	return hold
+}
+
+func ownHold(s *model.Session, w *model.Wait) model.Hold {
 	if w.Queued {
 		return model.Hold{Statement: model.SQL(s.Running().Text), Cut: s.Running().Cut, Certainty: model.Sure}
 	}

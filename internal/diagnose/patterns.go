@@ -298,20 +298,6 @@ func orderOf(index string) model.Reason {
 	return reason.TheIndex.With(model.Args{Name: index})
 }
 
-// ShapeOf is equal for deadlocks of the same statements on the same indexes.
-func ShapeOf(d *model.Deadlock) string {
-	var sides []string
-	for _, p := range d.Parties {
-		side := p.Running().Shape
-		if p.Wants != nil {
-			side += " on " + p.Wants.Object + " " + p.Wants.Index
-		}
-		sides = addNew(sides, side)
-	}
-	slices.Sort(sides)
-	return PatternOf(d).Code + ": " + strings.Join(sides, " | ")
-}
-
 func addNew(list []string, item string) []string {
 	if slices.Contains(list, item) {
 		return list

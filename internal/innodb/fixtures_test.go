@@ -162,7 +162,7 @@ func FuzzReports(f *testing.F) {
 		ParseStatus(transactionsHeading + text)
 		for _, d := range append(scanAll(t, "\n"+text), ParseDeadlock(text, columns)) {
 			MaskReport(string(d.Raw))
-			if diagnose.ShapeOf(&d) == "" || len(d.Parties) == 0 && len(d.Problems) == 0 && d.ID != "" {
+			if diagnose.BugOf(&d).Key() == "" || len(d.Parties) == 0 && len(d.Problems) == 0 && d.ID != "" {
 				t.Fatalf("an empty report with no word why: %+v", d)
 			}
 		}

@@ -79,7 +79,7 @@ func Install(version string) error {
 	if version == "5.7" {
 		packages = []string{"mysql=5.7"}
 	}
-	return run("", "micromamba", append([]string{"create", "--quiet", "--yes", "--prefix", dir, "--channel", "conda-forge"}, packages...)...)
+	return Run("", "micromamba", append([]string{"create", "--quiet", "--yes", "--prefix", dir, "--channel", "conda-forge"}, packages...)...)
 }
 
 // pluginDir holds metadata_lock_info, once Install has unpacked it.
@@ -94,10 +94,16 @@ func installMariaDB(dir string) error {
 	if err := InstallPackages("mariadb-server-core", "mariadb-client"); err != nil {
 		return err
 	}
+	return Unpack(dir, "mariadb-server", "galera-4")
+}
+
+// Unpack puts the files of Debian's packages into a folder, and installs nothing.
+func Unpack(dir string, packages ...string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return run(dir, "sh", "-ec", `apt-get download mariadb-server galera-4; for deb in mariadb*.deb galera*.deb; do dpkg -x "$deb" .; rm "$deb"; done`)
+	const script = `apt-get download "$@"; for deb in *.deb; do dpkg -x "$deb" .; rm "$deb"; done`
+	return Run(dir, "sh", append([]string{"-ec", script, "unpack"}, packages...)...)
 }
 
 // InstallPackages installs those of Debian's packages that are missing.
@@ -113,10 +119,11 @@ func InstallPackages(packages ...string) error {
 	if os.Geteuid() != 0 {
 		return errors.New("installing packages needs root: run sudo apt-get install --no-install-recommends " + list)
 	}
-	return run("", "sh", "-c", "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "+list)
+	return Run("", "sh", "-c", "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "+list)
 }
 
-func run(dir, program string, args ...string) error {
+// Run runs a program to its end, in a folder.
+func Run(dir, program string, args ...string) error {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
 	if out, err := cmd.CombinedOutput(); err != nil {

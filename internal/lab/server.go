@@ -40,6 +40,12 @@ var WithHistory = []string{
 	"--performance-schema=ON", "--performance-schema-consumer-events-statements-current=ON", "--performance-schema-consumer-events-statements-history=ON",
 }
 
+// KeepLongHistory turns that consumer on or off, as doctor advises. It does nothing where performance_schema is off.
+func (s *Server) KeepLongHistory(on bool) error {
+	value := map[bool]string{true: "YES", false: "NO"}[on]
+	return s.Exec("UPDATE performance_schema.setup_consumers SET enabled = '" + value + "' WHERE name = 'events_statements_history_long'")
+}
+
 // TiDB is the Version of a cluster that Attach reached.
 const TiDB = "tidb"
 
@@ -175,7 +181,7 @@ func dataTemplate(version string) (string, error) {
 	} else {
 		options = append(options, "--initialize-insecure")
 	}
-	if err = run("", program, options...); err != nil {
+	if err = Run("", program, options...); err != nil {
 		return "", err
 	}
 	_ = os.Rename(dir, template) // another process may have got there first

@@ -20,7 +20,7 @@ func (st *Stage) Sysbench(workload string) (pid int, stop func()) {
 		st.Connect("app")
 	}
 	if st.Err == nil {
-		st.Err = run("", "sysbench", append(slices.Clone(options), "prepare")...)
+		st.Err = Run("", "sysbench", append(slices.Clone(options), "prepare")...)
 	}
 	cmd := exec.Command("sysbench", append(options, "--threads=32", "--time=0", "--mysql-ignore-errors=1213,1062", "run")...)
 	if st.Err == nil {

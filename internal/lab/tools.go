@@ -61,7 +61,7 @@ func (t *Tool) Install() error {
 	switch {
 	case t == Ghost:
 		_, file, _, _ := runtime.Caller(0) // the lab always runs from a clone
-		return run(filepath.Join(filepath.Dir(file), "ghost"), "go", "build", "-o", t.program(""), "github.com/github/gh-ost/go/cmd/gh-ost")
+		return Run(filepath.Join(filepath.Dir(file), "ghost"), "go", "build", "-o", t.program(""), "github.com/github/gh-ost/go/cmd/gh-ost")
 	case t.packages != nil:
 		return InstallPackages(t.packages...)
 	}
@@ -109,7 +109,12 @@ func (st *Stage) Launch(t *Tool, args ...string) *Running {
 	if st.Err == nil {
 		st.Err = t.Install()
 	}
-	r := &Running{cmd: exec.Command(t.program(st.Version), append(t.reach(st.Server), args...)...), exited: make(chan struct{})}
+	return st.Spawn(exec.Command(t.program(st.Version), append(t.reach(st.Server), args...)...))
+}
+
+// Spawn starts any program, which ends with the stage.
+func (st *Stage) Spawn(cmd *exec.Cmd) *Running {
+	r := &Running{cmd: cmd, exited: make(chan struct{})}
 	var input *os.File
 	if st.Err == nil {
 		r.output, input, st.Err = os.Pipe()
@@ -125,6 +130,16 @@ func (st *Stage) Launch(t *Tool, args ...string) *Running {
 		st.tools = append(st.tools, r)
 	}
 	return r
+}
+
+// Failure is its complaint, if it has already ended with one.
+func (r *Running) Failure() error {
+	select {
+	case <-r.exited:
+		return r.Finish()
+	default:
+		return nil
+	}
 }
 
 // Finish lets the tool run to its end, and returns its complaint if it failed.

@@ -176,12 +176,13 @@ func Denied(err error) bool {
 	return false
 }
 
-// WithoutPort is the host in a processlist's host:port.
-func WithoutPort(host string) string {
+// SplitHost takes a processlist's host:port apart. The port is 0 where there is none.
+func SplitHost(host string) (name string, port int) {
 	if at := strings.LastIndexByte(host, ':'); at >= 0 {
-		return host[:at]
+		port, _ = strconv.Atoi(host[at+1:]) // a paste can have hidden it
+		return host[:at], port
 	}
-	return host
+	return host, 0
 }
 
 // IDs writes numeric ids as a SQL list, and leaves out anything else.

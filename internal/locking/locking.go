@@ -87,6 +87,8 @@ const (
 	// Unconfirmed fits the lock, though the server does not say so. Unexplained means that nothing fits.
 	Unconfirmed Doubt = "unconfirmed"
 	Unexplained Doubt = "unexplained"
+	// ByWaiters is the statement in which all the row's clients wait, where the holder's own is not known.
+	ByWaiters Doubt = "waiters"
 )
 
 // Choice is certain when it has no doubt.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/diagnose"
 	"locktop/internal/sqltext"
 	"locktop/internal/timeline"
 	"locktop/internal/words"
@@ -52,6 +53,9 @@ func culprit(blame timeline.Blame, whole string) string {
 // Holding says how long the leading blocker keeps its lock, where that time goes, and what to do.
 func Holding(blame timeline.Blame) string {
 	b, _ := LeadingBlocker(blame)
+	if cause := b.Cause(); cause.Code == diagnose.WaiterScan { // how long it holds is then beside the point
+		return Sentence(Summary(cause)) + " " + Remedy(b)
+	}
 	if !b.Typical.Known() {
 		return Remedy(b)
 	}
@@ -187,7 +191,7 @@ func Blocker(b timeline.Blocker, width int) (lines []Line) {
 	add("Share", words.Percent(b.Share)+" of all waiting")
 	if !b.Uncharged {
 		add("Locked by", Statement(b.Hold()))
-		for _, field := range Source(b.Hold(), TagsOf(b.Origin)) {
+		for _, field := range Source(b.Hold(), TagsOf(b.Origin), b.Transcript) {
 			add(field[0], field[1])
 		}
 		add("Who", blockerWho(b))

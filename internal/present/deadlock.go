@@ -31,6 +31,22 @@ func DeadlockSummary(d *model.Deadlock) string {
 	return summary
 }
 
+// Bug names a deadlock's pattern, its tables and its places in the code.
+func Bug(bug diagnose.Bug) string {
+	text := bug.Pattern
+	if tables := strings.Join(bug.Tables, ", "); tables != "" {
+		text += " on " + tables
+	}
+	var places []string
+	for _, site := range bug.Sites {
+		places = append(places, place(TagsOf(site)))
+	}
+	if places != nil {
+		text += ", at " + words.List(slices.Compact(places))
+	}
+	return text
+}
+
 // Deadlock tells the cycle, side by side with the fix. What was not understood is shown raw.
 func Deadlock(d *model.Deadlock, width int) []Line {
 	lines := Strong.Paragraph(DeadlockSummary(d), width)

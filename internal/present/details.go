@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"locktop/internal/diagnose"
+	"locktop/internal/locking"
 	"locktop/internal/reason"
 	"locktop/internal/words"
 	"locktop/model"
@@ -25,11 +26,13 @@ func Details(g *diagnose.Graph, id string, more model.Details, width int) []Line
 	hold := g.Locking(id)
 	if len(g.Waiters(id)) > 0 && id != model.Unknown && s.Applier == "" {
 		add("Locked by", LockedBy(hold))
-		for _, field := range Source(hold, AllTags(hold)) {
+		for _, field := range Source(hold, AllTags(hold), s.Transcript(hold)) {
 			add(field[0], field[1])
 		}
 	}
+	lines = append(lines, longHistoryOffer(g.Snapshot, hold, width)...)
 	add("Transaction", Transaction(s.Trx, g.Snapshot.Server))
+	lines = append(lines, Process(g, id, width)...)
 	seen := transcriptOf(g, id, more)
 	if len(seen.Statements) == 1 && seen.Running {
 		running := seen.Statements[0]
@@ -75,6 +78,15 @@ func Details(g *diagnose.Graph, id string, more model.Details, width int) []Line
 		add("Pool", LeakAdvice(leak))
 	}
 	return lines
+}
+
+// longHistoryOffer repeats the reading's notice beside a statement that the long history would have kept.
+func longHistoryOffer(s *model.Snapshot, hold model.Hold, width int) []Line {
+	at := slices.IndexFunc(s.Notices, func(n model.Notice) bool { return n.Problem.Is(reason.LongHistoryOff) })
+	if at < 0 || DoubtOf(hold) != locking.Forgotten {
+		return nil
+	}
+	return Field("  next time", Plain.Span(Say(s.Notices[at].Fix)), width)
 }
 
 // transcriptOf prefers the reading's own statements, among which its locking one is marked.

@@ -61,7 +61,7 @@ func Failure(t *diagnose.Traced, withMeaning bool, width int) []Line {
 			add("Waited", fmt.Sprintf("as %s for %s, behind %s; %s when last seen", w.Waiter, Lock(w.Lock), words.Few(w.Blockers), timeCell(w.Age)))
 		}
 		add("Locked by", Statement(t.Hold))
-		for _, field := range Source(t.Hold, AllTags(t.Hold)) {
+		for _, field := range Source(t.Hold, AllTags(t.Hold), model.Transcript{}) {
 			add(field[0], field[1])
 		}
 		add("For good", Advice(t.Cause.ForGood))

@@ -1,6 +1,7 @@
 package present
 
 import (
+	"cmp"
 	"strings"
 
 	"locktop/internal/locking"
@@ -21,6 +22,7 @@ var doubtWords = map[locking.Doubt]struct{ brief, because string }{
 	locking.NotUnderstood: {"not understood", "it ran a statement whose text does not say what it locks"},
 	locking.Several:       {"several fit", "more than one of its statements could have taken the lock"},
 	locking.Unconfirmed:   {"unconfirmed", "the server does not say which statement took the lock"},
+	locking.ByWaiters:     {"as the waiters", "the row keeps changing hands among clients that all wait in this statement"},
 	locking.Unexplained:   {"none fits", "none of the statements that the server shows explains the lock"},
 }
 
@@ -94,12 +96,12 @@ func routineName(routine model.Routine) string {
 }
 
 // Source is the labelled lines that lead from a locking statement to the code, each as a label and its text.
-func Source(h model.Hold, tags sqltext.Tags) [][2]string {
+func Source(h model.Hold, tags sqltext.Tags, t model.Transcript) [][2]string {
 	via := Via(h.Via)
 	if via != "" && h.Via.Statement != "" {
 		via += ", by " + Brief(h.Via.Statement, false)
 	}
-	return [][2]string{{"Via", via}, {"From", Origin(tags.Lasting())}, {"Trace", tags.Trace()}}
+	return [][2]string{{"Via", via}, {"From", cmp.Or(Origin(tags.Lasting()), Between(t))}, {"Trace", tags.Trace()}}
 }
 
 // AllTags are those of a hold's statement, with the ones of its own request.

@@ -55,9 +55,10 @@ var deadlockWords = wording{
 		" events_statements_history",
 	reason.OnlyStepsSeen.Code: "the server keeps no statement history, so these are only the steps that were seen as they ran; turn on" +
 		" performance_schema and its events_statements_history",
-	reason.StepsForgotten.Code:     "the server's statement history no longer has all the steps of {list}",
-	reason.StepsUntimed.Code:       "the server does not time its statements, so their order is not known",
-	reason.RetriedByTiDB.Code:      "TiDB retried the statement, so no client saw this deadlock",
-	reason.StepsUntimedOnTiDB.Code: "TiDB does not keep when each statement began, so the sides cannot be interleaved",
-	reason.ClosedTheCycle.Code:     "its wait closed the cycle",
+	reason.StepsForgotten.Code:       "the server's statement history no longer has all the steps of {list}",
+	reason.StepsUntimed.Code:         "the server does not time its statements, so their order is not known",
+	reason.RetriedByTiDB.Code:        "TiDB retried the statement, so no client saw this deadlock",
+	reason.StepsUntimedOnTiDB.Code:   "TiDB does not keep when each statement began, so the sides cannot be interleaved",
+	reason.ClosedTheCycle.Code:       "its wait closed the cycle",
+	reason.StepsNeedLongHistory.Code: "{1}. The long history would keep them: {2}",
 }

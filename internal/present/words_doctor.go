@@ -33,4 +33,6 @@ var doctorWords = wording{
 		" Django, Laravel and GORM.",
 	reason.SummariesHide.Code:   "a transaction's earlier statements, and so the one that took the lock",
 	reason.GlobalKillHides.Code: "nothing, but a kill works only on the node that locktop has reached",
+	reason.LongHistoryHides.Code: "All but the last ten statements of a transaction, and so often the one that took the lock, and a " +
+		"deadlock's steps.",
 }

@@ -66,4 +66,6 @@ var evidenceWords = wording{
 	reason.WentAsKillCounted.Code:    "it went away as the server counted a kill",
 	reason.OpenOfNoAge.Code:          "it has a transaction open, whose age is not known",
 	reason.LocksOfNoAge.Code:         "holds row locks",
+	reason.OnlyWritesSeen.Code:       "and maybe others, in statements that were not seen",
+	reason.OpenedToWrite.Code:        "or has only locked rows of them",
 }

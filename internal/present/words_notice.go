@@ -108,4 +108,7 @@ var noticeWords = wording{
 	reason.FileMoved.Code:             "the recorder's file was deleted or moved",
 	reason.OnReplica.Code:             "the replica {name}: {1}",
 	reason.StoresSkipped.Code:         "TiKV does not list every wait: a store that fails to answer is skipped in silence",
+	reason.LongHistoryOff.Code:        "the server had forgotten a locking statement, which its long history would keep",
+	reason.TurnOnLongHistory.Code:     "{said}\nIt needs no restart, and 'NO' in place of 'YES' undoes it.{1}",
+	reason.LongHistoryLasts.Code:      " It keeps {count:statement}: about {time} at this server's average rate.",
 }

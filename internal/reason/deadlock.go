@@ -57,4 +57,5 @@ var (
 	RetriedByTiDB             = define("retried-by-tidb")
 	StepsUntimedOnTiDB        = define("steps-untimed-on-tidb")
 	ClosedTheCycle            = define("closed-the-cycle")
+	StepsNeedLongHistory      = define("steps-need-long-history")
 )

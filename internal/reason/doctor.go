@@ -24,4 +24,5 @@ var (
 	AddTags                         = define("add-tags")
 	SummariesHide                   = define("summaries-hide")
 	GlobalKillHides                 = define("global-kill-hides")
+	LongHistoryHides                = define("long-history-hides")
 )

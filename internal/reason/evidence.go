@@ -64,4 +64,6 @@ var (
 	WentAsKillCounted    = define("went-as-kill-counted")
 	OpenOfNoAge          = define("open-of-no-age")
 	LocksOfNoAge         = define("locks-of-no-age")
+	OnlyWritesSeen       = define("only-writes-seen")
+	OpenedToWrite        = define("opened-to-write")
 )

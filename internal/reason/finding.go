@@ -159,4 +159,5 @@ var (
 	IndexIsUnused          = define("index-is-unused")
 	IndexesUnseen          = define("indexes-unseen")
 	ProbablyAScan          = define("probably-a-scan")
+	WaitersScan            = define("waiters-scan")
 )

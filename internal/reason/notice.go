@@ -103,4 +103,7 @@ var (
 	FileMoved               = define("file-moved")
 	OnReplica               = define("on-replica")
 	StoresSkipped           = define("stores-skipped")
+	LongHistoryOff          = define("long-history-off")
+	TurnOnLongHistory       = define("turn-on-long-history")
+	LongHistoryLasts        = define("long-history-lasts")
 )

@@ -42,7 +42,7 @@ func noteDeadlock(j *model.Journal, s Sighting) {
 			return
 		}
 	}
-	shape := diagnose.ShapeOf(&s.Deadlock)
+	shape := diagnose.BugOf(&s.Deadlock).Key()
 	find := func(g model.DeadlockGroup) bool { return g.Shape == shape }
 	if len(j.Deadlocks) >= mostShapes && !slices.ContainsFunc(j.Deadlocks, find) {
 		shape = "other shapes"

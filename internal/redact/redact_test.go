@@ -79,7 +79,7 @@ const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID
 	Plan.Session Plan.Columns PlanStep.Cells
 	Details.Session Details.Program Kill.By Note.By Note.Incident Session.Channel Wait.Next Hold.ForeignKey
 	Charge.Root Charge.User Access.Column Access.Columns Access.Index Access.Mend Access.Obstacle Access.Table Wait.ForeignKey Session.Tool
-	Charge.Program GaveUp.User GaveUp.Behind Routine.Kind Routine.Name`
+	Charge.Program GaveUp.User GaveUp.Behind Routine.Kind Routine.Name Session.Library Written.Tables`
 
 // fill gives every string in a value a literal that names its field.
 func fill(v reflect.Value, field string) {

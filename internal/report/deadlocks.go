@@ -1,17 +1,8 @@
 package report
 
 import (
-	"bytes"
-	"cmp"
-	"fmt"
-	"io"
-	"maps"
-	"slices"
-
 	"locktop/internal/diagnose"
 	"locktop/internal/present"
-	"locktop/internal/safejson"
-	"locktop/internal/words"
 	"locktop/model"
 )
 
@@ -96,81 +87,4 @@ func deadlockOf(d *model.Deadlock) deadlockJSON {
 		out.Transactions = append(out.Transactions, party)
 	}
 	return out
-}
-
-// mostShapes bounds the summary, so that any log is read in fixed memory.
-const mostShapes = 1000
-
-type shapeJSON struct {
-	Shape string `json:"shape"`
-	Count int    `json:"count"`
-}
-
-// Deadlocks writes deadlocks one by one, and ends with a summary by shape.
-type Deadlocks struct {
-	Out       io.Writer
-	JSON, Raw bool
-	Width     int
-
-	count  int
-	shapes map[string]int
-}
-
-const deadlocksOpening = `{"format": 1, "deadlocks": [`
-
-// Add writes one deadlock.
-func (w *Deadlocks) Add(d model.Deadlock) error {
-	if w.count++; w.shapes == nil {
-		w.shapes = map[string]int{}
-	}
-	shape := diagnose.ShapeOf(&d)
-	if shape = shape[:min(len(shape), 2000)]; len(w.shapes) >= mostShapes && w.shapes[shape] == 0 {
-		shape = "other shapes"
-	}
-	w.shapes[string([]byte(shape))]++
-	var out bytes.Buffer
-	if w.JSON {
-		entry := deadlockOf(&d)
-		if w.Raw {
-			entry.Raw = string(d.Raw)
-		}
-		out.WriteString(map[bool]string{true: deadlocksOpening, false: ","}[w.count == 1] + "\n  ")
-		out.Write(safejson.Marshal(entry, ""))
-	} else {
-		lines := present.Deadlock(&d, w.Width)
-		if w.Raw && len(d.Parties) > 0 {
-			lines = append(append(lines, nil), present.Plain.Paragraph(string(d.Raw), 1<<20)...)
-		}
-		fmt.Fprintf(&out, "== Deadlock %d ==\n%s\n", w.count, present.Text(lines))
-	}
-	_, err := out.WriteTo(w.Out)
-	return err
-}
-
-// Count is how many have been written.
-func (w *Deadlocks) Count() int { return w.count }
-
-// Close writes the summary. Where there was no deadlock, text output says none.
-func (w *Deadlocks) Close(none string) error {
-	shapes := []shapeJSON{}
-	for _, shape := range slices.Sorted(maps.Keys(w.shapes)) {
-		shapes = append(shapes, shapeJSON{shape, w.shapes[shape]})
-	}
-	slices.SortStableFunc(shapes, func(a, b shapeJSON) int { return cmp.Compare(b.Count, a.Count) })
-	var text string
-	switch {
-	case w.JSON && w.count == 0:
-		text = deadlocksOpening + `], "shapes": []}` + "\n"
-	case w.JSON:
-		text = fmt.Sprintf("\n], \"shapes\": %s}\n", safejson.Marshal(shapes, "  "))
-	case w.count == 0:
-		text = none + "\n"
-	case w.count > 1:
-		text = fmt.Sprintf("== %s in %s ==\n", words.Count(w.count, "deadlock"), words.Count(len(shapes), "shape"))
-		for _, s := range shapes {
-			text += present.Text(present.Wrap(present.Plain.Span(fmt.Sprintf("%7d  ", s.Count)), present.Plain.Span(s.Shape), w.Width))
-		}
-	}
-	_, err := io.WriteString(w.Out, text)
-	return err
 }

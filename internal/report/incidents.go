@@ -78,6 +78,7 @@ type recurringJSON struct {
 	Waited    float64  `json:"waited_seconds"`
 	Incidents []string `json:"incidents"`
 	Summary   sentence `json:"summary"`
+	Fix       sentence `json:"fix"`
 }
 
 func wholeSeconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
@@ -115,7 +116,10 @@ func IncidentsJSON(h study.History) []byte {
 		}),
 		Recurring: mapped(h.Recurring(), func(r study.Recurring) recurringJSON {
 			ids := mapped(r, func(i *study.Incident) string { return i.ID })
-			return recurringJSON{r[0].Name(), cmp.Or(r[0].Cause.Code, "unknown"), len(r), rounded(r.Waited()), ids, sentence(recurrence(r, h))}
+			return recurringJSON{
+				Server: r[0].Name(), Cause: cmp.Or(r[0].Cause.Code, "unknown"), Count: len(r), Waited: rounded(r.Waited()),
+				Incidents: ids, Summary: sentence(recurrence(r, h)), Fix: sentence(present.Advice(r[len(r)-1].Fix)),
+			}
 		}),
 	})
 }
@@ -157,7 +161,7 @@ func recurrence(r study.Recurring, h study.History) string {
 	return fmt.Sprintf("The same cause, %d times %s: %s. %s lost, in incidents %s.", len(r), during, what, words.Span(math.Round(r.Waited())), words.Few(numbers))
 }
 
-// Incidents has a line for each incident and gap, and then for each cause that recurs. Ranked ones keep their order, and the gaps follow.
+// Incidents has each cause that recurs with its fix, and then a line for each incident and gap. Ranked ones keep their order, and the gaps follow.
 // No line is cut. With a width, what does not fit goes on below.
 func Incidents(h study.History, ranked bool, leftOut, width int) string {
 	type entry struct {
@@ -186,15 +190,19 @@ func Incidents(h study.History, ranked bool, leftOut, width int) string {
 	width = cmp.Or(width, math.MaxInt32)
 	lines := present.Plain.Paragraph(fmt.Sprintf("%s and %s. The recording runs from %s to %s; times are in %s.",
 		count, words.Count(len(h.Gaps), "gap"), local(h.First), local(h.Last), zone(h.Last)), width)
+	recurring := h.Recurring()
+	for _, r := range recurring {
+		lines = slices.Concat(lines, blank, present.Plain.Paragraph(recurrence(r, h), width))
+		if fix := present.Advice(r[len(r)-1].Fix); fix != "" {
+			lines = append(lines, present.Wrap(present.Plain.Span("  Fix  "), present.Plain.Span(fix), width)...)
+		}
+	}
+	if len(recurring) > 0 {
+		lines = append(lines, nil)
+	}
 	if len(entries) > 0 {
 		heading := []string{"N", "ID", "FROM", "FOR", "LOST", "MOST", "ENDED", "SERVER", "WHAT"}
 		lines = append(lines, incidentRows(append([][]string{heading}, mapped(entries, func(e entry) []string { return e.cells })...), width)...)
-	}
-	for at, r := range h.Recurring() {
-		if at == 0 {
-			lines = append(lines, nil)
-		}
-		lines = append(lines, present.Plain.Paragraph(recurrence(r, h), width)...)
 	}
 	return present.Text(lines)
 }

@@ -119,6 +119,7 @@ type serverJSON struct {
 type sessionJSON struct {
 	User          string        `json:"user,omitempty"`
 	Host          string        `json:"host,omitempty"`
+	Port          int           `json:"port,omitempty"`
 	Program       string        `json:"program,omitempty"`
 	PID           string        `json:"pid,omitempty"`
 	Applier       model.Applier `json:"applier,omitempty"`
@@ -144,6 +145,7 @@ type rootJSON struct {
 	HeldSeconds      float64   `json:"held_seconds,omitempty"`
 	Trace            string    `json:"trace_id,omitempty"`
 	codeJSON
+	processJSON
 	sessionJSON
 	Findings []findingJSON `json:"findings"`
 }
@@ -193,7 +195,10 @@ type transactionJSON struct {
 }
 
 func sessionOf(s *model.Session) sessionJSON {
-	out := sessionJSON{User: s.User, Host: s.Host, Program: s.Program, PID: s.PID, Applier: s.Applier, Channel: s.Channel, Schema: s.DB, Node: s.Node, Statement: string(s.Statement)}
+	out := sessionJSON{
+		User: s.User, Host: s.Host, Port: s.Port, Program: s.Program, PID: s.PID,
+		Applier: s.Applier, Channel: s.Channel, Schema: s.DB, Node: s.Node, Statement: string(s.Statement),
+	}
 	if s.Whole != "" {
 		out.Statement = string(s.Whole)
 	}
@@ -241,7 +246,7 @@ func snapshotOf(a *present.Answer) snapshotJSON {
 		return rootJSON{
 			ID: r.ID, Blocked: r.Blocked, Inferred: r.Inferred(), Evidence: sentence(present.Evidence(r.Certainty)), Guessed: g.Guessed(r.ID), Cycle: r.Cycle, Cause: sentence(present.Summary(r.Cause)),
 			LockingStatement: hold.Statement, LockingInferred: hold.Inferred(), LockingDoubt: string(present.DoubtOf(hold)), HeldSeconds: hold.Held.About(),
-			Trace: present.AllTags(hold).Trace(), codeJSON: codeOfRoot(g.Session(r.ID), hold),
+			Trace: present.AllTags(hold).Trace(), codeJSON: codeOfRoot(g.Session(r.ID), hold), processJSON: processOf(g.Session(r.ID)),
 			sessionJSON: sessionOf(g.Session(r.ID)), Findings: mapped(r.Findings, findingOf),
 		}
 	})

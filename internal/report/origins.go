@@ -9,7 +9,10 @@ import (
 
 // codeJSON leads from a root's or a blocker's locking statement to the application's code.
 type codeJSON struct {
-	Origin       originJSON      `json:"origin,omitempty"`
+	Origin originJSON `json:"origin,omitempty"`
+	// OriginAfter and OriginBefore are those of its neighbours, where a cut has lost its own.
+	OriginAfter  originJSON      `json:"origin_after,omitempty"`
+	OriginBefore originJSON      `json:"origin_before,omitempty"`
 	Via          []model.Routine `json:"via,omitempty"`
 	ViaStatement model.SQL       `json:"via_statement,omitempty"`
 	IdleAfter    *pauseJSON      `json:"idle_after,omitempty"`
@@ -38,9 +41,11 @@ type timedJSON struct {
 	Idle      float64    `json:"idle_seconds,omitempty"`
 }
 
-func originOf[Text ~string](statement Text) originJSON {
+func originOf[Text ~string](statement Text) originJSON { return originIn(present.TagsOf(statement)) }
+
+func originIn(tags sqltext.Tags) originJSON {
 	origin := originJSON{}
-	for _, tag := range present.TagsOf(statement) {
+	for _, tag := range tags.Lasting() {
 		origin[tag.Key] = tag.Value
 	}
 	return origin
@@ -48,7 +53,8 @@ func originOf[Text ~string](statement Text) originJSON {
 
 // codeOf writes each statement as spell does.
 func codeOf(origin model.SQL, via *model.Via, pause model.Pause, t model.Transcript, spell func(string) string) codeJSON {
-	code := codeJSON{Origin: originOf(origin)}
+	before, after := t.AroundLocking()
+	code := codeJSON{Origin: originOf(origin), OriginAfter: originIn(before), OriginBefore: originIn(after)}
 	if via != nil {
 		code.Via, code.ViaStatement = via.Routines, via.Statement
 	}
@@ -70,6 +76,22 @@ func codeOf(origin model.SQL, via *model.Via, pause model.Pause, t model.Transcr
 
 func codeOfRoot(s *model.Session, hold model.Hold) codeJSON {
 	return codeOf(hold.Statement, hold.Via, hold.Pause, s.Transcript(hold), func(text string) string { return text })
+}
+
+// processJSON leads from a root to the program behind it.
+type processJSON struct {
+	Library         string     `json:"client_library,omitempty"`
+	Written         []string   `json:"tables_written,omitempty"`
+	WrittenInferred bool       `json:"tables_written_inferred,omitempty"`
+	LastOrigin      originJSON `json:"last_origin,omitempty"`
+}
+
+func processOf(s *model.Session) processJSON {
+	process := processJSON{Library: s.Library, LastOrigin: originIn(s.Transcript(model.Hold{}).LastPlace())}
+	if s.Written != nil {
+		process.Written, process.WrittenInferred = s.Written.Tables, !s.Written.Certainty.IsSure()
+	}
+	return process
 }
 
 func codeOfBlocker(b timeline.Blocker) codeJSON {

@@ -51,7 +51,7 @@ func TestJSONNames(t *testing.T) {
 	for count, want := range [][]string{
 		{`{"format":1,"deadlocks":[],`},
 		{`"victim":"4602","pattern":"opposite-order"`, `"transactions":[{"connection":"4602"`, `"statement":"UPDATE orders`, `"waits_for":{"table":"shop.orders"`},
-		{`"count":2}]}`},
+		{`"count":2,"pattern":"opposite-order","tables":["shop.orders","shop.pay_flow"]`},
 	} {
 		var out bytes.Buffer
 		w := Deadlocks{Out: &out, JSON: true}

@@ -48,7 +48,7 @@ func reading(a *present.Answer, width int) []present.Line {
 		section("Fixes", present.Fixes(g, a.Fixes, v.Width))
 	}
 	for _, root := range present.LeadingRoots(g, mostRoots) {
-		section("Root "+present.Who(g.Session(root.ID)), present.Remedies(root, v.Width))
+		section("Root "+present.Who(g.Session(root.ID)), append(present.Remedies(root, v.Width), present.Process(g, root.ID, v.Width)...))
 	}
 	section("Transactions "+present.CountTransactions(g, v), present.Transactions(g, v).Lines(mostTransactions))
 	section("Metadata locks", present.Metadata(g, v).Lines(mostTransactions))

@@ -68,7 +68,7 @@ func pileUpTicket(i *study.Incident, view present.View) ticket {
 		title: "Lock incident", prevent: cmp.Or(present.Advice(root.Cause.ForGood), present.Say(root.Cause.Now)),
 		what: [][2]string{
 			{"Impact", impact}, {"Root", plain(i.Summary() + otherRoots(i))},
-			{"Locked by", lockedBy(hold, present.Source(hold, present.AllTags(hold)))}, {"Cause", plain(present.Sentence(present.Summary(root.Cause)))},
+			{"Locked by", lockedBy(hold, present.Source(hold, present.AllTags(hold), g.Session(root.ID).Transcript(hold)))}, {"Cause", plain(present.Sentence(present.Summary(root.Cause)))},
 		},
 		evidence: slices.Concat([]present.Line{present.Plain.Say("At its worst, " + local(g.Snapshot.TakenAt) + ":")}, present.Tree(g, view).Lines(mostRows), blank,
 			present.Details(g, root.ID, model.Details{}, pageWidth), blank, present.Fixes(g, g.Fixes(), pageWidth)),
@@ -107,7 +107,7 @@ func contentionTicket(i *study.Incident, view present.View) ticket {
 		return t
 	}
 	hold := top.Hold()
-	t.what = append(t.what, [2]string{"Locked by", lockedBy(hold, present.Source(hold, present.TagsOf(top.Origin)))}, [2]string{"Held", plain(present.HoldTimes(top))},
+	t.what = append(t.what, [2]string{"Locked by", lockedBy(hold, present.Source(hold, present.TagsOf(top.Origin), top.Transcript))}, [2]string{"Held", plain(present.HoldTimes(top))},
 		[2]string{"Cause", plain(present.Sentence(present.Summary(top.Cause())))})
 	t.prevent = present.Remedy(top)
 	t.evidence = slices.Concat(present.Blame(i.Blame, view).Lines(mostRows), blank, present.Blocker(top, pageWidth), present.Rankings(i.Blame, mostRows/2))
@@ -119,7 +119,7 @@ func deadlockTicket(i *study.Incident) ticket {
 	for _, shape := range i.Shapes {
 		caught += shape.Caught
 	}
-	impact := fmt.Sprintf("%s, each of which rolled a transaction back; %d caught, in %s", words.Count(i.Deadlocks, "deadlock"), min(int64(caught), i.Deadlocks), words.Count(len(i.Shapes), "shape"))
+	impact := fmt.Sprintf("%s, each of which rolled a transaction back; %d caught, from %s", words.Count(i.Deadlocks, "deadlock"), min(int64(caught), i.Deadlocks), words.Count(len(i.Shapes), "bug"))
 	t := ticket{title: "Deadlocks", what: [][2]string{{"Impact", impact}}}
 	if caught == 0 {
 		t.what[0][1] = words.Count(i.Deadlocks, "deadlock") + ", by the server's count"

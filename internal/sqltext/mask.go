@@ -77,7 +77,7 @@ func HidePasswords(sql string) string {
 
 // commentHoldsPassword reads tags one by one, decoded: a route can end in "password", and a URL can hide one behind percent signs.
 func commentHoldsPassword(t token) bool {
-	if tags := tagsIn(t); tags != nil {
+	if tags := pairsIn(t); tags != nil && callerIn(blockBody(t)) == "" {
 		return slices.ContainsFunc(tags, Tag.holdsPassword)
 	}
 	return HoldsPassword(t.text) || HoldsPassword(decodeTag(t.text))

@@ -20,31 +20,45 @@ const (
 )
 
 var (
-	// sqlcommenter writes key='url%20encoded', and marginalia key:value. Both put commas between.
-	commenterTag  = regexp.MustCompile(`^\s*([\w.%-]{1,40})='((?:\\'|[^'])*)'\s*(?:,|$)`)
+	// sqlcommenter writes key='url%20encoded', and marginalia key:value. Both put commas between. Python's leaves a number bare.
+	commenterTag  = regexp.MustCompile(`^\s*([\w.%-]{1,40})=(?:'((?:\\'|[^'])*)'|(-?[\d.]+|True|False))\s*(?:,|$)`)
 	marginaliaKey = regexp.MustCompile(`(?:^|,\s?)([A-Za-z_][\w.-]{0,39}):`)
 )
 
 func tagsOf(tokens []token) (tags Tags) {
+	found := headerTags(tokens)
 	for _, t := range tokens {
-		for _, tag := range tagsIn(t) {
-			tag.Key = strings.Join(strings.Fields(tag.Key), " ")
-			if !tag.holdsPassword() && strings.TrimSpace(tag.Value) != "" && len(tags) < maxTags && tags.Get(tag.Key) == "" {
-				oneLine := strings.Join(strings.Fields(tag.Value), " ")
-				tag.Value = strings.TrimSpace(strings.ToValidUTF8(oneLine[:min(len(oneLine), maxTagLength)], ""))
-				tags = append(tags, tag)
-			}
+		if caller := callerIn(blockBody(t)); caller != "" {
+			found = append(found, Tag{callerKey, caller})
+		} else {
+			found = append(found, pairsIn(t)...)
+		}
+	}
+	for _, tag := range found {
+		tag.Key = strings.Join(strings.Fields(tag.Key), " ")
+		if !tag.holdsPassword() && strings.TrimSpace(tag.Value) != "" && len(tags) < maxTags && tags.Get(tag.Key) == "" {
+			oneLine := strings.Join(strings.Fields(tag.Value), " ")
+			tag.Value = strings.TrimSpace(strings.ToValidUTF8(oneLine[:min(len(oneLine), maxTagLength)], ""))
+			tags = append(tags, tag)
 		}
 	}
 	return tags
 }
 
-// tagsIn is nil unless the token is a comment that has nothing but tags.
-func tagsIn(t token) Tags {
+// blockBody is "" unless the token is a block comment, and no hint to the optimizer.
+func blockBody(t token) string {
 	if t.class != comment || !strings.HasPrefix(t.text, "/*") || strings.HasPrefix(t.text, "/*+") {
+		return ""
+	}
+	return strings.TrimSpace(t.text[2 : len(t.text)-2])
+}
+
+// pairsIn is nil unless the token is a comment that has nothing but keys and their values.
+func pairsIn(t token) Tags {
+	body := blockBody(t)
+	if body == "" {
 		return nil
 	}
-	body := strings.TrimSpace(t.text[2 : len(t.text)-2])
 	return append(commenterTags(body), marginaliaTags(body)...)
 }
 
@@ -58,7 +72,7 @@ func commenterTags(body string) (tags Tags) {
 		if match == nil {
 			return nil
 		}
-		tags = append(tags, Tag{decodeTag(match[1]), decodeTag(match[2])})
+		tags = append(tags, Tag{decodeTag(match[1]), decodeTag(match[2] + match[3])})
 		body = body[len(match[0]):]
 	}
 	return tags
@@ -101,9 +115,12 @@ func (tags Tags) Get(keys ...string) string {
 	return ""
 }
 
+// callerKey is that of a comment which only names the code.
+const callerKey = "caller"
+
 // The keys by which the frameworks name a place in the code, the most exact first.
 var (
-	fileKeys       = []string{"source_location", "file", "filename", "caller", "line"}
+	fileKeys       = []string{"source_location", "file", "filename", callerKey, "line"}
 	routeKeys      = []string{"route", "endpoint"}
 	jobKeys        = []string{"job", "task", "celery_task", "worker_class"}
 	controllerKeys = []string{"namespaced_controller", "controller_with_namespace", "controller"}
@@ -120,10 +137,14 @@ func (tags Tags) File() string {
 	return file
 }
 
-// Handler is the job, the route or the controller and its action, or "".
+// Handler is the job, the route, the controller and its action, or a caller beside a file, or "".
 func (tags Tags) Handler() string {
 	action := strings.Trim(tags.Get(controllerKeys...)+"#"+tags.Get(actionKeys...), "#")
-	return cmp.Or(tags.Get(jobKeys...), tags.Get(routeKeys...), action)
+	caller := tags.Get(callerKey)
+	if caller == tags.Get(fileKeys...) {
+		caller = ""
+	}
+	return cmp.Or(tags.Get(jobKeys...), tags.Get(routeKeys...), action, caller)
 }
 
 // Trace is the id by which the request can be found in the application's own logs, or "".
@@ -145,7 +166,9 @@ func (tags Tags) Lasting() (lasting Tags) {
 	for _, tag := range tags {
 		switch {
 		case ContainsFold(routeKeys, tag.Key):
-			lasting = append(lasting, Tag{tag.Key, withoutIDs(tag.Value)})
+			lasting = append(lasting, Tag{tag.Key, withoutIDs(queryString.ReplaceAllString(tag.Value, ""), "/")})
+		case tag.Key == callerKey:
+			lasting = append(lasting, Tag{tag.Key, withoutIDs(tag.Value, " ")})
 		case ContainsFold(placeKeys, tag.Key), !perRequestKey.MatchString(tag.Key) && !looksLikeID.MatchString(tag.Value):
 			lasting = append(lasting, tag)
 		}
@@ -153,14 +176,14 @@ func (tags Tags) Lasting() (lasting Tags) {
 	return lasting
 }
 
-func withoutIDs(route string) string {
-	segments := strings.Split(queryString.ReplaceAllString(route, ""), "/")
+func withoutIDs(text, separator string) string {
+	segments := strings.Split(text, separator)
 	for i, segment := range segments {
 		if looksLikeID.MatchString(segment) {
 			segments[i] = ":id"
 		}
 	}
-	return strings.Join(segments, "/")
+	return strings.Join(segments, separator)
 }
 
 // Place keeps only the keys that name a place in the code. Any other key may differ for each request.

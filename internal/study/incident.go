@@ -7,6 +7,7 @@ import (
 
 	"locktop/internal/diagnose"
 	"locktop/internal/present"
+	"locktop/internal/remedy"
 	"locktop/internal/sqltext"
 	"locktop/internal/timeline"
 	"locktop/model"
@@ -27,7 +28,9 @@ type Incident struct {
 	Tables, Users []string
 	// Origin is a comment with the tags of the statement that took the lock.
 	Origin model.SQL
-	Notes  []model.Note
+	// Fix keeps it from coming back.
+	Fix   remedy.Advice
+	Notes []model.Note
 	// Times counts the incidents of its cause in the week that ends with it.
 	Times int
 }
@@ -37,8 +40,8 @@ type Cause struct {
 	Trouble timeline.Trouble
 	// Code is that of a finding or of a deadlock's pattern, and Site the tags that name the code.
 	Code, Table, Site, User string
-	// Shape is that of the locking statement, or of the deadlock.
-	Shape string
+	// Kind is the locking statement's verb and table where no tags name its code, or else the key of the deadlock's bug.
+	Kind string
 }
 
 // Name is that of the incident's server.
@@ -75,7 +78,7 @@ func (i *Incident) analysePileUp(limits model.Limits) {
 	i.Graph = diagnose.Analyze(i.Peak, limits)
 	root := present.LeadingRoot(i.Graph)
 	hold := i.Graph.Locking(root.ID)
-	i.Root = root.ID
+	i.Root, i.Fix = root.ID, root.Cause.ForGood
 	i.setCause(root.Cause.Code, hold.Statement, i.Graph.Waiters(root.ID)[0].Lock, i.Graph.Session(root.ID).User)
 	for _, w := range i.Peak.Waits {
 		i.involve(w.Lock, "")
@@ -90,6 +93,7 @@ func (i *Incident) analysePileUp(limits model.Limits) {
 func (i *Incident) analyseBlame() {
 	if b, caught := present.LeadingBlocker(i.Blame); caught {
 		i.setCause(b.Cause().Code, b.Origin+b.Statement, b.Lock, b.User)
+		i.Fix = b.Cause().ForGood
 	}
 	const notable = 0.05
 	for _, b := range i.Blame.Blockers {
@@ -112,7 +116,8 @@ func (i *Incident) analyseDeadlocks() {
 		}
 	}
 	// Which party is listed first is chance.
-	i.Root, i.Cause.Shape, i.Cause.Site, i.Cause.User = commonest.Victim, diagnose.ShapeOf(commonest), "", ""
+	i.Root, i.Cause.Kind, i.Cause.Site, i.Cause.User = commonest.Victim, diagnose.BugOf(commonest).Key(), "", ""
+	i.Fix = diagnose.PatternOf(commonest).Fix
 	if len(i.Tables) > 0 {
 		i.Cause.Table = slices.Min(i.Tables)
 	}
@@ -120,7 +125,7 @@ func (i *Incident) analyseDeadlocks() {
 
 func (i *Incident) setCause(code string, statement model.SQL, lock model.Lock, user string) {
 	st := sqltext.Parse(statement, false)
-	i.Cause = Cause{Trouble: i.Trouble, Code: code, Table: lock.Object, Site: st.Tags.Site(), User: user, Shape: st.Shape}
+	i.Cause = Cause{Trouble: i.Trouble, Code: code, Table: lock.Object, Site: st.Tags.Site(), User: user, Kind: timeline.KindOf(st)}
 	i.Origin = model.SQL(st.Tags.Comment())
 	i.involve(lock, user)
 }
@@ -135,4 +140,4 @@ func (i *Incident) involve(lock model.Lock, user string) {
 }
 
 // isKnown is false where too little was seen to call two causes the same.
-func (c Cause) isKnown() bool { return c.Shape != "" || c.Table != "" && c.User != "" }
+func (c Cause) isKnown() bool { return c.Kind != "" || c.Site != "" || c.Table != "" && c.User != "" }

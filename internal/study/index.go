@@ -201,12 +201,19 @@ func SegmentsIn(ctx context.Context, segments []recording.Segment, window record
 	return kept, err
 }
 
-// EachDeadlock goes through those that a recording has caught in a window, once each.
-func EachDeadlock(segments []recording.Segment, window recording.Window, each func(model.Deadlock) error) (damage, err error) {
+// EachDeadlock goes through those that a recording has caught in a window, once each. It also gives the server's own count.
+func EachDeadlock(segments []recording.Segment, window recording.Window, each func(model.Deadlock) error) (counted int64, damage, err error) {
 	var last string
+	var before model.Mark
 	for _, segment := range segments {
 		more, err := readSegment(segment, func(reader *recording.Reader) error {
 			for _, mark := range reader.Marks() {
+				if window.Has(mark.At) {
+					counted += model.Grow([]model.Mark{before, mark}).Deadlocks.Amount
+				}
+				if mark.Counters.Deadlocks != nil {
+					before = mark
+				}
 				for _, d := range reader.Deadlocks(mark.Seq) {
 					// A recorder that starts again sees the server's latest again.
 					if window.Has(mark.At) && d.ID+d.Stamp != last {
@@ -220,8 +227,8 @@ func EachDeadlock(segments []recording.Segment, window recording.Window, each fu
 			return nil
 		})
 		if damage = cmp.Or(damage, more); err != nil {
-			return damage, err
+			return counted, damage, err
 		}
 	}
-	return damage, nil
+	return counted, damage, nil
 }

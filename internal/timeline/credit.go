@@ -46,6 +46,9 @@ func (i *Incident) covers(kill model.Kill) bool {
 	if kill.Outcome == model.Refused || run != (model.Run{}) && !run.Same(i.Server.Run) || i.From.Sub(kill.At) > killSlack || kill.At.Sub(i.Until) > rootPatience {
 		return false
 	}
+	if i.Trouble == DeadlockBurst { // the server has ended each of those itself
+		return slices.ContainsFunc(i.Shapes, func(s DeadlockShape) bool { return s.Example.Party(kill.Target.Session.ID) != nil })
+	}
 	isTarget := func(stall Stall) bool { return stall.Root == kill.Target.Session.ID && stall.lastedUntil(kill.At) }
 	return i.Calm.IsZero() || kill.At.Sub(i.Calm) <= killSlack || slices.ContainsFunc(i.Stalls, isTarget)
 }

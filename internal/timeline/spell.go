@@ -34,12 +34,20 @@ type spell struct {
 }
 
 // stallCause is what two roots have in common if the same code made them.
-type stallCause struct{ Table, Shape, Site, User string }
+type stallCause struct{ Table, Kind, Site, User string }
+
+// KindOf stands for a statement's place in the code, where no tags name that. One line can send many forms of a statement.
+func KindOf(st *sqltext.Statement) string {
+	if st.Tags.Site() != "" {
+		return ""
+	}
+	return sqltext.Parse(st.Shape, st.Cut).Gist()
+}
 
 func causeOf(g *diagnose.Graph, root string) stallCause {
 	hold := g.Locking(root)
 	st := sqltext.Parse(hold.Statement, hold.Cut)
-	return stallCause{g.Waiters(root)[0].Lock.Object, st.Shape, st.Tags.Site(), g.Session(root).User}
+	return stallCause{g.Waiters(root)[0].Lock.Object, KindOf(st), st.Tags.Site(), g.Session(root).User}
 }
 
 const (
@@ -245,20 +253,14 @@ func (sp *spell) pause(s *step) {
 // catch counts each of a burst's deadlocks once.
 func (sp *spell) catch(deadlocks []model.Deadlock) {
 	const remembered = 20
-	known := func(d model.Deadlock) int {
-		if d.NoSteps.IsZero() && len(d.Steps) > 0 {
-			return 2
-		}
-		return min(len(d.Steps), 1)
-	}
 	for _, d := range deadlocks {
 		if slices.Contains(sp.Caught, d.ID) {
 			continue
 		}
 		sp.Caught = append(sp.Caught[max(len(sp.Caught)-remembered, 0):], d.ID)
-		shape := diagnose.ShapeOf(&d)
-		switch at := slices.IndexFunc(sp.Shapes, func(other DeadlockShape) bool { return diagnose.ShapeOf(&other.Example) == shape }); {
-		case at >= 0 && known(d) >= known(sp.Shapes[at].Example):
+		bug := diagnose.BugOf(&d).Key()
+		switch at := slices.IndexFunc(sp.Shapes, func(other DeadlockShape) bool { return diagnose.BugOf(&other.Example).Key() == bug }); {
+		case at >= 0 && diagnose.IsBetterExample(&d, &sp.Shapes[at].Example):
 			sp.Shapes[at] = DeadlockShape{sp.Shapes[at].Caught + 1, d}
 		case at >= 0:
 			sp.Shapes[at].Caught++

@@ -18,6 +18,7 @@ type queue struct {
 	// passed are the holders at the last time that the waiters were surely served.
 	passed []holder
 
+	clients   clients
 	hold      hold
 	handovers int
 	// turns are how long the last two holders kept the lock.
@@ -76,6 +77,9 @@ func (q *queue) look(s *model.Snapshot, now sighting, number int64) model.Queue 
 	}
 	q.dateHold(s.TakenAt, now)
 	sum := q.summary(s.TakenAt)
+	if q.clients.learn(now); q.handovers > 0 {
+		sum.WaitedIn = q.clients.common(now)
+	}
 	if unbroken && len(now.holders) > 0 && len(q.last.holders) > 0 {
 		sum.Ended = new(q.holdsEnded(events))
 	}

@@ -45,7 +45,7 @@ func (t *Tracker) Look(s *model.Snapshot) {
 	}
 	for _, key := range keys {
 		if t.queues[key] == nil {
-			t.queues[key] = &queue{}
+			t.queues[key] = &queue{clients: clients{}}
 		}
 		q, now := t.queues[key], sight(g, waits[key])
 		s.Queues = append(s.Queues, q.look(s, now, t.nextNumber(s)))

@@ -80,7 +80,9 @@ func (p *pasted) readThreads() {
 			fallthrough
 		default:
 			known := p.thread(t.Connection)
-			t.Thread, t.Host = cmp.Or(t.Thread, known.Thread.Thread), link.WithoutPort(t.Host)
+			if t.Thread = cmp.Or(t.Thread, known.Thread.Thread); t.Port == 0 {
+				t.Host, t.Port = link.SplitHost(t.Host)
+			}
 			if t.Command == "" || known.isListedAsWaiting() && !paste.IsWaitingState(t.State) {
 				known.Thread.Thread = t.Thread
 			} else {

@@ -44,6 +44,10 @@ func (r reader) read(need fact.Need) {
 		r.programs(keys)
 	case f.History.Name:
 		r.statements(&f.History, keys)
+	case f.LongHistory.Name:
+		r.longHistory(keys)
+	case f.LongHistoryByText.Name:
+		r.longHistoryByText(keys)
 	case f.Current.Name:
 		r.statements(&f.Current, keys)
 	case f.StillRunning.Name:
@@ -53,7 +57,7 @@ func (r reader) read(need fact.Need) {
 	case f.Failures.Name:
 		r.failures(keys)
 	case f.Kills.Name:
-		events, err := r.events("(event_name = 'statement/sql/kill' AND mysql_errno = 0 OR mysql_errno = 1317)", nil)
+		events, err := r.events(shortHistory+"(event_name = 'statement/sql/kill' AND mysql_errno = 0 OR mysql_errno = 1317)", nil)
 		f.Kills.Put(fact.All, events, err)
 	case f.Lockers.Name:
 		r.lockers()
@@ -134,7 +138,7 @@ func scanVariable(row link.Row) facts.Variable {
 
 func (r reader) globalStatus() {
 	fill(r, &r.facts.GlobalStatus, fact.All, scanVariable, `SHOW GLOBAL STATUS WHERE Variable_name IN ('Threads_connected', 'Performance_schema_thread_instances_lost', 'Com_lock_tables',
-		'Com_backup', 'Com_kill', 'Handler_rollback', 'Max_execution_time_exceeded', 'Max_statement_time_exceeded',
+		'Questions', 'Uptime', 'Com_backup', 'Com_kill', 'Handler_rollback', 'Max_execution_time_exceeded', 'Max_statement_time_exceeded',
 		'Innodb_row_lock_current_waits', 'Innodb_row_lock_waits', 'Innodb_row_lock_time')`)
 }
 
@@ -155,9 +159,12 @@ func (r reader) instruments() {
 	if r.facts.Server.PerformanceSchema {
 		_ = r.conn.Each(r.ctx, `SELECT (SELECT enabled FROM performance_schema.setup_instruments WHERE name = ?) AS metadata,
 			(SELECT MAX(enabled = 'NO') FROM performance_schema.setup_consumers WHERE name IN ('global_instrumentation',
-			'thread_instrumentation', 'events_statements_current', 'events_statements_history')) AS history_off`, func(row link.Row) {
+			'thread_instrumentation', 'events_statements_current', 'events_statements_history')) AS history_off,
+			(SELECT enabled FROM performance_schema.setup_consumers WHERE name = ?) AS long_history,
+			@@performance_schema_events_statements_history_long_size AS long_size`, func(row link.Row) {
 			on.Metadata, on.History = row.Text("metadata") == "YES", row.Text("history_off") == "0"
-		}, facts.MetadataInstrument)
+			on.LongHistory, on.LongHistorySize = on.History && row.Text("long_history") == "YES", row.Int("long_size")
+		}, facts.MetadataInstrument, facts.LongHistoryConsumer)
 	}
 	if r.isMariaDB() {
 		_ = r.conn.Each(r.ctx, "SELECT 1 FROM information_schema.plugins WHERE plugin_name = 'METADATA_LOCK_INFO' AND plugin_status = 'ACTIVE'",

@@ -30,7 +30,7 @@ func scanThread(textLength int) func(link.Row) facts.Thread {
 		}
 		t.Cut = fills(t.Statement, textLength)
 		if t.Thread == "" {
-			t.Host = link.WithoutPort(t.Host)
+			t.Host, t.Port = link.SplitHost(t.Host)
 		}
 		return t
 	}
@@ -94,7 +94,7 @@ func (r reader) programs(connections []string) {
 func (r reader) statements(table *fact.Table[facts.Event], threads []string) {
 	finished := ""
 	if table == &r.facts.History {
-		finished = "thread_id IN (" + link.IDs(threads...) + ")"
+		finished = shortHistory + "thread_id IN (" + link.IDs(threads...) + ")"
 	}
 	events, err := r.events(finished, threads)
 	live.File(table, threads, func(e facts.Event) string { return e.Thread }, events, err)
@@ -105,11 +105,40 @@ func (r reader) failures(threads []string) {
 	if !slices.Contains(threads, fact.All) {
 		condition, threadOf = condition+" AND thread_id IN ("+link.IDs(threads...)+")", func(e facts.Event) string { return e.Thread }
 	}
-	events, err := r.events(condition, nil)
+	events, err := r.events(shortHistory+condition, nil)
 	live.File(&r.facts.Failures, threads, threadOf, slices.DeleteFunc(events, func(e facts.Event) bool { return e.EndID == 0 }), err)
 }
 
-// events reads the finished statements that meet a condition, if there is one,
+// These go before a condition.
+const (
+	shortHistory = "events_statements_history WHERE "
+	longHistory  = "events_statements_history_long WHERE "
+)
+
+// longHistoryReach bounds the events that are read of one transaction.
+const longHistoryReach = 1000
+
+func (r reader) longHistory(spans []string) {
+	var conditions []string
+	for _, span := range spans {
+		thread, until := facts.SpanOf(span)
+		conditions = append(conditions, fmt.Sprintf("thread_id = %s AND event_id BETWEEN %d AND %d", link.IDs(thread), max(until-longHistoryReach, 0), until))
+	}
+	events, err := r.events(longHistory+strings.Join(conditions, " OR "), nil)
+	for _, span := range spans {
+		thread, _ := facts.SpanOf(span)
+		r.facts.LongHistory.Put(span, slices.DeleteFunc(slices.Clone(events), func(e facts.Event) bool { return e.Thread != thread }), err)
+	}
+}
+
+// longHistoryByText sends checksums, so that no text of the application's goes back to the server.
+func (r reader) longHistoryByText(checksums []string) {
+	condition := fmt.Sprintf("CRC32(LEFT(CAST(sql_text AS BINARY), %d)) IN (%s)", facts.ComparedText, link.IDs(checksums...))
+	events, err := r.events(longHistory+condition, nil)
+	live.File(&r.facts.LongHistoryByText, checksums, func(e facts.Event) string { return facts.TextKey(e.SQL) }, events, err)
+}
+
+// events reads the finished statements of a history that meet a condition, if there is one,
 // and some threads' running statements. The timers count from the server's
 // start, so it also reads its own timer, which is the present.
 func (r reader) events(finished string, running []string) ([]facts.Event, *fact.Failure) {
@@ -122,7 +151,7 @@ func (r reader) events(finished string, running []string) ([]facts.Event, *fact.
 	own := r.ownThread()
 	statement := selectFrom + "events_statements_current WHERE end_event_id IS NULL AND thread_id IN (" + link.IDs(append(slices.Clone(running), own)...) + ")"
 	if finished != "" {
-		statement = selectFrom + "events_statements_history WHERE " + finished + " UNION ALL " + statement
+		statement = selectFrom + finished + " UNION ALL " + statement
 	}
 	var now uint64
 	var timers [][2]uint64

@@ -135,7 +135,7 @@ func (r reader) readTexts(ctx context.Context, digests []string) {
 func scanProcess(row link.Row) process {
 	_, trx, _ := strings.Cut(row.Text("txnstart"), "(")
 	return process{
-		node: row.Text("instance"), id: row.Text("id"), user: row.Text("user"), host: link.WithoutPort(row.Text("host")), db: row.Text("db"),
+		node: row.Text("instance"), id: row.Text("id"), user: row.Text("user"), host: row.Text("host"), db: row.Text("db"),
 		idle: row.Text("command") == "Sleep", time: model.Clocked(row.Float("time")), statement: row.Text("info"), digest: row.Text("digest"),
 		trx: strings.TrimSuffix(trx, ")"), clock: row.Float("clock"),
 	}

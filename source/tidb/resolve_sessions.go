@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"locktop/internal/link"
 	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -49,7 +50,8 @@ func (r *reading) findSessions() {
 			p.node = near
 		}
 		s := r.connection(p.node, p.id, false)
-		s.User, s.Host, s.DB, s.Idle, s.Time, s.Statement = p.user, p.host, p.db, p.idle, p.time, model.SQL(p.statement)
+		s.User, s.DB, s.Idle, s.Time, s.Statement = p.user, p.db, p.idle, p.time, model.SQL(p.statement)
+		s.Host, s.Port = link.SplitHost(p.host)
 		s.Cut = len(p.statement) >= pollText
 		s.digest, s.row.id, r.now, all = p.digest, p.trx, p.clock, append(all, s)
 	}

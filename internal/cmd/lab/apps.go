@@ -5,9 +5,11 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"locktop/internal/lab"
@@ -16,35 +18,41 @@ import (
 
 // scoreApps runs the named applications on the named servers, or else all on all, and prints a Markdown table.
 func scoreApps(ctx context.Context, names []string) error {
-	versions, chosen, err := chooseApps(names)
-	if err != nil {
-		return err
-	}
-	if err = install(versions); err != nil {
-		return err
-	}
-	return apps.PrintScores(ctx, os.Stdout, versions, chosen)
-}
-
-func chooseApps(names []string) (versions []string, chosen []apps.App, err error) {
+	var versions []string
+	var shops []apps.App
+	var packaged []apps.Packaged
 	for _, name := range names {
-		app, isApp := apps.Find(name)
-		switch {
-		case isApp:
-			chosen = append(chosen, app)
-		case slices.Contains(lab.Versions, name):
-			versions = append(versions, name)
-		default:
-			return nil, nil, fmt.Errorf("there is no application or server %q; run the command with no arguments for the lists", name)
+		if app, is := apps.Find(name); is {
+			shops = append(shops, app)
+		} else if app, is := apps.FindPackaged(name); is {
+			packaged = append(packaged, app)
+		} else if versions = append(versions, name); !slices.Contains(lab.Versions, name) {
+			return fmt.Errorf("there is no application or server %q; run the command with no arguments for the lists", name)
 		}
 	}
 	if versions == nil {
 		versions = lab.Versions
 	}
-	if chosen == nil {
-		chosen = apps.All
+	if shops == nil && packaged == nil {
+		shops, packaged = apps.All, apps.Packages
 	}
-	return versions, chosen, nil
+	if err := install(versions); err != nil {
+		return err
+	}
+	return errors.Join(apps.PrintScores(ctx, os.Stdout, versions, shops), apps.PrintPackagedScores(ctx, os.Stdout, versions, packaged))
+}
+
+// servePackaged runs an application, named as in mediawiki-hang, until stop is called.
+func servePackaged(name string) (stage func(*lab.Server) (stop func() error, err error), about string) {
+	name, mode, _ := strings.Cut(name, "-")
+	app, is := apps.FindPackaged(name)
+	if !is || !slices.Contains(app.Modes, apps.Mode(mode)) {
+		return nil, ""
+	}
+	return func(server *lab.Server) (func() error, error) {
+		_, stop, err := app.Start(server, apps.Load{Mode: apps.Mode(mode), Clients: 6})
+		return stop, err
+	}, app.About
 }
 
 // stageApp runs an application until stop is called: busy, or with a checkout that has hung.

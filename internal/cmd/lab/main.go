@@ -87,6 +87,10 @@ func run(ctx context.Context, args []string) error {
 	for _, app := range apps.All {
 		fmt.Fprintf(&help, "\n  %-21s %s", app.Name, app.About)
 	}
+	help.WriteString("\n\nApplications from their makers' packages. open and serve take one with a mode, as in mediawiki-hang:")
+	for _, app := range apps.Packages {
+		fmt.Fprintf(&help, "\n  %-21s %s %s", app.Name, app.About, app.Modes)
+	}
 	return errors.New(help.String())
 }
 
@@ -107,9 +111,12 @@ func install(versions []string) error {
 func practise(ctx context.Context, name, version string, open bool) error {
 	incident := cmp.Or(lab.Find(name), lab.FindCase(name))
 	appName, hung := strings.CutSuffix(name, "-hung")
-	app, isApp := apps.Find(appName)
-	if isApp {
-		incident = &lab.Incident{About: app.About}
+	startApp, about := servePackaged(name)
+	if app, isShop := apps.Find(appName); isShop {
+		startApp, about = func(server *lab.Server) (func() error, error) { return stageApp(app, server, hung) }, app.About
+	}
+	if startApp != nil {
+		incident = &lab.Incident{About: about}
 	}
 	switch {
 	case incident == nil:
@@ -127,8 +134,8 @@ func practise(ctx context.Context, name, version string, open bool) error {
 		return err
 	}
 	defer server.Stop()
-	if isApp {
-		stop, err := stageApp(app, server, hung)
+	if startApp != nil {
+		stop, err := startApp(server)
 		if err != nil {
 			return err
 		}

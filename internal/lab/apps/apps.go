@@ -116,19 +116,20 @@ func (a App) Install() error {
 	return nil
 }
 
+var emptyShop = []string{"DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop", "CREATE USER IF NOT EXISTS shop", "GRANT ALL ON shop.* TO shop"}
+
 // schema has a table whose column list alone is longer than the servers keep of a statement.
 func schema() []string {
 	var wide strings.Builder
 	for n := range 40 {
 		fmt.Fprintf(&wide, ", catalogue_attribute_%02d VARCHAR(20) NOT NULL DEFAULT ''", n)
 	}
-	return []string{
-		"DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop", "CREATE USER IF NOT EXISTS shop", "GRANT ALL ON shop.* TO shop",
+	return append(slices.Clone(emptyShop),
 		"CREATE TABLE shop.customer (id INT PRIMARY KEY, name VARCHAR(40) NOT NULL)", "INSERT INTO shop.customer VALUES (1, 'first')",
-		"CREATE TABLE shop.inventory (id INT PRIMARY KEY, qty INT NOT NULL" + wide.String() + ")",
+		"CREATE TABLE shop.inventory (id INT PRIMARY KEY, qty INT NOT NULL"+wide.String()+")",
 		"INSERT INTO shop.inventory (id, qty) VALUES (1, 1000000), (2, 9), (3, 9), (4, 9), (5, 9), (6, 9), (7, 9), (8, 9), (9, 9)",
 		"CREATE TABLE shop.basket (id INT AUTO_INCREMENT PRIMARY KEY, customer_id INT NOT NULL, FOREIGN KEY (customer_id) REFERENCES shop.customer (id))",
 		`CREATE TABLE shop.entry (id INT AUTO_INCREMENT PRIMARY KEY, basket_id INT NOT NULL, note VARCHAR(40) NOT NULL,
 			FOREIGN KEY (basket_id) REFERENCES shop.basket (id))`,
-	}
+	)
 }

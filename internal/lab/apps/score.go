@@ -39,28 +39,46 @@ func (c Checkout) Judge(hold model.Hold) lab.Outcome {
 	return lab.OutcomeOf(hold, isTrue && (line == "" || line == c.Line))
 }
 
-// watched runs an application, and gives look a locktop that has only the README's grants and has seen nothing yet.
-func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time.Duration, look func(*Running, source.Live) error) error {
+// watcher is a locktop that has only the README's grants, and has seen nothing yet.
+func watcher(ctx context.Context, on *lab.Server) (live source.Live, disconnect func(), err error) {
 	settings, err := on.Watcher()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	connector, err := connect.New(settings)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	l, err := link.Open(ctx, connector, false)
 	if err != nil {
+		return nil, nil, err
+	}
+	l.Slack = time.Minute // other tests may share the machine
+	return server.SourceOf(l), l.Close, nil
+}
+
+// record polls once a second for some time.
+func record(ctx context.Context, live source.Live, length time.Duration, options monitor.Options) *recording.Memory {
+	ctx, stop := context.WithTimeout(ctx, length)
+	defer stop()
+	options.Interval, options.Memory = time.Second, &recording.Memory{}
+	monitor.New(live, options).Run(ctx, func(source.Status) {})
+	return options.Memory
+}
+
+// watched runs an application, and lets a watcher look at it.
+func (a App) watched(ctx context.Context, on *lab.Server, workers int, hold time.Duration, look func(*Running, source.Live) error) error {
+	live, disconnect, err := watcher(ctx, on)
+	if err != nil {
 		return err
 	}
-	defer l.Close()
-	l.Slack = time.Minute // other tests may share the machine
+	defer disconnect()
 	running, err := a.Start(on, workers, hold)
 	if err != nil {
 		return err
 	}
 	lab.RefreshTrx() // the locktop before this one may just have read that table
-	return errors.Join(look(running, server.SourceOf(l)), running.Stop())
+	return errors.Join(look(running, live), running.Stop())
 }
 
 // Hung lets one checkout stop before its commit, and judges the first reading.
@@ -124,40 +142,43 @@ func (p Profile) Right() float64 { return p.Shares[lab.Right] + p.Shares[lab.Rig
 func (a App) Busy(ctx context.Context, on *lab.Server, length time.Duration) (p Profile, err error) {
 	const workers, hold = 4, 150 * time.Millisecond
 	err = a.watched(ctx, on, workers, hold, func(running *Running, live source.Live) error {
-		sampling, stop := context.WithTimeout(ctx, length)
-		defer stop()
-		memory := &recording.Memory{}
-		monitor.New(live, monitor.Options{Interval: time.Second, Memory: memory, AlwaysSample: true}).Run(sampling, func(source.Status) {})
-		marks := memory.Marks()
-		if len(marks) < 2 {
-			return fmt.Errorf("%s on %s: only %d readings", a.Name, on.Version, len(marks))
-		}
+		memory := record(ctx, live, length, monitor.Options{AlwaysSample: true})
 		time.Sleep(workers * hold) // for the last waits to end
-		whole, err := study.Of(ctx, memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
-		if err != nil {
-			return err
+		if p, err = profileOf(ctx, memory, running.Checkouts()[0].Judge); err == nil {
+			marks := memory.Marks()
+			p.Truth = running.Between(marks[0].At, marks[len(marks)-1].At)
 		}
-		truth := running.Checkouts()[0]
-		p = Profile{Shares: map[lab.Outcome]float64{}, Blame: whole.Blame, Truth: running.Between(marks[0].At, marks[len(marks)-1].At)}
-		p.score(truth)
-		for _, mark := range marks {
-			reading, err := memory.Reading(mark.Seq)
-			if err != nil {
-				return err
-			}
-			p.findWrong(reading.Samples, truth)
-		}
-		return nil
+		return err
 	})
 	return p, err
 }
 
-func (p *Profile) score(truth Checkout) {
+func profileOf(ctx context.Context, memory *recording.Memory, judge func(model.Hold) lab.Outcome) (p Profile, err error) {
+	if n := len(memory.Marks()); n < 2 {
+		return p, fmt.Errorf("only %d readings", n)
+	}
+	whole, err := study.Of(ctx, memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
+	if err != nil {
+		return p, err
+	}
+	p = Profile{Shares: map[lab.Outcome]float64{}, Blame: whole.Blame}
+	p.score(judge)
+	for _, mark := range memory.Marks() {
+		reading, err := memory.Reading(mark.Seq)
+		if err != nil {
+			return p, err
+		}
+		p.findWrong(reading.Samples, judge)
+	}
+	return p, nil
+}
+
+func (p *Profile) score(judge func(model.Hold) lab.Outcome) {
 	for _, b := range p.Blame.Blockers {
 		if b.User != "shop" && !b.Uncharged { // a restocking client holds the row too, for an instant
 			continue
 		}
-		outcome := truth.Judge(model.Hold{Statement: b.Origin + b.Statement, Cut: b.Cut, Certainty: b.Certainty})
+		outcome := judge(model.Hold{Statement: b.Origin + b.Statement, Cut: b.Cut, Certainty: b.Certainty})
 		p.Shares[outcome] += b.Share
 		if (outcome == lab.Right || outcome == lab.RightGuess) && fileOf(b.Origin) != "" {
 			p.Line += b.Share
@@ -165,10 +186,10 @@ func (p *Profile) score(truth Checkout) {
 	}
 }
 
-func (p *Profile) findWrong(samples []model.Sample, truth Checkout) {
+func (p *Profile) findWrong(samples []model.Sample, judge func(model.Hold) lab.Outcome) {
 	for _, sample := range samples {
 		for _, charge := range sample.Charges {
-			if charge.User == "shop" && truth.Judge(charge.Hold) == lab.Wrong {
+			if charge.User == "shop" && judge(charge.Hold) == lab.Wrong {
 				p.Wrong = append(p.Wrong, charge.Hold.Statement)
 			}
 		}

@@ -2,7 +2,10 @@
 package facts
 
 import (
+	"hash/crc32"
 	"reflect"
+	"strconv"
+	"strings"
 	"time"
 
 	"locktop/internal/innodb"
@@ -32,6 +35,8 @@ type Facts struct {
 	History            fact.Table[Event]
 	Current            fact.Table[Event]
 	PreparedStatements fact.Table[Event]
+	// LongHistory is by SpanKey, and LongHistoryByText by TextKey.
+	LongHistory, LongHistoryByText fact.Table[Event]
 	// StillRunning is Current once more, after the processlist has been read by connection.
 	StillRunning fact.Table[Event]
 	// Failures are the statements in the history that gave up on a lock: all, or by thread.
@@ -92,6 +97,8 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.Processlist.Name = "the processlist"
 	f.Programs.Name = "session_connect_attrs"
 	f.History.Name = "events_statements_history"
+	f.LongHistory.Name = LongHistoryConsumer
+	f.LongHistoryByText.Name = "a statement in the long history"
 	f.Current.Name = "events_statements_current"
 	f.StillRunning.Name = "a running statement"
 	f.PreparedStatements.Name = "prepared_statements_instances"
@@ -124,6 +131,24 @@ func New(server Server, takenAt time.Time) *Facts {
 
 // TableKey names a table in Columns.
 func TableKey(schema, table string) string { return schema + "\x00" + table }
+
+// SpanKey names a thread's statements up to one of its events.
+func SpanKey(thread string, until int64) string { return thread + " " + strconv.FormatInt(until, 10) }
+
+// SpanOf takes a SpanKey apart.
+func SpanOf(key string) (thread string, until int64) {
+	thread, event, _ := strings.Cut(key, " ")
+	until, _ = strconv.ParseInt(event, 10, 64) // SpanKey wrote it
+	return thread, until
+}
+
+// ComparedText is how many bytes of a statement every table and report keeps.
+const ComparedText = 200
+
+// TextKey is a checksum of those.
+func TextKey(statement string) string {
+	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(statement[:min(len(statement), ComparedText)]))), 10)
+}
 
 // Server is what the connection learnt when it opened.
 type Server struct {

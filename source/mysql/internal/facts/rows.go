@@ -19,6 +19,9 @@ const (
 // MetadataInstrument makes performance_schema list metadata locks.
 const MetadataInstrument = "wait/lock/metadata/sql/mdl"
 
+// LongHistoryConsumer makes it keep the last statements of all connections together.
+const LongHistoryConsumer = "events_statements_history_long"
+
 // Variable is a row of SHOW GLOBAL STATUS.
 type Variable struct {
 	Name  string
@@ -37,7 +40,9 @@ type Metric struct {
 
 // Instruments says which parts of performance_schema are collecting.
 type Instruments struct {
-	Metadata, History bool
+	Metadata, History, LongHistory bool
+	// LongHistorySize is how many statements that would keep.
+	LongHistorySize int64
 	// Plugin is set where MariaDB has metadata_lock_info.
 	Plugin bool
 }
@@ -48,6 +53,7 @@ type Thread struct {
 	// Thread and Name are performance_schema's.
 	Thread, Name                   string `json:",omitempty"`
 	User, Host, DB, Command, State string `json:",omitempty"`
+	Port                           int    `json:",omitempty"`
 	Time                           model.Interval
 	Statement                      string `json:",omitempty"`
 	// Cut is set when there may be more of the statement than this.

@@ -39,6 +39,29 @@ func (r *resolver) findAccess(s *session) {
 	}
 }
 
+// findWaitersScans marks each wait whose own statement scans, and so meets rows that it does not want.
+func (r *resolver) findWaitersScans() {
+	const mostShapes = 8
+	byShape := map[statementKey]*model.Access{}
+	for _, s := range r.all {
+		if s.wait == nil || s.wait.Lock.Kind != model.KindRow || s.wait.Lock.InsertIntention() {
+			continue
+		}
+		st := r.running(s)
+		// Below REPEATABLE READ, an UPDATE passes over a locked row that it does not want.
+		if !st.names(s.wait.Lock.Object) || st.Verb == "UPDATE" && s.Trx.ReadsCommitted() {
+			continue
+		}
+		shape := statementKey{sql: st.Shape, schema: s.DB}
+		if _, known := byShape[shape]; !known && len(byShape) < mostShapes {
+			// A lookup by key locks the record alone, and a scan its gap too.
+			walks := s.wait.Lock.IsClustered() && s.wait.Lock.NextKey() && indexing.IsScan(s.Trx.RowsLocked(), s.Trx.RowsChanged())
+			byShape[shape] = r.accessOf(s.statementKey(), walks)
+		}
+		s.wait.Scan = byShape[shape]
+	}
+}
+
 // accessOf is nil for a statement that an index may well serve, unless it is suspect.
 func (r *resolver) accessOf(key statementKey, suspect bool) *model.Access {
 	st := r.parse(key)

@@ -16,6 +16,8 @@ type settings struct {
 	lockTablesUsed bool
 	// backupStagesUsed is set once somebody has run MariaDB's BACKUP STAGE.
 	backupStagesUsed bool
+	// statementsPerSecond is the average since the server started.
+	statementsPerSecond float64
 }
 
 func (r *resolver) readCounters() {
@@ -23,8 +25,13 @@ func (r *resolver) readCounters() {
 	status := ask(r, r.Facts.GlobalStatus, fact.All)
 	r.Blind(status.Err, reason.GlobalStatus, needProcess, model.SectionCounters)
 	r.next.interruptions = interruptions{}
+	var statements, uptime int64
 	for _, v := range status.Rows {
 		switch v.Name {
+		case "Questions":
+			statements = v.Value
+		case "Uptime":
+			uptime = v.Value
 		case "Com_kill":
 			r.killCount = v.Value
 			r.next.interruptions.kills = v.Value
@@ -48,6 +55,7 @@ func (r *resolver) readCounters() {
 			r.next.settings.lockTablesUsed = v.Value > 0
 		}
 	}
+	r.next.settings.statementsPerSecond = float64(statements) / float64(max(uptime, 1))
 	// The gauge drifts on some releases, even below zero.
 	if c.Waiting != nil && (*c.Waiting < 0 || *c.Waiting > int64(r.snap.Server.Connections)) {
 		c.Waiting = nil

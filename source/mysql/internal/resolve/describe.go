@@ -28,7 +28,7 @@ func (r *resolver) describeSessions() {
 	}
 	if r.Purpose == Poll {
 		idle := r.where(func(s *session) bool { return s.Trx != nil && s.Idle && s.Time.About() >= 1 })
-		described = slices.Concat(blockers, first(idle, mostIdleHistories))
+		described = slices.Concat(blockers, first(idle, mostIdleHistories), first(r.stayingOpen(), mostIdleHistories))
 		r.timeYoungWaits()
 		r.listPrepared(blockers)
 		// In the history's place, see whether the instruments have been turned on.
@@ -38,6 +38,9 @@ func (r *resolver) describeSessions() {
 	}
 	flushing := first(r.where(func(s *session) bool { return s.waitKind != "" && sqltext.FirstWord(string(s.Statement)) == "FLUSH" }), mostIdleHistories)
 	r.readHistory(slices.Concat(described, flushing))
+	r.lengthenHistories(described)
+	standing := r.standing(blockers)
+	r.readPorts(standing)
 	r.watchWaiters(blockers)
 	r.readPrograms(slices.Concat(blockers, flushing, first(r.where(func(s *session) bool {
 		return r.Purpose == Poll && (s.wait != nil || s.Trx != nil) && s.age().About() >= 1
@@ -51,7 +54,12 @@ func (r *resolver) describeSessions() {
 		s.Autocommit = s.isRunning() && s.past != nil && !open && s.historyComplete()
 	}
 	r.findLockingStatements()
+	r.offerLongHistory(blockers)
 	r.findForeignKeyChecks()
+	r.findWaitersScans()
+	for _, s := range standing {
+		r.findWritten(s)
+	}
 	for _, s := range described {
 		r.findAccess(s)
 	}
@@ -61,6 +69,14 @@ func (r *resolver) describeSessions() {
 	r.rememberWaits()
 	r.rememberTranscripts()
 	r.rememberRoster()
+}
+
+// stayingOpen are the busy transactions whose first statements should be read from the long history, before it loses them too.
+func (r *resolver) stayingOpen() []*session {
+	return r.where(func(s *session) bool {
+		busy := s.wait == nil && (!s.Idle || s.Time.About() < 1)
+		return busy && s.trxID() != "" && s.Trx.Age.About() >= 1 && r.readInstruments(false).LongHistory
+	})
 }
 
 // timeYoungWaits replaces whole seconds, in which a short wait reads as 0 or as 1.
@@ -98,7 +114,7 @@ func (r *resolver) readPrograms(wanted []*session) {
 	}
 	for id, program := range programs {
 		if s := r.sessions[id]; s != nil {
-			s.Program, s.PID = program.Name, program.PID
+			s.Program, s.PID, s.Library = program.Name, program.PID, program.Library
 		}
 	}
 	r.next.programs = programs

@@ -120,6 +120,9 @@ func (r *resolver) checkHistory() {
 	case r.threadsRead:
 		r.check("statement-history", r.readInstruments(false).History, hidesHistory, keepHistory)
 	}
+	if on := r.readInstruments(false); on.History && on.LongHistorySize > 0 {
+		r.check("long-history", on.LongHistory, reason.LongHistoryHides, r.turnOnLongHistory())
+	}
 	if on, found := r.setting("statement/sql/update"); found {
 		r.check("statement-times", on == 1, reason.TimersHide, model.Quote(enableInstruments("statement/%")))
 	}
@@ -128,7 +131,7 @@ func (r *resolver) checkHistory() {
 	}
 	const historySize, textLength = "performance_schema_events_statements_history_size", "performance_schema_max_sql_text_length"
 	size, _ := r.setting(historySize)
-	r.checkOption("history-length", size >= longHistory,
+	r.checkOption("history-length", size >= longHistory || r.readInstruments(false).LongHistory,
 		reason.HistoryLengthHides, fmt.Sprint(historySize, "=", longHistory))
 	length, _ := r.setting(textLength)
 	r.checkOption("statement-length", length >= longText,

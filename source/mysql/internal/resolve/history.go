@@ -75,14 +75,18 @@ func (s *session) setHistory(events []event) {
 		}
 	}
 	slices.SortFunc(s.underWay, func(a, b event) int { return cmp.Compare(b.ID, a.ID) })
-	// A statement ends after those of the stored programs that it runs.
-	slices.SortFunc(past, func(a, b event) int { return cmp.Or(cmp.Compare(a.EndID, b.EndID), cmp.Compare(b.ID, a.ID)) })
+	slices.SortFunc(past, inEndOrder)
 	s.past = &past
 	s.StatementID = latestStatementID(events)
 	// The processlist counts whole seconds, and from the start of the last statement.
 	if n := len(past); s.Idle && n > 0 && past[n-1].Timed {
 		s.Time = model.Exactly(past[n-1].EndedAgo)
 	}
+}
+
+// A statement ends after those of the stored programs that it runs.
+func inEndOrder(a, b event) int {
+	return cmp.Or(cmp.Compare(a.EndID, b.EndID), cmp.Compare(b.ID, a.ID))
 }
 
 // latestStatementID numbers the client's own last statement, and not one of a stored program that it runs.

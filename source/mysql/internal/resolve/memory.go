@@ -30,6 +30,9 @@ type Memory struct {
 	// rollbacks holds how many rows each had left when it was first seen.
 	rollbacks map[string]dated[int64]
 	programs  map[string]facts.Program
+	ports     map[string]int
+	// forgottenAt is the last reading with a locking statement that the short history had lost.
+	forgottenAt time.Time
 	// transcripts are by the transaction's id.
 	transcripts map[string]*transcript
 	// watched are the transactions that waited longest in the last reading, which was at that time.

@@ -201,9 +201,19 @@ func (r *resolver) stillWaiting(waiters []*session) []*session {
 		}
 		looks++
 		reply := ask(r, r.Facts.Processlist, s.ID)
-		same := func(t facts.Thread) bool {
-			return t.State == s.State && strings.HasPrefix(t.Statement, string(s.Statement))
+		goesOn := func(t facts.Thread) bool { return strings.HasPrefix(t.Statement, string(s.Statement)) }
+		if reply.OK() && s.runsDDL() && !slices.ContainsFunc(reply.Rows, goesOn) {
+			r.freeThoseBehind(s)
 		}
-		return reply.OK() && !slices.ContainsFunc(reply.Rows, same)
+		return reply.OK() && !slices.ContainsFunc(reply.Rows, func(t facts.Thread) bool { return t.State == s.State && goesOn(t) })
 	})
+}
+
+// freeThoseBehind is for a DDL that has ended during the reading, and taken its locks with it.
+func (r *resolver) freeThoseBehind(ddl *session) {
+	for _, s := range r.all {
+		if s.wait != nil && slices.Equal(s.wait.Blockers, []string{ddl.ID}) {
+			s.wait = nil
+		}
+	}
 }

@@ -40,6 +40,8 @@ type session struct {
 	inWay map[*session]pointer
 	// past is nil until its history has been read.
 	past *history
+	// lengthened is set once the long history has been added to that, and recalled when it is all that there is.
+	lengthened, recalled bool
 	// current is the running statement's event, where that was read.
 	current *event
 	// underWay is that event and those that it runs in, from the inside out, where its history was read.
@@ -136,7 +138,7 @@ const eventWorker = "thread/sql/event_worker"
 
 func sessionOf(t facts.Thread) session {
 	s := session{thread: t.Thread, executes: t.Command == "Execute", killed: t.Command == "Killed", memory: t.Memory, waitKind: kindOfState(t.State)}
-	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, DB: t.DB, Time: t.Time, StatementID: t.QueryID}
+	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, Port: t.Port, DB: t.DB, Time: t.Time, StatementID: t.QueryID}
 	if s.offList, s.runsFree = t.Unlisted, t.RunsFree; t.Unnamed {
 		s.Role = model.Unnamed
 	}

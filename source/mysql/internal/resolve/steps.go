@@ -25,10 +25,11 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 	r.readHistory(sessions)
 	var gone []string
 	var events []event
+	r.lengthenHistories(sessions)
 	end := r.momentOf(d)
 	for i := range d.Parties {
 		p := &d.Parties[i]
-		own, whole := r.sessions[p.Connection].deadlocked(p, end)
+		own, whole := r.statementsOf(p, end, p.Name() == d.Victim)
 		// Times that were only seen do not compare with those of a history.
 		if known := r.Memory.transcripts[p.Trx]; known != nil && known.fromHistory == r.readInstruments(false).History {
 			own, whole = known.upTo(p, own, whole)
@@ -44,7 +45,7 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 				p.Earlier = append(p.Earlier, model.SQL(e.SQL))
 			}
 		}
-		r.markLocks(d.Steps[len(d.Steps)-len(own):], own, p.Holds)
+		r.markLocks(d.Steps[len(d.Steps)-len(own):], own, p)
 		events = append(events, own...)
 	}
 	noHistory := len(gone) > 0 && len(sessions) > 0 && !slices.ContainsFunc(sessions, func(s *session) bool { return s.past != nil })
@@ -55,11 +56,25 @@ func (r *resolver) findSteps(d *model.Deadlock) {
 		d.NoSteps = reason.OnlyStepsSeen
 	case len(gone) > 0:
 		d.NoSteps = reason.StepsForgotten.With(model.Args{List: gone})
+		if r.lacksLongHistory() {
+			d.NoSteps = reason.StepsNeedLongHistory.Of(d.NoSteps, r.turnOnLongHistory())
+		}
 	}
 	if slices.ContainsFunc(events, func(e event) bool { return !e.Timed }) {
 		d.Steps, d.NoSteps = nil, reason.StepsUntimed
 	}
 	putInOrder(d.Steps, events)
+}
+
+// statementsOf goes to the long history for a party of which the short one has too little.
+func (r *resolver) statementsOf(p *model.Party, end *event, isVictim bool) (statements history, whole bool) {
+	if statements, whole = r.sessions[p.Connection].deadlocked(p, end, isVictim); whole {
+		return statements, whole
+	}
+	if more, isWhole := r.recall(p, end, isVictim).deadlocked(p, end, isVictim); len(more) >= len(statements) {
+		return more, isWhole
+	}
+	return statements, whole
 }
 
 // putInOrder times each step by its event. One that only the report shows came after all the others.
@@ -103,8 +118,8 @@ func (t *transcript) upTo(p *model.Party, inHistory history, whole bool) (histor
 	return append(statements, reported), false
 }
 
-func (r *resolver) markLocks(steps []model.Step, events history, holds []model.Held) {
-	for _, h := range holds {
+func (r *resolver) markLocks(steps []model.Step, events history, p *model.Party) {
+	for _, h := range p.Holds {
 		if h.Queued {
 			continue
 		}
@@ -119,7 +134,9 @@ func (r *resolver) markLocks(steps []model.Step, events history, holds []model.H
 			trx.Steps, trx.Isolation = trx.Steps[:choice.At], "SERIALIZABLE"
 			choice = r.pick(trx, wanted)
 		}
-		if choice.At >= 0 {
+		// A statement does not wait for a row that it has locked itself.
+		waitsForIt := choice.At == len(steps)-1 && p.Wants != nil && p.Wants.Place == h.Place && !p.Wants.InsertIntention()
+		if choice.At >= 0 && !waitsForIt {
 			steps[choice.At].Took = append(steps[choice.At].Took, h.Lock)
 		}
 	}
@@ -131,34 +148,58 @@ func takesOnlyExclusive(step locking.Step, table string) bool {
 
 // momentOf is the victim's failed statement, or nil. Before 8.0.14 only that ties a history to the report.
 func (r *resolver) momentOf(d *model.Deadlock) *event {
-	at := slices.IndexFunc(d.Parties, func(p model.Party) bool { return p.Name() == d.Victim })
-	if at < 0 || r.sessions[d.Victim] == nil {
+	victim := d.Party(d.Victim)
+	if victim == nil {
 		return nil
 	}
 	const stampSlack = 2
 	ago := r.snap.TakenAt.Sub(d.At).Seconds()
-	var matches []event
-	for _, e := range r.sessions[d.Victim].past.events() {
-		if e.Errno == errDeadlock && sameText(e.SQL, string(d.Parties[at].Statement)) && (!e.Timed || math.Abs(e.EndedAgo-ago) <= stampSlack) {
-			matches = append(matches, e)
+	lastFailure := func(events history) *event {
+		failures := slices.DeleteFunc(slices.Clone(events), func(e event) bool {
+			if e.isNumbered() {
+				return e.QueryID != victim.QueryID
+			}
+			return e.Errno != errDeadlock || !sameText(e.SQL, string(victim.Statement)) || e.Timed && math.Abs(e.EndedAgo-ago) > stampSlack
+		})
+		// The report is of the latest deadlock, unless another has come during this reading.
+		if len(failures) == 0 || len(failures) > 1 && slices.ContainsFunc(failures, func(e event) bool { return e.Recent || !e.Timed }) {
+			return nil
 		}
+		return new(slices.MinFunc(failures, func(a, b event) int { return cmp.Compare(a.EndedAgo, b.EndedAgo) }))
 	}
-	if len(matches) != 1 {
-		return nil
+	if s := r.sessions[d.Victim]; s != nil && lastFailure(s.past.events()) != nil {
+		return lastFailure(s.past.events())
 	}
-	return &matches[0]
+	return lastFailure(r.namesakes(victim))
 }
+
+// isNumbered reports whether it has the id by which InnoDB's reports know it.
+func (e event) isNumbered() bool { return e.QueryID != "" && e.QueryID != "0" }
 
 func endOf(e event) float64 { return e.Start + e.StartedAgo - e.EndedAgo }
 
 // sameText allows for either having been cut.
 func sameText(a, b string) bool {
-	n := min(len(a), len(b), 200)
-	return n > 0 && a[:n] == b[:n] && (n == 200 || len(a) == len(b))
+	n := min(len(a), len(b), facts.ComparedText)
+	return n > 0 && a[:n] == b[:n] && (n == facts.ComparedText || len(a) == len(b))
+}
+
+// isReported reports whether a statement is the one in which a party waited. The end is that of the victim's, where known.
+func (e event) isReported(p *model.Party, end *event, isVictim bool) bool {
+	switch {
+	case e.isNumbered():
+		return e.QueryID == p.QueryID
+	case end == nil || !sameText(e.SQL, string(p.Statement)):
+		return false
+	case isVictim || e.Thread == end.Thread:
+		return isVictim && e.Thread == end.Thread && e.ID == end.ID
+	}
+	const apart = 0.05 // a survivor can finish before the victim has rolled back and been told
+	return e.Start <= endOf(*end) && (e.EndID == 0 || endOf(e) >= max(endOf(*end)-apart, end.Start))
 }
 
 // deadlocked is the party's transaction up to the statement in the report, and whether that is all of it.
-func (s *session) deadlocked(p *model.Party, end *event) (statements history, whole bool) {
+func (s *session) deadlocked(p *model.Party, end *event, isVictim bool) (statements history, whole bool) {
 	if s == nil {
 		return nil, false
 	}
@@ -168,26 +209,19 @@ func (s *session) deadlocked(p *model.Party, end *event) (statements history, wh
 	}
 	stillOpen := s.Trx != nil && s.Trx.ID == p.Trx
 	at := slices.IndexFunc(all, func(e event) bool {
-		switch {
-		case e.QueryID != "" && e.QueryID != "0":
-			return e.QueryID == p.QueryID
-		case end == nil || !sameText(e.SQL, string(p.Statement)):
-			return stillOpen && e.EndID == 0 && sameText(e.SQL, string(p.Statement))
-		case e.Thread == end.Thread:
-			return e.ID == end.ID
-		}
-		const apart = 0.05 // a survivor can finish before the victim has rolled back and been told
-		return e.Start <= endOf(*end) && (e.EndID == 0 || endOf(e) >= max(endOf(*end)-apart, end.Start))
+		stillWaits := end == nil && stillOpen && !e.isNumbered() && e.EndID == 0 && sameText(e.SQL, string(p.Statement))
+		return stillWaits || e.isReported(p, end, isVictim)
 	})
 	if at < 0 {
 		return nil, false
 	}
 	trx := all[:at].lastTransaction()
-	reachesBack := trx.boundary != nil || len(s.past.events()) < historyLength
+	sinceConnect := len(s.past.events()) < historyLength && !s.recalled
+	reachesBack := trx.boundary != nil || sinceConnect
 	if trx.isOpen() || all[at].InTransaction {
 		return append(trx.statements.thatRanSQL(), all[at]), reachesBack
 	}
 	// It was a transaction by itself, unless the history has lost its BEGIN or its SET autocommit = 0.
-	modeKnown := all[at].QueryID != "" || trx.autocommit != sqltext.Untouched || len(s.past.events()) < historyLength
+	modeKnown := all[at].QueryID != "" || trx.autocommit != sqltext.Untouched || sinceConnect
 	return all[at : at+1], modeKnown || trx.boundary != nil && len(trx.statements) == 0
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"locktop/internal/locking"
+	"locktop/internal/sqltext"
 	"locktop/model"
 )
 
@@ -22,13 +23,15 @@ type transcript struct {
 	unseen bool
 	// fromHistory is set when the events have the server's numbers. Otherwise they are those that readings caught running.
 	fromHistory bool
+	// lengthened is set once the long history has been asked for its start.
+	lengthened bool
 	// at is the reading from which their ages are counted.
 	at time.Time
 }
 
 const (
 	// maxEvents bounds one transcript, and maxTranscriptBytes them all.
-	maxEvents          = 120
+	maxEvents          = 300
 	maxTranscriptBytes = 4 << 20
 )
 
@@ -49,6 +52,7 @@ func (r *resolver) transcriptOf(s *session) *transcript {
 	switch {
 	case s.past != nil:
 		s.transcript = r.mergeHistory(s, known)
+		s.transcript.lengthened = s.lengthened || known != nil && known.lengthened
 	case known != nil:
 		s.transcript = r.addSighting(s, known)
 	case r.historySpared:
@@ -266,7 +270,7 @@ func (t *transcript) bytes() (n int) {
 	return n + eventBytes
 }
 
-// trimmed drops the middle of a long transaction, but for the statements there that waited.
+// trimmed drops the middle of a long transaction, but for the statements there that waited or asked for a lock.
 func (t *transcript) trimmed() *transcript {
 	if len(t.events) <= maxEvents {
 		return t
@@ -276,7 +280,8 @@ func (t *transcript) trimmed() *transcript {
 	short.events = slices.Clone(t.events[:third])
 	waited := 0
 	for _, e := range t.events[third : len(t.events)-third] {
-		if !e.wait.last.IsZero() && waited < third {
+		kind := sqltext.Parse(e.SQL, e.Cut).Kind
+		if (!e.wait.last.IsZero() || kind == sqltext.ExclusiveRead || kind == sqltext.SharedRead) && waited < third {
 			e.afterGap = true
 			short.events = append(short.events, e)
 			waited++
