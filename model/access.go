@@ -18,6 +18,11 @@ type Access struct {
 	Mend    string   `json:"mend,omitempty"`
 }
 
+// AccessOf records a verdict on a table.
+func AccessOf(table string, v indexing.Verdict) *Access {
+	return &Access{Table: table, Obstacle: v.Obstacle, Column: v.Column, Index: v.Index, Certain: v.Certain, Columns: v.Columns, Mend: v.Mend}
+}
+
 // LockingScan reports whether the statement examined far more rows than it used, and was of a kind that locks them.
 // An aggregate uses all that it examines.
 func (st Statement) LockingScan() bool {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"locktop/internal/innodb"
 	"locktop/internal/paste"
 	"locktop/internal/present"
+	"locktop/internal/querylog"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/report"
@@ -104,22 +104,13 @@ func (o *options) latestDeadlock(cmd *cobra.Command, out *report.Deadlocks) erro
 }
 
 func (o *options) savedDeadlocks(cmd *cobra.Command, path string, out *report.Deadlocks) error {
-	in := &progress{in: cmd.InOrStdin(), out: io.Discard}
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil {
-			in.total = info.Size()
-		}
-		in.in = file
+	in, done, err := openInput(cmd, path)
+	if err != nil {
+		return err
 	}
+	defer done()
 	if isTerminal(in.in) {
 		warn(cmd, "paste the report, then press Ctrl+D")
-	} else if isTerminal(cmd.ErrOrStderr()) {
-		in.out = cmd.ErrOrStderr()
 	}
 	defer in.clear()
 	var start firstBytes
@@ -183,8 +174,13 @@ func (f *firstBytes) Write(more []byte) (int, error) {
 	return len(more), nil
 }
 
+const isQueryLog = "the input is a server's log of statements, in which locktop audit looks for risks"
+
 // forWhy points to the other command, where the input is its kind of evidence.
 func (f *firstBytes) forWhy(before string) string {
+	if querylog.Sniff(*f) != "" {
+		return before + isQueryLog
+	}
 	var evidence paste.Evidence
 	_ = evidence.Read(bytes.NewReader(*f)) // what it has found by then is enough
 	if !evidence.ShowsAMoment() && evidence.Errors == nil {

@@ -23,7 +23,7 @@ var sharedFlagsOf = map[string]struct {
 	connects bool
 }{
 	"snapshot": {"redact", true}, "check": {"redact " + thresholds, true}, "profile": {"redact", true},
-	"holders": {"redact", true}, "doctor": {"", true}, "deadlock": {"redact", true},
+	"holders": {"redact", true}, "audit": {"redact", true}, "doctor": {"", true}, "deadlock": {"redact", true},
 	"fleet": {"interval read-only redact dir", true}, "record": {"dir max-size interval redact " + ofIncidents, true},
 	"incidents": {"redact " + ofIncidents, false}, "replay": {"redact", false}, "report": {"redact", false},
 	"cut": {"redact max-size", false}, "why": {"redact", false}, "note": {"", false}, "demo": {"redact", false},

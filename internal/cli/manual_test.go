@@ -31,7 +31,7 @@ func TestTheManualShowsWhatTheDemoGives(t *testing.T) {
 	t.Chdir(folder)
 	expect(t, 0, "", "demo", "--save", "demo.jsonl.gz")
 	checked := 0
-	for _, name := range []string{"incident.md", "contention.md", "deadlocks.md", "origins.md", "why.md"} {
+	for _, name := range []string{"audit.md", "incident.md", "contention.md", "deadlocks.md", "origins.md", "why.md"} {
 		page, err := os.ReadFile(filepath.Join(docs, name))
 		labtest.Check(t, err)
 		fresh := example.ReplaceAllStringFunc(string(page), func(block string) string {

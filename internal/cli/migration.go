@@ -3,12 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -21,23 +17,15 @@ const (
 
 // readMigration reads the statements of a file, or of the standard input for "-".
 func readMigration(cmd *cobra.Command, path, schema string) (plan []model.Planned, err error) {
-	input := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		input = file
-	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxMigrationBytes+1))
+	const tooMuch = "leave out its data, or check it in parts"
+	text, err := readText(cmd, path, maxMigrationBytes, tooMuch)
 	if err != nil {
 		return nil, err
 	}
-	pieces := sqltext.Split(string(text))
+	pieces := sqltext.Split(text)
 	switch {
-	case len(text) > maxMigrationBytes, len(pieces) > maxMigrationStatements:
-		return nil, fmt.Errorf("%s has more than 4 MB or 5,000 statements; leave out its data, or check it in parts", path)
+	case len(pieces) > maxMigrationStatements:
+		return nil, fmt.Errorf("%s has more than 5,000 statements; %s", path, tooMuch)
 	case len(pieces) == 0:
 		return nil, fmt.Errorf("%s has no statement; check that it is the migration's SQL", path)
 	}

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
 	"fmt"
 	"io"
 	"slices"
@@ -13,45 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"locktop/internal/recording"
-	"locktop/internal/report"
 	"locktop/internal/study"
 	"locktop/model"
 	"locktop/source"
 	"locktop/source/replay"
 	"locktop/tui"
 )
-
-// demo is made from a real server by "go run ./internal/cmd/lab demo".
-//
-//go:embed demo.jsonl.gz
-var demo []byte
-
-func (o *options) demoCommand() *cobra.Command {
-	var savePath string
-	cmd := &cobra.Command{
-		Use: "demo", Short: "Replay a built-in recording of real incidents", Args: arguments(0, 0),
-		Example: "  locktop demo\n  locktop demo --save demo.jsonl.gz && locktop incidents demo.jsonl.gz",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if savePath != "" {
-				return recording.WriteNew(savePath, demo)
-			}
-			player, err := replay.Open(bytes.NewReader(demo))
-			if err = cmp.Or(err, o.settle(cmd, nil)); err != nil {
-				return err
-			}
-			if hasScreen(cmd) {
-				return o.play(cmd, player, tui.Options{Timeline: player, Label: "DEMO RECORDING"})
-			}
-			s, err := study.Of(cmd.Context(), player, study.Options{Limits: o.limits, Mask: o.mask()})
-			if err == nil {
-				_, err = io.WriteString(cmd.OutOrStdout(), report.Markdown(s, nil))
-			}
-			return err
-		},
-	}
-	cmd.Flags().StringVar(&savePath, "save", "", "write it to this new `file`, to try the other commands on")
-	return cmd
-}
 
 func (o *options) replayCommand() *cobra.Command {
 	var follow bool

@@ -90,7 +90,8 @@ func (o *options) command() *cobra.Command {
 	})
 	o.define(root)
 	root.SetHelpFunc(o.showHelp)
-	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(), o.whyCommand(), o.doctorCommand(),
+	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(),
+		o.whyCommand(), o.doctorCommand(), o.auditCommand(),
 		o.recordCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand(), o.noteCommand(), o.demoCommand())
 	return root
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"locktop/internal/diagnose"
 	"locktop/internal/paste"
 	"locktop/internal/present"
+	"locktop/internal/querylog"
 	"locktop/internal/reason"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
@@ -99,29 +99,27 @@ func readEvidence(cmd *cobra.Command, paths []string) (*paste.Evidence, error) {
 }
 
 func readInto(evidence *paste.Evidence, cmd *cobra.Command, path string) error {
-	in := cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		in = file
+	in, done, err := openInput(cmd, path)
+	if err != nil {
+		return err
 	}
-	if isTerminal(in) {
+	defer done()
+	if isTerminal(in.in) {
 		warn(cmd, "paste the evidence, then press Ctrl+D")
 	}
-	done := make(chan error, 1)
-	go func() { done <- evidence.Read(in) }()
-	select {
-	case err := <-done:
-		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+	var start firstBytes
+	err = in.while(cmd.Context(), func() error {
+		before := len(evidence.Kinds())
+		err := evidence.Read(io.TeeReader(in, &start))
+		if len(evidence.Kinds()) == before && querylog.Sniff(start) != "" {
+			return errors.New(isQueryLog)
 		}
-		return nil
-	case <-cmd.Context().Done(): // a read of a terminal cannot be interrupted
-		return context.Cause(cmd.Context())
+		return err
+	})
+	if err != nil && cmd.Context().Err() == nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
+	return err
 }
 
 func (o *options) explain(evidence *paste.Evidence) report.Why {

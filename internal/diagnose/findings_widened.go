@@ -227,6 +227,11 @@ func (sc *scan) words() model.Reason {
 
 type access struct{ model.Access }
 
+// WhyItScans is the end of a sentence about a scan, and its remedy.
+func WhyItScans(a model.Access) (model.Reason, remedy.Advice) {
+	return access{a}.because(), access{a}.advice()
+}
+
 // because ends a sentence about a scan.
 func (a access) because() model.Reason {
 	index := reason.AnyIndexOn.With(model.Args{Column: a.Column})

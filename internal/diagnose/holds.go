@@ -33,7 +33,7 @@ func ownHold(s *model.Session, w *model.Wait) model.Hold {
 	wanted := locking.Lock{
 		Object: l.Object, Row: l.Kind == model.KindRow, Named: l.Kind == model.KindNamed, Index: l.Index, Key: l.Key, Wanted: l.InnoDB(),
 	}
-	choice := locking.Pick(trx, wanted, nil)
+	choice := locking.Pick(trx, wanted, locking.Server{})
 	if choice.At < 0 {
 		return model.Hold{}
 	}

@@ -14,7 +14,9 @@ type Table struct {
 	// Name is written as schema.table.
 	Name string
 	// Types are by the column's name in lower case, and read like "varchar(20)".
-	Types   map[string]string
+	Types map[string]string
+	// Columns are the names in their order, where that is known.
+	Columns []string
 	Indexes []Index
 	// Descends is set where the server can sort a column of an index from the top.
 	Descends bool
@@ -28,6 +30,8 @@ type Index struct {
 	Name    string
 	Columns []string
 	Unique  bool
+	// Nullable is set where one of its columns is known to allow NULL.
+	Nullable bool
 	// Enable is the clause by which ALTER INDEX lets the optimizer use it again, or "" if it may.
 	Enable string
 }

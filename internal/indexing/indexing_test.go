@@ -11,7 +11,7 @@ import (
 func TestExplain(t *testing.T) {
 	table := Table{Name: "s.t", Types: map[string]string{"id": "int", "a": "int", "b": "int", "c": "int", "code": "varchar(9)", "url": "varchar(2000)", "tag": "char(2)", "doc": "json",
 		"first": "varchar(500)", "last": "varchar(500)", "tiny": "tinytext", "raw": "varbinary(4000)"}, Descends: true,
-		Indexes: []Index{{"PRIMARY", []string{"id"}, true, ""}, {"by_c", []string{"a", "b"}, false, ""}, {"once", []string{"code"}, true, ""}}}
+		Indexes: []Index{{Name: "PRIMARY", Columns: []string{"id"}, Unique: true, Enable: ""}, {Name: "by_c", Columns: []string{"a", "b"}, Unique: false, Enable: ""}, {Name: "once", Columns: []string{"code"}, Unique: true, Enable: ""}}}
 	for where, want := range map[string]string{
 		"id = 1 AND c = 2":                    "unused PRIMARY",
 		"B = 2 AND A = 1":                     "unused by_c",

@@ -47,7 +47,7 @@ func TestWhatApplicationsSendIsUnderstood(t *testing.T) {
 // Wherever the server cuts the texts, and however few it keeps, the answer is the truth or is in doubt.
 func TestNoCutMakesAWrongStatementCertain(t *testing.T) {
 	lock := Lock{Object: "shop.inventory", Row: true, Index: "PRIMARY", Key: "id=1", Wanted: "X,REC_NOT_GAP"}
-	unrelated := func(string) Link { return Unrelated }
+	unrelated := serverWith("")
 	eachApplication(t, func(t *testing.T, s sent) {
 		pick := func(length, from int) Choice {
 			trx := Transaction{Isolation: "REPEATABLE READ"}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/footprint"
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -52,19 +53,12 @@ type Lock struct {
 	Wanted     lockmode.InnoDB
 }
 
-// Link is how the use of another table can lock a row.
-type Link int
-
-// The links.
-const (
-	Unrelated Link = iota
-	// MaybeView is a name of which it is not known whether it is a table.
-	MaybeView
-	View
-	// Child has a foreign key to the row's table, and Ancestor is where that table's foreign keys lead.
-	Child
-	Ancestor
-)
+// Server is what can be asked about the tables. At its zero value, there is only the statements' text.
+type Server struct {
+	footprint.Session
+	// MayBeView is true of a name of which it is not known whether it is a table.
+	MayBeView func(table string) bool
+}
 
 // Doubt says why a choice is a guess, or why there is none. The values are those of the JSON.
 type Doubt string
@@ -98,11 +92,11 @@ type Choice struct {
 	Doubt Doubt
 }
 
-// Pick chooses the step that took the lock. It asks links only about the tables that matter, and links may be nil.
-func Pick(trx Transaction, lock Lock, links func(table string) Link) Choice {
+// Pick chooses the step that took the lock.
+func Pick(trx Transaction, lock Lock, server Server) Choice {
 	var choice Choice
 	if lock.Row {
-		choice = rowLock{lock, sqltext.ParseKey(lock.Key), trx.Isolation, links}.pick(trx)
+		choice = rowLock{lock, sqltext.ParseKey(lock.Key), trx.Isolation, server}.pick(trx)
 	} else {
 		choice = pickAboveRows(trx, lock)
 	}

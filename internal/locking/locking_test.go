@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"locktop/internal/catalog"
+	"locktop/internal/footprint"
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 )
@@ -33,9 +35,15 @@ func script(text string) (trx Transaction) {
 	return trx
 }
 
-func links(table string) Link {
-	return map[string]Link{"shop.line": Child, "shop.depot": Ancestor, "shop.in_stock": View, "shop.hidden": MaybeView}[table]
+func serverWith(schema string) Server {
+	var tables catalog.Catalog
+	tables.ApplyScript("USE shop;" + schema)
+	return Server{footprint.Session{Catalog: &tables}, func(table string) bool { return table == "shop.hidden" }}
 }
+
+var links = serverWith(`CREATE TABLE stock (id INT PRIMARY KEY, depot_id INT, FOREIGN KEY (depot_id) REFERENCES depot (id) ON DELETE CASCADE);
+	CREATE TABLE line (id INT PRIMARY KEY, stock_id INT, FOREIGN KEY (stock_id) REFERENCES stock (id));
+	CREATE VIEW in_stock AS SELECT * FROM stock`)
 
 func TestPick(t *testing.T) {
 	const (
@@ -134,7 +142,7 @@ func TestPickAboveRows(t *testing.T) {
 		"DO GET_LOCK('a', 0); DO GET_LOCK('A', 0); DO GET_LOCK('b', 0)": {Lock{Object: "a", Named: true}, Choice{1, Unconfirmed}},
 		"*FLUSH TABLES WITH READ LOCK; SELECT 1":                        {Lock{}, Choice{At: 0}},
 	} {
-		if got := Pick(script(text), c.lock, nil); got != c.want {
+		if got := Pick(script(text), c.lock, Server{}); got != c.want {
 			t.Errorf("%s: %+v, want %+v", text, got, c.want)
 		}
 	}
@@ -145,7 +153,7 @@ func TestWhatAStatementSetsOffIsNotRuledOut(t *testing.T) {
 	cascade := script("DELETE FROM stock WHERE id = 7; UPDATE stock SET qty = 0 WHERE id = 1")
 	trigger := script("INSERT INTO audit (id) VALUES (1); UPDATE stock SET qty = 0 WHERE id = 1")
 	trigger.Steps[0].RanProgram = true
-	if Pick(cascade, lock, func(string) Link { return Child }).Doubt == "" || Pick(trigger, lock, links).Doubt == "" {
+	if Pick(cascade, lock, serverWith("CREATE TABLE stock (id INT, up INT, FOREIGN KEY (up) REFERENCES stock (id) ON DELETE CASCADE)")).Doubt == "" || Pick(trigger, lock, links).Doubt == "" {
 		t.Error("the later statement is certain")
 	}
 }

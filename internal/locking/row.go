@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/footprint"
 	"locktop/internal/sqltext"
 )
 
@@ -24,7 +25,7 @@ type rowLock struct {
 	Lock
 	key       []sqltext.Column
 	isolation string
-	links     func(table string) Link
+	server    Server
 }
 
 type candidate struct {
@@ -192,13 +193,13 @@ func (l rowLock) oddsOf(step Step, pointed bool) odds {
 	case len(step.Routines) > 0, step.RanProgram:
 		best = unlikely
 	}
-	for _, table := range step.Tables {
+	for at, table := range step.Tables {
 		ceiling := sure
 		if table.Use == sqltext.Reads {
 			table.Use, ceiling = sqltext.Shares, l.oddsThatAReadLocks(step, pointed)
 		}
 		if ceiling > never && (table.Use > sqltext.Shares || !l.Wanted.Shared()) {
-			best = max(best, min(l.oddsThrough(step, table), ceiling))
+			best = max(best, min(l.oddsThrough(step, at, table), ceiling))
 		}
 	}
 	if !step.Understood {
@@ -219,28 +220,29 @@ func (l rowLock) oddsThatAReadLocks(step Step, pointed bool) odds {
 	return never
 }
 
-func (l rowLock) oddsThrough(step Step, table sqltext.Table) odds {
-	name := table.In(step.Schema)
-	link := Unrelated
-	if l.links != nil {
-		link = l.links(name)
-	}
+// oddsThrough judges the table at one place in the statement, and all that its use leads to.
+func (l rowLock) oddsThrough(step Step, at int, table sqltext.Table) odds {
+	name, session := table.In(step.Schema), l.server.Session
+	session.Schema, session.Isolation = step.Schema, "SERIALIZABLE" // the caller has judged whether a read locks
 	linked := never
-	switch writes := table.Use == sqltext.Writes; {
-	case link == View, link == Child && writes && !l.Wanted.Shared() && step.Verb != "DELETE":
-		linked = l.oddsByValues(table)
-	case link == Ancestor && writes && step.Verb != "INSERT", link == Ancestor && step.Upsert:
-		linked = possible
-	case link == MaybeView, l.links == nil && writes && !sqltext.SameTable(name, l.Object):
-		linked = unlikely
+	for _, v := range footprint.Of(step.Statement, session).VisitsTo(l.Object) {
+		switch way := v.Way(); {
+		case v.From != at, way == footprint.Named, way == footprint.Parent && l.Wanted.Shared():
+		case way == footprint.View, way == footprint.Parent:
+			linked = max(linked, l.oddsByValues(table))
+		default:
+			linked = max(linked, possible)
+		}
 	}
-	if !sqltext.SameTable(name, l.Object) {
+	switch {
+	case sqltext.SameTable(name, l.Object): // whose foreign key may point to itself
+		return max(l.oddsOnTable(step, table), min(linked, unlikely))
+	case linked > never:
 		return linked
+	case l.server.Catalog == nil && table.Use == sqltext.Writes, l.server.MayBeView != nil && l.server.MayBeView(name):
+		return unlikely
 	}
-	if link == Child && table.Use == sqltext.Writes { // its foreign key points to itself
-		return max(l.oddsOnTable(step, table), unlikely)
-	}
-	return l.oddsOnTable(step, table)
+	return never
 }
 
 func (l rowLock) oddsOnTable(step Step, table sqltext.Table) odds {

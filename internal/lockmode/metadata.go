@@ -129,3 +129,20 @@ func (m Metadata) AsInMySQL() Metadata {
 
 // IsLockTables reports whether LOCK TABLES takes it.
 func (m Metadata) IsLockTables() bool { return m == ReadOnly || m == NoReadWrite }
+
+// Namespace is a family of metadata locks, as metadata_locks spells it.
+type Namespace string
+
+// The namespaces that locktop knows the rules of.
+const (
+	TableSpace     Namespace = "TABLE"
+	SchemaSpace    Namespace = "SCHEMA"
+	GlobalSpace    Namespace = "GLOBAL"
+	CommitSpace    Namespace = "COMMIT"
+	BackupSpace    Namespace = "BACKUP LOCK"
+	BinlogSpace    Namespace = "BINLOG"
+	UserLockSpace  Namespace = "USER LEVEL LOCK"
+	ServiceSpace   Namespace = "LOCKING SERVICE"
+	FunctionSpace  Namespace = "FUNCTION"
+	ProcedureSpace Namespace = "PROCEDURE"
+)

@@ -50,7 +50,7 @@ func withoutLastWord(tokens []token) []token {
 }
 
 // lockFreeVerbs begin statements that keep no lock.
-var lockFreeVerbs = wordSet("SHOW RELEASE UNLOCK PREPARE DEALLOCATE HELP GET SIGNAL")
+var lockFreeVerbs = wordSet("SHOW UNLOCK PREPARE DEALLOCATE HELP GET SIGNAL")
 
 func (p *parser) statement(ns nodes) {
 	if ns.startsWith("SET", "STATEMENT") {
@@ -121,8 +121,8 @@ func (p *parser) transactionStatement(ns nodes) bool {
 		if ns.has("TO") {
 			p.Kind, p.Savepoint = Other, strings.ToLower(ns[len(ns)-1].name())
 		}
-	case "SAVEPOINT":
-		p.Savepoint = strings.ToLower(ns.at(0).name())
+	case "SAVEPOINT", "RELEASE":
+		p.Savepoint = strings.ToLower(ns.at(len(ns) - 1).name())
 	case "XA":
 		switch step {
 		case "START", "BEGIN":
@@ -184,6 +184,18 @@ var (
 	switches        = map[string]Switch{"0": Off, "OFF": Off, "'OFF'": Off, "FALSE": Off, "1": On, "ON": On, "'ON'": On, "TRUE": On}
 )
 
+// Isolations are the levels, as InnoDB spells them.
+var Isolations = []string{"READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"}
+
+// IsolationIn reads a level as a statement or a variable spells it, and is "" for any other text.
+func IsolationIn(text string) string {
+	level := strings.Join(strings.Fields(strings.ReplaceAll(strings.ToUpper(text), "-", " ")), " ")
+	if !slices.Contains(Isolations, level) {
+		return ""
+	}
+	return level
+}
+
 func (p *parser) set(ns nodes) {
 	for _, assignment := range ns.split(comma) {
 		target := assignment.until(assignmentWords)
@@ -195,6 +207,10 @@ func (p *parser) set(ns nodes) {
 		case userVariable:
 		case global && (name == "READ_ONLY" || name == "SUPER_READ_ONLY"):
 			p.Kind = SetReadOnly
+		case !global && (name == "TRANSACTION_ISOLATION" || name == "TX_ISOLATION"):
+			p.SetsIsolation = IsolationIn(strings.Trim(assignment.at(len(assignment)-1).text, `'"`))
+		case !globalScopes[ns.at(0).keyword] && assignment.has("ISOLATION", "LEVEL"):
+			p.SetsIsolation, p.Once = IsolationIn(assignment.after("LEVEL").in(p.Text)), ns.startsWith("TRANSACTION")
 		case !global && name == "AUTOCOMMIT":
 			p.Autocommit = switches[strings.ToUpper(assignment.at(len(assignment)-1).text)]
 			p.Understood = p.Understood && p.Autocommit != Untouched

@@ -11,7 +11,7 @@ var (
 )
 
 func (p *parser) insert(ns nodes) {
-	p.Kind = Write
+	p.Kind, p.Ignores = Write, ns[:len(ns)-len(ns.skip(modifiers))].has("IGNORE")
 	ns = ns.skip(modifiers)
 	if !p.addTable(ns.at(0), Writes) {
 		return
@@ -69,6 +69,7 @@ func (p *parser) assignments(ns nodes) {
 		column, _ := assignment.at(0).objectName()
 		p.Assigned = append(p.Assigned, column.Name)
 		sum := assignment.after("=")
+		p.Sets = append(p.Sets, valueOf(sum, false))
 		if len(sum) == 1 && sum[0].isGroup {
 			sum = sum[0].inner
 		}

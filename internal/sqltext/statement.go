@@ -31,6 +31,10 @@ type Statement struct {
 	Tests []Test
 	// Assigned are the columns that an UPDATE or an upsert sets, and Raised those to which it only adds a number.
 	Assigned, Raised []string
+	// Sets has the value that each of the Assigned gets, in their order.
+	Sets []Value
+	// Ignores is set for INSERT IGNORE.
+	Ignores bool
 	// SetsInsertID is set when it gives LAST_INSERT_ID a value, as a table of ids is read.
 	SetsInsertID bool
 	// Overwrites is set when an UPDATE sets them all to plain values, as an ORM does that saves an object.
@@ -59,8 +63,11 @@ type Statement struct {
 	SetsGlobal bool
 	// Commits is set when it ends the transaction without saying so, as a DDL does.
 	Commits bool
-	// Savepoint is the one that a SAVEPOINT makes or a ROLLBACK returns to, in lower case.
+	// Savepoint is the one that a SAVEPOINT makes, a RELEASE ends or a ROLLBACK returns to, in lower case.
 	Savepoint string
+	// SetsIsolation is the level that a SET chooses, as in READ COMMITTED. With Once, only the next transaction has it.
+	SetsIsolation string
+	Once          bool
 
 	// Object is what a DDL is about, such as TABLE or INDEX. Database is the name, where that is a database.
 	Object, Database string
@@ -191,6 +198,13 @@ const (
 // Inserts reports whether the statement adds rows.
 func (st *Statement) Inserts() bool {
 	return st.Verb == "INSERT" || st.Verb == "REPLACE" || st.Verb == "LOAD"
+}
+
+// InsertsIfAbsent is true of an INSERT that first looks in its own table, to see that some row is not there.
+func (st *Statement) InsertsIfAbsent() bool {
+	isTarget := func(table Table) bool { return table.Name.Name == st.Tables[0].Name.Name }
+	return st.Copies && len(st.Tables) > 1 && slices.ContainsFunc(st.Tables[1:], isTarget) &&
+		(st.Aggregates || strings.Contains(strings.ToUpper(st.Shape), "NOT EXISTS") || strings.Contains(strings.ToUpper(st.Shape), " IS NULL"))
 }
 
 // TableNames lists each table once, as schema.table, that gets at least so much use.

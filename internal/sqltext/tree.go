@@ -14,6 +14,8 @@ type node struct {
 	qualifiers []string
 	isGroup    bool
 	inner      nodes
+	// start and end are its place in the statement's text.
+	start, end int
 }
 
 type nodes []node
@@ -58,24 +60,26 @@ func lexAs(sql string, how quoting) (tokens []token) {
 // nest reports false if the parentheses do not match.
 func nest(tokens []token) (tree nodes, balanced bool) {
 	var open []nodes
+	var opened []int
+	at := 0
 	closeGroup := func() {
 		last := len(open) - 1
-		group := node{token: token{class: symbol}, isGroup: true, inner: tree}
-		tree, open = open[last], open[:last]
+		group := node{token: token{class: symbol}, isGroup: true, inner: tree, start: opened[last], end: at}
+		tree, open, opened = open[last], open[:last], opened[:last]
 		tree = append(tree, group)
 	}
 	balanced = true
 	for _, t := range tokens {
-		switch {
+		switch at += len(t.text); {
 		case t.class == space, t.class == comment:
 		case t.is("(") && len(open) < maxDepth:
-			open, tree = append(open, tree), nil
+			open, opened, tree = append(open, tree), append(opened, at-1), nil
 		case t.is(")") && len(open) > 0:
 			closeGroup()
 		case t.is("("), t.is(")"):
 			balanced = false
 		default:
-			tree = appendToken(tree, t)
+			tree = appendToken(tree, t, at)
 		}
 	}
 	for len(open) > 0 {
@@ -86,17 +90,17 @@ func nest(tokens []token) (tree nodes, balanced bool) {
 }
 
 // appendToken joins the parts of a dotted name. Double quotes there can only be ANSI_QUOTES.
-func appendToken(tree nodes, t token) nodes {
+func appendToken(tree nodes, t token, end int) nodes {
 	last := len(tree) - 1
 	startsWithDigit := t.class == number && t.text[0] == '.' && strings.Trim(t.text, "0123456789.eE+-") != ""
 	if startsWithDigit && tree.at(last).isName() {
-		return appendToken(appendToken(tree, token{symbol, "."}), token{word, t.text[1:]})
+		return appendToken(appendToken(tree, token{symbol, "."}, end), token{word, t.text[1:]}, end)
 	}
 	if before := tree.at(last - 1); tree.at(last).keyword == "." && before.asName().isName() && t.asName().isName() {
-		tree[last-1] = node{token: t.asName(), qualifiers: append(before.qualifiers, before.asName().name())}
+		tree[last-1] = node{token: t.asName(), qualifiers: append(before.qualifiers, before.asName().name()), start: before.start, end: end}
 		return tree[:last]
 	}
-	n := node{token: t}
+	n := node{token: t, start: end - len(t.text), end: end}
 	if t.class == word || t.class == symbol {
 		n.keyword = strings.ToUpper(t.text)
 	}
@@ -109,6 +113,14 @@ func (ns nodes) at(i int) node {
 		return node{}
 	}
 	return ns[i]
+}
+
+// in is the part of a statement's text from the first of them to the last.
+func (ns nodes) in(text string) string {
+	if len(ns) == 0 {
+		return ""
+	}
+	return text[ns[0].start:ns[len(ns)-1].end]
 }
 
 func (ns nodes) from(i int) nodes { return ns[min(i, len(ns)):] }

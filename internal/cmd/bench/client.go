@@ -143,30 +143,39 @@ func measureLog(program, dir string) error {
 		name  string
 		notes int
 	}{{"a tenth deadlocks", 9 * len(reports) / len(note)}, {"all deadlocks", 0}} {
-		chunk := slices.Concat(reports, bytes.Repeat([]byte(note), kind.notes))
-		file, err := os.Create(dir + "/error.log")
-		for written := 0; written < 1e9 && err == nil; written += len(chunk) {
-			_, err = file.Write(chunk)
-		}
-		if err = errors.Join(err, file.Close()); err != nil {
+		path := dir + "/error.log"
+		if err := repeatInto(path, slices.Concat(reports, bytes.Repeat([]byte(note), kind.notes)), 1e9); err != nil {
 			return err
 		}
 		for _, output := range []string{"text", "JSON"} {
-			start, peak := time.Now(), 0.0
-			cmd := exec.Command(program, "--no-defaults", "deadlock", file.Name(), fmt.Sprint("--json=", output == "JSON"))
-			if err = cmd.Start(); err != nil {
+			seconds, peak, err := timeAndMemory(exec.Command(program, "--no-defaults", "deadlock", path, fmt.Sprint("--json=", output == "JSON")))
+			if err != nil {
 				return err
 			}
-			// The kernel's own figure for a child starts from its parent's size.
-			for now := 1.0; now > 0; time.Sleep(20 * time.Millisecond) {
-				_, now = usage(cmd.Process.Pid)
-				peak = max(peak, now)
-			}
-			if err = cmd.Wait(); err != nil {
-				return err
-			}
-			row(kind.name, output, fmt.Sprintf("%.1f", time.Since(start).Seconds()), fmt.Sprintf("%.0f", peak))
+			row(kind.name, output, fmt.Sprintf("%.1f", seconds), fmt.Sprintf("%.0f", peak))
 		}
 	}
 	return nil
+}
+
+func repeatInto(path string, chunk []byte, size int) error {
+	file, err := os.Create(path)
+	for written := 0; written < size && err == nil; written += len(chunk) {
+		_, err = file.Write(chunk)
+	}
+	return errors.Join(err, file.Close())
+}
+
+func timeAndMemory(cmd *exec.Cmd) (seconds, peak float64, err error) {
+	start := time.Now()
+	if err = cmd.Start(); err != nil {
+		return 0, 0, err
+	}
+	// The kernel's own figure for a child starts from its parent's size.
+	for now := 1.0; now > 0; time.Sleep(10 * time.Millisecond) {
+		_, now = usage(cmd.Process.Pid)
+		peak = max(peak, now)
+	}
+	err = cmd.Wait()
+	return time.Since(start).Seconds(), peak, err
 }

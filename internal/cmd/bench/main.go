@@ -2,7 +2,7 @@
 
 // Bench measures locktop on real servers, beside the sys view and innotop, and
 // prints Markdown tables. Its arguments choose servers, and parts: stalls, blame, apps,
-// sysbench, cost, crowd, client, fleet, folder, log or model. With none it runs them all.
+// sysbench, cost, crowd, client, fleet, folder, log, audit or model. With none it runs them all.
 package main
 
 import (
@@ -26,7 +26,7 @@ func main() {
 	}
 }
 
-var allParts = []string{"stalls", "blame", "apps", "sysbench", "cost", "update-cost", "crowd", "client", "fleet", "folder", "log", "model"}
+var allParts = []string{"stalls", "blame", "apps", "sysbench", "cost", "update-cost", "crowd", "client", "fleet", "folder", "log", "audit", "model"}
 
 func run(args []string) error {
 	var parts, versions []string
@@ -83,6 +83,8 @@ func measure(part string, versions []string, program, dir string) (err error) {
 		return measureFolder(program, dir)
 	case "log":
 		return measureLog(program, dir)
+	case "audit":
+		return measureAudit(program, dir)
 	case "model":
 		return goBenchmarks()
 	}

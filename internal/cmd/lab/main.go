@@ -29,9 +29,11 @@ const usage = `Usage: go run ./internal/cmd/lab COMMAND
   apps [APP|SERVER...]      run real applications, and score the locking statements that locktop names
   scenes SERVER N [SEED]    let the server judge N random pile-ups
   fixes SERVER N [SEED]     carry out the first fix of N random pile-ups
+  audit SERVER [PART...]    let the server judge audit on cases, applications, and N random programs from a SEED
   open INCIDENT [SERVER]    start a server, stage the incident and open locktop on it
   serve INCIDENT [SERVER]   the same, but print how to connect and wait for Ctrl+C
   demo                      record internal/cli/demo.jsonl.gz again
+  demo-log                  make internal/cli/demo.log.gz again
   fixtures                  make the deadlock reports in internal/innodb/testdata again
   statements                save what the applications send in internal/locking/testdata again
   picture                   draw the pictures in docs again
@@ -63,8 +65,12 @@ func run(ctx context.Context, args []string) error {
 		return judgeScenes(ctx, rest, (*scene.Court).RootsAndRules)
 	case command == "fixes" && len(rest) >= 2:
 		return judgeScenes(ctx, rest, (*scene.Court).Fixes)
+	case command == "audit" && len(rest) >= 1:
+		return judgeAudit(ctx, rest)
 	case command == "demo":
 		return recordDemo(ctx)
+	case command == "demo-log":
+		return recordDemoLog()
 	case command == "fixtures":
 		return makeFixtures()
 	case command == "statements":

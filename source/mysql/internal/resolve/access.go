@@ -75,7 +75,7 @@ func (r *resolver) accessOf(key statementKey, suspect bool) *model.Access {
 	if v.Obstacle == "" || !v.Certain && !suspect {
 		return nil
 	}
-	return &model.Access{Table: st.tables[0], Obstacle: v.Obstacle, Column: v.Column, Index: v.Index, Certain: v.Certain, Columns: v.Columns, Mend: v.Mend}
+	return model.AccessOf(st.tables[0], v)
 }
 
 func (r *resolver) tableOf(qualified string, life time.Duration) indexing.Table {
@@ -100,7 +100,7 @@ func (r *resolver) tableOf(qualified string, life time.Duration) indexing.Table 
 		}
 	}
 	// A view has columns, and no index of its own.
-	if len(t.Indexes) == 0 && len(t.Types) > 0 && len(r.withBaseTables([]string{qualified})) > 1 {
+	if len(t.Indexes) == 0 && len(t.Types) > 0 && len(r.onServer().WithBaseTables([]string{qualified})) > 1 {
 		t.Types = nil
 	}
 	return t

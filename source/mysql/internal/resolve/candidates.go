@@ -42,7 +42,7 @@ func (m *metadataWaits) conjectureGrants(waiters []*session) {
 		return !s.historyComplete() && !s.isMonitor() && (m.server.DataLocks || !s.isDetachedXA())
 	})
 	for _, o := range first(objects, mostHistories) {
-		if o.namespace == tableSpace || o.namespace == functionSpace {
+		if o.namespace == lockmode.TableSpace || o.namespace == lockmode.FunctionSpace {
 			m.conjectureTransactions(o, doubtful, waited[o])
 		}
 		if m.mayBeUnderLockTables(o) {
@@ -74,15 +74,15 @@ func (m *metadataWaits) conjectureTransactions(o object, doubtful []*session, wa
 
 // mayBeUnderLockTables reports whether more threads have a table open than their statements explain.
 func (m *metadataWaits) mayBeUnderLockTables(o object) bool {
-	anyTable := o.namespace == globalSpace || o.namespace == backupSpace
+	anyTable := o.namespace == lockmode.GlobalSpace || o.namespace == lockmode.BackupSpace
 	// A wait's own search goes by the history where there is one, and falls back on every silent connection.
 	historyWillDo := m.readInstruments(false).History && m.Purpose != Holders
-	if m.grantsListed || historyWillDo || o.namespace != tableSpace && !anyTable {
+	if m.grantsListed || historyWillDo || o.namespace != lockmode.TableSpace && !anyTable {
 		return false
 	}
 	var tables []string
 	if !anyTable { // a view is never listed as open
-		tables = m.withBaseTables([]string{o.name})
+		tables = m.onServer().WithBaseTables([]string{o.name})
 	}
 	listed := 0
 	for _, open := range ask(m.resolver, m.Facts.OpenTables, fact.All).Rows {
@@ -119,17 +119,17 @@ func (r *resolver) possibleLockTablesHolders(o object, waited model.Interval) (l
 		object: o, mode: lockmode.NoReadWrite, granted: true, conjectured: true,
 		certainty: model.Guess(reason.RankedByTime.Of(r.silence())),
 	}
-	inStage := o.namespace == backupSpace && r.seemsInBackupStage()
+	inStage := o.namespace == lockmode.BackupSpace && r.seemsInBackupStage()
 	switch {
 	case inStage:
 		l.mode, l.certainty = lockmode.BackupWaitCommit, model.Guess(reason.StageNotListed)
-	case o.namespace == backupSpace && r.isMariaDB():
+	case o.namespace == lockmode.BackupSpace && r.isMariaDB():
 		l.mode = lockmode.BackupDDL
-	case o.namespace == globalSpace:
+	case o.namespace == lockmode.GlobalSpace:
 		l.mode = lockmode.IntentionExclusive
 	}
 	usualMemory := r.usualMemory()
-	stopsWriters := (o.namespace == globalSpace || o.namespace == commitSpace || o.namespace == backupSpace) && !r.isWantedExclusively(o)
+	stopsWriters := (o.namespace == lockmode.GlobalSpace || o.namespace == lockmode.CommitSpace || o.namespace == lockmode.BackupSpace) && !r.isWantedExclusively(o)
 	for _, s := range r.where(r.mayLockUnseen) {
 		if stopsWriters && (s.request != nil || s.Trx.RowsChanged() > 0) { // it could not write either
 			continue
@@ -150,7 +150,7 @@ func (r *resolver) possibleLockTablesHolders(o object, waited model.Interval) (l
 			if r.tablesLockedIdle() > 0 {
 				lock.remoteness--
 			}
-			if o.namespace != backupSpace {
+			if o.namespace != lockmode.BackupSpace {
 				lock.certainty = model.Guess(reason.FirstTookMemory.Of(r.silence()))
 			}
 		}
@@ -176,7 +176,7 @@ func (r *resolver) seemsInBackupStage() bool {
 	stoppedEarly := func(s *session) bool {
 		return s.waitKind == model.KindBackup && r.running(s).Kind.LocksRows() && s.Trx.RowsChanged() == 0
 	}
-	return r.next.settings.backupStagesUsed && r.count(stoppedEarly) == 0 && !r.isWantedExclusively(object{namespace: backupSpace})
+	return r.next.settings.backupStagesUsed && r.count(stoppedEarly) == 0 && !r.isWantedExclusively(object{namespace: lockmode.BackupSpace})
 }
 
 // usualMemory is the median of what the idle connections have taken.

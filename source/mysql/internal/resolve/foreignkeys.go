@@ -1,6 +1,9 @@
 package resolve
 
 import (
+	"slices"
+
+	"locktop/internal/footprint"
 	"locktop/internal/lockmode"
 	"locktop/internal/sqltext"
 	"locktop/internal/words"
@@ -19,11 +22,22 @@ func (r *resolver) foreignKeyBehind(s *session, hold model.Hold, w *model.Wait) 
 	if w.Lock.Kind != model.KindRow || !unseen && (st.Kind != sqltext.Write || st.names(w.Lock.Object)) {
 		return ""
 	}
-	names := r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Parent == w.Lock.Object && (unseen || st.names(key.Child)) })
-	if unseen && names != "" {
+	if !unseen {
+		return r.nameChecks(st, w.Lock.Object, footprint.Parent)
+	}
+	if names := r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Parent == w.Lock.Object }); names != "" {
 		return names + " (inferred)"
 	}
-	return names
+	return ""
+}
+
+// nameChecks names the foreign keys by which a statement comes to a table in one of some ways.
+func (r *resolver) nameChecks(st *statement, table string, ways ...footprint.Way) string {
+	visits := r.reaches(st, table, ways...)
+	return r.nameForeignKeys(func(key facts.ForeignKey) bool {
+		leadsThere := func(v footprint.Visit) bool { return v.Via[len(v.Via)-1].Name == key.Name }
+		return (key.Parent == table || key.Child == table) && slices.ContainsFunc(visits, leadsThere)
+	})
 }
 
 // nameForeignKeys lists the first few that fit, since nothing shows which of them it was.
@@ -52,9 +66,8 @@ func (r *resolver) findForeignKeyChecks() {
 		if st.Kind != sqltext.Write || st.names(w.Lock.Object) {
 			continue
 		}
-		w.ForeignKey = r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Parent == w.Lock.Object && st.names(key.Child) })
-		if w.ForeignKey == "" {
-			w.ForeignKey = r.nameForeignKeys(func(key facts.ForeignKey) bool { return key.Child == w.Lock.Object && st.names(key.Parent) })
+		if w.ForeignKey = r.nameChecks(st, w.Lock.Object, footprint.Parent); w.ForeignKey == "" {
+			w.ForeignKey = r.nameChecks(st, w.Lock.Object, footprint.Children, footprint.Cascaded)
 			w.OnChild = w.ForeignKey != ""
 		}
 	}

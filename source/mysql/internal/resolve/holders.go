@@ -90,42 +90,14 @@ func (m *metadataWaits) locksNeededBy(st *statement) (locks []metadataLock) {
 			locks = append(locks, l)
 		}
 	}
-	for _, table := range m.tablesOf(st, sqltext.Shares) {
-		// A write to a child locks rows of its parent, and only InnoDB knows of that.
-		if _, children := m.relatives(table); st.Kind == sqltext.DDL && !m.server.DataLocks {
-			locks = append(locks, onTables(children, lockmode.ReadOnly)...)
-		}
+	f := m.footprint(st)
+	for _, table := range f.WritersInWay() {
+		locks = append(locks, lockOn(lockmode.TableSpace, table, lockmode.ReadOnly))
 	}
-	for _, table := range m.tablesWithRowsLockedBy(st) {
-		locks = append(locks, metadataLock{object: object{tableSpace, table}, mode: lockmode.ReadOnly, certainty: model.Guess(mayShareRows)})
-	}
-	if m.isMariaDB() && st.Verb == "ALTER" {
-		locks = append(locks, onTables(m.parentsNamedBy(st), lockmode.ReadOnly)...)
+	for _, v := range f.Visits() {
+		locks = append(locks, metadataLock{object: object{lockmode.TableSpace, v.Table}, mode: lockmode.ReadOnly, certainty: model.Guess(mayShareRows)})
 	}
 	return locks
-}
-
-// tablesWithRowsLockedBy also has those that a write's foreign keys check, or cascade to.
-func (r *resolver) tablesWithRowsLockedBy(st *statement) []string {
-	onlyMetadata := st.Kind == sqltext.DDL && !st.Copies || st.Kind == sqltext.LockTables
-	if onlyMetadata || !st.Kind.LocksRows() && len(r.tablesOf(st, sqltext.Shares)) == 0 {
-		return nil
-	}
-	// A locking clause reaches into a derived table on some servers, so every table counts.
-	tables := r.withBaseTables(st.tables)
-	written := r.withBaseTables(r.tablesOf(st, sqltext.Writes))
-	for i := 0; i < len(written); i++ {
-		parents, children := r.relatives(written[i])
-		if tables = append(tables, parents...); st.Verb == "INSERT" && !st.Upsert {
-			continue
-		}
-		for _, child := range children {
-			if !slices.Contains(written, child) {
-				tables, written = append(tables, child), append(written, child)
-			}
-		}
-	}
-	return tables
 }
 
 func (m *metadataWaits) obstaclesTo(step int, wanted []metadataLock) (found []obstacle) {
@@ -145,7 +117,7 @@ func (m *metadataWaits) obstaclesTo(step int, wanted []metadataLock) (found []ob
 			found = append(found, obstacle{metadataLock: held, step: step})
 		}
 		changesTable := st.Kind == sqltext.DDL && (st.Verb != "CREATE" || st.Object == "INDEX") && st.Names(m.Plan[step].Schema, l.name)
-		if !changesTable || l.namespace != tableSpace || l.mode != lockmode.Exclusive {
+		if !changesTable || l.namespace != lockmode.TableSpace || l.mode != lockmode.Exclusive {
 			continue
 		}
 		for _, s := range m.where((*session).dumpsASnapshot) {
@@ -199,7 +171,7 @@ func (r *resolver) mayBeHiddenView(name string) bool {
 	if schema == "information_schema" || schema == "performance_schema" {
 		return false
 	}
-	return len(askCatalog(r, &r.next.baseTables, r.Facts.BaseTables, name)) == 0 && len(r.withBaseTables([]string{name})) == 1
+	return len(askCatalog(r, &r.next.baseTables, r.Facts.BaseTables, name)) == 0 && len(r.onServer().WithBaseTables([]string{name})) == 1
 }
 
 // inferHoldersOf adds the locks that the server does not list.
@@ -222,7 +194,7 @@ func (m *metadataWaits) inferHoldersOf(wanted []metadataLock) {
 	m.inferGrants()
 	doubtful := m.where(func(s *session) bool { return !listed[s] && !s.isMonitor() && m.mayUseMoreTables(s) })
 	for _, l := range wanted {
-		if l.namespace != tableSpace {
+		if l.namespace != lockmode.TableSpace {
 			continue
 		}
 		m.conjectureTransactions(l.object, doubtful, model.Clocked(0))

@@ -326,7 +326,8 @@ func (r *resolver) pick(trx locking.Transaction, lock model.Lock) locking.Choice
 		Object: lock.Object, Row: lock.Kind == model.KindRow, Named: lock.Kind == model.KindNamed,
 		Index: lock.Index, Key: lock.Key, Wanted: lockmode.InnoDB(lock.Mode),
 	}
-	return locking.Pick(trx, wanted, func(table string) locking.Link { return r.link(r.asStored(table), lock.Object) })
+	mayBeView := func(table string) bool { return r.threadsRead && r.mayBeHiddenView(r.asStored(table)) }
+	return locking.Pick(trx, wanted, locking.Server{Session: r.onServer(), MayBeView: mayBeView})
 }
 
 // guessPrepared stands in for the text that some releases omit from the history. They list

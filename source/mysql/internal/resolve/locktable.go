@@ -10,7 +10,7 @@ import (
 
 // object is what a metadata lock is on. A scope has no name.
 type object struct {
-	namespace namespace
+	namespace lockmode.Namespace
 	name      string
 }
 
@@ -35,15 +35,15 @@ func (l metadataLock) describe(held lockmode.Metadata) model.Lock {
 	switch {
 	case l.mode.IsBackupStage(), held.IsBackupStage():
 		lock.Kind = model.KindBackup
-	case l.mode == lockmode.BackupCommit, l.namespace == commitSpace:
+	case l.mode == lockmode.BackupCommit, l.namespace == lockmode.CommitSpace:
 		lock.Kind = model.KindCommit
-	case l.mode.IsBackup(), l.namespace == globalSpace:
+	case l.mode.IsBackup(), l.namespace == lockmode.GlobalSpace:
 		lock.Kind = model.KindGlobal
-	case l.namespace == backupSpace, !l.granted && l.owner.waitKind == model.KindBackup:
+	case l.namespace == lockmode.BackupSpace, !l.granted && l.owner.waitKind == model.KindBackup:
 		lock.Kind = model.KindBackup
-	case l.namespace == userLockSpace, l.namespace == serviceSpace:
+	case l.namespace == lockmode.UserLockSpace, l.namespace == lockmode.ServiceSpace:
 		lock.Kind = model.KindNamed
-	case l.name == "" && l.namespace != tableSpace && l.namespace != schemaSpace:
+	case l.name == "" && l.namespace != lockmode.TableSpace && l.namespace != lockmode.SchemaSpace:
 		lock.Object = strings.ToLower(string(l.namespace))
 	}
 	return lock
@@ -102,7 +102,7 @@ func (t lockTable) blocksByEvidence(request metadataLock) bool {
 }
 
 // namesIn lists a namespace's objects that have a lock.
-func (t lockTable) namesIn(space namespace) []string {
+func (t lockTable) namesIn(space lockmode.Namespace) []string {
 	var names []string
 	for key := range t {
 		if key.namespace == space {

@@ -83,14 +83,14 @@ func (r *resolver) listMetadataLocks() *metadataWaits {
 	prepared := r.where((*session).isDetachedXA)
 	for _, row := range reply.Rows {
 		l := metadataLock{
-			object: object{namespace(row.Namespace), strings.Trim(row.Schema+"."+row.Name, ".")},
+			object: object{lockmode.Namespace(row.Namespace), strings.Trim(row.Schema+"."+row.Name, ".")},
 			mode:   row.Mode, owner: byOwner[row.Owner], granted: row.Granted, pointer: pointer{event: row.Event}, certainty: model.Sure,
 		}
 		if !row.Doubt.IsZero() {
 			l.certainty = model.Guess(row.Doubt)
 		}
 		if l.mode.IsBackup() {
-			l.object = object{namespace: backupSpace}
+			l.object = object{namespace: lockmode.BackupSpace}
 		}
 		if l.mode == lockmode.BackupFTWRL1 && l.granted && l.owner != nil && l.owner.Idle {
 			l.mode = lockmode.BackupFTWRL2 // the list misses the upgrade

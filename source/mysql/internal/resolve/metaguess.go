@@ -51,7 +51,7 @@ func (m *metadataWaits) blockOnNamedLock(s *session) bool {
 	}
 	request, listed := m.requests[s]
 	if !listed {
-		request = metadataLock{object: object{userLockSpace, m.running(s).LockName}, mode: lockmode.Exclusive, owner: s}
+		request = metadataLock{object: object{lockmode.UserLockSpace, m.running(s).LockName}, mode: lockmode.Exclusive, owner: s}
 	}
 	var holders []metadataLock
 	if request.name != "" {
@@ -96,14 +96,14 @@ func (m *metadataWaits) inferGrants() {
 			grant(e, metadataLock.outlivesStatement, func(l metadataLock) model.Reason { return reason.TransactionUsed.With(model.Args{Table: l.name}) })
 		}
 		if s.isRunning() && !s.waitsForMetadata() {
-			reached := func(l metadataLock) bool { return l.namespace != commitSpace }
+			reached := func(l metadataLock) bool { return l.namespace != lockmode.CommitSpace }
 			grant(s.runningEvent(), reached, runningEvidence)
 		}
 	}
 }
 
 func (l metadataLock) onlyAtCommit() bool {
-	return l.namespace == commitSpace && l.mode == lockmode.IntentionExclusive
+	return l.namespace == lockmode.CommitSpace && l.mode == lockmode.IntentionExclusive
 }
 
 func runningEvidence(l metadataLock) model.Reason {
@@ -124,16 +124,16 @@ func (m *metadataWaits) alternatives(s *session) (locks []metadataLock, possible
 	}
 	fallbacks := []lockmode.Metadata{lockmode.IntentionExclusive}
 	switch {
-	case space == backupSpace && m.isMariaDB():
+	case space == lockmode.BackupSpace && m.isMariaDB():
 		fallbacks = []lockmode.Metadata{lockmode.BackupTransDML, lockmode.BackupDML, lockmode.BackupCommit}
 		if st.Kind != sqltext.Write && st.Kind != sqltext.ExclusiveRead && st.Text != "" { // the commit that it begins with
 			fallbacks = fallbacks[2:]
 		}
 	case slices.ContainsFunc(locks, func(l metadataLock) bool { return l.namespace == space }):
 		fallbacks = nil
-	case space == tableSpace:
+	case space == lockmode.TableSpace:
 		fallbacks = []lockmode.Metadata{lockmode.SharedWrite}
-	case space == functionSpace, space == procedureSpace:
+	case space == lockmode.FunctionSpace, space == lockmode.ProcedureSpace:
 		fallbacks = []lockmode.Metadata{lockmode.Shared}
 	}
 	for _, mode := range fallbacks {
@@ -151,7 +151,7 @@ func (m *metadataWaits) alternatives(s *session) (locks []metadataLock, possible
 // onEachObject spreads a lock whose object is not known over all that are locked.
 func (m *metadataWaits) onEachObject(l metadataLock, schema string) []metadataLock {
 	locks := []metadataLock{l}
-	if l.name != "" || l.namespace == globalSpace || l.namespace == commitSpace || l.namespace == backupSpace || l.namespace == binlogSpace {
+	if l.name != "" || l.namespace == lockmode.GlobalSpace || l.namespace == lockmode.CommitSpace || l.namespace == lockmode.BackupSpace || l.namespace == lockmode.BinlogSpace {
 		return locks
 	}
 	for _, l.name = range m.locks.namesIn(l.namespace) {

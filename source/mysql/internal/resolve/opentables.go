@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/lockmode"
 	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -42,7 +43,7 @@ func (r *resolver) findOpenTableWaits() {
 		for _, u := range holders {
 			blockers = append(blockers, u.session)
 		}
-		writer, writes := waitingWriter[table], r.writes(r.running(s))
+		writer, writes := waitingWriter[table], r.footprint(r.running(s)).Writes()
 		switch {
 		case len(holders) == 0:
 			locks := slices.DeleteFunc(r.possibleLockTablesHolders(object{}, s.Time), func(l metadataLock) bool { return l.owner.State == s.State })
@@ -72,9 +73,9 @@ func (r *resolver) openTableInWay(s *session, users map[string][]tableUser) (str
 		return r.flushedInUse(s, st, users)
 	}
 	var wanted []string
-	for _, l := range r.objectLocks(st) {
-		if l.namespace == tableSpace {
-			wanted = append(wanted, l.name)
+	for _, l := range r.footprint(st).ObjectLocks() {
+		if l.Namespace == lockmode.TableSpace {
+			wanted = append(wanted, l.Name)
 		}
 	}
 	// A statement opens its tables in order, and waits at the first that it does not have.
@@ -139,8 +140,8 @@ func (r *resolver) tableUsers() map[string][]tableUser {
 		} else if s.Idle {
 			u.since = math.Inf(1)
 		}
-		if u.writes = r.writes(st); !listed && st.Kind != sqltext.Flush {
-			opened[s] = r.withBaseTables(st.tables)
+		if u.writes = r.footprint(st).Writes(); !listed && st.Kind != sqltext.Flush {
+			opened[s] = r.onServer().WithBaseTables(st.tables)
 		}
 		for _, table := range opened[s] {
 			users[table] = append(users[table], u)

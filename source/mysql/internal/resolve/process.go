@@ -74,7 +74,7 @@ func (r *resolver) openedToWrite(s *session) (tables []string) {
 	}
 	for _, locks := range r.listMetadataLocks().locks {
 		for _, l := range locks {
-			if l.owner == s && l.granted && l.namespace == tableSpace && l.mode == lockmode.SharedWrite {
+			if l.owner == s && l.granted && l.namespace == lockmode.TableSpace && l.mode == lockmode.SharedWrite {
 				tables = append(tables, l.name)
 			}
 		}

@@ -218,3 +218,21 @@ func TestAWaiterThatHasJustWokenIsNoRoot(t *testing.T) {
 		t.Errorf("%+v", s.Waits)
 	}
 }
+
+func TestADDLThatGivesUpDuringTheReadingBlocksNobody(t *testing.T) {
+	const state = "Waiting for table metadata lock"
+	f := facts.New(facts.Server{Server: model.Server{Flavor: model.MySQL}, PerformanceSchema: true, Features: facts.Features{DataLocks: true, CheapTrx: true}}, time.Now())
+	f.Threads.Put(fact.All, []facts.Thread{
+		{Connection: "1", Thread: "10", Command: "Query", State: state, Statement: "ALTER TABLE shop.orders ADD note TEXT"},
+		{Connection: "2", Thread: "20", Command: "Query", State: state, Statement: "SELECT 1 FROM shop.orders"},
+	}, nil)
+	f.Instruments.Put(fact.All, []facts.Instruments{{Metadata: true}}, nil)
+	f.MetadataLocks.Put(fact.All, []facts.MetadataLock{
+		{Namespace: "TABLE", Schema: "shop", Name: "orders", Mode: lockmode.Upgradable, Granted: true, Owner: "10"},
+		{Namespace: "TABLE", Schema: "shop", Name: "orders", Mode: lockmode.SharedRead, Owner: "20"},
+	}, nil)
+	f.Processlist.Put("1", []facts.Thread{{Connection: "1", Command: "Sleep"}}, nil)
+	if s := Resolve(&Input{Facts: f, Final: true}).Snapshot; len(s.Waits) > 0 {
+		t.Errorf("%+v", s.Waits)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"locktop/internal/reason"
-	"locktop/internal/sqltext"
 	"locktop/model"
 	"locktop/source/mysql/internal/facts"
 )
@@ -88,11 +87,7 @@ func (r *resolver) lockedRowsOf(s *session, table string) bool {
 
 // hasUsed reports whether its running statement or its transaction names the table, or one whose foreign key leads there.
 func (r *resolver) hasUsed(s *session, table string) bool {
-	parents, children := r.relatives(table)
-	uses := func(st *statement) bool {
-		return st.names(table) || st.Kind == sqltext.Write && slices.ContainsFunc(slices.Concat(parents, children), st.names) ||
-			st.Kind.LocksRows() && slices.Contains(r.withBaseTables(st.tables), table)
-	}
+	uses := func(st *statement) bool { return st.names(table) || len(r.footprint(st).VisitsTo(table)) > 0 }
 	return uses(r.running(s)) || slices.ContainsFunc(s.earlier(), func(e event) bool { return uses(r.ran(e)) })
 }
 

@@ -3,6 +3,7 @@ package resolve
 import (
 	"strings"
 
+	"locktop/internal/lockmode"
 	"locktop/model"
 )
 
@@ -44,39 +45,22 @@ func kindOfState(state string) model.Kind {
 	return model.KindMetadata
 }
 
-// namespace is a family of metadata locks, as metadata_locks spells it.
-type namespace string
-
-// The namespaces that locktop knows the rules of.
-const (
-	tableSpace     namespace = "TABLE"
-	schemaSpace    namespace = "SCHEMA"
-	globalSpace    namespace = "GLOBAL"
-	commitSpace    namespace = "COMMIT"
-	backupSpace    namespace = "BACKUP LOCK"
-	binlogSpace    namespace = "BINLOG"
-	userLockSpace  namespace = "USER LEVEL LOCK"
-	serviceSpace   namespace = "LOCKING SERVICE"
-	functionSpace  namespace = "FUNCTION"
-	procedureSpace namespace = "PROCEDURE"
-)
-
 // namespaceOfState is the family of the lock that the session waits for.
-func (s *session) namespaceOfState() namespace {
+func (s *session) namespaceOfState() lockmode.Namespace {
 	switch {
 	case s.State == behindBinlogLock:
-		return binlogSpace
+		return lockmode.BinlogSpace
 	case s.State == behindAnotherFlush, s.State == pausedApplier, s.waitKind == model.KindBackup:
-		return backupSpace
+		return lockmode.BackupSpace
 	case s.waitKind == model.KindGlobal:
-		return globalSpace
+		return lockmode.GlobalSpace
 	case s.waitKind == model.KindCommit:
-		return commitSpace
+		return lockmode.CommitSpace
 	case s.State == "User lock":
-		return userLockSpace
+		return lockmode.UserLockSpace
 	}
 	name := strings.TrimSuffix(strings.TrimSuffix(s.State[len("Waiting for "):], " lock"), " metadata")
-	return namespace(strings.ToUpper(strings.TrimPrefix(name, "stored ")))
+	return lockmode.Namespace(strings.ToUpper(strings.TrimPrefix(name, "stored ")))
 }
 
 func (s *session) waitsForOpenTable() bool {

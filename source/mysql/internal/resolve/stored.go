@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"locktop/internal/footprint"
 	"locktop/internal/sqltext"
 	"locktop/model"
-	"locktop/source/mysql/internal/facts"
 )
 
 // This file follows a client's statement through stored code to its lock.
@@ -65,29 +65,17 @@ func (r *resolver) via(events history, locker event, lock model.Lock) (client ev
 
 // cascadeTo is the shortest run of foreign keys by which a write changes a table that it does not name.
 func (r *resolver) cascadeTo(st *statement, table string) []model.Routine {
-	deletes := st.Verb == "DELETE" || st.Verb == "REPLACE"
-	if !deletes && len(st.Assigned) == 0 {
+	visits := r.reaches(st, table, footprint.Cascaded)
+	if len(visits) == 0 {
 		return nil
 	}
-	reached := r.tablesOf(st, sqltext.Writes)
-	// ways has the keys by which the change can come to each table.
-	ways := map[string][]facts.ForeignKey{}
-	for i := 0; i < len(reached); i++ {
-		for _, key := range r.foreignKeys() {
-			cascades := deletes && key.OnDelete || !deletes && key.OnUpdate
-			if !cascades || key.Parent != reached[i] {
-				continue
-			}
-			ways[key.Child] = append(ways[key.Child], key)
-			if !slices.Contains(reached, key.Child) {
-				reached = append(reached, key.Child)
-			}
-		}
-	}
 	var path []model.Routine
-	for at := table; len(ways[at]) > 0 && !st.names(at); at = ways[at][0].Parent {
-		schema, _, _ := strings.Cut(at, ".")
-		path = slices.Insert(path, 0, model.Routine{Kind: "cascade", Name: schema + "." + ways[at][0].Name, Inferred: len(ways[at]) > 1})
+	for _, step := range slices.MinFunc(visits, func(a, b footprint.Visit) int { return cmp.Compare(len(a.Via), len(b.Via)) }).Via {
+		otherKey := func(v footprint.Visit) bool { return v.Via[len(v.Via)-1] != step }
+		if schema, _, _ := strings.Cut(step.To, "."); step.Way == footprint.Cascaded {
+			inferred := slices.ContainsFunc(r.reaches(st, step.To, footprint.Cascaded), otherKey)
+			path = append(path, model.Routine{Kind: string(step.Way), Name: schema + "." + step.Name, Inferred: inferred})
+		}
 	}
 	return path
 }
