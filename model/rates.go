@@ -24,10 +24,11 @@ type Counters struct {
 	Scope Reason `json:"scope,omitzero"`
 }
 
-// OtherDeadlocks is how many of so many errors were not InnoDB's. The two counters are read a moment apart, so a small part is none.
+// OtherDeadlocks is how many deadlocks among metadata locks so many errors stand for. The server raises two for each.
+// The two counters are read a moment apart, so a small part is none.
 func OtherDeadlocks(errors, innoDB int64) int64 {
 	if others := errors - innoDB; others > innoDB/10+min(innoDB, 1) {
-		return others
+		return (others + 1) / 2
 	}
 	return 0
 }
@@ -114,6 +115,11 @@ func Grow(marks []Mark) Growth {
 		}
 	}
 	return g
+}
+
+// MetadataDeadlocks are those that InnoDB did not count.
+func (g Growth) MetadataDeadlocks() Delta {
+	return Delta{Amount: OtherDeadlocks(g.DeadlockErrors.Amount, g.Deadlocks.Amount), Seconds: g.DeadlockErrors.Seconds}
 }
 
 // AverageWaitMS is the mean length of the waits that ended, if any did.

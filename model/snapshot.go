@@ -129,6 +129,12 @@ const (
 	Unnamed Role = "unnamed"
 )
 
+// Progress is the share of its rows that a DDL has done, and the seconds that the rest would take at that rate.
+type Progress struct {
+	Done float64 `json:"done"`
+	Left float64 `json:"left"`
+}
+
 // Session is a connection, or something else that can hold or want a lock.
 type Session struct {
 	ID   string `json:"id"`
@@ -162,6 +168,8 @@ type Session struct {
 	Statement SQL      `json:"statement,omitempty"`
 	// Cut is set when the server has shown only the start of the statement.
 	Cut bool `json:"cut,omitempty"`
+	// Progress is that of a running DDL which others wait for, where the server tells it.
+	Progress *Progress `json:"progress,omitempty"`
 	// Whole is all of a cut statement, where that was read.
 	Whole SQL `json:"whole,omitempty"`
 	// StatementID is the server's number for the running statement, or else the last, where that was read.

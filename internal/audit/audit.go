@@ -48,6 +48,8 @@ type Audit struct {
 	partial model.Reason
 	// sawQuick is set once the log has a statement that only long_query_time=0 lets in.
 	sawQuick, sampled bool
+	// MySQL leaves each ALTER out of a slow log by default, so only one in the log shows that its tables are whole.
+	sawAlter bool
 }
 
 // New has read nothing.
@@ -59,11 +61,13 @@ func New(options Options) *Audit {
 func (a *Audit) Read(name string, in io.Reader) (querylog.Format, error) {
 	a.file = name
 	format, err := querylog.Read(in, a.take)
-	switch {
+	switch a.partial = (model.Reason{}); {
 	case format == querylog.Slow && a.sampled:
 		a.partial = reason.LogIsSampled
 	case format == querylog.Slow && !a.sawQuick:
 		a.partial = reason.OnlySlowStatements
+	case format == querylog.Slow && !a.sawAlter && a.shapes.fromLog != "":
+		a.partial = reason.MayLackKeys.With(model.Args{Table: a.shapes.fromLog})
 	}
 	return format, err
 }

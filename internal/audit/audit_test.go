@@ -88,6 +88,15 @@ var scripts = []struct{ name, script, want string }{
 	{"two indexes, with no transaction", "UPDATE a SET n = 1 WHERE name = 'x'; UPDATE a SET name = 'y' WHERE id = 1; ", "index-order?"},
 	{"wrapped tests", "BEGIN; " + set("a", 1) + "; " + set("b", 1) + "; ROLLBACK; BEGIN; " + set("b", 1) + "; pause; " + set("a", 1) + "; ROLLBACK; ", ""},
 	{"a bug in wrapped tests", "BEGIN; " + savepoint(set("a", 1), set("b", 1)) + savepoint(set("b", 1), set("a", 1)) + "ROLLBACK; ", "opposite-order"},
+	{"new keys in opposite order", trx("INSERT INTO b VALUES (10, 0), (11, 0)") + trx("INSERT INTO b VALUES (11, 0), (10, 0)"), "opposite-order"},
+	{"other new keys", trx("INSERT INTO b VALUES (10, 0), (11, 0)") + trx("INSERT INTO b VALUES (13, 0), (12, 0)"), ""},
+	{"a chained transaction", "BEGIN; " + set("a", 1) + "; " + set("b", 1) + "; COMMIT AND CHAIN; " + set("b", 1) + "; " + set("a", 1) + "; COMMIT; ", "opposite-order"},
+	{"a named lock first", "SELECT GET_LOCK('x', 9); " + trx(set("b", 1), set("b", 2)) + trx(set("b", 2), set("b", 1)), ""},
+	{"a named lock that is released", "DO GET_LOCK('x', 9); " + trx(set("b", 1), set("b", 2)) + "DO RELEASE_LOCK('x'); " + trx(set("b", 2), set("b", 1)), "opposite-order"},
+	{"a read that never waits", trx(set("b", 1), set("b", 2)) + trx(set("b", 2), "SELECT * FROM b WHERE id = 1 FOR UPDATE SKIP LOCKED"), ""},
+	{"a temporary table", "CREATE TEMPORARY TABLE own (id INT, n INT); " + trx(set("own", 1), set("own", 2), set("a", 1)), ""},
+	{"the schema is the last word", "CREATE TABLE child (id INT PRIMARY KEY, b_id INT); " + trx("INSERT INTO child (b_id) VALUES (1)", set("b", 1)), "foreign-key"},
+	{"a queue is not cleared", trx(set("b", 1), "DELETE FROM a ORDER BY note LIMIT 1") + trx(set("a", 1), set("b", 1)), "opposite-order"},
 	{"a scan", "UPDATE a SET n = 1 WHERE note = 3; ", LockingScan},
 	{"a test that clears its table", "DELETE FROM a; " + set("a", 1) + "; ", ""},
 	{"idle with a lock", trx(set("a", 1), "pause"), IdleTransaction},
@@ -130,10 +139,13 @@ func TestOneBugIsOneRiskWithOneID(t *testing.T) {
 
 func TestWhatCannotBeToldIsNeverComplete(t *testing.T) {
 	for script, want := range map[string]model.Code{
-		"UPDATE b SET n = 1 WHERE id = 1 slow":    reason.OnlySlowStatements.Code,
-		"SELECT 1; BEGIN":                         reason.NothingLocks.Code,
-		trx(set("a", 1)) + set("nowhere", 1):      reason.TableNotInSchema.Code,
-		trx(set("a", 1)) + "CALL close_the_day()": reason.RunsStoredCode.Code,
+		"UPDATE b SET n = 1 WHERE id = 1 slow":                reason.OnlySlowStatements.Code,
+		set("a", 1) + "; " + set("b", 1):                      reason.OnlySlowStatements.Code,
+		trx(set("a", 1), "SELECT tally(1)") + "DO 1":          reason.RunsStoredCode.Code,
+		"CREATE TABLE c (id INT PRIMARY KEY); " + set("c", 1): reason.MayLackKeys.Code,
+		"SELECT 1; BEGIN":                                     reason.NothingLocks.Code,
+		trx(set("a", 1)) + set("nowhere", 1):                  reason.TableNotInSchema.Code,
+		trx(set("a", 1)) + "CALL close_the_day()":             reason.RunsStoredCode.Code,
 	} {
 		result, _ := auditOf(slowLog(script))
 		if got := append(result.Unknown, Unknown{Why: result.Partial})[0].Why; result.Complete() || got.Code != want {

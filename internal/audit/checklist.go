@@ -68,7 +68,7 @@ func (c *checklist) checkScans(t *transaction) {
 			continue
 		}
 		scan := s.shape.scan
-		key := checkKey{LockingScan, scan.Table, s.site, scan.Obstacle + " " + scan.Column + " " + strings.Join(scan.Columns, " ")}
+		key := checkKey{LockingScan, scan.Table, s.site, s.shape.Verb + " " + scan.Obstacle + " " + scan.Column + " " + strings.Join(scan.Columns, " ")}
 		if slices.Contains(seen, key) {
 			continue
 		}

@@ -74,7 +74,7 @@ func (t *transaction) lookupOf(at int) *lock {
 func (c class) waitsFor(held class) bool {
 	switch {
 	case c.part == newEntry:
-		return held.part == gap || held.scan
+		return held.part == gap || held.scan || held.part == newEntry
 	case held.part == newEntry:
 		return c.part == span
 	}
@@ -105,12 +105,15 @@ func meets(wanted, held *lock) bool {
 }
 
 func judge(a, b witness, order order) model.Level {
+	if guard := a.steps[a.holds().step].guard; guard != "" && guard == b.steps[b.holds().step].guard {
+		return model.NotKnown
+	}
 	firstMeets, secondMeets := meets(a.wants(), b.holds()), meets(b.wants(), a.holds())
 	// Any two missing keys can fall into one gap.
 	sharesGap := order == same && a.holds().part == gap
 	// A new row meets only those who look for its very key.
 	needsProof := !sharesGap && slices.ContainsFunc([]*lock{a.holds(), a.wants(), b.holds(), b.wants()}, func(l *lock) bool { return l.part == newEntry })
-	if needsProof && (!firstMeets || !secondMeets) {
+	if needsProof && (!firstMeets || !secondMeets) || !a.canStop(b) || !b.canStop(a) {
 		return model.NotKnown
 	}
 	// They cannot both hold one row.
@@ -126,6 +129,12 @@ func judge(a, b witness, order order) model.Level {
 		return model.Guessed
 	}
 	return model.NotKnown
+}
+
+// canStop is false of a new row that another new one would wait for only if the rest of both were inserts too.
+// Tests make the same fixtures again and again, in any order of their tables.
+func (w witness) canStop(other witness) bool {
+	return w.holds().part != newEntry || other.wants().part != newEntry || w.wants().part == newEntry && w.wants().index == w.holds().index
 }
 
 // common is what two transactions have both locked, before they come to the cycle.

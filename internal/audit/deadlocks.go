@@ -143,6 +143,9 @@ func (w witness) party(name, other string) model.Party {
 	held, wanted := w.holds(), w.wants()
 	waitsIn := &w.steps[wanted.step]
 	p := model.Party{Connection: name, Blocker: other, Statement: waitsIn.told().Statement, Wants: new(wanted.described())}
+	if held.part == newEntry && wanted.part == newEntry { // it meets the other's row with the same key
+		p.Wants.Mode = "S,REC_NOT_GAP"
+	}
 	p.Holds, p.Access = []model.Held{{Lock: held.described()}}, cmp.Or(waitsIn.shape.scan, w.steps[held.step].shape.scan)
 	if held.part == newEntry { // which it has now made
 		p.Holds[0].Mode, p.Changed, p.WantsLive = "X,REC_NOT_GAP", 1, true

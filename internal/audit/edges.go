@@ -109,6 +109,8 @@ func (all *edges) addAll(k *kind, t *transaction) {
 // orderOf reports whether a transaction can wait for the one lock in a way that matters, while it holds the other.
 func (t *transaction) orderOf(held, wanted *lock) (order, bool) {
 	switch {
+	case wanted.part <= span && t.steps[wanted.step].shape.SkipLocked:
+		return apart, false
 	case wanted.again && held.index == wanted.index && wanted.Clustered && wanted.part == record:
 		return unrelated, held.part == record && held.exclusive && held.step != wanted.step && (held.key == "") != (wanted.key == "")
 	case wanted.again, wanted.part == gap:
@@ -119,6 +121,9 @@ func (t *transaction) orderOf(held, wanted *lock) (order, bool) {
 		toRow := held.step == wanted.step && wanted.Clustered && wanted.Span == footprint.Rows && held.part <= span
 		toEntry := held.Clustered && held.exclusive && held.part <= span && wanted.part == entry
 		return apart, toRow || toEntry
+	case wanted.part == newEntry && held.part == newEntry:
+		order := map[bool]order{true: rising, false: falling}[compareKeys(held.key, wanted.key) < 0]
+		return order, held.Unique && held.key != "" && wanted.key != "" && held.key != wanted.key
 	case wanted.part == newEntry:
 		// Of a row that may have been there, only a plain INSERT shows that it was not.
 		sh := t.steps[wanted.step].shape

@@ -56,6 +56,7 @@ func (all *kinds) signature(t *transaction) (ofKind, ofKeys uint64) {
 	clear(all.pairs)
 	clear(all.last)
 	var before uint64
+	ofKind = maphash.Comparable(seed, t.steps[t.locks[0].step].guard != "")
 	for i := range t.locks {
 		l := &t.locks[i]
 		own, order := maphash.Comparable(seed, t.classOf(l)), 2

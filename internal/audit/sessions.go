@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"locktop/internal/footprint"
@@ -33,6 +35,9 @@ type session struct {
 	steps []step
 	bytes int
 
+	// guard names a lock outside any transaction, by which its holders take turns.
+	guard string
+
 	// lastSQL ended at lastEnd, at the latest.
 	lastSQL string
 	lastEnd time.Time
@@ -47,7 +52,8 @@ type step struct {
 	mark     *sqltext.Statement
 	literals []string
 	// site is a comment with the tags that name its code.
-	site string
+	site  string
+	guard string
 	// rows counts those that it found, where the log is measured.
 	measured    bool
 	rows, errno int64
@@ -110,7 +116,7 @@ func (a *Audit) take(e *querylog.Entry) error {
 	return a.run(s, e)
 }
 
-// noteQuick is for an entry that no setting but long_query_time=0 would have logged.
+// noteQuick is for an entry that reads no table. No setting but long_query_time=0 logs a quick one.
 func (a *Audit) noteQuick(e *querylog.Entry) {
 	a.sawQuick = a.sawQuick || e.Measured && e.Duration < time.Millisecond
 }
@@ -133,6 +139,9 @@ func (a *Audit) run(s *session, e *querylog.Entry) error {
 	switch sqltext.FirstWord(e.SQL) {
 	case "SELECT":
 		s.use()
+		if !strings.Contains(e.SQL, "FROM") && !strings.Contains(e.SQL, "from") && strings.Contains(e.SQL, "(") {
+			a.noteCalls(s, e, sqltext.Parse(e.SQL, false))
+		}
 		if !sqltext.MayLockRows(e.SQL) && (!s.open || s.level != "SERIALIZABLE") {
 			return nil
 		}
@@ -142,6 +151,18 @@ func (a *Audit) run(s *session, e *querylog.Entry) error {
 		return a.control(s, e, sqltext.Parse(e.SQL, false))
 	}
 	return a.lock(s, e)
+}
+
+// noteCalls follows named locks, and admits to stored functions.
+func (a *Audit) noteCalls(s *session, e *querylog.Entry, st *sqltext.Statement) {
+	switch {
+	case len(st.Routines) > 0:
+		a.admit(e, reason.RunsStoredCode)
+	case st.GetsLock:
+		s.guard = "name " + st.LockName
+	case strings.Contains(strings.ToUpper(e.SQL), "RELEASE_"):
+		s.guard = ""
+	}
 }
 
 // use is for a statement that reads or writes. With autocommit off, it begins a transaction.
@@ -159,7 +180,7 @@ func (a *Audit) lock(s *session, e *querylog.Entry) error {
 	if !s.open {
 		where.Isolation, s.once = cmp.Or(s.once, s.isolation), ""
 	}
-	one := step{Place: Place{a.file, e.Line}, sql: e.SQL, measured: e.Measured, rows: e.Rows, errno: e.Errno}
+	one := step{Place: Place{a.file, e.Line}, sql: e.SQL, measured: e.Measured, rows: e.Rows, errno: e.Errno, guard: s.guard}
 	one.shape, one.literals, one.site = a.shapes.of(e.SQL, where)
 	if sh := one.shape; e.ChangedNothing && e.Errno == 0 && sh.Verb == "INSERT" && !sh.Upsert && !sh.Copies && !sh.Ignores {
 		one.errno = errDuplicate // MariaDB logs no error number, and this is the usual one
@@ -167,7 +188,7 @@ func (a *Audit) lock(s *session, e *querylog.Entry) error {
 	if !one.shape.unknown.IsZero() {
 		a.admit(e, one.shape.unknown)
 	}
-	if one.shape.byKey {
+	if one.shape.Inserts() && !one.shape.Copies && e.Rows == 0 {
 		a.noteQuick(e)
 	}
 	if len(one.shape.claims) == 0 {
@@ -195,9 +216,28 @@ func (a *Audit) add(s *session, one step) error {
 // quietVerbs begin the statements that lock no row of an application's.
 var quietVerbs = []string{"EXPLAIN", "DESCRIBE", "DESC", "CHECKSUM", "KILL", ""}
 
+const lockedTables = "tables"
+
+var andChain = regexp.MustCompile(`(?i)\bAND\s+CHAIN\b`)
+
 // control follows any statement but a plain read or write.
 func (a *Audit) control(s *session, e *querylog.Entry, st *sqltext.Statement) (err error) {
-	a.noteQuick(e)
+	if !st.Kind.LocksRows() {
+		a.noteQuick(e)
+	}
+	if st.Verb == "DO" || st.Verb == "SET" {
+		a.noteCalls(s, e, st)
+	}
+	if st.Verb == "UNLOCK" || st.Kind == sqltext.Begin && s.guard == lockedTables {
+		s.guard = ""
+	} else if st.Kind == sqltext.LockTables && slices.ContainsFunc(st.Tables, func(t sqltext.Table) bool { return t.Use > sqltext.Reads }) {
+		s.guard = lockedTables
+	}
+	defer func() {
+		if (st.Kind == sqltext.Commit || st.Kind == sqltext.Rollback) && andChain.MatchString(e.SQL) {
+			s.begin()
+		}
+	}()
 	switch {
 	case e.Errno != 0:
 	case st.Kind == sqltext.Begin:
@@ -235,9 +275,13 @@ func (a *Audit) control(s *session, e *querylog.Entry, st *sqltext.Statement) (e
 }
 
 func (a *Audit) define(s *session, st *sqltext.Statement) error {
-	if st.Kind == sqltext.DDL {
-		a.options.Catalog.Apply(st, s.schema)
-		a.shapes.forget()
+	if st.Kind == sqltext.DDL && len(st.Tables) > 0 {
+		a.sawAlter = a.sawAlter || st.Verb == "ALTER" || st.Object == "INDEX"
+		// A schema that was given is the last word, since a log can lack some of a table's DDL.
+		if table := a.options.Catalog.Find(st.Tables[0].In(s.schema)); table == nil || !table.Given {
+			a.options.Catalog.Apply(st, s.schema)
+			a.shapes.forget()
+		}
 	}
 	if st.Kind == sqltext.DDL && !st.Commits {
 		return nil

@@ -15,9 +15,8 @@ import (
 type shape struct {
 	*sqltext.Statement
 	claims []claim
-	// scan is set where no index serves it, and byKey where an index leads straight to its row.
-	scan  *model.Access
-	byKey bool
+	// scan is set where no index serves it.
+	scan *model.Access
 	// unknown says why some of its locks are not known.
 	unknown model.Reason
 }
@@ -43,6 +42,8 @@ type shapes struct {
 	// sites are by a statement's comments.
 	sites   map[string]string
 	numbers map[string]int32
+	// fromLog is a table that only the log defines.
+	fromLog string
 }
 
 const maxShapeBytes, maxSites = 1 << 20, 10_000
@@ -95,21 +96,27 @@ func (all *shapes) parse(text string, session footprint.Session) *shape {
 	case !sh.Understood:
 		sh.unknown = reason.NotUnderstood
 		return sh
-	case sh.Verb == "DELETE" && len(sh.Tables) == 1 && len(sh.Tests) == 0 && !sh.Filtered: // a test clears its tables so
+	case sh.Verb == "DELETE" && len(sh.Tables) == 1 && len(sh.Tests) == 0 && !sh.Filtered && !sh.Limited: // a test clears its tables so
 		return sh
+	case len(sh.Routines) > 0:
+		sh.unknown = reason.RunsStoredCode
 	}
 	for _, c := range f.Claims() {
 		schema, _, _ := strings.Cut(c.Table, ".")
-		switch {
-		case sqltext.ContainsFold(serversOwn, schema), c.Maybe && c.Shared && c.Via == nil:
-		case all.options.Catalog.Find(c.Table) == nil:
+		if sqltext.ContainsFold(serversOwn, schema) || c.Maybe && c.Shared && c.Via == nil {
+			continue
+		}
+		switch table := all.options.Catalog.Find(c.Table); {
+		case table == nil:
 			sh.unknown = reason.TableNotInSchema.With(model.Args{Table: c.Table})
-		case c.Index != "":
-			sh.claims = append(sh.claims, all.claimOf(c, sh.Statement))
+		case c.Index != "" && !table.Temporary:
+			if sh.claims = append(sh.claims, all.claimOf(c, sh.Statement, session.Schema)); !table.Given {
+				all.fromLog = c.Table
+			}
 		}
 	}
 	if len(sh.claims) > 0 {
-		sh.byKey, sh.scan = sh.claims[0].Span == footprint.Lookup || sh.Inserts() && !sh.Copies, all.scanOf(sh)
+		sh.scan = all.scanOf(sh)
 	}
 	return sh
 }
@@ -121,8 +128,10 @@ func (all *shapes) number(name string) int32 {
 	return all.numbers[name]
 }
 
-func (all *shapes) claimOf(c footprint.Claim, st *sqltext.Statement) claim {
-	made := claim{Claim: c, index: index{all.number(c.Table + "\x00" + c.Index), all.number(c.Table)}}
+// claimOf takes the default schemas of all connections for one, since parallel tests each have their own.
+func (all *shapes) claimOf(c footprint.Claim, st *sqltext.Statement, schema string) claim {
+	table := strings.TrimPrefix(c.Table, schema+".")
+	made := claim{Claim: c, index: index{all.number(table + "\x00" + c.Index), all.number(table)}}
 	made.counted = len(st.Tables) == 1 && c.Via == nil && !st.Inserts() && !st.Aggregates
 	for _, key := range c.Keys {
 		slots := make([]sqltext.Slot, len(key))

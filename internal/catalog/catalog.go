@@ -62,6 +62,15 @@ func (c *Catalog) define(st *sqltext.Statement, schema string) {
 	if len(st.Tables) > 0 && (st.Object == "TRIGGER" || c.tables[strings.ToLower(st.Tables[0].In(schema))] == nil) {
 		c.noteAsked(strings.ToLower(st.Tables[0].In(schema)))
 		c.Apply(st, schema)
+		c.markGiven(st, schema)
+	}
+}
+
+func (c *Catalog) markGiven(st *sqltext.Statement, schema string) {
+	if st.Kind == sqltext.DDL && len(st.Tables) > 0 {
+		if table := c.tables[strings.ToLower(st.Tables[0].In(schema))]; table != nil {
+			table.Given = true
+		}
 	}
 }
 
@@ -75,6 +84,7 @@ func (c *Catalog) ApplyScript(script string) {
 		st := sqltext.Parse(piece.Text, false)
 		schema = cmp.Or(st.Uses, schema)
 		c.Apply(st, schema)
+		c.markGiven(st, schema)
 	}
 }
 
@@ -102,7 +112,9 @@ func (c *Catalog) Apply(st *sqltext.Statement, schema string) {
 		c.put(name, &Table{Query: definition.Query})
 	case st.Verb == "CREATE" && st.Object == "TABLE":
 		if !st.IfExists || c.Find(name) == nil {
-			c.change(name, c.startOf(definition, schema), definition)
+			table := c.startOf(definition, schema)
+			table.Given, table.Temporary = false, !st.Commits
+			c.change(name, table, definition)
 		}
 	case c.Find(name) != nil:
 		c.change(name, c.Find(name).Clone(), definition)

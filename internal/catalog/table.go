@@ -21,8 +21,11 @@ type Table struct {
 	Checks      []string
 	Triggers    []sqltext.Trigger
 	// Options are by their names in upper case, such as ENGINE and CHARSET. Their values are in lower case.
-	Options     map[string]string
-	Partitioned bool
+	Options map[string]string
+	// Partitioning is RANGE, LIST, HASH and so on, or "".
+	Partitioning string
+	// Given is set where a server or a dump has defined it, and Temporary where one connection has it to itself.
+	Given, Temporary bool
 	// Query is set for a view.
 	Query string
 }
@@ -86,7 +89,9 @@ func (t *Table) Change(c sqltext.Change) {
 			t.Columns[i].Charset, t.Columns[i].Collation = "", ""
 		}
 	case sqltext.Partition:
-		t.Partitioned = c.Name != "REMOVE"
+		if c.Name == "BY" || c.Name == "REMOVE" {
+			t.Partitioning = c.To
+		}
 	}
 }
 

@@ -133,7 +133,9 @@ const maxSchemaBytes = 64 << 20
 
 func readSchema(cmd *cobra.Command, path string, into *catalog.Catalog) error {
 	script, err := readText(cmd, path, maxSchemaBytes, "dump it with --no-data")
-	into.ApplyScript(script)
+	if into.ApplyScript(script); err == nil && into.Len() == 0 && strings.TrimSpace(script) != "" {
+		return fmt.Errorf("%s has no CREATE TABLE; give the plain text of mysqldump --no-data", path)
+	}
 	return err
 }
 

@@ -23,7 +23,7 @@ func TestAuditFitsABuild(t *testing.T) {
 	expect(t, 0, "", "demo", "audit", "--save", log)
 	first := auditRun(t, 2, "", log, schema, "--json")
 	labtest.Contains(t, first, `"complete": true`, `"pattern": "opposite-order"`, `"file": "shop/checkout.py:31"`, `"new": true`, "'t0'")
-	labtest.Contains(t, auditRun(t, 0, "", log, schema, "--baseline", file(t, first)), "No new risk. The baseline has 3 more.")
+	labtest.Contains(t, auditRun(t, 0, "", log, schema, "--baseline", file(t, first)), "No new risk. The baseline accepts 3.")
 
 	withoutIdle := auditRun(t, 2, string(demoLog), "-", schema, "--json", "--max-idle=1m")
 	labtest.Contains(t, auditRun(t, 2, "", log, schema, "--baseline", file(t, withoutIdle)), "1 new risk", "outside the database")

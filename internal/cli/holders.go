@@ -24,6 +24,7 @@ type question struct {
 	migration string
 	plan      []model.Planned
 	replicas  bool
+	allowed   bool
 	wait      time.Duration
 }
 
@@ -33,7 +34,8 @@ func (o *options) holdersCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "holders TABLE... | --sql FILE", Short: "Tell whether it is safe to run a DDL now", Args: arguments(0, 100),
 		Long: "holders lists those whom a DDL would wait for, through views and foreign keys too, and a dump that it would\n" +
-			"break. It runs nothing and takes no lock. It exits 0 when the way is clear, 2 when it is not, and 3 when it\ncannot tell.",
+			"break. With --sql it also tells whether each statement would block writes. It runs nothing and takes no lock.\n" +
+			"It exits 0 when the way is clear, 2 when it is not, and 3 when it cannot tell.",
 		Example:     "  locktop holders shop.orders\n  locktop holders --sql migration.sql --replicas --wait 60s && mysql < migration.sql",
 		Annotations: exitsAsCheck,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -51,6 +53,7 @@ func (o *options) holdersCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&q.migration, "sql", "", "check each statement of this `file`, or of the standard input for -")
 	cmd.Flags().BoolVar(&q.replicas, "replicas", false, "also look at the replicas that the server reports, with the same credentials")
+	cmd.Flags().BoolVar(&q.allowed, "allow-blocking", false, "accept statements that block writes to a large table, or that may")
 	cmd.Flags().Var((*seconds)(&q.wait), "wait", "wait up to this long for the way to be clear")
 	cmd.Flags().Lookup("wait").DefValue = "0"
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
@@ -98,13 +101,25 @@ func (o *options) awaitClear(cmd *cobra.Command, args []string, q question) (mod
 		members, missed = withReplicas(cmd.Context(), members)
 	}
 	defer closeAll(members)
+	var effects []*model.Effect
 	for deadline := time.Now().Add(q.wait); ; {
 		holders, pause, err := q.askAll(cmd.Context(), members)
+		if err == nil && effects == nil {
+			effects, err = s.Effects(cmd.Context(), holders.Plan)
+		}
+		stops := false
+		holders.Address = s.Address()
+		for i := range min(len(holders.Plan), len(effects)) {
+			if holders.Plan[i].Effect = effects[i]; effects[i] != nil {
+				effects[i].Accepted = q.allowed
+			}
+			stops = stops || effects[i].Stops()
+		}
 		if holders.Blind == nil && missed != nil {
 			holders.Blind = &model.Notice{Problem: model.Quote(missed[0])}
 			holders.Coverage = min(holders.Coverage, model.Partial)
 		}
-		if err != nil || len(holders.Holders) == 0 || time.Now().After(deadline) {
+		if err != nil || stops || len(holders.Holders) == 0 || time.Now().After(deadline) {
 			return holders, err
 		}
 		if !link.Pause(cmd.Context(), pause) {

@@ -68,6 +68,7 @@ var rules = []struct {
 	{"backup-lock", backupLock},
 	{"table-lock", tableLock},
 	{"named-lock", namedLock},
+	{runningDDLCode, runningDDL},
 	{"failed-statement", failedStatement},
 	{"foreign-key", foreignKey},
 	{"serializable", serializable},
@@ -114,7 +115,7 @@ func (s suspect) examine() *examined {
 		}
 		f.Subject = s.who
 		e.findings, e.rules = append(e.findings, f.withCode(rule.code)), e.rules|1<<i
-		if s.Trx != nil && s.Trx.RollingBack || s.Awaits != "" || s.Applier != "" { // every other remedy would be to end it
+		if s.Trx != nil && s.Trx.RollingBack || s.Awaits != "" || s.Applier != "" || rule.code == runningDDLCode { // no other remedy fits those
 			break
 		}
 	}

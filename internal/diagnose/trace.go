@@ -50,7 +50,9 @@ func Trace(failed model.Failure, readings []*model.Snapshot, limits model.Limits
 	var unseen model.Reason
 	switch f.Code {
 	case model.Deadlocked:
-		found = f.inDeadlocks(readings)
+		if found = f.inDeadlocks(readings); found == nil {
+			found = f.besideDDL(readings)
+		}
 		unseen = reason.NoSuchDeadlock
 	case model.Timeout:
 		found = f.inWaits(readings, limits)

@@ -116,6 +116,7 @@ const (
 var Unproved = map[*remedy.Remedy]string{
 	remedy.TiDBIdleTimeout: "it needs a live TiDB",
 	remedy.TiDBLockTTL:     "it needs a live TiDB",
+	remedy.CheckMigration:  "the server judges each form that holders gives, in the tests of alters",
 	remedy.MoreReplicas:    "it is about how many machines there are, and no statement or script changes",
 	remedy.MoreAppliers:    "it needs a Galera cluster of several nodes",
 	remedy.RollingDDL:      "it needs a Galera cluster of several nodes",

@@ -20,6 +20,7 @@ var NoInvariant = map[*remedy.Remedy]string{
 	remedy.TiDBIdleTimeout: "it needs a live TiDB",
 	remedy.TiDBLockTTL:     "it needs a live TiDB",
 	remedy.RecoverXA:       "it adds the recovery that XA requires, and gives up nothing; its case commits the branch",
+	remedy.CheckMigration:  "it is a check, and changes no statement",
 	remedy.UnlockSooner:    onlyTiming,
 	remedy.AvoidQueries:    onlyTiming,
 	remedy.AfterBackup:     onlyTiming,

@@ -17,7 +17,7 @@ var foreseen = map[string]string{
 	"index-order":    "a row of %s is reached through two indexes, in opposite order",
 	"gap-insert":     "a gap of %s is locked, and a row is inserted into it",
 	"lock-upgrade":   "a shared lock on %s becomes an exclusive one",
-	"foreign-key":    "a foreign key's check shares a row of %s, which is also locked exclusively",
+	"foreign-key":    "a foreign key's check shares a row that is also locked exclusively, in %s",
 	"locking-scan":   "a scan of %s meets rows that another transaction has locked",
 	"locking-join":   "a write shares rows of %s that it only reads",
 	"range-overlap":  "a range of %s runs into another transaction's new row",

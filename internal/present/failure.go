@@ -35,6 +35,9 @@ func Verdict(t *diagnose.Traced) string {
 	if t.Deadlock != nil {
 		return "It deadlocked with " + who + lockedAt(t.Hold) + "."
 	}
+	if t.Code == model.Deadlocked {
+		return "It deadlocked with " + who + ": " + Summary(t.Cause) + "."
+	}
 	if !t.Cause.Summary.IsZero() {
 		who += ": " + Summary(t.Cause)
 	}

@@ -2,6 +2,7 @@ package present
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -20,6 +21,9 @@ func Incident(i timeline.Incident, peak *diagnose.Graph) string {
 		return Blocked(peak)
 	case i.Trouble == timeline.Contended:
 		return Chronic(WaitingRate(i), i.Blame)
+	case len(i.Shapes) > 1:
+		story := Say(diagnose.PatternOf(&i.Shapes[0].Example).Story)
+		return fmt.Sprintf("%s from %s; in the commonest, transactions %s", words.Count(i.Deadlocks, "deadlock"), words.Count(len(i.Shapes), "bug"), story)
 	case len(i.Shapes) > 0:
 		return words.Count(i.Deadlocks, "deadlock") + ", in which transactions " + Say(diagnose.PatternOf(&i.Shapes[0].Example).Story)
 	}

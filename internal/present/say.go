@@ -19,7 +19,7 @@ type wording map[model.Code]string
 
 var forms = func() wording {
 	all := wording{model.Quoted: "{said}"}
-	for _, topic := range []wording{findingWords, deadlockWords, remedyWords, evidenceWords, noticeWords, actionWords, doctorWords, auditWords} {
+	for _, topic := range []wording{findingWords, deadlockWords, remedyWords, evidenceWords, noticeWords, actionWords, doctorWords, alterWords, auditWords} {
 		maps.Copy(all, topic)
 	}
 	return all

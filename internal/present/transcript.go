@@ -28,13 +28,13 @@ type transcript struct {
 
 // Transcript shows when each statement ran, which took the lock, and where the time went.
 func Transcript(seen model.Transcript, inferred bool, width int) (lines []Line) {
-	const widest = 100
+	const widest = 130
 	t := transcript{Transcript: seen, inferred: inferred, width: min(width, widest)}
 	if t.Locking < 0 || t.Locking > len(t.Statements) { // a recording can say anything
 		t.Locking = 0
 	}
 	for _, st := range t.Statements {
-		t.placeWidth = min(max(t.placeWidth, Width(Clean(briefPlace(TagsOf(st.SQL))))), t.width/4)
+		t.placeWidth = min(max(t.placeWidth, Width(Clean(briefPlace(TagsOf(st.SQL))))), max(t.width/4, t.width-90))
 	}
 	for at := 0; at < len(t.Statements); at++ {
 		folded := 0

@@ -42,7 +42,7 @@ var evidenceWords = wording{
 	reason.OlderOnSameTable.Code:     "{1}, and this transaction is older and has used the same table",
 	reason.ReadersMixed.Code:         "MariaDB gives every read-only transaction the id 0, so this join shows each of them with the rows of all",
 	reason.ColumnLacking.Code:        "the evidence lacks the column {name}, which tells such locks apart",
-	reason.NoSuchDeadlock.Code:       "the recording has no such deadlock then; InnoDB keeps only its latest, and none among metadata locks",
+	reason.NoSuchDeadlock.Code:       "the recording has no such deadlock then, and no DDL on its table; InnoDB keeps only its latest",
 	reason.NoSuchWait.Code:           "no such statement was seen to wait then",
 	reason.NoOpenTransaction.Code:    "no open transaction was seen to have locked a row then, so the holder was probably a short one",
 	reason.SeveralInTheWay.Code:      "more than one was in the way of such a statement then",
@@ -67,5 +67,5 @@ var evidenceWords = wording{
 	reason.OpenOfNoAge.Code:          "it has a transaction open, whose age is not known",
 	reason.LocksOfNoAge.Code:         "holds row locks",
 	reason.OnlyWritesSeen.Code:       "and maybe others, in statements that were not seen",
-	reason.OpenedToWrite.Code:        "or has only locked rows of them",
+	reason.OpenedToWrite.Code:        "some may only be locked",
 }

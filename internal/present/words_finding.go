@@ -164,5 +164,5 @@ var findingWords = wording{
 	reason.IndexIsUnused.Code:          ", although there is {1}; EXPLAIN shows the plan",
 	reason.IndexesUnseen.Code:          ": a scan, but this account cannot see the table's indexes",
 	reason.ProbablyAScan.Code:          ": probably a scan",
-	reason.WaitersScan.Code:            "the {verb} that waits scans {table}, and so meets rows that it does not want{1}",
+	reason.WaitersScan.Code:            "the {verb} that waits scans {table}, and so waits for any locked row, wanted or not{1}",
 }

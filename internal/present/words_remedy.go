@@ -26,7 +26,7 @@ var remedyWords = wording{
 	remedy.RecoverXA.Code:       "Make the transaction manager recover its prepared branches after a crash.",
 	remedy.TiDBIdleTimeout.Code: "From 7.6, tidb_idle_transaction_timeout rolls such a transaction back by itself.",
 	remedy.TiDBLockTTL.Code:     "A lower performance.max-txn-ttl lets others clear its locks sooner, but any longer transaction can then fail to commit.",
-	remedy.SplitRow.Code: "Too many want that row: split it into several, and read their sum." +
+	remedy.SplitRow.Code: "Too many want that row. If it is a counter, split it into several, and read their sum." +
 		" No one row then has the total, so share out any limit among them, and test it in the WHERE of each UPDATE.",
 	remedy.OneUpdate.Code: "In place of the locking read and its write, run one UPDATE of {1} that tests the value in its WHERE, just before the COMMIT." +
 		" Roll back if it matches no row. Keep the read if other statements need its value or its lock.",
@@ -58,9 +58,10 @@ var remedyWords = wording{
 	remedy.SplitParent.Code: "Keep the often changed columns of {1} in a table that no foreign key refers to.",
 	remedy.NoTrigger.Code: "Move the change of {1} out of the trigger, into a short transaction of its own. That gives up atomicity:" +
 		" have the trigger insert a row for the change that is due, and the other transaction lock that row, apply it and delete it.",
-	remedy.ShortTimeout.Code: "Give the {1} a short timeout, and retry it until it gets through: SET SESSION lock_wait_timeout = 1;",
-	remedy.UnlockSooner.Code: "Unlock as soon as the files are copied.",
-	remedy.AvoidQueries.Code: "Run the {1} when no long query is running.",
+	remedy.ShortTimeout.Code:   "Give the {1} a short timeout, and retry it until it gets through: SET SESSION lock_wait_timeout = 1;",
+	remedy.CheckMigration.Code: "Check each migration first with locktop holders --sql, which gives a form of it that blocks no writes.",
+	remedy.UnlockSooner.Code:   "Unlock as soon as the files are copied.",
+	remedy.AvoidQueries.Code:   "Run the {1} when no long query is running.",
 	remedy.NoLockTables.Code: "Use a transaction in place of LOCK TABLES, and read with FOR UPDATE whatever it goes on to change. That guards only those rows," +
 		" and only in InnoDB. Where the whole table must stand still, have all its writers take turns by GET_LOCK.",
 	remedy.UseInnoDB.Code: "Move the table to InnoDB, which locks rows instead. Writes wait while it is copied, and can deadlock afterwards, so retry on error 1213: {1}",

@@ -12,4 +12,5 @@ var (
 	LocksManyRows      = define("locks-many-rows")
 	IdlesWithLock      = define("idles-with-lock")
 	SlowWithLock       = define("slow-with-lock")
+	MayLackKeys        = define("may-lack-keys")
 )

@@ -46,13 +46,14 @@ var (
 
 // For a lock on a table or on the server.
 var (
-	ShortTimeout = define("short-timeout")
-	UnlockSooner = define("unlock-sooner")
-	AvoidQueries = define("avoid-queries")
-	NoLockTables = define("no-lock-tables")
-	UseInnoDB    = define("use-innodb")
-	Interleave   = define("interleave")
-	ReleaseName  = define("release-name")
+	ShortTimeout   = define("short-timeout")
+	CheckMigration = define("check-migration")
+	UnlockSooner   = define("unlock-sooner")
+	AvoidQueries   = define("avoid-queries")
+	NoLockTables   = define("no-lock-tables")
+	UseInnoDB      = define("use-innodb")
+	Interleave     = define("interleave")
+	ReleaseName    = define("release-name")
 )
 
 // For backup and migration tools.

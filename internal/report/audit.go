@@ -115,7 +115,7 @@ func auditHeadline(r audit.Result, risks int) string {
 	read := fmt.Sprintf("%s of %s.", words.Count(r.Transactions, "transaction"), words.Count(r.Kinds, "kind"))
 	noun, accepted := "risk", ""
 	if known := len(r.Risks) - risks; known > 0 {
-		noun, accepted = "new risk", fmt.Sprintf(" The baseline has %d more.", known)
+		noun, accepted = "new risk", fmt.Sprintf(" The baseline accepts %d.", known)
 	}
 	switch {
 	case risks > 0 && !r.Partial.IsZero():

@@ -45,6 +45,46 @@ type plannedJSON struct {
 	Problem    sentence  `json:"problem,omitempty"`
 	// Holders are connections, with @ and the address for those of a replica.
 	Holders []string `json:"holders"`
+	effectJSON
+}
+
+type effectJSON struct {
+	Algorithm    *model.Algorithm `json:"algorithm"`
+	Rebuilds     *bool            `json:"rebuilds"`
+	BlocksWrites *bool            `json:"blocks_writes"`
+	TableRows    *int64           `json:"table_rows"`
+	TableBytes   *int64           `json:"table_bytes"`
+	Effect       sentence         `json:"effect,omitempty"`
+	Safer        *string          `json:"safer"`
+}
+
+func effectOf(step model.Planned, address string) (out effectJSON) {
+	e := step.Effect
+	if e == nil {
+		return out
+	}
+	if out.Rebuilds, out.BlocksWrites, out.Effect = e.Rebuilds, e.BlocksWrites, sentence(present.Effect(e)); e.Algorithm != "" {
+		out.Algorithm = &e.Algorithm
+	}
+	if e.Size != nil {
+		out.TableRows, out.TableBytes = &e.Size.Rows, &e.Size.Bytes
+	}
+	if advice, commands := present.Safer(step, address); advice != "" {
+		out.Safer = new(cmp.Or(strings.Join(commands, "\n"), advice))
+	}
+	return out
+}
+
+// stopping are the statements that would stop writes for long, and doubtful those of which that is not known.
+func stopping(h model.Holders) (stop, doubtful []model.Planned) {
+	for _, step := range h.Plan {
+		if step.Effect.Stops() {
+			stop = append(stop, step)
+		} else if step.Effect.MayStop() && step.Unchecked.IsZero() {
+			doubtful = append(doubtful, step)
+		}
+	}
+	return stop, doubtful
 }
 
 // inWayOf names the holders that stop one statement of the plan.
@@ -69,10 +109,10 @@ func unchecked(h model.Holders) (n int) {
 
 // HoldersState is OK only when the way is known to be clear.
 func HoldersState(h model.Holders) State {
-	switch {
-	case len(h.Holders) > 0:
+	switch stop, doubtful := stopping(h); {
+	case len(h.Holders) > 0, stop != nil:
 		return Critical
-	case h.Coverage != model.Whole, unchecked(h) > 0:
+	case h.Coverage != model.Whole, unchecked(h) > 0, doubtful != nil:
 		return Unknown
 	}
 	return OK
@@ -80,13 +120,18 @@ func HoldersState(h model.Holders) State {
 
 // HoldersJSON lists those whom a DDL would wait for.
 func HoldersJSON(h model.Holders) []byte {
-	out := holdersJSON{Format: format, Clear: HoldersState(h) == OK, Complete: h.Coverage == model.Whole && unchecked(h) == 0, Tables: append([]string{}, h.Tables...)}
+	_, doubtful := stopping(h)
+	out := holdersJSON{Format: format, Clear: HoldersState(h) == OK, Tables: append([]string{}, h.Tables...)}
+	out.Complete = h.Coverage == model.Whole && unchecked(h) == 0 && doubtful == nil
 	out.Holders = mapped(h.Holders, func(h model.Holder) holderJSON {
 		return holderJSON{h.Session.ID, h.Hold.Lock.Object, h.Hold.Lock.Kind, h.Age.About(), !h.Certainty.IsSure(), sentence(present.Evidence(h.Certainty)), h.Hold.Statement, h.Breaks, h.Replica, sessionOf(&h.Session)}
 	})
 	for i, step := range h.Plan {
 		holders, understood := inWayOf(h, i), step.Unchecked.IsZero()
-		out.Statements = append(out.Statements, plannedJSON{step.Line, step.Statement, step.Schema, understood, understood && h.Coverage == model.Whole && len(holders) == 0, said(step.Unchecked), holders})
+		isClear := understood && h.Coverage == model.Whole && len(holders) == 0 && !step.Effect.Stops() && !step.Effect.MayStop()
+		out.Statements = append(out.Statements, plannedJSON{
+			step.Line, step.Statement, step.Schema, understood, isClear, said(step.Unchecked), holders, effectOf(step, h.Address),
+		})
 	}
 	out.Caveat, out.Replicas = said(h.Caveat), h.Replicas
 	if h.Blind != nil {
@@ -101,14 +146,17 @@ func Holders(h model.Holders, width int) string {
 	if at := slices.IndexFunc(h.Holders, func(h model.Holder) bool { return !h.Certainty.IsSure() }); at >= 0 {
 		lines = append(lines, present.Plain.Paragraph("? marks a candidate that is inferred: "+present.Evidence(h.Holders[at].Certainty)+".", width)...)
 	}
-	lines = append(lines, planLines(h, width)...)
-	if h.Blind != nil {
+	text := fitted(lines, width) + planText(h, width)
+	if lines = nil; h.Blind != nil {
 		lines = append(lines, present.Notices(&model.Snapshot{Notices: []model.Notice{*h.Blind}}, width)...)
 	}
 	if HoldersState(h) == OK && !h.Caveat.IsZero() {
 		lines = append(lines, present.Plain.Paragraph(present.Say(h.Caveat)+" Give the DDL a short lock_wait_timeout all the same.", width)...)
 	}
-	return fitted(lines, width)
+	if stop, doubtful := stopping(h); stop != nil || doubtful != nil {
+		lines = slices.Concat(lines, blank, present.Plain.Paragraph("If writes may stop for that long, add --allow-blocking.", width))
+	}
+	return text + fitted(lines, width)
 }
 
 func holdersHeadline(h model.Holders) string {
@@ -125,6 +173,10 @@ func holdersHeadline(h model.Holders) string {
 		}
 	}
 	var dangers []string
+	stop, doubtful := stopping(h)
+	if stop != nil {
+		dangers = append(dangers, present.WouldBlock(stop, "would"))
+	}
 	if len(waited) > 0 {
 		dangers = append(dangers, waitFor(ddl, waited))
 	}
@@ -136,6 +188,8 @@ func holdersHeadline(h model.Holders) string {
 		return "Not clear: " + strings.Join(dangers, " ")
 	case h.Plan != nil && h.Coverage == model.Whole && unchecked(h) > 0:
 		return "Not known whether this migration is clear: " + words.Count(unchecked(h), "statement") + " could not be checked."
+	case doubtful != nil:
+		return "Not known whether this migration is clear: " + present.WouldBlock(doubtful, "may")
 	case h.Plan != nil && h.Coverage != model.Whole:
 		return "Not known whether this migration is clear."
 	case h.Coverage != model.Whole:
@@ -160,8 +214,13 @@ func waitFor(ddl string, holders []model.Holder) string {
 	return fmt.Sprintf("%s %s %s, and %s.", ddl, would, words.Count(len(holders), "connection"), effect)
 }
 
-// planLines has each statement that is not clear, and the clear ones too where they are few.
-func planLines(h model.Holders, width int) (lines []present.Line) {
+// planText has each statement that is not clear, and the clear ones too where they are few.
+func planText(h model.Holders, width int) string {
+	if len(h.Plan) == 0 {
+		return ""
+	}
+	var text strings.Builder
+	text.WriteString(fitted(slices.Concat(blank, present.Field("schema", present.Plain.Span(h.Plan[0].Schema), width)), width))
 	for i, step := range h.Plan {
 		var verdicts []string
 		if holders := inWayOf(h, i); len(holders) > 0 {
@@ -170,15 +229,25 @@ func planLines(h model.Holders, width int) (lines []present.Line) {
 		if !step.Unchecked.IsZero() {
 			verdicts = append(verdicts, "not checked: "+present.Say(step.Unchecked))
 		}
-		if verdicts == nil && (len(h.Plan) > mostTreeRows || h.Blind != nil) {
+		harms := step.Effect.Stops() || step.Effect.MayStop()
+		if verdicts == nil && !harms && (len(h.Plan) > mostTreeRows || h.Blind != nil) {
 			continue
 		}
-		label := fmt.Sprintf("line %d", step.Line)
-		lines = append(lines, present.Line{present.Faint.Span(fmt.Sprintf("%-12s", label)), present.Plain.SQL(step.Statement, false)})
-		lines = append(lines, present.Field("", present.Plain.Span(cmp.Or(strings.Join(verdicts, "; "), "clear")), width)...)
+		if verdicts == nil && !harms {
+			verdicts = []string{"clear"}
+		}
+		if step.Effect != nil && step.Unchecked.IsZero() {
+			verdicts = append(verdicts, present.Effect(step.Effect))
+		}
+		lines := []present.Line{{present.Faint.Span(fmt.Sprintf("line %-7d", step.Line)), present.Plain.SQL(step.Statement, false)}}
+		lines = append(lines, present.Field("", present.Plain.Span(strings.Join(verdicts, "; ")), width)...)
+		text.WriteString(fitted(lines, width))
+		if advice, commands := present.Safer(step, h.Address); harms && step.Unchecked.IsZero() {
+			text.WriteString(fitted(present.Field("  safer", present.Plain.Span(advice), width), width))
+			for line := range strings.Lines(strings.Join(commands, "\n")) { // never wrapped or cut, since it is to be copied
+				text.WriteString(present.Text([]present.Line{present.Plain.Say("            " + strings.TrimRight(line, "\r\n"))}))
+			}
+		}
 	}
-	if len(h.Plan) > 0 {
-		lines = slices.Concat([]present.Line{nil}, present.Field("schema", present.Plain.Span(h.Plan[0].Schema), width), lines)
-	}
-	return lines
+	return text.String()
 }

@@ -87,7 +87,7 @@ func incidentOf(i study.Incident) incidentJSON {
 	out := incidentJSON{
 		Number: i.Number, ID: i.ID, Server: i.Name(), Kind: i.Trouble, From: wholeSeconds(i.From), Until: wholeSeconds(i.End()), Root: i.Root,
 		Seconds: rounded(i.Length().About()), EndedInferred: i.EndingGuessed,
-		MostWaiters: i.MostWaiters, Waited: rounded(i.Waited), Deadlocks: i.Deadlocks, Ended: i.Ending, Summary: sentence(i.Summary()),
+		MostWaiters: i.MostWaiters, Waited: rounded(i.Waited), Deadlocks: i.Deadlocks + i.MetadataDeadlocks, Ended: i.Ending, Summary: sentence(i.Summary()),
 		Cause: cmp.Or(i.Cause.Code, "unknown"), Tables: append([]string{}, i.Tables...), Users: append([]string{}, i.Users...), Origin: originOf(i.Origin), Times: i.Times,
 		Kills: []killJSON{}, Notes: mapped(i.Notes, func(n model.Note) noteJSON { return noteJSON{wholeSeconds(n.At), n.By, sentence(n.Text)} }),
 	}

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"math"
+
 	"locktop/internal/present"
 	"locktop/internal/sqltext"
 	"locktop/internal/timeline"
@@ -83,11 +85,16 @@ type processJSON struct {
 	Library         string     `json:"client_library,omitempty"`
 	Written         []string   `json:"tables_written,omitempty"`
 	WrittenInferred bool       `json:"tables_written_inferred,omitempty"`
+	Progress        float64    `json:"progress,omitempty"`
+	SecondsLeft     float64    `json:"seconds_left,omitempty"`
 	LastOrigin      originJSON `json:"last_origin,omitempty"`
 }
 
 func processOf(s *model.Session) processJSON {
 	process := processJSON{Library: s.Library, LastOrigin: originIn(s.Transcript(model.Hold{}).LastPlace())}
+	if s.Progress != nil {
+		process.Progress, process.SecondsLeft = rounded(s.Progress.Done), math.Ceil(s.Progress.Left)
+	}
 	if s.Written != nil {
 		process.Written, process.WrittenInferred = s.Written.Tables, !s.Written.Certainty.IsSure()
 	}

@@ -74,7 +74,7 @@ func ProfileJSON(s *study.Study) []byte {
 		deadlocks = new(rounded(s.Growth.Deadlocks.Rate()))
 	}
 	return document(profileJSON{
-		Deadlocks: deadlocks, OtherDeadlocks: rounded(otherDeadlocks(s.Growth).Rate()),
+		Deadlocks: deadlocks, OtherDeadlocks: rounded(s.Growth.MetadataDeadlocks().Rate()),
 		Format: format, Seconds: rounded(b.Seconds), Samples: b.Samples, Complete: !b.Partial && len(s.Gaps) == 0 && b.Samples > 0,
 		Waited: rounded(b.Waited), Margin: rounded(b.Margin()), Notices: sentences(s.Notices),
 		Blockers: mapped(b.Blockers, func(b timeline.Blocker) blockerJSON {
@@ -133,10 +133,6 @@ func Profile(s *study.Study, width int) string {
 	return fitted(lines, width)
 }
 
-func otherDeadlocks(g model.Growth) model.Delta {
-	return model.Delta{Amount: model.OtherDeadlocks(g.DeadlockErrors.Amount, g.Deadlocks.Amount), Seconds: g.DeadlockErrors.Seconds}
-}
-
 func deadlocksDuring(s *study.Study) (sentences []string) {
 	often := func(d model.Delta, noun string) string {
 		if d.Rate() >= 2 && d.Seconds >= 1 {
@@ -151,7 +147,7 @@ func deadlocksDuring(s *study.Study) (sentences []string) {
 		}
 		sentences = append(sentences, text+" locktop deadlock tells the latest.")
 	}
-	if others := otherDeadlocks(s.Growth); others.Amount > 0 {
+	if others := s.Growth.MetadataDeadlocks(); others.Amount > 0 {
 		sentences = append(sentences, "InnoDB did not count "+often(others, "deadlock error")+": probably metadata deadlocks, between a DDL and the application.")
 	}
 	return sentences

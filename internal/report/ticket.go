@@ -163,7 +163,15 @@ func failures(i *study.Incident) string {
 	if mayHaveTimedOutUnseen(i) {
 		timeouts += " for rows (this server does not count the others)"
 	}
-	return timeouts + ", " + words.Count(i.Deadlocks, "deadlock")
+	deadlocks := words.Count(i.Deadlocks+i.MetadataDeadlocks, "deadlock")
+	isDDL := func(s model.Session) bool { return s.Running().AltersTable() }
+	switch {
+	case i.MetadataDeadlocks > 0:
+		deadlocks += fmt.Sprintf(" (%d among metadata locks)", i.MetadataDeadlocks)
+	case i.Peak != nil && i.Peak.Counters.DeadlockErrors == nil && i.Server.Flavor != model.TiDB && slices.ContainsFunc(i.Peak.Sessions, isDDL):
+		deadlocks += " for rows (this server does not count those with a DDL)"
+	}
+	return timeouts + ", " + deadlocks
 }
 
 // A default MariaDB has no history in which a timeout above InnoDB would show.

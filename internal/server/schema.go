@@ -1,10 +1,8 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"locktop/internal/footprint"
 	"locktop/internal/link"
@@ -29,13 +27,8 @@ func (s *Server) Defaults(ctx context.Context) (isolation string, dialect footpr
 // It leaves out what the account may not see, and notes any other failure.
 func (s *Server) SchemaLoader(ctx context.Context, failure *error) func(schema, table string) []string {
 	loaded := map[string]bool{"": true}
-	use := func(work func(context.Context, *link.Conn) error) {
-		const errNoTable = 1146
-		if err := s.link.Load().Use(ctx, link.Poll, work); err != nil && !link.Denied(err) && link.Number(err) != errNoTable {
-			*failure = cmp.Or(*failure, fmt.Errorf("cannot read the tables' definitions: %w", err))
-		}
-	}
-	return func(schema, _ string) (statements []string) {
+	use := s.reader(ctx, failure)
+	return func(schema, _ string) []string {
 		if loaded[schema] {
 			return nil
 		}
@@ -45,13 +38,6 @@ func (s *Server) SchemaLoader(ctx context.Context, failure *error) func(schema, 
 			tables, err = mysql.TablesOf(ctx, conn, schema)
 			return err
 		})
-		for _, table := range tables {
-			use(func(ctx context.Context, conn *link.Conn) error {
-				own, err := mysql.DefinitionOf(ctx, conn, schema, table)
-				statements = append(statements, own...)
-				return err
-			})
-		}
-		return statements
+		return use.definitions(schema, tables)
 	}
 }

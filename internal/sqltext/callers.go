@@ -9,12 +9,12 @@ import (
 
 var (
 	// MediaWiki writes Class::method, and then the user's name or address, which is left out.
-	phpCaller = regexp.MustCompile(`^(\\?[A-Za-z_][\w\\]*(?:::[\w\\]*(?:\{closure[^}]*\})?|\\\{closure[^}]*\}))(?:\s|$)`)
+	phpCaller = regexp.MustCompile(`^(\\?[A-Za-z_][\w\\]*(?:::(?:[A-Za-z_][\w\\]*)?(?:\{closure[^}]*\})?|\\\{closure[^}]*\}))(?:\(\))?(?:\s|$)`)
 	// Hibernate names the entity after what it does to it. Since version 6 there is a "for" between them.
 	hibernateCaller = regexp.MustCompile(
 		`^(?:(?:insert|update|delete|upsert|merge|load)(?: for)?(?: collection| one-to-many)?(?: row)?|[A-Z_]+ lock) ([a-z][\w$]*(?:\.[\w$]+)+)$`)
-	// A name such as Stock.reserve or Stock#reserve can stand alone.
-	qualifiedName = regexp.MustCompile(`^([A-Za-z_][\w$]*(?:[.#][A-Za-z_][\w$]*)+)$`)
+	// A name such as Stock.reserve or Stock#reserve can stand alone. A user's name, a host or a file has no class before its last part.
+	qualifiedName = regexp.MustCompile(`^((?:[A-Za-z_][\w$]*\.)*[A-Z][\w$]*[.#][A-Za-z_][\w$]*)(?:\(\))?$`)
 
 	sqlcName   = regexp.MustCompile(`^name: (\w+) :\w+$`)
 	efCallSite = regexp.MustCompile(`^File: (.+:\d+)$`)

@@ -1,5 +1,11 @@
 package sqltext
 
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
 // Definition is what a DDL says of one table, view or trigger.
 type Definition struct {
 	// Changes are a new table's parts, or what is altered of an old one.
@@ -11,6 +17,33 @@ type Definition struct {
 	// Query is that of a view.
 	Query   string
 	Trigger Trigger
+}
+
+// AltersTable is true of a DDL that works through the rows of a table that is there.
+func (st *Statement) AltersTable() bool {
+	return st.Kind == DDL && len(st.Tables) > 0 && (st.Object == "INDEX" || st.Object == "TABLE" && (st.Verb == "ALTER" || st.Verb == "OPTIMIZE"))
+}
+
+// Clauses lists those of an ALTER TABLE that would make the same changes.
+func (d Definition) Clauses() (clauses []string) {
+	for _, c := range d.Changes {
+		clauses = append(clauses, c.Text)
+	}
+	return slices.Compact(clauses)
+}
+
+var takesNoComma = regexp.MustCompile(`(?i)^(PARTITION\s+BY|REMOVE\s+PARTITIONING)\b`)
+
+// JoinClauses writes those of one ALTER TABLE.
+func JoinClauses(clauses ...string) string {
+	var text strings.Builder
+	for at, clause := range clauses {
+		if at > 0 {
+			text.WriteString(map[bool]string{true: " ", false: ", "}[takesNoComma.MatchString(clause)])
+		}
+		text.WriteString(clause)
+	}
+	return text.String()
 }
 
 // Trigger is stored code that a write sets off.
@@ -60,7 +93,7 @@ const (
 // Change is one clause of an ALTER, or one part of a CREATE.
 type Change struct {
 	Action Action
-	// Text is the clause as it was written.
+	// Text is the clause as it was written, or as an ALTER TABLE would have it.
 	Text string
 	// Name is that of the column, index, constraint or option, or else what is done to partitions.
 	// To is its new name or value.
@@ -79,6 +112,8 @@ type ColumnDefinition struct {
 	// Charset and Collation are "" where they are the table's.
 	Charset, Collation               string
 	Unsigned, NotNull, AutoIncrement bool
+	// Binary asks for the binary collation of its character set.
+	Binary bool
 	// Expression is that of a generated column, which is virtual unless it is Stored.
 	Expression string
 	Stored     bool

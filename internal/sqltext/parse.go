@@ -1,6 +1,7 @@
 package sqltext
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -196,6 +197,12 @@ func IsolationIn(text string) string {
 	return level
 }
 
+// IsStrict reads an sql_mode.
+func IsStrict(mode string) bool {
+	mode = strings.ToUpper(mode)
+	return strings.Contains(mode, "STRICT_") || strings.Contains(mode, "TRADITIONAL")
+}
+
 func (p *parser) set(ns nodes) {
 	for _, assignment := range ns.split(comma) {
 		target := assignment.until(assignmentWords)
@@ -211,6 +218,10 @@ func (p *parser) set(ns nodes) {
 			p.SetsIsolation = IsolationIn(strings.Trim(assignment.at(len(assignment)-1).text, `'"`))
 		case !globalScopes[ns.at(0).keyword] && assignment.has("ISOLATION", "LEVEL"):
 			p.SetsIsolation, p.Once = IsolationIn(assignment.after("LEVEL").in(p.Text)), ns.startsWith("TRANSACTION")
+		case !global && name == "FOREIGN_KEY_CHECKS":
+			p.ChecksKeys = cmp.Or(switches[strings.ToUpper(assignment.at(len(assignment)-1).text)], On)
+		case !global && name == "SQL_MODE":
+			p.Strict = map[bool]Switch{true: On, false: Off}[IsStrict(assignment.in(p.Text))]
 		case !global && name == "AUTOCOMMIT":
 			p.Autocommit = switches[strings.ToUpper(assignment.at(len(assignment)-1).text)]
 			p.Understood = p.Understood && p.Autocommit != Untouched

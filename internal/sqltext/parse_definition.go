@@ -29,13 +29,13 @@ func (st *Statement) Definition() Definition {
 	case st.Verb == "CREATE" && st.Object == "INDEX":
 		d.createIndex(before, named.until(semicolon))
 	case st.Verb == "DROP" && st.Object == "INDEX":
-		d.add(Change{Action: DropIndex, Name: nameOf(named.at(0))}, nil)
+		d.Changes = []Change{{Action: DropIndex, Name: nameOf(named.at(0)), Text: "DROP INDEX " + named.at(0).text}}
 		d.options(rest.from(2).skip(waitWords))
 	case st.Object != "TABLE":
 	case st.Verb == "CREATE":
 		d.createTable(rest)
 	case st.Verb == "OPTIMIZE":
-		d.add(Change{Action: Rebuild}, nil)
+		d.Changes = []Change{{Action: Rebuild, Text: "FORCE"}}
 	case st.Verb == "ALTER":
 		d.alterTable(rest)
 		if before.has("ONLINE") {
@@ -72,14 +72,14 @@ func (d *definer) createIndex(before, ns nodes) {
 	on := ns.after("ON").from(1)
 	index := indexOf(slices.Concat(before, ns.at(0).alone(), on))
 	index.Name = nameOf(ns.at(0))
-	d.add(Change{Action: AddIndex, Index: index}, nil)
-	for at, n := range on {
-		if n.keyword == "ALGORITHM" || n.keyword == "LOCK" {
-			d.options(on[at:])
-			return
-		}
-	}
+	parts := on.until(algorithmWords)
+	kind := before.from(1).skip(orReplace).in(d.text)
+	text := strings.Join(strings.Fields("ADD "+kind+" INDEX"), " ") + " " + ns.until(onWord).in(d.text) + " " + parts.in(d.text)
+	d.Changes = []Change{{Action: AddIndex, Index: index, Text: text}}
+	d.options(on[len(parts):])
 }
+
+var algorithmWords, orReplace, onWord = wordSet("ALGORITHM LOCK"), wordSet("OR REPLACE"), wordSet("ON")
 
 func (n node) alone() nodes { return nodes{n} }
 
@@ -200,6 +200,7 @@ func (d *definer) column(action Action, oldName string, ns, clause nodes) {
 	}
 	rest = rest.until(referencesWord)
 	c.Unsigned, c.NotNull, c.AutoIncrement = serial || rest.has("UNSIGNED"), serial || rest.has("NOT", "NULL"), serial || rest.has("AUTO_INCREMENT")
+	c.Unsigned, c.Binary = c.Unsigned || rest.has("ZEROFILL"), rest.has("BINARY") && !rest.has("SET", "BINARY")
 	c.Charset, c.Collation = optionValue(slices.Concat(rest.after("CHARACTER", "SET"), rest.after("CHARSET"))), optionValue(rest.after("COLLATE"))
 	if expression := rest.after("AS").at(0); expression.isGroup {
 		c.Expression, c.Stored = expression.alone().in(d.text), rest.has("STORED") || rest.has("PERSISTENT")
@@ -239,7 +240,7 @@ func (d *definer) options(ns nodes) {
 		name, value := ns[0].keyword, ns[1:]
 		switch name {
 		case "PARTITION":
-			d.add(Change{Action: Partition, Name: "BY"}, ns)
+			d.add(Change{Action: Partition, Name: "BY", To: ns.at(2).keyword}, ns)
 			return
 		case "CHARACTER":
 			name, value = "CHARSET", ns.from(2)

@@ -59,6 +59,8 @@ type Statement struct {
 	LockName string
 	// Autocommit is what a SET does to that variable.
 	Autocommit Switch
+	// ChecksKeys and Strict are what it does to foreign_key_checks and to sql_mode. A value that is not known counts as the one that copies more tables.
+	ChecksKeys, Strict Switch
 	// SetsGlobal is set on a SET that changes the server or an account, and not only its session.
 	SetsGlobal bool
 	// Commits is set when it ends the transaction without saying so, as a DDL does.

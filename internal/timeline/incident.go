@@ -45,7 +45,9 @@ type Incident struct {
 	// Waited adds up everyone's waiting, and Longest is the longest wait, in seconds.
 	Waited, Longest     float64
 	Timeouts, Deadlocks int64
-	Ending              Ending
+	// MetadataDeadlocks are not among the Deadlocks, which are InnoDB's.
+	MetadataDeadlocks int64
+	Ending            Ending
 	// EndingGuessed is set where only the server's count of kills points to one.
 	EndingGuessed bool
 	// Peak is a pile-up's last reading with the most waiters, of those in which it stood still.

@@ -129,8 +129,7 @@ func (sp *spell) take(s *step) {
 	}
 	sp.Until, sp.Calm, sp.Ending = s.At, time.Time{}, Ongoing
 	sp.Waited += s.waited
-	sp.Timeouts += s.growth.Timeouts.Amount
-	sp.Deadlocks += s.growth.Deadlocks.Amount
+	sp.countFailures(s)
 	if s.Sampled != nil {
 		sp.MostWaiters = max(sp.MostWaiters, s.Sampled.Most)
 	}
@@ -221,8 +220,8 @@ func (sp *spell) pause(s *step) {
 		return
 	}
 	if justStopped && sp.Ending != NotSeen {
-		timeouts := max(s.growth.Timeouts.Amount, int64(len(s.snapshot.GaveUp)))
-		sp.Timeouts, sp.Waited = sp.Timeouts+timeouts, sp.Waited+s.waited
+		timeouts := sp.countFailures(s)
+		sp.Waited += s.waited
 		s.waited = 0 // another that has just stopped does not count it again
 		sp.GaveUp = timeouts > 0 && timeouts >= int64(s.before.Waiters)
 	}
@@ -248,6 +247,15 @@ func (sp *spell) pause(s *step) {
 	}
 	unseenRoot := sp.GaveUp && slices.ContainsFunc(sp.Stalls, func(stall Stall) bool { return stall.Trx == nil })
 	sp.Over = !inLull && (!holds || quiet > rootPatience) && (!unseenRoot || quiet > unseenRootPatience)
+}
+
+// countFailures returns the step's timeouts. InnoDB counts only those for rows, and only the history shows the others.
+func (sp *spell) countFailures(s *step) (timeouts int64) {
+	timeouts = max(s.growth.Timeouts.Amount, int64(len(s.snapshot.GaveUp)))
+	sp.Timeouts += timeouts
+	sp.Deadlocks += s.growth.Deadlocks.Amount
+	sp.MetadataDeadlocks += s.growth.MetadataDeadlocks().Amount
+	return timeouts
 }
 
 // catch counts each of a burst's deadlocks once.

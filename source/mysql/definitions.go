@@ -2,8 +2,10 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"locktop/internal/alter"
 	"locktop/internal/footprint"
 	"locktop/internal/link"
 	"locktop/internal/sqltext"
@@ -47,4 +49,49 @@ func DefinitionOf(ctx context.Context, conn *link.Conn, schema, table string) (s
 			sqltext.QuoteName(row.Text("name")), row.Text("timing"), row.Text("event"), sqltext.QuoteName(table), row.Text("body")))
 	}, schema, table)
 	return statements, err
+}
+
+// AlterRules are the version and the settings by which a server changes a table, as a new connection would have them.
+func AlterRules(ctx context.Context, conn *link.Conn) (alter.Server, error) {
+	server := conn.Server
+	rules := alter.Server{Dialect: DialectOf(conn), AtLeast: server.AtLeast, Charsets: map[string]alter.Charset{}}
+	set := map[string]string{}
+	unread := conn.Each(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN
+		('sql_mode', 'foreign_key_checks', 'old_alter_table', 'alter_algorithm', 'collation_server')`, func(row link.Row) {
+		set[row.Text("variable_name")] = row.Text("value")
+	})
+	rules.Strict, rules.ChecksKeys = sqltext.IsStrict(set["sql_mode"]), set["foreign_key_checks"] != "OFF"
+	rules.AlwaysCopies, rules.Collation = set["old_alter_table"] == "ON" || set["alter_algorithm"] == "COPY", set["collation_server"]
+	unlisted := conn.Each(ctx, "SHOW CHARACTER SET", func(row link.Row) {
+		cells := row.Cells()
+		rules.Charsets[alter.Canonical(cells[0])] = alter.Charset{Collation: alter.Canonical(cells[2]), MostBytes: int(row.Int("maxlen"))}
+	})
+	var err error
+	rules.Isolation, err = DefaultIsolation(ctx, conn)
+	return rules, errors.Join(unread, unlisted, err)
+}
+
+// SizeOf is nil for a table of which the server gives this account no estimate.
+func SizeOf(ctx context.Context, conn *link.Conn, schema, table string) (size *model.TableSize, err error) {
+	statistics := "innodb_sys_tablestats"
+	if DialectOf(conn).MySQL8 { // which otherwise answers with figures that are up to a day old
+		statistics, err = "innodb_tablestats", conn.Exec(ctx, "SET SESSION information_schema_stats_expiry = 0")
+	}
+	take := func(row link.Row) { size = &model.TableSize{Rows: row.Int("n"), Bytes: row.Int("bytes")} }
+	if err == nil {
+		err = conn.Each(ctx, `SELECT table_rows AS n, data_length + index_length AS bytes FROM information_schema.tables
+			WHERE table_schema = ? AND table_name = ? AND table_rows IS NOT NULL`, take, schema, table)
+	}
+	if err == nil && size == nil { // this needs only PROCESS, and has the tables that are open
+		err = conn.Each(ctx, `SELECT num_rows AS n, (clust_index_size + other_index_size) * @@innodb_page_size AS bytes
+			FROM information_schema.`+statistics+` WHERE name = ? AND clust_index_size > 0`, take, schema+"/"+table)
+	}
+	return size, err
+}
+
+// ChildrenOf lists the tables of its schema whose foreign keys point to a table.
+func ChildrenOf(ctx context.Context, conn *link.Conn, schema, table string) (names []string, err error) {
+	err = conn.Each(ctx, `SELECT DISTINCT table_name AS name FROM information_schema.key_column_usage
+		WHERE table_schema = ? AND referenced_table_name = ?`, func(row link.Row) { names = append(names, row.Text("name")) }, schema, table)
+	return names, err
 }

@@ -40,6 +40,8 @@ func (r reader) read(need fact.Need) {
 		r.threads(keys)
 	case f.Processlist.Name:
 		r.processlist(keys)
+	case f.Stages.Name:
+		each(keys, r.stage)
 	case f.Programs.Name:
 		r.programs(keys)
 	case f.History.Name:

@@ -100,6 +100,20 @@ func (r reader) statements(table *fact.Table[facts.Event], threads []string) {
 	live.File(table, threads, func(e facts.Event) string { return e.Thread }, events, err)
 }
 
+// stage is on by default from MySQL 8. MariaDB counts only its first stage, the copy, in rows.
+func (r reader) stage(connection string) {
+	statement := `SELECT work_completed / work_estimated AS done, IF(event_name LIKE '%copy to tmp table', timer_wait / 1e12, 0) AS seconds
+		FROM performance_schema.events_stages_current JOIN performance_schema.threads USING (thread_id)
+		WHERE work_estimated > 0 AND end_event_id IS NULL AND processlist_id = `
+	if r.isMariaDB() {
+		statement = "SELECT progress / 100 AS done, 0 AS seconds FROM information_schema.processlist WHERE stage = 1 AND id = "
+	}
+	scan := func(row link.Row) facts.Stage {
+		return facts.Stage{Done: row.Float("done"), Seconds: row.Float("seconds")}
+	}
+	fill(r, &r.facts.Stages, connection, scan, statement+link.IDs(connection))
+}
+
 func (r reader) failures(threads []string) {
 	condition, threadOf := "mysql_errno IN (1205, 3572)", func(facts.Event) string { return fact.All }
 	if !slices.Contains(threads, fact.All) {

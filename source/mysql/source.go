@@ -100,8 +100,9 @@ func (s *server) describe(conn *link.Conn) facts.Server {
 		LowerCaseNames:    foldsCase(conn),
 		Galera:            conn.Variable("wsrep_on") == "ON", GroupReplication: conn.Variable("group_replication_group_name") != "",
 		Features: facts.Features{
-			DataLocks: isMySQL && conn.AtLeast(8),
-			CheapTrx:  isMySQL && conn.AtLeast(8, 4),
+			DataLocks:    isMySQL && conn.AtLeast(8),
+			CopiesOnline: conn.Flavor == model.MariaDB && conn.AtLeast(11, 2),
+			CheapTrx:     isMySQL && conn.AtLeast(8, 4),
 			// It is said to be cheap from 8.0.40, 8.4.3 and 9.1, and trusted only where that was measured.
 			CheapLocks:    isMySQL && conn.AtLeast(9, 6),
 			RowWaitsTimed: isMySQL && conn.AtLeast(8, 0, 28), KeepsPreparedText: isMySQL && conn.AtLeast(9),

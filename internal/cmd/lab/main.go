@@ -30,6 +30,7 @@ const usage = `Usage: go run ./internal/cmd/lab COMMAND
   scenes SERVER N [SEED]    let the server judge N random pile-ups
   fixes SERVER N [SEED]     carry out the first fix of N random pile-ups
   audit SERVER [PART...]    let the server judge audit on cases, applications, and N random programs from a SEED
+  alters SERVER N [SEED]    let the server judge what holders --sql says of N random ALTERs, and of frameworks' migrations
   open INCIDENT [SERVER]    start a server, stage the incident and open locktop on it
   serve INCIDENT [SERVER]   the same, but print how to connect and wait for Ctrl+C
   demo                      record internal/cli/demo.jsonl.gz again
@@ -67,6 +68,8 @@ func run(ctx context.Context, args []string) error {
 		return judgeScenes(ctx, rest, (*scene.Court).Fixes)
 	case command == "audit" && len(rest) >= 1:
 		return judgeAudit(ctx, rest)
+	case command == "alters" && len(rest) >= 2:
+		return judgeAlters(ctx, rest)
 	case command == "demo":
 		return recordDemo(ctx)
 	case command == "demo-log":

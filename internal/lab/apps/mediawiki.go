@@ -41,8 +41,12 @@ func startMediaWiki(stage *lab.Stage, load Load) (stop func()) {
 	if stage.Err = cmp.Or(stage.Err, err); err != nil {
 		return func() {}
 	}
+	port := network.Port
+	if load.Mode == Hang { // so that the holder's port leads to PHP itself
+		port = stage.Port
+	}
 	if stage.Err == nil {
-		stage.Err = lab.Run(mediaWikiFolder(), "php", "maintenance/install.php", "--dbserver=127.0.0.1:"+strconv.Itoa(network.Port),
+		stage.Err = lab.Run(mediaWikiFolder(), "php", "maintenance/install.php", "--dbserver=127.0.0.1:"+strconv.Itoa(port),
 			"--dbname=shop", "--dbuser=shop", "--dbpass=", "--confpath="+settings, "--server=http://127.0.0.1", "--scriptpath=",
 			"--skins=", "--pass=only-for-the-lab", "Lab", "Admin")
 	}

@@ -57,12 +57,14 @@ func verdictOf(name string, risks []Risk, happened []string) Verdict {
 // Options are those that a server needs here.
 var Options = []string{"--innodb-print-all-deadlocks=ON", "--log-output=FILE"}
 
+const everything = "long_query_time = 0, log_slow_admin_statements = ON, slow_query_log = ON"
+
 // Log has the slow log take every statement while the work runs, and returns the file. The work can begin it anew.
 func Log(server *lab.Server, work func(again func() error) error) (path string, err error) {
 	path = filepath.Join(server.Dir, "slow.log")
 	again := func() error {
 		err := server.Exec("SET GLOBAL slow_query_log = OFF")
-		return errors.Join(err, os.RemoveAll(path), server.Exec("SET GLOBAL slow_query_log_file = '"+path+"', long_query_time = 0, slow_query_log = ON"))
+		return errors.Join(err, os.RemoveAll(path), server.Exec("SET GLOBAL slow_query_log_file = '"+path+"', "+everything))
 	}
 	if server.IsMySQL8() {
 		err = server.Exec("SET GLOBAL log_slow_extra = ON")

@@ -10,7 +10,7 @@ import (
 var shopTables = []string{
 	"CREATE TABLE stock (sku INT PRIMARY KEY, qty INT NOT NULL)",
 	"CREATE TABLE orders (id INT AUTO_INCREMENT PRIMARY KEY, token CHAR(8) NOT NULL, state VARCHAR(8) NOT NULL)",
-	"CREATE TABLE account (id INT PRIMARY KEY, balance INT NOT NULL)",
+	"CREATE TABLE account (id INT PRIMARY KEY)", "ALTER TABLE account ADD balance INT NOT NULL",
 	"INSERT INTO stock VALUES (1, 90), (2, 90), (3, 90)", "INSERT INTO account VALUES (1, 500), (2, 500)",
 }
 

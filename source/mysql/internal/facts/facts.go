@@ -29,6 +29,8 @@ type Facts struct {
 	Threads fact.Table[Thread]
 	// Processlist is whole, or by connection. By connection it is a later look, with the whole statement.
 	Processlist fact.Table[Thread]
+	// Stages is by connection, and has a row for a DDL that tells how far it is.
+	Stages fact.Table[Stage]
 	// Programs is by connection.
 	Programs fact.Table[Program]
 	// History, Current and PreparedStatements are by thread.
@@ -95,6 +97,7 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.DeadlockErrors.Name = "the summary of errors"
 	f.Threads.Name = "threads"
 	f.Processlist.Name = "the processlist"
+	f.Stages.Name = "events_stages_current"
 	f.Programs.Name = "session_connect_attrs"
 	f.History.Name = "events_statements_history"
 	f.LongHistory.Name = LongHistoryConsumer
@@ -170,6 +173,8 @@ type Server struct {
 type Features struct {
 	// DataLocks is set where performance_schema lists InnoDB's locks: from MySQL 8.
 	DataLocks bool
+	// CopiesOnline is set where an ALTER that copies a table lets writes go on: from MariaDB 11.2.
+	CopiesOnline bool `json:",omitempty"`
 	// CheapTrx is set where innodb_trx does not work out every wait edge.
 	CheapTrx bool
 	// CheapLocks is set where one row of data_locks does not cost a scan of all.
@@ -188,3 +193,6 @@ func (f *Facts) Withhold(need fact.Need) {
 		}
 	}
 }
+
+// Stage is the share of its work that a DDL has done, in so many seconds, or in 0 where they are not timed.
+type Stage struct{ Done, Seconds float64 }

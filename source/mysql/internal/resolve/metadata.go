@@ -127,6 +127,10 @@ func (m *metadataWaits) block(request metadataLock) bool {
 		own, waits := m.requests[l.owner]
 		return l.conjectured && waits && own.object == l.object
 	})
+	// No writer has the table beside a copy, so the guesses about the others do not matter.
+	if at := slices.IndexFunc(holders, func(l metadataLock) bool { return m.copies(l.owner) && l.certainty.IsSure() }); at >= 0 && request.mode == lockmode.SharedWrite {
+		holders = holders[at : at+1]
+	}
 	ahead := m.locks.ahead(request)
 	switch {
 	case len(holders) > 0:

@@ -99,7 +99,17 @@ func (m *metadataWaits) inferGrants() {
 			reached := func(l metadataLock) bool { return l.namespace != lockmode.CommitSpace }
 			grant(s.runningEvent(), reached, runningEvidence)
 		}
+		if m.copies(s) {
+			l := lockOn(lockmode.TableSpace, m.running(s).tables[0], lockmode.NoWrite)
+			l.owner, l.granted, l.pointer = s, true, pointer{event: s.runningEvent().ID + 1}
+			m.locks.add(l)
+		}
 	}
+}
+
+// copies is true of an ALTER that is copying its table, which it does only under a lock that keeps all writers out.
+func (r *resolver) copies(s *session) bool {
+	return s.State == "copy to tmp table" && r.running(s).AltersTable() && !r.server.CopiesOnline
 }
 
 func (l metadataLock) onlyAtCommit() bool {

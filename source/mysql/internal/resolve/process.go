@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"slices"
 
 	"locktop/internal/lockmode"
@@ -9,7 +10,7 @@ import (
 	"locktop/model"
 )
 
-// This file finds what leads from a holder to its process: its port, and the tables that it has written.
+// This file finds what leads from a holder to its process: its port, the tables that it has written, and how far it is.
 
 // standing are the blockers that somebody has waited a second for, or that have been at one thing for so long.
 func (r *resolver) standing(blockers []*session) []*session {
@@ -43,20 +44,40 @@ func (r *resolver) readPorts(holders []*session) {
 	}
 }
 
+// readProgress leaves out a DDL that has passed the server's estimate of its rows.
+func (r *resolver) readProgress(holders []*session) {
+	for _, s := range holders {
+		if !s.isRunning() || !r.running(s).AltersTable() || !r.isMariaDB() && !r.threadsRead {
+			continue
+		}
+		for _, stage := range ask(r, r.Facts.Stages, s.ID).Rows { // a failure leaves it out
+			if seconds := cmp.Or(stage.Seconds, s.Time.About()); stage.Done > 0 && stage.Done < 1 {
+				s.Progress = &model.Progress{Done: stage.Done, Left: seconds * (1 - stage.Done) / stage.Done}
+			}
+		}
+	}
+}
+
 // findWritten goes by the holder's statements. Where some are lost, its metadata locks still show the tables that it opened to write.
 func (r *resolver) findWritten(s *session) {
 	if s.Trx.RowsChanged() == 0 {
 		return
 	}
 	var tables []string
-	whole := !s.Unseen
+	whole, exact := !s.Unseen, true
 	for _, st := range s.Transcript(model.Hold{}).Statements {
 		parsed := r.parse(statementKey{string(st.SQL), s.DB, st.Cut})
-		if whole = whole && !st.AfterGap && (parsed.Understood || parsed.Tables != nil || parsed.Verb == "SELECT"); st.Error == 0 && parsed.Kind == sqltext.Write {
-			tables = append(tables, first(r.tablesOf(parsed, sqltext.Writes), 1)...)
+		whole = whole && !st.AfterGap && (parsed.Understood || parsed.Tables != nil || parsed.Verb == "SELECT")
+		exact = exact && (parsed.Verb != "ROLLBACK" || parsed.Savepoint == "")
+		if st.Error == 0 && parsed.Kind == sqltext.Write {
+			own := r.tablesOf(parsed, sqltext.Writes)
+			tables, exact = append(tables, own...), exact && len(own) == 1 && st.Rows > 0
 		}
 	}
 	certainty := model.Sure
+	if !exact && len(slices.Compact(slices.Sorted(slices.Values(tables)))) > 1 {
+		certainty = model.Guess(reason.OpenedToWrite)
+	}
 	if !whole || tables == nil {
 		certainty = model.Guess(reason.OnlyWritesSeen)
 		if opened := r.openedToWrite(s); opened != nil {
