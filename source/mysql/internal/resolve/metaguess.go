@@ -107,11 +107,6 @@ func (m *metadataWaits) inferGrants() {
 	}
 }
 
-// copies is true of an ALTER that is copying its table, which it does only under a lock that keeps all writers out.
-func (r *resolver) copies(s *session) bool {
-	return s.State == "copy to tmp table" && r.running(s).AltersTable() && !r.server.CopiesOnline
-}
-
 func (l metadataLock) onlyAtCommit() bool {
 	return l.namespace == lockmode.CommitSpace && l.mode == lockmode.IntentionExclusive
 }

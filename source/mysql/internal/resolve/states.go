@@ -68,3 +68,8 @@ func (s *session) waitsForOpenTable() bool {
 }
 
 func (s *session) waitsForMetadata() bool { return s.waitKind != "" && !s.waitsForOpenTable() }
+
+// copies is true of an ALTER that is copying its table, which it does only under a lock that keeps all writers out.
+func (r *resolver) copies(s *session) bool {
+	return s.State == "copy to tmp table" && r.running(s).AltersTable() && !r.server.CopiesOnline
+}
