@@ -14,11 +14,15 @@ type Failure struct {
 	Statement SQL
 }
 
-// The server's numbers for those errors. Refusal is NOWAIT's.
+// The server's numbers for those errors. Refusal is NOWAIT's, Changed is from MariaDB's snapshot isolation, and Conflict is TiDB's.
+// Cancelled is what a driver gets when it gives up by a KILL QUERY.
 const (
 	Timeout    = 1205
 	Deadlocked = 1213
 	Refusal    = 3572
+	Changed    = 1020
+	Conflict   = 9007
+	Cancelled  = 1317
 )
 
 // Parsed is its statement.

@@ -95,6 +95,8 @@ const (
 	WithTool
 	// LockNone makes the server refuse, where it would block.
 	LockNone
+	// AskLess leaves out the ALGORITHM or the LOCK that it asked for.
+	AskLess
 	InBatches
 )
 

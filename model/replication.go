@@ -30,9 +30,14 @@ type Replication struct {
 	Replica bool `json:"replica,omitempty"`
 	Source  bool `json:"source,omitempty"`
 	Cluster bool `json:"cluster,omitempty"`
+	// Member is its role in Group Replication, or its state while it is not online, in lower case.
+	Member string `json:"member,omitempty"`
 	// Lag is the worst channel's, in seconds. It is nil when that is stopped or cannot be read.
 	Lag     *float64 `json:"lag_seconds,omitempty"`
 	Stopped bool     `json:"stopped,omitempty"`
 	// Errno is the error on which it has stopped. The error's text can hold the application's values, and is not kept.
 	Errno int64 `json:"errno,omitempty"`
 }
+
+// StuckInCommit is true of one that no kill can end.
+func (s *Session) StuckInCommit() bool { return s.Commits && s.Time.Least() >= StuckSeconds }

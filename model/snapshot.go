@@ -90,9 +90,10 @@ type Server struct {
 	MaxConnections int `json:"max_connections,omitempty"`
 	Connections    int `json:"connections"`
 	// AtWork is set when some client has run a statement in the last second or two.
-	AtWork     bool `json:"at_work,omitempty"`
-	NoWait     bool `json:"nowait,omitempty"`
-	SkipLocked bool `json:"skip_locked,omitempty"`
+	AtWork     bool    `json:"at_work,omitempty"`
+	NoWait     bool    `json:"nowait,omitempty"`
+	SkipLocked bool    `json:"skip_locked,omitempty"`
+	Managed    Service `json:"managed,omitempty"`
 	// KillProcedure is rds_kill or az_kill where a managed server offers it in KILL's place.
 	KillProcedure string `json:"kill_procedure,omitempty"`
 	// Pasted is set where locktop has only what someone else read of it, and Undated where that has no time.
@@ -127,6 +128,17 @@ const (
 	Job Role = "job"
 	// Unnamed is a connection whose id a paste does not have. Its ID is "trx:<id>" or "thread:<id>".
 	Unnamed Role = "unnamed"
+)
+
+// Service is one that runs servers for others, and grants nobody SUPER.
+type Service string
+
+// The services.
+const (
+	RDS      Service = "RDS"
+	Aurora   Service = "Aurora"
+	Azure    Service = "Azure"
+	CloudSQL Service = "Cloud SQL"
 )
 
 // Progress is the share of its rows that a DDL has done, and the seconds that the rest would take at that rate.
@@ -168,6 +180,10 @@ type Session struct {
 	Statement SQL      `json:"statement,omitempty"`
 	// Cut is set when the server has shown only the start of the statement.
 	Cut bool `json:"cut,omitempty"`
+	// Commits is set once its commit has taken a second.
+	Commits bool `json:"commits,omitempty"`
+	// KillRefusal says why this account's kill of it would be refused, or may be.
+	KillRefusal Reason `json:"kill_refusal,omitzero"`
 	// Progress is that of a running DDL which others wait for, where the server tells it.
 	Progress *Progress `json:"progress,omitempty"`
 	// Whole is all of a cut statement, where that was read.

@@ -30,6 +30,9 @@ type killDialog struct {
 	// effects say what each mode would do.
 	effects map[model.KillMode]string
 
+	// notes are the latest that colleagues have written on this incident.
+	notes []present.LogLine
+
 	// absent are the targets that the latest reading no longer shows.
 	absent    map[string]bool
 	confirmed bool

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"charm.land/bubbles/v2/progress"
 
@@ -60,6 +61,16 @@ func (k *killDialog) arrange() {
 	k.about.SetWidth(k.width)
 	k.about.SetHeight(max(min(len(about), k.roomAbout()), 1))
 	k.about.SetContentLines(paint(k.width, about...))
+}
+
+// show takes the incident's entries, also one that comes while the question is open.
+func (k *killDialog) show(entries []present.LogLine) {
+	const mostNotes = 2
+	notes := slices.DeleteFunc(slices.Clone(entries), func(e present.LogLine) bool { return !e.IsNote })
+	if notes = notes[max(len(notes)-mostNotes, 0):]; !slices.Equal(notes, k.notes) {
+		k.notes = notes
+		k.arrange()
+	}
 }
 
 // roomAbout is what the title, the question and the hint leave.
@@ -157,7 +168,15 @@ func (k *killDialog) sharedOrigin() (origin string) {
 
 // question is the choice, the statement that will be sent, and the prompt or the outcome.
 func (k *killDialog) question() []string {
-	lines := append(k.doubt(), nil)
+	lines := k.doubt()
+	for _, note := range k.notes {
+		text := present.Wrap(present.Faint.Span(note.At.Local().Format(time.TimeOnly)+"  "), present.Bad.Span(note.Text), k.width)
+		lines = append(lines, clip(text, 2, k.width)...)
+	}
+	if refusal := k.targets[0].Session.KillRefusal; !k.confirmed && !refusal.IsZero() {
+		lines = append(lines, present.Warn.Paragraph(present.Say(refusal), k.width)...)
+	}
+	lines = append(lines, nil)
 	for _, mode := range []model.KillMode{model.KillConnection, model.KillQuery} {
 		label, text := present.Faint.Span(fmt.Sprintf("( ) %-12s", mode)), present.Faint.Span(k.effects[mode])
 		if mode == k.mode {

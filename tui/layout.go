@@ -97,7 +97,7 @@ func (b *board) share(stack []int) (heights [detailsPane + 1]int) {
 		grant(at, b.height)
 	}
 	// What nobody wants makes the charts taller.
-	if b.zoomed {
+	if b.zoomed || b.panes[counterPane].content.notes == nil {
 		heights[first] += spare
 	} else {
 		heights[counterPane] += spare

@@ -43,10 +43,35 @@ func logLine(entry present.LogLine, layout string, width int) []present.Line {
 	return present.Wrap(present.Faint.Span(entry.At.Local().Format(layout)+"  "), present.Plain.Span(entry.Text), width)
 }
 
-// latest is the last entry of the minutes up to a moment, for the header. It is a note where the header tells of the kills already.
-func latest(entries []present.LogLine, onlyNotes bool, now time.Time, width int) []present.Line {
+// current are the entries of the incident that is going on. With none, they are those of the last minutes since one ended.
+func current(entries []present.LogLine, s *scene, now time.Time) []present.LogLine {
+	var lastWait, firstWait time.Time
+	for _, m := range slices.Backward(s.marks) {
+		switch {
+		case m.Waiters == 0:
+			continue
+		case lastWait.IsZero():
+			lastWait = m.At
+		}
+		if !firstWait.IsZero() && firstWait.Sub(m.At) > model.Lull {
+			break
+		}
+		firstWait = m.At
+	}
+	since := firstWait.Add(-model.Lull)
+	for _, w := range s.Snapshot.Waits { // which may have begun before this screen did
+		since = slices.MinFunc([]time.Time{since, s.Snapshot.TakenAt.Add(-time.Duration(w.Age.About()*float64(time.Second)) - model.Lull)}, time.Time.Compare)
+	}
+	if s.Snapshot.TakenAt.Sub(lastWait) > model.Lull {
+		since = slices.MaxFunc([]time.Time{lastWait.Add(model.Lull), now.Add(-timeline.NoteReach)}, time.Time.Compare)
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(e present.LogLine) bool { return e.At.Before(since) || e.At.After(now.Add(time.Second)) })
+}
+
+// latest is the last entry, for the header. It is a note where the header tells of the kills already.
+func latest(entries []present.LogLine, onlyNotes bool, width int) []present.Line {
 	for _, entry := range slices.Backward(entries) {
-		if age := now.Sub(entry.At); age >= -time.Second && age <= timeline.NoteReach && (entry.IsNote || !onlyNotes) {
+		if entry.IsNote || !onlyNotes {
 			more := "  (" + allKeys.Key(keymap.Logbook) + " for all)"
 			return []present.Line{append(logLine(entry, time.TimeOnly, unwrapped)[0].Fit(width-len(more)), present.Faint.Span(more))}
 		}

@@ -103,6 +103,11 @@ func counters(s *scene, v present.View, full bool) content {
 	case len(marks) > 1:
 		c.title += ", last " + span(marks)
 	}
+	// While all that wait do so for something else, a flat chart would only take rows from the cause.
+	isForRow := func(w model.Wait) bool { return w.Lock.Kind == model.KindRow }
+	if quiet := model.Grow(charted).RowWaits; !full && len(s.Snapshot.Waits) > 0 && !slices.ContainsFunc(s.Snapshot.Waits, isForRow) && quiet.Amount == 0 {
+		return content{title: "Row locks", empty: "Nobody waits for a row."}
+	}
 	var plots []plot
 	total, scope := model.Grow(marks), s.Snapshot.Counters.Scope
 	for _, one := range allSeries {

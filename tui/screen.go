@@ -231,7 +231,11 @@ func (s *screen) arrange() {
 		if !s.head.following {
 			moment = s.head.scene.Snapshot.TakenAt
 		}
-		answer := append(h.answer(killKey), latest(s.entries, s.head.scene.aftermath.Text != "", moment, s.width)...)
+		entries := current(s.entries, s.head.scene, moment)
+		if k, isKill := s.dialog.(*killDialog); isKill {
+			k.show(entries)
+		}
+		answer := append(h.answer(killKey), latest(entries, s.head.scene.aftermath.Text != "", s.width)...)
 		height := min(s.answerHeight.fit(len(answer), s.now, s.head.following), max(s.height/4, 1))
 		s.answer, s.notice = exactly(paint(s.width, answer...), height), paint(s.width, h.notice()...)
 	}

@@ -5,7 +5,6 @@ package alter
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"locktop/internal/catalog"
 	"locktop/internal/footprint"
@@ -44,20 +43,32 @@ type Migration struct {
 
 	// sizes has the tables that the file makes, fills or renames.
 	sizes map[string]*model.TableSize
+	// locksTables is set between a LOCK TABLES and its UNLOCK.
+	locksTables bool
 }
 
 // Next is nil for a statement that does no long work on a table.
 func (m *Migration) Next(st *sqltext.Statement, schema string) (effect *model.Effect) {
+	if m.sizes == nil {
+		m.sizes = map[string]*model.TableSize{}
+	}
 	if st.ChecksKeys != sqltext.Untouched {
 		m.ChecksKeys = st.ChecksKeys == sqltext.On
 	}
 	if st.Strict != sqltext.Untouched {
 		m.Strict = st.Strict == sqltext.On
 	}
+	if st.CopiesTables != sqltext.Untouched {
+		m.AlwaysCopies = st.CopiesTables == sqltext.On
+	}
 	m.Isolation = cmp.Or(st.SetsIsolation, m.Isolation)
-
-	switch {
-	case len(st.Tables) == 0:
+	m.locksTables = st.Kind == sqltext.LockTables || m.locksTables && st.Verb != "UNLOCK" && st.Kind != sqltext.Begin
+	switch isTemporary := st.Kind == sqltext.DDL && !st.Commits; {
+	case isTemporary && !st.Copies:
+		return nil
+	case isTemporary:
+		return m.scan(st, schema)
+	case len(st.Tables) == 0, st.Kind == sqltext.LockTables:
 	case st.AltersTable():
 		effect = m.alterEach(st, schema)
 	case st.Kind.LocksRows() || st.Copies:
@@ -94,11 +105,13 @@ func (m *Migration) alter(name string, d sqltext.Definition) *model.Effect {
 	e.Table, e.Size = name, m.size(name)
 	switch {
 	case e.BlocksWrites != nil && !*e.BlocksWrites:
-	case e.BlocksWrites == nil, table == nil, !work.blocks():
+	case e.BlocksWrites == nil, table == nil:
 		e.Safer = model.LockNone
+	case !work.blocks():
+		e.Safer = model.AskLess
 	case m.splitsUp(table, d):
 		e.Safer = model.SplitUp
-	case toolCanDo(table, d):
+	case m.toolCanDo(table, d):
 		e.Safer, e.ToolOptions = model.WithTool, m.toolOptions(table)
 	default:
 		e.Safer = model.LockNone
@@ -121,6 +134,8 @@ func (m *Migration) effectOf(work cost, d sqltext.Definition) *model.Effect {
 		e.Why = work.unknown
 	}
 	switch {
+	case m.locksTables && !work.instant && !work.blocks():
+		e.BlocksWrites, e.Why = new(true), reason.UnderLockTables
 	case d.Lock == "NONE", d.Algorithm == "INSTANT":
 		e.Refused = known && (work.blocks() || d.Algorithm == "INSTANT" && !work.instant)
 		e.BlocksWrites = new(false)
@@ -154,53 +169,16 @@ func (m *Migration) splitsUp(table *catalog.Table, d sqltext.Definition) bool {
 	return true
 }
 
-// toolCanDo leaves out what pt-online-schema-change refuses, and what can make it lose rows or values.
-func toolCanDo(table *catalog.Table, d sqltext.Definition) bool {
-	isRisky := func(c sqltext.Change) bool {
-
-		dropsKey := c.Action == sqltext.DropForeignKey || c.Action == sqltext.DropConstraint || c.Action == sqltext.DropIndex && c.Name == sqltext.Primary
-		// It copies with INSERT IGNORE, which drops the rows that a new constraint would refuse.
-		constrains := c.Action == sqltext.AddIndex && c.Index.Unique || c.Action == sqltext.AddCheck || c.Action == sqltext.AddForeignKey
-		onParts := c.Action == sqltext.Partition && c.Name != "BY" && c.Name != "REMOVE"
-		return renames(c) || dropsKey || constrains || onParts || c.Action == sqltext.RenameTable || c.Column.AutoIncrement && c.Action == sqltext.AddColumn
-	}
-	return table.Index(sqltext.Primary) != nil && !slices.ContainsFunc(d.Changes, isRisky)
-}
-
-func (m *Migration) toolOptions(table *catalog.Table) (options []string) {
-	isChild := func(key footprint.ForeignKey) bool { return strings.EqualFold(key.Parent, table.Name) }
-	if slices.ContainsFunc(m.Catalog.ForeignKeys(table.Name), isChild) {
-		options = append(options, "--alter-foreign-keys-method=auto")
-	}
-	if len(table.Triggers) > 0 {
-		options = append(options, "--preserve-triggers")
-	}
-	return options
-}
-
-// scan is for a statement that locks every row of a table, which stops writes as a copy does.
-func (m *Migration) scan(st *sqltext.Statement, schema string) (worst *model.Effect) {
-	session := footprint.Session{Dialect: m.Dialect, Catalog: m.Catalog, Schema: schema, Isolation: m.Isolation}
-	for _, claim := range footprint.Of(st, session).Claims() {
-		locksAll := claim.Span == footprint.Scan && claim.Via == nil && !st.Limited && (claim.Gaps || len(st.Tests) == 0 && !st.Filtered)
-		if locksAll && !worst.Stops() {
-			worst = &model.Effect{Table: claim.Table, BlocksWrites: new(true), Why: reason.LocksAllRows, Size: m.size(claim.Table), Safer: model.InBatches}
-		}
-	}
-	return worst
-}
-
 func (m *Migration) size(table string) *model.TableSize {
 	if size, known := m.sizes[table]; known {
 		return size
 	}
-	return m.SizeOf(table)
+	m.sizes[table] = m.SizeOf(table)
+	return m.sizes[table]
 }
 
 func (m *Migration) followSizes(st *sqltext.Statement, schema string) {
-	if m.sizes == nil {
-		m.sizes = map[string]*model.TableSize{}
-	}
+
 	if len(st.Tables) == 0 {
 		return
 	}

@@ -294,7 +294,11 @@ func (j job) resize(name string, from, to int) cost {
 	}
 	total := j.onMariaDB(instant, inPlace)
 	for _, index := range indexesOn(j.before, name) {
-		if index.Name == clustered(j.before) && !j.MySQL8 && !j.MariaDB {
+		switch { // 5.7 makes the column's indexes anew
+		case j.MySQL8 || j.MariaDB:
+		case index.Special != "":
+			total = total.and(locks(reason.AddsSpecial.With(model.Args{Name: index.Special})))
+		case index.Name == clustered(j.before):
 			total = total.and(rebuild)
 		}
 	}

@@ -67,12 +67,16 @@ type job struct {
 	catalog       *catalog.Catalog
 }
 
-func (m *Migration) costOf(table *catalog.Table, d sqltext.Definition) cost {
+func (m *Migration) jobOf(table *catalog.Table, d sqltext.Definition) job {
 	j := job{Server: &m.Server, before: table, after: table.Clone(), changes: d.Changes, catalog: m.Catalog}
 	for _, c := range j.changes {
 		j.after.Change(c)
 	}
-	total := instant
+	return j
+}
+
+func (m *Migration) costOf(table *catalog.Table, d sqltext.Definition) cost {
+	j, total := m.jobOf(table, d), instant
 	for _, c := range j.changes {
 		total = total.and(j.change(c))
 	}

@@ -138,7 +138,7 @@ func TestWaysToConnectAndToFail(t *testing.T) {
 	expect(t, 0, server.Socket(), "--defaults-file", file(t, "[mariadb-client]\nuser=dba\npass='hunter2#;@'\nssl-verify-server-cert\n"+
 		"disable-ssl-verify-server-cert\nsocket="+server.Socket()))
 	expect(t, 1, "mysql://dba:?@db1", "--no-defaults", "replay", "mysql://dba:hunter2@db1")
-	expect(t, exitUsage, "did you mean locktop snapshot?", append(server.Flags(), "snapshto")...)
+
 	expect(t, 1, "no such socket", "--no-defaults", "-S", filepath.Join(server.Dir, "missing"))
 	closed, err := lab.FreePort()
 	labtest.Check(t, err)

@@ -26,7 +26,7 @@ var sharedFlagsOf = map[string]struct {
 	"holders": {"redact", true}, "audit": {"redact", true}, "doctor": {"", true}, "deadlock": {"redact", true},
 	"fleet": {"interval read-only redact dir", true}, "record": {"dir max-size interval redact " + ofIncidents, true},
 	"incidents": {"redact " + ofIncidents, false}, "replay": {"redact", false}, "report": {"redact", false},
-	"cut": {"redact max-size", false}, "why": {"redact", false}, "note": {"", false}, "demo": {"redact", false},
+	"cut": {"redact max-size", false}, "why": {"redact", false}, "note": {"", false}, "version": {"", false}, "demo": {"redact", false},
 }
 
 // showHelp puts a command's examples and own flags first.
@@ -40,13 +40,15 @@ func (o *options) showHelp(cmd *cobra.Command, _ []string) {
 	fmt.Fprintln(&text, cmp.Or(cmd.Long, cmd.Short+"."))
 	section("Usage", "  "+cmd.UseLine())
 	section("Examples", cmd.Example)
-	var commands string
-	for _, sub := range cmd.Commands() {
-		if sub.IsAvailableCommand() {
-			commands += fmt.Sprintf("  %-11s %s\n", sub.Name(), sub.Short)
+	for _, group := range append(slices.Clip(cmd.Groups()), &cobra.Group{Title: "Commands"}) {
+		var commands string
+		for _, sub := range cmd.Commands() {
+			if sub.IsAvailableCommand() && sub.GroupID == group.ID {
+				commands += fmt.Sprintf("  %-11s %s\n", sub.Name(), sub.Short)
+			}
 		}
+		section(group.Title, commands)
 	}
-	section("Commands", commands)
 
 	own, connection, shared := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError), sharedFlagsOf[cmd.Name()]
 	own.AddFlagSet(cmd.LocalNonPersistentFlags())

@@ -14,6 +14,7 @@ import (
 	"locktop/internal/redact"
 	"locktop/internal/report"
 	"locktop/internal/server"
+	"locktop/internal/sqltext"
 	"locktop/model"
 )
 
@@ -104,7 +105,9 @@ func (o *options) awaitClear(cmd *cobra.Command, args []string, q question) (mod
 	var effects []*model.Effect
 	for deadline := time.Now().Add(q.wait); ; {
 		holders, pause, err := q.askAll(cmd.Context(), members)
-		if err == nil && effects == nil {
+		// A table's definition cannot be read while another DDL has it to itself.
+		isDDL := func(h model.Holder) bool { return h.Session.Running().Kind == sqltext.DDL }
+		if err == nil && effects == nil && !slices.ContainsFunc(holders.Holders, isDDL) {
 			effects, err = s.Effects(cmd.Context(), holders.Plan)
 		}
 		stops := false

@@ -77,7 +77,7 @@ func TestTheManualShowsTheTagsThatTheLabRuns(t *testing.T) {
 }
 
 func TestACommandsHelpIsAboutThatCommand(t *testing.T) {
-	labtest.Contains(t, expect(t, 0, "Commands:", "--help"), "--ssl-ca", "--max-wait", "--record", "--login-path")
+	labtest.Contains(t, expect(t, 0, "During an incident:", "--help"), "--ssl-ca", "--max-wait", "--record", "--login-path")
 	for _, cmd := range new(options).command().Commands() {
 		shared, listed := sharedFlagsOf[cmd.Name()]
 		help := expect(t, 0, cmd.Example, cmd.Name(), "--help")

@@ -90,10 +90,30 @@ func (o *options) command() *cobra.Command {
 	})
 	o.define(root)
 	root.SetHelpFunc(o.showHelp)
-	root.AddCommand(o.snapshotCommand(), o.checkCommand(), o.profileCommand(), o.holdersCommand(), o.fleetCommand(), o.deadlockCommand(),
-		o.whyCommand(), o.doctorCommand(), o.auditCommand(),
-		o.recordCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand(), o.noteCommand(), o.demoCommand())
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Before a release", []*cobra.Command{o.auditCommand(), o.holdersCommand()}},
+		{"During an incident", []*cobra.Command{o.snapshotCommand(), o.profileCommand(), o.fleetCommand(), o.noteCommand()}},
+		{"Afterwards", []*cobra.Command{o.deadlockCommand(), o.whyCommand(), o.incidentsCommand(), o.replayCommand(), o.reportCommand(), o.cutCommand()}},
+		{"To be ready", []*cobra.Command{o.doctorCommand(), o.recordCommand(), o.checkCommand(), o.demoCommand(), versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.SetCompletionCommandGroupID("To be ready")
 	return root
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: arguments(0, 0), Example: "  locktop version",
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "locktop", buildVersion()) },
+	}
 }
 
 // arguments never repeats what was typed: a stray word is often a password.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,10 +26,7 @@ func hasScreen(cmd *cobra.Command) bool { return isTerminal(cmd.OutOrStdout()) }
 // watch is the bare command: the live screen, or one reading for a pipe.
 func (o *options) watch(cmd *cobra.Command, args []string) error {
 	bare := len(args) == 0 && cmd.Flags().NFlag() == 0
-	if err := o.settle(cmd, args); err != nil {
-		return err
-	}
-	if err := o.catchMistypedCommand(cmd, args); err != nil {
+	if err := cmp.Or(catchMistypedCommand(cmd, args), o.settle(cmd, args)); err != nil {
 		return err
 	}
 	var err error
@@ -46,21 +44,15 @@ func (o *options) watch(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-// catchMistypedCommand refuses a word that is close to a command's name, unless
-// it is a database. Any other word is taken for one, as mysql takes it.
-func (o *options) catchMistypedCommand(cmd *cobra.Command, args []string) error {
-	cmd.SuggestionsMinimumDistance = 2
-	if len(args) == 0 || len(cmd.SuggestionsFor(args[0])) == 0 {
+// catchMistypedCommand refuses a word that is close to a command's name. Any other is taken for a database, as mysql takes it.
+func catchMistypedCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
 		return nil
 	}
-	suggestion := "did you mean locktop " + cmd.SuggestionsFor(args[0])[0] + "?"
-	s, err := o.connect(cmd)
-	if err != nil {
-		return usage("%w (%s)", err, suggestion)
-	}
-	defer s.Close()
-	if !s.HasSchema(cmd.Context(), args[0]) {
-		return usage("that is neither a command nor a database; %s", suggestion)
+	// Two changes would turn most short words into a command.
+	cmd.SuggestionsMinimumDistance = min(1+len(args[0])/5, 2)
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return usage("that is not a command; did you mean locktop %s? For a database of that name, use --database", near[0])
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ import (
 
 const whatWhyReads = `SHOW PROCESSLIST, SHOW ENGINE INNODB STATUS, innodb_trx, data_locks, data_lock_waits, innodb_locks,
 innodb_lock_waits, metadata_locks, the sys lock views, TiDB's lock tables, deadlock reports,
-a folder of pt-stalk's, and log lines with error 1205, 1213 or 3572`
+a folder of pt-stalk's, and log lines with a lock's error, such as 1205 or 1213`
 
 func (o *options) whyCommand() *cobra.Command {
 	var asJSON bool
@@ -37,7 +37,7 @@ func (o *options) whyCommand() *cobra.Command {
 	var asked part
 	cmd := &cobra.Command{
 		Use: "why FILE... | -", Short: "Explain a paste, or an application's error", Args: arguments(1, math.MaxInt),
-		Long: "why needs no server. It reads, as a table, with \\G or with tabs:\n" + whatWhyReads + ".\n" +
+		Long: "why needs no server. It reads, as a table, with \\G, with tabs or as CSV:\n" + whatWhyReads + ".\n" +
 			"In a terminal it opens the screen. Given a recording, it finds who was in the way of each error.",
 		Example: "  locktop why processlist.txt status.txt\n  locktop why /var/lib/pt-stalk --json\n  grep -A3 'Lock wait' app.log | locktop why - --recording /var/lib/locktop",
 		RunE: func(cmd *cobra.Command, args []string) error {

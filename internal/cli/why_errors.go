@@ -23,7 +23,7 @@ import (
 // traceErrors looks for each of an application's errors in a recording.
 func (o *options) traceErrors(cmd *cobra.Command, path string, asked part, logged []paste.Error, why *report.Why) error {
 	if len(logged) == 0 {
-		return usage("--recording is for an application's error, and the input has no 1205, 1213 or 3572; locktop replay opens a recording")
+		return usage("--recording is for an application's error, and the input has none, such as 1205 or 1213; locktop replay opens a recording")
 	}
 	r, err := o.openRecording(cmd, path, asked)
 	if err != nil {

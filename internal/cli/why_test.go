@@ -25,7 +25,7 @@ func TestWhyNeverTakesTheUnknownForCalm(t *testing.T) {
 	expect(t, 0, "id = 1", "--no-defaults", "why", file(t, `msg=ER_LOCK_DEADLOCK sql=delete from t where id = 1 password=hunter2`))
 	expect(t, 1, "has no file", "--no-defaults", "why", t.TempDir())
 	expect(t, exitUsage, "name one with --recording", "--no-defaults", "why", capture, "--at", "03:12")
-	expect(t, exitUsage, "has no 1205", "--no-defaults", "why", capture, "--recording", "demo.jsonl.gz")
+	expect(t, exitUsage, "has none, such as 1205", "--no-defaults", "why", capture, "--recording", "demo.jsonl.gz")
 	expect(t, 0, "which locktop why explains", "--no-defaults", "deadlock", capture)
 	expect(t, 0, "in opposite order", "--no-defaults", "why", "../innodb/testdata/8.4-three.vertical")
 

@@ -57,6 +57,7 @@ var rules = []struct {
 	{"flow-control", awaiting(model.FlowControl)},
 	{"total-order", awaiting(model.TotalOrder)},
 	{"group-consensus", awaiting(model.GroupConsensus)},
+	{"stuck-commit", stuckCommit},
 	{"busy-applier", busyApplier},
 	{"prepared-xa", preparedXA},
 	{"cut-over", cutOver},
@@ -115,7 +116,7 @@ func (s suspect) examine() *examined {
 		}
 		f.Subject = s.who
 		e.findings, e.rules = append(e.findings, f.withCode(rule.code)), e.rules|1<<i
-		if s.Trx != nil && s.Trx.RollingBack || s.Awaits != "" || s.Applier != "" || rule.code == runningDDLCode { // no other remedy fits those
+		if s.Trx != nil && s.Trx.RollingBack || s.Awaits != "" || s.Applier != "" || rule.code == runningDDLCode || rule.code == "stuck-commit" { // no other remedy fits those
 			break
 		}
 	}

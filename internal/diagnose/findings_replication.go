@@ -73,3 +73,10 @@ func replicaLag(s suspect) *Finding {
 	}
 	return f
 }
+
+func stuckCommit(s suspect) *Finding {
+	if !s.StuckInCommit() || len(s.waits) == 0 {
+		return nil
+	}
+	return &Finding{Summary: reason.InItsCommit.With(model.Args{Time: s.Time}), Now: reason.FindWhatHoldsCommits}
+}

@@ -16,7 +16,8 @@ import (
 const hotWaiters = 5
 
 func gapLock(s suspect) *Finding {
-	w := s.first(func(w *model.Wait) bool { return w.Lock.InsertIntention() })
+	// Only an insert waits for the end of a page, and some tables do not mark that one as an insert's.
+	w := s.first(func(w *model.Wait) bool { return w.Lock.InsertIntention() || w.Lock.Key == model.Supremum })
 	if w == nil {
 		return nil
 	}
@@ -140,7 +141,7 @@ func duplicateKey(s suspect) *Finding {
 		insert := s.waiter(w).Running()
 		isPlain := func(st *sqltext.Statement) bool { return st.Verb == "INSERT" && !st.Upsert }
 		// An upsert of an existing row waits as any UPDATE does.
-		return checksUniqueKey(insert, s.waiter(w).DB, w.Lock) && w.ForeignKey == "" && (isPlain(insert) || isPlain(h.Parsed()))
+		return checksUniqueKey(insert, s.waiter(w).DB, w.Lock) && w.ForeignKey == "" && w.Lock.Key != model.Supremum && (isPlain(insert) || isPlain(h.Parsed()))
 	})
 	if w == nil {
 		return nil

@@ -273,7 +273,7 @@ func (g *Graph) insteadOfKill(s *model.Session) Action {
 	switch {
 	case s.Trx != nil && s.Trx.RollingBack, s.Role == model.System && s.Awaits == "":
 		return ActionWait
-	case s.ID == model.Unknown, s.Role != model.Client, s.Awaits != "", s.Trx != nil && s.Trx.Prepared:
+	case s.ID == model.Unknown, s.Role != model.Client, s.Awaits != "", s.StuckInCommit(), s.Trx != nil && s.Trx.Prepared:
 		return ActionManual
 	}
 	return ""

@@ -50,11 +50,11 @@ func Trace(failed model.Failure, readings []*model.Snapshot, limits model.Limits
 	var unseen model.Reason
 	switch f.Code {
 	case model.Deadlocked:
-		if found = f.inDeadlocks(readings); found == nil {
-			found = f.besideDDL(readings)
+		if found = f.inDeadlocks(readings); found == nil || f.Statement == "" {
+			found = append(found, f.besideDDL(readings)...)
 		}
 		unseen = reason.NoSuchDeadlock
-	case model.Timeout:
+	case model.Timeout, model.Changed, model.Cancelled, model.Conflict:
 		found = f.inWaits(readings, limits)
 		unseen = reason.NoSuchWait
 	}
@@ -186,6 +186,10 @@ func (f failure) inWaits(readings []*model.Snapshot, limits model.Limits) []Trac
 				holderStayed := after.Session(t.Holder.ID) != nil
 				rank := likeness
 				switch {
+				case f.Code != model.Timeout: // no counter shows those
+					if t.Doubt(reason.WaitedThen); ended {
+						rank += 2
+					}
 				case ended && counted && w.Lock.Kind == model.KindRow, ended && holderStayed && w.Lock.Kind != model.KindRow:
 					rank += 2
 				case ended && w.Lock.Kind == model.KindRow && s.Counters.Timeouts != nil: // it got its lock

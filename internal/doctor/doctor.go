@@ -12,4 +12,6 @@ type Check struct {
 	Fix   model.Reason
 	// Restart is set when the fix is lines for the server's option file.
 	Restart bool
+	// Managed is set where those go in a service's settings, which the Fix names.
+	Managed bool
 }

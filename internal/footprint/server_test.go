@@ -160,7 +160,7 @@ func TestStatementsWaitOnlyWhereTheirFootprintsConflict(t *testing.T) {
 				apart++
 			}
 			first.Run("ROLLBACK")
-			_ = second.TakeResult() // such as a duplicate key
+			_ = second.Result() // such as a duplicate key
 			second.Run("ROLLBACK")
 		}
 		if waited == 0 || apart == 0 {

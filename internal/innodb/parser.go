@@ -183,7 +183,7 @@ func (p *parser) heading(text string) bool {
 		return false
 	case strings.Contains(upper, "WE ROLL BACK"):
 		p.flush()
-		p.report.victim = strings.Trim(wordAfter(upper, "TRANSACTION "), "()")
+		p.report.victim = strings.Trim(wordAfter(upper, "TRANSACTION "), "()`*_")
 		p.keep(text)
 		p.finish()
 		return true

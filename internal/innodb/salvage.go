@@ -81,6 +81,12 @@ var signs = []struct{ words, cause string }{
 
 const damaged = "the report's transactions are missing or damaged; paste it again as plain text, from LATEST DETECTED DEADLOCK to WE ROLL BACK"
 
+// mayHaveReport is false of a status whose locks are all in its list of transactions. Reading those again by their tokens is slow.
+func mayHaveReport(text []byte) bool {
+	beforeList, _, _ := bytes.Cut(text, []byte("\n---TRANSACTION "))
+	return bytes.Contains(beforeList, []byte("LOCKS")) || bytes.Contains(text, []byte("LOCKS")) && bytes.Contains(text, []byte("***"))
+}
+
 func signIn(text []byte) string {
 	for _, sign := range signs {
 		switch {
@@ -97,7 +103,7 @@ func signIn(text []byte) string {
 func (s *salvager) settle() error {
 	best, text, sign := s.doubtful, s.text, signIn(s.text)
 	s.text, s.between, s.sign = s.text[:0], 0, cmp.Or(s.sign, sign)
-	if sign == "" && len(best) == 0 && !bytes.Contains(text, []byte("LOCKS")) {
+	if sign == "" && len(best) == 0 && !mayHaveReport(text) {
 		return nil
 	}
 	var again []model.Deadlock

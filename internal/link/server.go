@@ -20,6 +20,8 @@ type Server struct {
 	Run     model.Run
 	// Proxy is set when ids and KILL may be a proxy's own, or reach another server.
 	Proxy string
+	// Managed names the service that runs it, or is "".
+	Managed model.Service
 	// KillProcedure is rds_kill or az_kill on a managed server, which grants nobody KILL.
 	KillProcedure string
 
@@ -87,6 +89,10 @@ func (c *Conn) identify(ctx context.Context) error {
 	if err := c.readVariables(ctx); err != nil {
 		return err
 	}
+	// At a higher level, a member holds back each read and KILL while its applier is blocked. Before 8.0.14 there is no such setting.
+	if c.Variable("group_replication_group_name") != "" {
+		_ = c.Exec(ctx, "SET SESSION group_replication_consistency = 'EVENTUAL'")
+	}
 	version := c.Variable("version")
 	c.Flavor, c.Version = model.MySQL, releaseNumber(version)
 	switch {
@@ -110,6 +116,7 @@ func (c *Conn) identify(ctx context.Context) error {
 	}
 	if c.Flavor != model.TiDB {
 		c.findKillProcedure(ctx)
+		c.findService()
 	}
 	c.Run.ID = c.Variable("server_uuid")
 	if c.Flavor != model.MySQL {
@@ -171,15 +178,20 @@ func (c *Conn) findKillProcedure(ctx context.Context) {
 		WHERE routine_schema = 'mysql' AND routine_name IN ('rds_kill', 'az_kill')`, func(r Row) { c.KillProcedure = r.Text("name") })
 }
 
-// Describe is the server in the model's terms.
-func (l *Link) Describe(c *Conn) model.Server {
-	return model.Server{Flavor: c.Flavor, Version: c.Version, Address: l.Address, Run: c.Run, KillProcedure: c.KillProcedure}
+func (c *Conn) findService() {
+	switch {
+	case c.Variable("aurora_version") != "":
+		c.Managed = model.Aurora
+	case c.KillProcedure == "rds_kill":
+		c.Managed = model.RDS
+	case c.KillProcedure == "az_kill", strings.HasSuffix(c.Variable("version"), "-azure"):
+		c.Managed, c.KillProcedure = model.Azure, "az_kill"
+	case strings.Contains(c.Variable("version"), "-google"):
+		c.Managed = model.CloudSQL
+	}
 }
 
-// HasSchema reports whether the account can see a database of this name.
-func (l *Link) HasSchema(ctx context.Context, name string) (found bool) {
-	_ = l.Use(ctx, Poll, func(ctx context.Context, c *Conn) error {
-		return c.Each(ctx, "SELECT 1 FROM information_schema.schemata WHERE schema_name = ?", func(Row) { found = true }, name)
-	})
-	return found
+// Describe is the server in the model's terms.
+func (l *Link) Describe(c *Conn) model.Server {
+	return model.Server{Flavor: c.Flavor, Version: c.Version, Address: l.Address, Run: c.Run, KillProcedure: c.KillProcedure, Managed: c.Managed}
 }

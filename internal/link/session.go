@@ -25,7 +25,7 @@ const innoDB = `lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, time_zone =
 var required = map[model.Flavor][]string{
 	model.MySQL:   {"SET SESSION max_execution_time = 4000, " + innoDB, repeatableRead},
 	model.MariaDB: {"SET SESSION max_statement_time = 4, " + innoDB, repeatableRead},
-	model.TiDB:    {"SET SESSION max_execution_time = 2000, innodb_lock_wait_timeout = 1"},
+	model.TiDB:    {"SET SESSION max_execution_time = 2000, innodb_lock_wait_timeout = 1", noLimit},
 }
 
 // Under SERIALIZABLE, an EXPLAIN would lock the rows that it looks up.
@@ -62,6 +62,9 @@ func (c *Conn) prepare(ctx context.Context, initCommand string) error {
 	}
 	return c.lost
 }
+
+// Any lower limit makes TiDB add a LIMIT to each plan.
+const noLimit = "SET SESSION sql_select_limit = 18446744073709551615"
 
 func (c *Conn) execAll(ctx context.Context, statements []string) error {
 	for _, statement := range statements {

@@ -23,7 +23,10 @@ var wordings = []struct {
 	words []string
 }{
 	{model.Timeout, []string{"lock wait timeout exceeded", "er_lock_wait_timeout", "::lockwaittimeout"}},
-	{model.Deadlocked, []string{"deadlock found when trying", "er_lock_deadlock", "activerecord::deadlocked"}},
+	{model.Deadlocked, []string{"deadlock found when trying", "er_lock_deadlock", "activerecord::deadlocked", "write conflict or a deadlock"}},
+	{model.Changed, []string{"record has changed since last read", "er_checkread"}},
+	{model.Conflict, []string{"write conflict, txnstartts"}},
+	{model.Cancelled, []string{"the command timeout expired before"}},
 	{model.Refusal, []string{"nowait is set", "er_lock_nowait"}},
 }
 
@@ -58,6 +61,9 @@ type errorReader struct {
 	open    *Error
 	// after counts the lines since the open error was last mentioned.
 	after int
+	// first is the line that opened it. unclosed has the lines so far of a statement that SQLAlchemy prints over several.
+	first    string
+	unclosed []string
 }
 
 const (
@@ -72,18 +78,32 @@ func (r *errorReader) line(line string) {
 		r.stamped, r.since = stamped, 0
 	}
 	code := codeIn(line)
-	if r.open != nil && (r.after > longestTrace || code != 0 && !r.repeats(code)) {
+	if r.open != nil && (r.after > longestTrace || code != 0 && (!r.repeats(code) || r.isAnother(line))) {
 		r.end()
 	}
 	if code != 0 && r.open == nil {
-		r.open = &Error{Code: code, Stamp: r.stamp()}
+		r.open, r.first = &Error{Code: code, Stamp: r.stamp()}, line
 	}
 	if code != 0 {
 		r.after = 0
 	}
-	if r.open != nil && r.open.Statement == "" && r.after <= statementLines && (code != 0 || r.since >= r.after) {
+	switch {
+	case r.open == nil:
+	case r.unclosed != nil, r.open.Statement == "" && strings.HasPrefix(line, "[SQL: "):
+		r.unclosed = append(r.unclosed, line)
+		if strings.HasSuffix(strings.TrimSpace(line), "]") || len(r.unclosed) == longestTrace {
+			r.open.Statement, r.unclosed = statementIn(strings.Join(r.unclosed, " ")), nil
+		}
+	case r.open.Statement == "" && r.after <= statementLines && (code != 0 || r.since >= r.after):
 		r.open.Statement = statementIn(line)
 	}
+}
+
+// isAnother is for a log with no times. A trace says its error in other words each time, and has one statement.
+func (r *errorReader) isAnother(line string) bool {
+	const prefix = 12
+	beginsAlike := len(line) > prefix && strings.HasPrefix(r.first, line[:prefix])
+	return line == r.first || beginsAlike && statementIn(r.first) != "" && statementIn(line) != ""
 }
 
 // repeats allows for a framework that logs one failure in several entries, the last of which has the statement.
@@ -111,7 +131,7 @@ func (r *errorReader) end() {
 	if r.open != nil {
 		r.found(*r.open)
 	}
-	r.open = nil
+	r.open, r.unclosed = nil, nil
 }
 
 var (
@@ -122,6 +142,12 @@ var (
 	secret = regexp.MustCompile(`(?i)\w*(?:passw|secret|token)\w*\W{0,2}[=:]`)
 )
 
+func upToQuote(text, quote string) string {
+	const escaped = "\x00"
+	text, _, _ = strings.Cut(strings.ReplaceAll(text, `\`+quote, escaped), quote)
+	return strings.ReplaceAll(text, escaped, quote)
+}
+
 // statementIn ends a statement at the bracket or the quote that closes one from before it.
 func statementIn(line string) model.SQL {
 	at := statementStart.FindStringSubmatchIndex(line)
@@ -129,10 +155,13 @@ func statementIn(line string) model.SQL {
 		return ""
 	}
 	before, rest := strings.TrimRight(line[:at[2]], " "), line[at[2]:]
-	if quote := before[max(len(before)-1, 0):]; quote == `"` || quote == "'" {
-		const escaped = "\x00"
-		rest, _, _ = strings.Cut(strings.ReplaceAll(rest, `\`+quote, escaped), quote)
-		rest = strings.ReplaceAll(rest, escaped, quote)
+	switch isOpen := (strings.Count(before, `"`)-strings.Count(before, `\"`))%2 == 1; {
+	case strings.HasSuffix(before, `\"`): // a quoted statement inside a JSON string
+		rest, _, _ = strings.Cut(rest, `\"`)
+	case strings.HasSuffix(before, "'"):
+		rest = upToQuote(rest, "'")
+	case isOpen:
+		rest = upToQuote(rest, `"`)
 	}
 	depth := 0
 	for i, c := range rest {

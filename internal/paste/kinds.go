@@ -52,12 +52,14 @@ var forms = []form{
 	{DataLockWaits, []string{"requesting_engine_transaction_id", "blocking_engine_transaction_id"}},
 	{InnoDBLockWaits, []string{"requesting_trx_id", "requested_lock_id", "blocking_trx_id"}},
 	{MetadataLocks, []string{"object_name", "lock_type", "lock_status", "owner_thread_id"}},
-	{DataLocks, []string{"object_name", "lock_mode", "lock_status", "lock_data", "engine_transaction_id"}},
+	{DataLocks, []string{"lock_mode", "lock_status", "engine_transaction_id"}},
 	{InnoDBLocks, []string{"lock_id", "lock_trx_id", "lock_mode", "lock_table"}},
-	{InnoDBTrx, []string{"trx_id", "trx_state", "trx_mysql_thread_id"}},
+	{InnoDBTrx, []string{"trx_id", "trx_state"}},
+	{InnoDBTrx, []string{"trx_state", "trx_mysql_thread_id"}},
 	{MetadataLockInfo, []string{"thread_id", "lock_mode", "lock_type", "table_name"}},
 	{Threads, []string{"thread_id", "processlist_id"}},
-	{Processlist, []string{"id", "command", "time", "state", "info"}},
+	{Processlist, []string{"id", "command", "time", "state"}},
+	{Processlist, []string{"id", "state", "info"}},
 	// sys.processlist and sys.session.
 	{Processlist, []string{"thd_id", "conn_id", "command", "time", "state", "current_statement"}},
 }

@@ -84,6 +84,9 @@ func plain(line string) string {
 		line = ansi.Strip(line)
 	}
 	line = strings.ReplaceAll(line, "\u00a0", " ")
+	if text := strings.Trim(line, "` "); text != "" && text != "sql" && text != "text" { // a fence that is glued to it
+		line = strings.TrimSuffix(strings.TrimPrefix(line, "```"), "```")
+	}
 	for strings.HasPrefix(line, ">") {
 		line = strings.TrimPrefix(line[1:], " ")
 	}

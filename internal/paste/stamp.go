@@ -41,9 +41,10 @@ func (s Stamp) In(zone *time.Location, latest time.Time) time.Time {
 
 var (
 	// stampForm has a day, a time of day and perhaps a zone. A value in quotes is the application's own.
-	stampForm = regexp.MustCompile(`(?:^|[^'\w])(\d{4}[-/]\d\d[-/]\d\d|\d\d[-/][A-Z][a-z]{2}[-/]\d{4}|[A-Z][a-z]{2} [ \d]\d)[T :](\d\d:\d\d:\d\d(?:[.,]\d+)?)` +
-		` ?((?:Z|UTC|[A-Z]{1,3}T|[+-]\d\d:?\d\d|[A-Z][a-z]+/[\w/]+)\b)?`)
-	timeField = regexp.MustCompile(`"@?(?:time|timestamp|ts)":\s*("[^"]{10,40}"|\d{10}(?:\d{3}|\.\d+)?\b)`)
+	stampForm = regexp.MustCompile(`(?:^|[^'\w])(\d{4}[-/]\d\d[-/]\d\d|\d\d[-/][A-Z][a-z]{2}[-/]\d{4}|\d\d?[/.]\d\d?[/.]\d{4}|[A-Z][a-z]{2} {1,2}\d\d?)` +
+		`,?[T :](\d\d?:\d\d:\d\d(?:[.,]\d+)?)(?:[ \x{202f}]?([AP]M)\b)?` +
+		` ?((?:Z|UTC|[A-Z]{1,3}T|[+-]\d\d:?\d\d|[A-Z][a-z]+/[\w/]+)\b)?( 20\d\d\b)?`)
+	timeField = regexp.MustCompile(`"@?(?:time|timestamp|ts|datetime)":\s*(?:\{"date":\s*)?("[^"]{10,40}"|\d{10}(?:\d{3}|\.\d+)?\b)`)
 	notZones  = []string{"GET", "POST", "PUT", "CRIT"}
 )
 
@@ -85,10 +86,18 @@ func stampIn(text string) Stamp {
 	if match == nil {
 		return Stamp{}
 	}
-	day := strings.ReplaceAll(match[1], "/", "-")
-	zone, name := zoneOf(match[3])
-	for _, layout := range []string{time.DateOnly, "02-Jan-2006", "Jan _2"} {
-		if t, err := time.ParseInLocation(layout+" 15:04:05", day+" "+match[2], cmp.Or(zone, time.UTC)); err == nil {
+	day, half := strings.NewReplacer("/", "-", ".", "-").Replace(match[1]), match[3]
+	zone, name := zoneOf(match[4])
+	// The month comes first where the clock has halves, as in the United States.
+	layouts, clock := []string{time.DateOnly, "02-Jan-2006", "Jan _2", "Jan _2 2006", "2-1-2006", "1-2-2006"}, " 15:04:05"
+	if half != "" {
+		layouts, clock = append([]string{"1-2-2006"}, layouts...), " 3:04:05PM"
+	}
+	if hasNoYear := !strings.Contains(day, "-"); hasNoYear {
+		day += match[5]
+	}
+	for _, layout := range layouts {
+		if t, err := time.ParseInLocation(layout+clock, day+" "+match[2]+half, cmp.Or(zone, time.UTC)); err == nil {
 			return Stamp{Time: t.UTC(), Zoned: zone != nil && t.Year() > 0, Zone: name}
 		}
 	}

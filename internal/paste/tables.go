@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// layout is one of the three ways in which a client prints a result: in a box, with tabs, and a column a line.
+// layout is a way in which a client prints a result: in a box, with tabs, a column a line, or as CSV.
 type layout interface {
 	// row reads what comes next of an open table, and returns how many lines that was. It is 0 for a line that is none of the table's.
 	row(in *lines, t *Table) (used int, ended bool)
@@ -81,7 +81,7 @@ func begin(in *lines, previous string) (*Table, layout, int) {
 	case strings.Contains(line, "\t"):
 		return beginTabbed(in, previous)
 	}
-	return nil, nil, 0
+	return beginSeparated(in)
 }
 
 // end takes the line after the table, which may count its rows.
@@ -98,7 +98,7 @@ func (r *tableReader) end(next string) {
 func headed(names []string) *Table {
 	columns := make([]string, len(names))
 	for i, name := range names {
-		columns[i] = strings.ToLower(strings.TrimSpace(name))
+		columns[i] = strings.ToLower(strings.Trim(name, " \t\r\n#\"`"))
 	}
 	if kindOf(columns) == "" {
 		return nil

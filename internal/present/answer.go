@@ -172,23 +172,26 @@ func Blocked(g *diagnose.Graph) string {
 	if len(g.Groups) > 0 && g.Groups[0].Roots[0] == root.ID && g.Groups[0].Blocked > blocked {
 		blocked, by = g.Groups[0].Blocked, byGroup(g, g.Groups[0])
 	}
-	count, everyone := strconv.Itoa(blocked), len(g.Snapshot.Waits)
+	count, everyone := strconv.Itoa(blocked)+" blocked", len(g.Snapshot.Waits)
 	if root.Cycle != nil {
 		everyone--
 	}
 	if everyone > blocked {
-		count = fmt.Sprintf("%d wait; %d", everyone, blocked)
+		count = fmt.Sprintf("%d wait; %s", everyone, count)
+	}
+	if guessed := g.Guessed(root.ID); guessed > 0 && !root.Inferred() && blocked == root.Blocked {
+		count += fmt.Sprintf(" (%d probably)", guessed)
 	}
 	if g.Snapshot.Coverage == model.Partial {
 		count = "at least " + count
 	}
-	return count + " blocked by " + by + lockedAt(g.Locking(root.ID))
+	return count + by + lockedAt(g.Locking(root.ID))
 }
 
 func byGroup(g *diagnose.Graph, group diagnose.Group) string {
 	const room = 60
 	statement := abridge(sqltext.Parse(group.Statement, g.Locking(group.Roots[0]).Cut), room)
-	by := words.Count(len(group.Roots), "connection") + " of " + strings.TrimSpace(group.User+" "+group.Program)
+	by := " by " + words.Count(len(group.Roots), "connection") + " of " + strings.TrimSpace(group.User+" "+group.Program)
 	switch {
 	case group.Statement == "" && group.Idle:
 		return by + ", all idle"
@@ -211,20 +214,19 @@ func byRoot(g *diagnose.Graph, root *diagnose.Root) string {
 			more = "+"
 		}
 	}
-	if guessed := g.Guessed(root.ID); guessed > 0 && !root.Inferred() {
-		who += fmt.Sprintf(", %d of them inferred", guessed)
-	}
+	// Doubt costs one word. The details have its reason, and the tree the other candidates.
+	by, cause := " by ", ": "+Summary(root.Cause)
 	switch {
 	case root.ID == model.Unknown:
 		who = "an unknown holder"
-	case root.Inferred() && peers > 1:
-		who = fmt.Sprintf("one of %d%s candidates, inferred; the likeliest is %s", peers, more, who)
+	case root.Inferred() && peers > 2:
+		by = ", possibly by "
 	case root.Inferred():
-		who += ", inferred"
+		by = ", probably by "
 	case peers > 1:
-		who += fmt.Sprintf(", one of %d%s holders", peers, more)
+		cause += fmt.Sprintf("; one of %d%s holders", peers, more)
 	}
-	return who + ": " + Summary(root.Cause)
+	return by + who + cause
 }
 
 // FixSummary says what to do, what that frees and what it costs.
@@ -306,7 +308,7 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	}
 	unkillable := slices.IndexFunc(fix.Targets, func(id string) bool {
 		s := g.Session(id)
-		return id == model.Unknown || s.Role != model.Client || s.Awaits != "" || s.Trx != nil && (s.Trx.Prepared || s.Trx.RollingBack)
+		return id == model.Unknown || s.Role != model.Client || s.Awaits != "" || s.StuckInCommit() || s.Trx != nil && (s.Trx.Prepared || s.Trx.RollingBack)
 	})
 	if root := g.RootOf(fix.Targets[max(unkillable, 0)]); root != nil {
 		return Say(root.Cause.Now)

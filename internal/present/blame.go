@@ -199,7 +199,7 @@ func Blocker(b timeline.Blocker, width int) (lines []Line) {
 		add("Held", HoldTimes(b))
 		add("Cause", cause(b.Cause()))
 	}
-	add("Remedy", Remedy(b))
+	add(map[bool]string{true: "Remedy", false: "Note"}[b.Cause().ForGood.Steps() != nil && !b.Uncharged], Remedy(b))
 	if len(b.Transcript.Statements) > 0 {
 		lines = slices.Concat(lines, []Line{Faint.Say("A sample transaction")}, Transcript(b.Transcript, b.Hold().Inferred(), width))
 	}

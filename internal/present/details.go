@@ -22,6 +22,7 @@ func Details(g *diagnose.Graph, id string, more model.Details, width int) []Line
 	var lines []Line
 	add := func(label, text string) { lines = append(lines, Field(label, Plain.Span(text), width)...) }
 	add("Connection", Connection(s))
+	lines = append(lines, causes(g, id, width)...)
 	add("Program", cmp.Or(more.Program, Program(s)))
 	hold := g.Locking(id)
 	if len(g.Waiters(id)) > 0 && id != model.Unknown && s.Applier == "" {
@@ -60,24 +61,52 @@ func Details(g *diagnose.Graph, id string, more model.Details, width int) []Line
 		add(label, text)
 		label = ""
 	}
-	for i, count := range more.Locks {
-		add(map[bool]string{true: "Holds"}[i == 0], lockCount(count))
+	for i, text := range heldLocks(g, id, more.Locks) {
+		add(map[bool]string{true: "Holds"}[i == 0], text)
 	}
 	for _, note := range slices.Concat(more.LocksMissing, more.Notes) {
 		lines = append(lines, Field("Note", Warn.Span(Say(note)), width)...)
 	}
-	if root := g.RootOf(id); root != nil {
-		if lines = append(lines, nil); root.ID != id {
-			add("Root", Who(g.Session(root.ID)))
-		}
-		lines = append(lines, Remedies(root, width)...)
-	} else if hazard := g.Hazard(id); hazard != nil {
-		lines = append(append(lines, nil), Remedies(&diagnose.Root{Cause: *hazard}, width)...)
+	if root := g.RootOf(id); root != nil && len(Findings(root)) > 1 {
+		lines = slices.Concat(lines, []Line{nil}, findingLines(Findings(root)[1:], width))
 	}
 	if leak := Leak(g, id); leak != nil {
 		add("Pool", LeakAdvice(leak))
 	}
 	return lines
+}
+
+// causes has the main one, with its fix. The lesser ones follow the evidence.
+func causes(g *diagnose.Graph, id string, width int) (lines []Line) {
+	root := g.RootOf(id)
+	if hazard := g.Hazard(id); root == nil && hazard != nil {
+		return findingLines([]diagnose.Finding{*hazard}, width)
+	} else if root == nil {
+		return nil
+	}
+	if root.ID != id {
+		lines = Field("Root", Plain.Span(Who(g.Session(root.ID))), width)
+	}
+	main := Findings(root)
+	return slices.Concat(lines, findingLines(main[:min(len(main), 1)], width), Field("Inferred", Warn.Span(Sentence(Evidence(root.Certainty))), width))
+}
+
+// heldLocks folds those that every statement takes, unless somebody waits for one.
+func heldLocks(g *diagnose.Graph, id string, locks []model.LockCount) (texts []string) {
+	var routine []string
+	for _, count := range locks {
+		l := count.Lock
+		isRoutine := slices.Contains([]string{"IS", "IX", "SHARED_READ", "SHARED_WRITE"}, l.Mode) && l.Kind != model.KindRow && l.Object != ""
+		if !isRoutine || slices.ContainsFunc(g.Waiters(id), func(w *model.Wait) bool { return w.Lock.Kind == l.Kind && w.Lock.Object == l.Object }) {
+			texts = append(texts, lockCount(count))
+		} else if !slices.Contains(routine, l.Object) {
+			routine = append(routine, l.Object)
+		}
+	}
+	if routine != nil {
+		texts = append(texts, "the usual locks of a reader or writer on "+words.List(routine))
+	}
+	return texts
 }
 
 // longHistoryOffer repeats the reading's notice beside a statement that the long history would have kept.

@@ -14,6 +14,12 @@ var meanings = map[int]string{
 		"It is the victim, and the error does not name the holder. By default only the statement is rolled back, so its transaction keeps its other locks.",
 	model.Deadlocked: "Transactions waited for each other, and the server rolled back the whole of this one, so it can be run again from its start. " +
 		"The error does not name the other side.",
+	model.Changed: "Another transaction changed the row after this one's first read, and innodb_snapshot_isolation is on, as it is from MariaDB 11.6.2. " +
+		"Run the whole transaction again. To avoid it, make the locking read of that row the transaction's first statement.",
+	model.Conflict: "Another transaction committed a change of the same key after this one began, so TiDB refused this one. " +
+		"Run it again from its start. A pessimistic transaction would wait in its place.",
+	model.Cancelled: "The driver gave up at its own command timeout, which in MySqlConnector is 30 s, and so before InnoDB's 50 s. " +
+		"The statement may have waited for a lock, or only been slow.",
 	model.Refusal: "The statement said NOWAIT, and another transaction had locked one of its rows. It never waited, so the server keeps no note of the holder.",
 }
 

@@ -81,6 +81,8 @@ func Safer(step model.Planned, address string) (advice string, commands []string
 			command := append(append([]string{"pt-online-schema-change --execute --alter", quoted}, e.ToolOptions...), target)
 			return "Let a tool copy it while writes go on. It needs room for a second copy, and your account:", []string{strings.Join(command, " ")}
 		}
+	case model.AskLess:
+		return "On its own, and with no ALGORITHM or other LOCK, it blocks no writes:", []string{withoutLock(clauses...)}
 	case model.InBatches:
 		return Advice(remedy.Batches.For()), nil
 	case model.AsItIs:

@@ -19,7 +19,7 @@ type wording map[model.Code]string
 
 var forms = func() wording {
 	all := wording{model.Quoted: "{said}"}
-	for _, topic := range []wording{findingWords, deadlockWords, remedyWords, evidenceWords, noticeWords, actionWords, doctorWords, alterWords, auditWords} {
+	for _, topic := range []wording{findingWords, deadlockWords, remedyWords, evidenceWords, noticeWords, actionWords, doctorWords, serviceWords, alterWords, auditWords} {
 		maps.Copy(all, topic)
 	}
 	return all
@@ -109,7 +109,7 @@ func argument(name string, a *model.Args) string {
 }
 
 var errorWords = map[int64]string{
-	1205: " (a lock wait timeout)", 1062: " (a duplicate key)", 3572: " (NOWAIT)", 1317: " (a cancel)", 3024: " (a time limit)", 1969: " (a time limit)",
+	1205: " (a lock wait timeout)", 1062: " (a duplicate key)", 3572: " (NOWAIT)", 1020: " (a changed row)", 1317: " (a cancel)", 3024: " (a time limit)", 1969: " (a time limit)",
 }
 
 // lasting is " for 4s", or "" where no time worth telling is known.

@@ -31,6 +31,8 @@ func Role(r *model.Replication) string {
 	switch {
 	case r == nil:
 		return ""
+	case r.Member != "":
+		return r.Member
 	case r.Cluster:
 		return "cluster"
 	case r.Replica && r.Source:
@@ -110,13 +112,16 @@ func Findings(root *diagnose.Root) []diagnose.Finding {
 
 // Remedies tells a root's findings, each with what to do now and for good.
 func Remedies(root *diagnose.Root, width int) []Line {
-	var lines []Line
-	for _, f := range Findings(root) {
+	return append(findingLines(Findings(root), width), Field("Inferred", Warn.Span(Sentence(Evidence(root.Certainty))), width)...)
+}
+
+func findingLines(findings []diagnose.Finding, width int) (lines []Line) {
+	for _, f := range findings {
 		lines = append(lines, Field("Cause", Strong.Span(cause(f)), width)...)
 		lines = append(lines, Field("  now", Plain.Span(Say(f.Now)), width)...)
 		lines = append(lines, Field("  for good", Plain.Span(Advice(f.ForGood)), width)...)
 	}
-	return append(lines, Field("Inferred", Warn.Span(Sentence(Evidence(root.Certainty))), width)...)
+	return lines
 }
 
 func cause(f diagnose.Finding) string {

@@ -3,6 +3,7 @@ package present
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,10 +59,10 @@ func Transactions(g *diagnose.Graph, v View) List {
 		ids := list.Items[i].Sessions
 		s, locked, changed := g.Session(ids[0]), "?", "?"
 		if s.Trx.Locked != nil || tidb {
-			changed = strconv.FormatInt(s.Trx.Changed, 10)
+			changed = brief(s.Trx.Changed)
 		}
 		if s.Trx.Locked != nil {
-			locked = strconv.FormatInt(*s.Trx.Locked, 10)
+			locked = brief(*s.Trx.Locked)
 		}
 		id, who, statement := s.ID, Plain.Say(user(s, v.Width >= wide)), doing(s)
 		if len(ids) > 1 {
@@ -160,4 +161,15 @@ func state(g *diagnose.Graph, s *model.Session, limits model.Limits) Line {
 		return Plain.Say(cmp.Or(activity(s), "?"))
 	}
 	return Plain.Say(strings.TrimSpace(cmp.Or(activity(s), "active") + " " + words.Span(s.Time.About())))
+}
+
+// brief fits any count into six columns.
+func brief(n int64) string {
+	switch {
+	case n < 1e6:
+		return strconv.FormatInt(n, 10)
+	case n < 1e9:
+		return fmt.Sprintf("%.1fM", math.Floor(float64(n)/1e5)/10)
+	}
+	return fmt.Sprintf("%.1fG", float64(n)/1e9)
 }

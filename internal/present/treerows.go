@@ -186,7 +186,7 @@ func (r treeRow) cells(g *diagnose.Graph, v View) []Line {
 		if !r.hasSecondLine {
 			statement = append(statement, lockedBy(hold)...)
 		} else if statement == nil {
-			statement = Plain.Say(sqltext.Parse(hold.Statement, hold.Cut).Gist())
+			statement = Faint.Say("see below")
 		}
 	}
 	if r.guessed(g) {
@@ -221,9 +221,14 @@ func heldByGroup(g *diagnose.Graph, roots []string) string {
 // guessed marks one that is blamed by inference. Where its blame is otherwise
 // certain, it marks the waiters whose part is not.
 func (r treeRow) guessed(g *diagnose.Graph) bool {
+	asked := "" // a crowd has one blocker, and each answer takes a look at all its waiters
 	return g.IsGuess(r.ids[0]) || slices.ContainsFunc(r.ids, func(id string) bool {
 		w := g.Wait(id)
-		return w != nil && w.Inferred() && len(w.Blockers) > 0 && !g.IsGuess(w.Blockers[0])
+		if w == nil || !w.Inferred() || len(w.Blockers) == 0 || w.Blockers[0] == asked {
+			return false
+		}
+		asked = w.Blockers[0]
+		return !g.IsGuess(asked)
 	})
 }
 

@@ -28,4 +28,6 @@ var alterWords = wording{
 	reason.FinishOrCancelDDL.Code: "Let it finish, or KILL QUERY {connection}: that loses {time} of work, and leaves {table} as it was.",
 	reason.MetadataDeadlock.Code:  "a metadata deadlock with its {verb} of {table}, as when a transaction reads that table and then writes it",
 	reason.DDLRanThen.Code:        "that DDL ran at the time, and the server keeps no report of a metadata deadlock",
+	reason.UnderLockTables.Code:   "it runs under LOCK TABLES",
+	reason.MayLockManyRows.Code:   "nothing in its text bounds the rows that it locks",
 }

@@ -27,4 +27,6 @@ var (
 	FinishOrCancelDDL = define("finish-or-cancel-ddl")
 	MetadataDeadlock  = define("metadata-deadlock")
 	DDLRanThen        = define("ddl-ran-then")
+	UnderLockTables   = define("under-lock-tables")
+	MayLockManyRows   = define("may-lock-many-rows")
 )

@@ -68,7 +68,7 @@ func FuzzValues(f *testing.F) {
 
 // harmless lists each string that is known to hold no value of the application's. A
 // new field must get the type model.SQL or model.Value, or be added here.
-const harmless = `Server.Version Server.Address Server.KillProcedure Run.ID
+const harmless = `Server.Version Server.Address Server.KillProcedure Replication.Member Run.ID
 	Args.Connection Args.Table Args.Column Args.Verb Args.Name Args.Other Args.List Args.Said
 	Session.ID Session.User Session.Host Session.DB Session.Program Session.PID Session.Node Session.State Session.StatementID
 	Transaction.ID Transaction.Isolation Wait.Waiter Wait.Blockers Wait.Behind Wait.Held

@@ -55,7 +55,9 @@ func Doctor(address string, checks []doctor.Check, width int) string {
 		lines = append(lines, nil, present.Strong.Say(check.Name))
 		lines = append(lines, present.Field("  hides", present.Plain.Span(present.Sentence(present.Say(check.Hides))), width)...)
 		restart := "Not needed."
-		if check.Restart {
+		if check.Managed {
+			restart = "Needed."
+		} else if check.Restart {
 			restart = "Needed, with those lines under [mysqld] in the server's option file."
 		}
 		lines = append(lines, present.Field("  fix", present.Plain.Span(present.Say(check.Fix)), width)...)

@@ -183,6 +183,9 @@ func holdersHeadline(h model.Holders) string {
 	if len(broken) > 0 {
 		dangers = append(dangers, present.HolderName(broken[0])+" is a dump in progress. If it has yet to read the table, "+ddl+" would break it, with error 1412.")
 	}
+	for at := 1; at < len(dangers); at++ {
+		dangers[at] = present.Sentence(dangers[at])
+	}
 	switch {
 	case dangers != nil:
 		return "Not clear: " + strings.Join(dangers, " ")
@@ -244,8 +247,10 @@ func planText(h model.Holders, width int) string {
 		text.WriteString(fitted(lines, width))
 		if advice, commands := present.Safer(step, h.Address); harms && step.Unchecked.IsZero() {
 			text.WriteString(fitted(present.Field("  safer", present.Plain.Span(advice), width), width))
-			for line := range strings.Lines(strings.Join(commands, "\n")) { // never wrapped or cut, since it is to be copied
-				text.WriteString(present.Text([]present.Line{present.Plain.Say("            " + strings.TrimRight(line, "\r\n"))}))
+			for _, command := range commands { // never wrapped, cut or indented inside, since it is to be copied
+				for line := range strings.Lines("            " + command) {
+					text.WriteString(present.Text([]present.Line{present.Plain.Say(strings.TrimRight(line, "\r\n"))}))
+				}
 			}
 		}
 	}

@@ -61,5 +61,5 @@ func TestAFleetsRootIsThatOfItsSummary(t *testing.T) {
 		s.Waits[i].Queue = 1
 	}
 	s.Waits[0].Blockers, s.Waits[0].Queue = []string{"99"}, 2
-	labtest.Contains(t, compact(t, FleetJSON([]present.Member{{Answer: analyze(s)}})), `"root":"99"`, "blocked by 99")
+	labtest.Contains(t, compact(t, FleetJSON([]present.Member{{Answer: analyze(s)}})), `"root":"99"`, "blocked, probably by 99")
 }

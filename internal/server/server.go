@@ -79,11 +79,6 @@ func (s *Server) Reserve(reserve bool) {
 	}
 }
 
-// HasSchema reports whether the account can see a database of this name.
-func (s *Server) HasSchema(ctx context.Context, name string) bool {
-	return s.link.Load().HasSchema(ctx, name)
-}
-
 // Close closes every connection.
 func (s *Server) Close() {
 	if l := s.link.Load(); l != nil {

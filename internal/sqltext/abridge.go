@@ -173,6 +173,9 @@ func (ps pieces) withoutDetails() (kept pieces) {
 		case p.is("ON") && !ps.at(i+1).is("DUPLICATE") && (ps[0].is("SELECT") || ps[0].is("UPDATE") || ps[0].is("DELETE")):
 			i = ps.endOf(i+1, p.depth, afterCondition) - 1
 		case p.is("ORDER") && ps.at(i+1).is("BY"), p.is("LIMIT") && ps.at(i+1).class != word:
+			if !slices.ContainsFunc(kept, func(before piece) bool { return before.is(ellipsis) }) || !ps[0].is("SELECT") { // one mark is enough for a read
+				kept = append(kept, piece{token{symbol, ellipsis}, p.depth, true})
+			}
 			i = ps.endOf(i, p.depth, nil) - 1
 		case p.is("(") && ps.at(i-1).is("IN") && !ps.at(i+1).is("SELECT") && ps.endOf(i+1, p.depth+1, nil) > i+longList:
 			kept = append(kept, p, piece{token: token{symbol, ellipsis}})

@@ -220,6 +220,9 @@ func (p *parser) set(ns nodes) {
 			p.SetsIsolation, p.Once = IsolationIn(assignment.after("LEVEL").in(p.Text)), ns.startsWith("TRANSACTION")
 		case !global && name == "FOREIGN_KEY_CHECKS":
 			p.ChecksKeys = cmp.Or(switches[strings.ToUpper(assignment.at(len(assignment)-1).text)], On)
+		case !global && (name == "OLD_ALTER_TABLE" || name == "ALTER_ALGORITHM"):
+			value := strings.ToUpper(strings.Trim(assignment.at(len(assignment)-1).text, `'"`))
+			p.CopiesTables = map[bool]Switch{true: On, false: Off}[value == "COPY" || switches[value] == On]
 		case !global && name == "SQL_MODE":
 			p.Strict = map[bool]Switch{true: On, false: Off}[IsStrict(assignment.in(p.Text))]
 		case !global && name == "AUTOCOMMIT":

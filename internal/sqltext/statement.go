@@ -61,6 +61,8 @@ type Statement struct {
 	Autocommit Switch
 	// ChecksKeys and Strict are what it does to foreign_key_checks and to sql_mode. A value that is not known counts as the one that copies more tables.
 	ChecksKeys, Strict Switch
+	// CopiesTables is what it does to old_alter_table, or to MariaDB's alter_algorithm.
+	CopiesTables Switch
 	// SetsGlobal is set on a SET that changes the server or an account, and not only its session.
 	SetsGlobal bool
 	// Commits is set when it ends the transaction without saying so, as a DDL does.

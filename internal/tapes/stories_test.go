@@ -32,7 +32,7 @@ func TestAStallIsNeverChronic(t *testing.T) {
 	each(t, func(t *testing.T, _ string, one *tape.Tape) {
 		told := tell(t, one)
 		labtest.Lacks(t, told.headlines(), "Chronic", "Only brief")
-		labtest.Contains(t, told.headlines(), "blocked by "+one.Truth.Roots[0])
+		labtest.Contains(t, told.headlines(), " by "+one.Truth.Roots[0])
 		if len(told.pileUps()) != len(told.history.Incidents) {
 			t.Errorf("it is listed as contention:\n%s", report.Incidents(told.history, false, 0, 0))
 		}

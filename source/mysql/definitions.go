@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"locktop/internal/alter"
 	"locktop/internal/footprint"
@@ -12,7 +13,7 @@ import (
 	"locktop/model"
 )
 
-// None of these statements queues behind a pending ALTER.
+// None of these statements queues behind a pending ALTER. A definition waits only for a DDL that has the table to itself.
 
 // DialectOf is the rules by which a server locks.
 func DialectOf(conn *link.Conn) footprint.Dialect {
@@ -85,6 +86,12 @@ func SizeOf(ctx context.Context, conn *link.Conn, schema, table string) (size *m
 	if err == nil && size == nil { // this needs only PROCESS, and has the tables that are open
 		err = conn.Each(ctx, `SELECT num_rows AS n, (clust_index_size + other_index_size) * @@innodb_page_size AS bytes
 			FROM information_schema.`+statistics+` WHERE name = ? AND clust_index_size > 0`, take, schema+"/"+table)
+	}
+	if err == nil && size.IsSmall() { // the estimate can be from before the table was filled
+		spaces := strings.Replace(statistics, "tablestats", "tablespaces", 1)
+		err = conn.Each(ctx, "SELECT file_size FROM information_schema."+spaces+" WHERE name = ?", func(row link.Row) {
+			size.Bytes = max(size.Bytes, row.Int("file_size"))
+		}, schema+"/"+table)
 	}
 	return size, err
 }

@@ -151,7 +151,7 @@ func (p *pasted) doubtsOfWaits(s *model.Snapshot) (doubts []doubt) {
 		// A plain SELECT locks under SERIALIZABLE. That is rare, so it only keeps the answer from being calm.
 		mayLock := t.Time.About() >= 1 && len(s.Waits) == 0
 		switch {
-		case !running || waiters[t.Connection]:
+		case !running || waiters[t.Connection], s.Session(t.Connection) != nil && s.Session(t.Connection).Commits:
 		case p.leavesOut(t, sqltext.SharedRead), mayLock && p.leavesOut(t, sqltext.Read):
 			readers++
 		case t.Time.About() >= 1 && !p.seesRowWaits(), t.isUnaccounted(), t.Time.About() >= 1 && t.inInnoDB && !t.waitsForNoRow:
@@ -233,6 +233,8 @@ func (p *pasted) forErrors() []string {
 		return nil
 	case code == model.Deadlocked:
 		return []string{showStatus}
+	case code == model.Changed, code == model.Conflict:
+		return nil
 	case code == model.Refusal:
 		return []string{selectTrxRows, showProcesslist}
 	}

@@ -146,7 +146,7 @@ func (p *pasted) readDataLocks() {
 	if p.edgesKnown || waiting == nil {
 		return
 	}
-	p.requireColumns(model.KindRow, paste.DataLocks, "object_schema", "index_name")
+	p.requireColumns(model.KindRow, paste.DataLocks, "object_schema", "object_name", "index_name", "lock_data")
 	for _, request := range waiting {
 		for _, held := range granted[recordOf(request.Lock)] {
 			// A record whose page is not in memory has no data to match.

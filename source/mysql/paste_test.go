@@ -32,7 +32,7 @@ func TestWhatAProcessListCanSay(t *testing.T) {
 		"7\tapp\th\tshop\tQuery\t40\tupdating\tUPDATE stock SET qty = 0 WHERE id = 1\n": {"Cannot tell: 1 statement had run", `"complete": false`, "sys.innodb_lock_waits"},
 		"7\tapp\th\tshop\tSleep\t40\t\tNULL\n":                                          {"Cannot tell", `"complete": false`},
 		"7\tapp\th\tshop\tSleep\t41\t\tNULL\n8\tapp\th\tshop\tQuery\t40\tWaiting for table metadata lock\tDROP TABLE stock\n": {
-			"1 blocked by 7 (app@h), inferred", "may be innocent", `"action": "manual"`, "metadata_locks",
+			"1 blocked, probably by 7 (app@h)", "may be innocent", `"action": "manual"`, "metadata_locks",
 		},
 	} {
 		text := explained(t, processlistHeading+rows)
@@ -54,7 +54,7 @@ func TestPartsThatDoNotFit(t *testing.T) {
 	const someLocks = "engine_transaction_id\tobject_name\tlock_mode\tlock_status\tlock_data\n70\tstock\tX\tGRANTED\t1\n80\tstock\tX\tWAITING\t1\n"
 	for text, want := range map[string][]string{
 		idle + metadata + trx: {"1 blocked by 7 (app@h): idle"},
-		idle + strings.ReplaceAll(metadata, "processlist_id", "other") + trx: {"1 blocked by thread:17"},
+		idle + strings.ReplaceAll(metadata, "processlist_id", "other") + trx: {"1 blocked, probably by thread:17"},
 		updating + trx: {"Cannot tell", "different moments"},
 		idle + waiting + "requesting_engine_transaction_id\tblocking_engine_transaction_id\n80\t70\n": {"1 blocked by 7 (app@h): idle", "DELETE FROM stock", `"untimed": true`},
 		idle + waiting + "\n" + joinWithoutIDs:                                                        {"1 blocked by 7 (app@h): idle"},
@@ -74,7 +74,7 @@ func TestATimeThatAPasteLacksIsNotMadeUp(t *testing.T) {
 	const lock = "engine_lock_id\tengine_transaction_id\tthread_id\tobject_schema\tobject_name\tindex_name\tlock_type\tlock_mode\tlock_status\tlock_data\n" +
 		"1:2:3\t70\t54\tshop\tstock\tPRIMARY\tRECORD\tX\tGRANTED\t1\n"
 	got := explained(t, alter+"\n"+lock)
-	labtest.Contains(t, got, "1 blocked by 7 (app@h)")
+	labtest.Contains(t, got, "1 blocked, probably by 7 (app@h)")
 	labtest.Lacks(t, got, "since before the wait")
 
 	const edge = "waiting_trx_id\twaiting_pid\twaiting_query\tblocking_trx_id\tblocking_pid\tblocking_query\tlocked_table\twait_age_secs\n" +
@@ -227,7 +227,7 @@ func TestABackgroundThreadIsNoWaiter(t *testing.T) {
 		},
 	} {
 		got := explained(t, strings.ReplaceAll(strings.Join(lines, "\n")+"\n", " ", "\t"))
-		labtest.Contains(t, got, "1 blocked by 7")
+		labtest.Contains(t, got, "1 blocked, probably by 7")
 		labtest.Lacks(t, got, "thread:5", `"waiter": ""`)
 	}
 }
@@ -245,8 +245,8 @@ func TestWhatPeopleDoToAPaste(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"spaces collapsed":    {sys("12:5:3:2", "NULL"), "1 blocked by 17: idle"},
 		"a shortened lock id": {sys("...", "NULL"), "1 blocked by 17: idle"},
-		"an elided statement": {sys("12:5:3:2", "... WHERE id = 1"), "1 blocked by 17, inferred"},
-		"a blanked statement": {sys("12:5:3:2", ""), "1 blocked by 17, inferred"},
+		"an elided statement": {sys("12:5:3:2", "... WHERE id = 1"), "1 blocked, probably by 17"},
+		"a blanked statement": {sys("12:5:3:2", ""), "1 blocked, probably by 17"},
 		"a remark among rows": {"| Id | User | Host | db | Command | Time | State | Info |\n|---|---|---|---|---|---|---|---|\n" + alter + "(and then)\n" + read, "2 blocked"},
 		"a statement with CR": {processlistHeading + "8\tapp\th\tshop\tQuery\t40\tWaiting for table metadata lock\tDROP TABLE\r\\nstock\n", "stock metadata"},
 	} {

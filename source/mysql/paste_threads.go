@@ -99,6 +99,12 @@ func (p *pasted) readThreads() {
 			t.User, t.Host, _ = strings.Cut(t.User, "@")
 			t.Statement, t.Cut = fromSys(row.Text("current_statement"))
 		}
+		if row.Text("time") == "" { // left out, or blanked by hand
+			t.Time = model.Interval{}
+		}
+		if t.Command == "" && row.Text("conn_id") == "" {
+			t.Command = map[bool]string{true: "Sleep", false: "Query"}[t.Statement == "" && t.State == ""]
+		}
 		const withoutFull = 100
 		t.Cut = t.Cut || utf8.RuneCountInString(t.Statement) == withoutFull
 		if row.Text("time_ms") != "" && p.MariaDB {

@@ -97,6 +97,8 @@ func (r reader) read(need fact.Need) {
 		r.baseTables(keys)
 	case f.ReplicaStatus.Name:
 		r.replicaStatus()
+	case f.Member.Name:
+		r.member()
 	case f.Appliers.Name:
 		r.appliers()
 	case f.Settings.Name:

@@ -116,6 +116,9 @@ func (r reader) stage(connection string) {
 
 func (r reader) failures(threads []string) {
 	condition, threadOf := "mysql_errno IN (1205, 3572)", func(facts.Event) string { return fact.All }
+	if r.isMariaDB() {
+		condition = "mysql_errno IN (1205, 1020)"
+	}
 	if !slices.Contains(threads, fact.All) {
 		condition, threadOf = condition+" AND thread_id IN ("+link.IDs(threads...)+")", func(e facts.Event) string { return e.Thread }
 	}

@@ -44,7 +44,7 @@ func (f *found) Explain(ctx context.Context, plan *model.Plan) error {
 	}
 	plan.Origin = reason.EarlierRun
 	_ = f.conn.Each(ctx, `SELECT plan FROM information_schema.cluster_statements_summary WHERE digest = ? AND IFNULL(schema_name, '') = ?
-		ORDER BY last_seen DESC LIMIT 1`, func(row link.Row) { addSummary(plan, row.Text("plan")) }, digest, s.DB)
+		ORDER BY last_seen DESC LIMIT 1`, func(row link.Row) { addSummary(plan, row.Text("plan")) }, digest, strings.ToLower(s.DB))
 	statement, err := sqltext.ForExplain(string(s.Statement))
 	switch {
 	case len(plan.Steps) > 0:

@@ -68,7 +68,18 @@ func TestAMigrationThatBlocksIsNotClearAndItsSaferFormWorks(t *testing.T) {
 		holders(t, 0, "ALTER TABLE item ADD note TEXT; ALTER TABLE digits MODIFY d BIGINT; CREATE TABLE t (n INT); ALTER TABLE t MODIFY n BIGINT", on.Flags()...)
 		holders(t, 0, widen, append(on.Flags(), "--allow-blocking")...)
 		holders(t, 0, widen+", LOCK=NONE", on.Flags()...)
-		holders(t, 2, "UPDATE item SET n = 0", on.Flags()...)
+		for _, blocks := range []string{
+			"UPDATE item SET n = 0", "UPDATE item SET n = 0 LIMIT 1000000", "CREATE TABLE twin AS SELECT * FROM item",
+			"LOCK TABLES item WRITE; ALTER TABLE item ADD KEY (n)", "CREATE TEMPORARY TABLE item (n INT); DROP TEMPORARY TABLE item; " + widen,
+		} {
+			holders(t, 2, blocks, on.Flags()...)
+		}
+		holders(t, 3, "UPDATE item JOIN digits ON d = n SET n = 0", on.Flags()...)
+		holders(t, 3, "UPDATE item SET n = 0 WHERE id > 0", on.Flags()...)
+		holders(t, 0, "UPDATE item SET n = 0 WHERE id BETWEEN 1 AND 900; DELETE FROM item WHERE id > 5 LIMIT 900; INSERT INTO item VALUES (-1, 0)", on.Flags()...)
+		if narrowed, _ := holders(t, 2, "ALTER TABLE item MODIFY n TINYINT", on.Flags()...); !strings.Contains(narrowed.Safer, "LOCK=NONE") {
+			t.Errorf("the tool would cut its values: %+v", narrowed)
+		}
 		holders(t, 2, "RENAME TABLE item TO stock; ALTER TABLE stock MODIFY n BIGINT", on.Flags()...)
 		_, masked := holders(t, 2, widen, append(on.Flags(), "--redact")...)
 		labtest.Lacks(t, masked, "wide")

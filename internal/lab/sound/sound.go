@@ -94,7 +94,7 @@ func Agrees(a *present.Answer) error {
 		if !strings.Contains(headline, root.ID) && len(a.Groups) == 0 {
 			f.add("the headline does not name the root %s: %s", root.ID, headline)
 		}
-		if root.Inferred() != (strings.Contains(headline, ", inferred") || strings.Contains(headline, "probably by")) && len(a.Groups) == 0 {
+		if root.Inferred() != (strings.Contains(headline, ", possibly by") || strings.Contains(headline, "probably by")) && len(a.Groups) == 0 {
 			f.add("the root is inferred: %t, and the headline is: %s", root.Inferred(), headline)
 		}
 	}

@@ -79,6 +79,8 @@ type Facts struct {
 
 	ReplicaStatus fact.Table[Channel]
 	Appliers      fact.Table[Applier]
+	// Member is the server's own role in Group Replication.
+	Member fact.Table[string]
 
 	// Settings are the variables, counters and instruments that decide what can be seen.
 	Settings fact.Table[Variable]
@@ -97,6 +99,7 @@ func New(server Server, takenAt time.Time) *Facts {
 	f.DeadlockErrors.Name = "the summary of errors"
 	f.Threads.Name = "threads"
 	f.Processlist.Name = "the processlist"
+	f.Member.Name = "replication_group_members"
 	f.Stages.Name = "events_stages_current"
 	f.Programs.Name = "session_connect_attrs"
 	f.History.Name = "events_statements_history"

@@ -67,7 +67,7 @@ func (r *resolver) readCounters() {
 		switch {
 		case m.Name == rowWaitsMetric:
 		case m.Disabled:
-			r.Notice(model.SectionCounters, reason.CounterOff.With(model.Args{Name: m.Name}), model.Quote(enableCounter(m.Name)))
+			r.Notice(model.SectionCounters, reason.CounterOff.With(model.Args{Name: m.Name}), r.enableCounters(m.Name))
 		case m.Name == "lock_deadlocks":
 			c.Deadlocks = &m.Count
 		case m.Name == "lock_timeouts":

@@ -42,6 +42,7 @@ func (r *resolver) describeSessions() {
 	standing := r.standing(blockers)
 	r.readPorts(standing)
 	r.readProgress(standing)
+	r.foreseeRefusals(standing)
 	r.watchWaiters(blockers)
 	r.readPrograms(slices.Concat(blockers, flushing, first(r.where(func(s *session) bool {
 		return r.Purpose == Poll && (s.wait != nil || s.Trx != nil) && s.age().About() >= 1

@@ -22,7 +22,7 @@ func (r *resolver) check(name string, ok bool, hides, fix model.Reason) {
 
 // checkOption is for a fix that is lines of the server's option file.
 func (r *resolver) checkOption(name string, ok bool, hides model.Reason, options ...string) {
-	r.checks = append(r.checks, doctor.Check{Name: name, OK: ok, Hides: hides, Fix: model.Quote(strings.Join(options, "\n")), Restart: true})
+	r.checks = append(r.checks, doctor.Check{Name: name, OK: ok, Hides: hides, Fix: r.setOptions(options...), Restart: true, Managed: r.server.Managed != ""})
 }
 
 func isDenied[Row any](reply fact.Reply[Row]) bool { return reply.Err != nil && reply.Err.Denied }
@@ -39,8 +39,9 @@ func (r *resolver) checkAccount() {
 		reason.ReplicationHides, r.Grant(r.replicaPrivilege()))
 	r.check("table-privilege", r.seesTables(grants),
 		reason.TablePrivilegeHides, r.Grant("REFERENCES ON *.*"))
-	if r.server.KillProcedure == "" {
-		r.check("kill-privilege", grants.AllowKill(), reason.KillPrivilegeHides, r.Grant(r.server.KillPrivilege()))
+	r.check("kill-privilege", r.mayKill(grants), reason.KillPrivilegeHides, r.allowKill())
+	if r.mayKill(grants) && r.server.DataLocks && r.server.Managed == "" {
+		r.check("kill-administrators", !r.sparesAdministrators(grants), reason.SystemUserHides, r.Grant(systemUser))
 	}
 }
 
@@ -84,7 +85,7 @@ func (r *resolver) checkServer() {
 	hidesMetadata := reason.MetadataLocksHide
 	switch on := r.readInstruments(false); {
 	case r.isMariaDB():
-		r.check("metadata-locks", on.Plugin, hidesMetadata, installLockInfo)
+		r.check("metadata-locks", on.Plugin, hidesMetadata, r.installLockInfo())
 	case !r.server.PerformanceSchema:
 		r.checkOption("metadata-locks", false, hidesMetadata, "performance_schema=ON", "performance_schema_instrument='"+facts.MetadataInstrument+"=ON'")
 	case r.threadsRead:
@@ -93,17 +94,16 @@ func (r *resolver) checkServer() {
 	r.checkOption("thread-instances", !r.next.settings.threadsLost, reason.ThreadInstancesHide,
 		fmt.Sprint("performance_schema_max_thread_instances=", r.snap.Server.MaxConnections+200))
 	if metrics := ask(r, r.Facts.Metrics, fact.All); metrics.OK() {
-		var fixes []string
+		var off []string
 		for _, m := range metrics.Rows {
 			if m.Disabled && m.Name != rowWaitsMetric {
-				fixes = append(fixes, enableCounter(m.Name))
+				off = append(off, m.Name)
 			}
 		}
-		r.check("innodb-counters", fixes == nil, reason.CountersHide, model.Quote(strings.Join(fixes, "\n")))
+		r.check("innodb-counters", off == nil, reason.CountersHide, r.enableCounters(off...))
 	}
 	all, _ := r.setting("innodb_print_all_deadlocks")
-	r.check("all-deadlocks", all == 1, reason.DeadlockLogHides,
-		model.Quote("SET GLOBAL innodb_print_all_deadlocks = ON;"))
+	r.check("all-deadlocks", all == 1, reason.DeadlockLogHides, r.setGlobal("innodb_print_all_deadlocks", "ON"))
 }
 
 func (r *resolver) checkHistory() {

@@ -25,6 +25,7 @@ type failures struct {
 	// since is the time of the poll before. Its counters say whether anything has waited since.
 	since              time.Time
 	rowWaits, timeouts int64
+	rollbacks          int64
 	sampled            bool
 	listed             map[[2]string]bool
 	waits              map[string]lastWait
@@ -56,15 +57,17 @@ func (r *resolver) rememberWaits() {
 // findGaveUp searches the history only when there is reason to. No counter shows NOWAIT.
 func (r *resolver) findGaveUp() {
 	before, now, c := r.Memory.failures, &r.next.failures, r.snap.Counters
-	now.since, now.sampled = r.snap.TakenAt, false
+	now.since, now.sampled, now.rollbacks = r.snap.TakenAt, false, r.rollbacks
 	now.rowWaits, now.timeouts = *cmp.Or(c.RowWaits, new(int64)), *cmp.Or(c.Timeouts, new(int64))
 	waiterLeft := len(before.waits) > len(now.waits)
-	stirred := before.sampled || waiterLeft || now.rowWaits != before.rowWaits || now.timeouts != before.timeouts
+	// No counter shows a waiter whose row has changed, but MariaDB rolls it back.
+	rolledBack := r.isMariaDB() && now.rollbacks != before.rollbacks
+	stirred := rolledBack || before.sampled || waiterLeft || now.rowWaits != before.rowWaits || now.timeouts != before.timeouts
 	if before.since.IsZero() || !stirred || !r.threadsRead || !r.readInstruments(false).History {
 		return
 	}
-	// Where the history is scanned, it takes the counter or a wait above InnoDB.
-	if r.scansHistory() && now.timeouts == before.timeouts && r.snap.TakenAt.Sub(r.next.aboveInnoDBAt) > listThreadsFor {
+	// Where the history is scanned, it takes the counter, a wait above InnoDB, or the rollback of a waiter whose row has changed.
+	if r.scansHistory() && now.timeouts == before.timeouts && (!rolledBack || !waiterLeft) && r.snap.TakenAt.Sub(r.next.aboveInnoDBAt) > listThreadsFor {
 		return
 	}
 	now.listed = map[[2]string]bool{}

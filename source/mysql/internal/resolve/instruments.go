@@ -24,12 +24,10 @@ var (
 	showMetadataLocks = reason.FromThenOn.With(model.Args{
 		Said: "UPDATE performance_schema.setup_instruments SET enabled = 'YES' WHERE name = '" + facts.MetadataInstrument + "';",
 	})
-	installLockInfo = model.Quote("INSTALL SONAME 'metadata_lock_info';")
-	keepHistory     = model.Quote("UPDATE performance_schema.setup_consumers SET enabled = 'YES' WHERE name LIKE '%instrumentation'" +
+
+	keepHistory = model.Quote("UPDATE performance_schema.setup_consumers SET enabled = 'YES' WHERE name LIKE '%instrumentation'" +
 		" OR name IN ('events_statements_current', 'events_statements_history');")
 )
-
-func enableCounter(name string) string { return "SET GLOBAL innodb_monitor_enable = '" + name + "';" }
 
 // reportInstruments says what to turn on, so that less has to be inferred.
 func (r *resolver) reportInstruments() {
@@ -40,13 +38,13 @@ func (r *resolver) reportInstruments() {
 	switch {
 	case on.Metadata, on.Plugin, r.isBlind(model.SectionMetadata):
 	case r.isMariaDB():
-		r.Notice(model.SectionMetadata, reason.PluginMissing, installLockInfo)
+		r.Notice(model.SectionMetadata, reason.PluginMissing, r.installLockInfo())
 	case r.threadsRead:
 		r.Notice(model.SectionMetadata, reason.InstrumentOff, showMetadataLocks)
 	case r.server.PerformanceSchema:
 		r.Notice(model.SectionMetadata, reason.MetadataUnread, r.Grant(needPerformanceSchema))
 	default:
-		r.Notice(model.SectionMetadata, reason.MetadataOff, reason.TurnOnPerformanceSchema)
+		r.Notice(model.SectionMetadata, reason.MetadataOff, r.turnOnPerformanceSchema())
 	}
 }
 

@@ -47,6 +47,7 @@ type Memory struct {
 
 	columns     map[string]dated[[]facts.IndexColumn]
 	views       map[string]dated[[]string]
+	grants      map[string]dated[[]facts.Grant]
 	baseTables  map[string]dated[[]string]
 	foreignKeys map[string]dated[[]facts.ForeignKey]
 

@@ -50,6 +50,10 @@ func (r *resolver) readProgress(holders []*session) {
 		if !s.isRunning() || !r.running(s).AltersTable() || !r.isMariaDB() && !r.threadsRead {
 			continue
 		}
+		// The server counts only the first part of the work on such an index.
+		if slices.ContainsFunc(r.running(s).Definition().Changes, func(c sqltext.Change) bool { return c.Index.Special != "" }) {
+			continue
+		}
 		for _, stage := range ask(r, r.Facts.Stages, s.ID).Rows { // a failure leaves it out
 			if seconds := cmp.Or(stage.Seconds, s.Time.About()); stage.Done > 0 && stage.Done < 1 {
 				s.Progress = &model.Progress{Done: stage.Done, Left: seconds * (1 - stage.Done) / stage.Done}

@@ -149,6 +149,13 @@ func (r *resolver) describeReplication(appliers []*session) {
 		applying := len(appliers) > workers || len(appliers) > 0 && !r.isMariaDB()
 		replication.Replica, replication.Stopped = true, !applying
 	}
+	// A member has an applier, but no source and no lag.
+	if r.server.GroupReplication && r.Purpose == Poll && r.count(func(s *session) bool { return s.receivesLog }) == 0 {
+		for _, role := range ask(r, r.Facts.Member, fact.All).Rows {
+			r.snap.Replication = &model.Replication{Cluster: true, Member: role}
+			return
+		}
+	}
 	// A replica that has stopped altogether has no thread to show it, so the first poll asks.
 	if r.Purpose == Poll {
 		if replication.Replica || !r.Memory.notReplica {
@@ -254,6 +261,7 @@ func (r *resolver) findStalledCommits() {
 		switch {
 		case committing:
 			s.Awaits = cmp.Or(s.Awaits, stalled)
+			s.Commits = r.running(s).Kind == sqltext.Commit || containsAny(strings.ToLower(s.State), "commit")
 		case r.server.Galera && s.isRunning() && s.runsDDL() && s.wait == nil:
 			s.Awaits = model.TotalOrder
 		}

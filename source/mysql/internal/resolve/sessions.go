@@ -87,7 +87,7 @@ func (r *resolver) listThreads() []facts.Thread {
 			return nil
 		}
 	} else {
-		r.Notice(model.SectionServer, reason.PerformanceSchemaOff, reason.TurnOnPerformanceSchema)
+		r.Notice(model.SectionServer, reason.PerformanceSchemaOff, r.turnOnPerformanceSchema())
 	}
 	// A full table leaves connections out in silence.
 	r.threadsRead = len(threads) > 0

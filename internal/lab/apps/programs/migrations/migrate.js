@@ -1,5 +1,5 @@
 // The usual changes of a Knex application's migrations.
-const knex = require("knex")({ client: "mysql2", connection: { host: "127.0.0.1", port: process.env.PORT, user: "root", database: "shop" }, pool: { min: 0, max: 1 } });
+const knex = require("knex")({ client: "mysql2", connection: { host: "127.0.0.1", port: process.env.PORT, user: "root", database: "shop" } });
 
 /** @type {Array<(table: import("knex").Knex.AlterTableBuilder) => unknown>} */
 const changes = [
