@@ -107,6 +107,14 @@ func TestMistakesGetOneLineAndNoPassword(t *testing.T) {
 	expect(t, 0, "locktop ", "--version")
 }
 
+func TestAMistypedCommandMakesNoConnection(t *testing.T) {
+	nowhere := []string{"--no-defaults", "-S", filepath.Join(t.TempDir(), "no.sock")}
+	expect(t, exitUsage, "did you mean locktop snapshot?", append(nowhere, "snapshto")...)
+	expect(t, exitUsage, "did you mean locktop audit?", append(nowhere, "adit")...)
+	expect(t, 0, "locktop "+buildVersion(), "version")
+	expect(t, 1, "no such socket", append(nowhere, "dev")...)
+}
+
 func TestDeadlockNeedsNoServer(t *testing.T) {
 	const log = "../innodb/testdata/8.4-error.log"
 	labtest.Contains(t, expect(t, 0, "10 deadlocks, from 8 bugs.", "--no-defaults", "deadlock", log), "probably 10 (hex 8000000a)", "rolled back", "'A15'")
