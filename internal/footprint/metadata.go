@@ -245,9 +245,9 @@ func (s Session) WithBaseTables(tables []string) []string {
 // relatives are the tables that a table's foreign keys point to, and those whose keys point to it.
 func (f Footprint) relatives(table string) (parents, children []string) {
 	for _, key := range f.Catalog.ForeignKeys(table) {
-		switch {
-		case key.Child == key.Parent:
-		case key.Child == table:
+		switch key.Child {
+		case key.Parent:
+		case table:
 			parents = append(parents, key.Parent)
 		default:
 			children = append(children, key.Child)

@@ -91,14 +91,15 @@ func (s *server) Replicas(ctx context.Context) (addresses []string, unnamed int,
 				addresses = append(addresses, net.JoinHostPort(row.Text("host"), row.Text("port")))
 			}
 		})
-		if link.Denied(err) && addresses != nil { // the README's grants find a group's members
+		switch {
+		case !link.Denied(err):
+			return err
+		case addresses != nil: // the README's grants find a group's members
 			return nil
-		} else if link.Denied(err) && conn.Flavor == model.MariaDB {
+		case conn.Flavor == model.MariaDB:
 			return errors.New("this account may not list the replicas: " + conn.Grant("REPLICATION MASTER ADMIN ON *.*"))
-		} else if link.Denied(err) {
-			return errors.New("this account may not list the replicas: " + conn.Grant("REPLICATION SLAVE ON *.*"))
 		}
-		return err
+		return errors.New("this account may not list the replicas: " + conn.Grant("REPLICATION SLAVE ON *.*"))
 	})
 	return addresses, unnamed, err
 }

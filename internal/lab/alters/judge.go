@@ -121,7 +121,7 @@ var alwaysTheSame = regexp.MustCompile(`CREATE TABLE parent .*?; CREATE TABLE t 
 
 func (c *Court) compare(said, truth *model.Effect, script string) {
 	c.Judged++
-	verdict := ""
+	var verdict string
 	switch {
 	case said.BlocksWrites == nil:
 		c.NotKnown, verdict = c.NotKnown+1, "not known"
