@@ -35,7 +35,7 @@ func TestDoctorsFixesWork(t *testing.T) {
 					for fix := range strings.SplitSeq(present.Say(check.Fix), "\n") {
 						if check.Restart {
 							options = append(options, "--"+strings.ReplaceAll(fix, "'", ""))
-						} else {
+						} else if !strings.HasSuffix(fix, ".") { // a sentence says how to undo it
 							labtest.Check(t, server.Exec(fix))
 						}
 					}

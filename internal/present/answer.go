@@ -179,9 +179,7 @@ func Blocked(g *diagnose.Graph) string {
 	if everyone > blocked {
 		count = fmt.Sprintf("%d wait; %s", everyone, count)
 	}
-	if guessed := g.Guessed(root.ID); guessed > 0 && !root.Inferred() && blocked == root.Blocked {
-		count += fmt.Sprintf(" (%d probably)", guessed)
-	}
+
 	if g.Snapshot.Coverage == model.Partial {
 		count = "at least " + count
 	}
@@ -225,6 +223,9 @@ func byRoot(g *diagnose.Graph, root *diagnose.Root) string {
 		by = ", probably by "
 	case peers > 1:
 		cause += fmt.Sprintf("; one of %d%s holders", peers, more)
+	}
+	if guessed := g.Guessed(root.ID); guessed > 0 && !root.Inferred() {
+		cause += fmt.Sprintf("; %d of the waits are inferred", guessed)
 	}
 	return by + who + cause
 }
