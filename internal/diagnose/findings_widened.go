@@ -199,10 +199,6 @@ func waitersScan(s suspect) *Finding {
 	if w == nil || lockingScan(s) != nil {
 		return nil
 	}
-	// The holder's own statement, with no values to differ in, wants the very rows that the holder has.
-	if own := s.waiter(w).Running(); own.Shape == s.graph.HoldOf(s.ID, w).Parsed().Shape && (len(own.Tables) == 0 || own.Tables[0].Fixed == nil) {
-		return nil
-	}
 	way := access{*w.Scan}
 	return &Finding{
 		Summary: reason.WaitersScan.With(model.Args{Verb: s.waiter(w).Running().Verb, Table: way.Table, Parts: []model.Reason{way.because()}}),

@@ -63,6 +63,12 @@ func TestEachLogReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestAnEntryThatHasLostItsHeadingIsRefused(t *testing.T) {
+	if _, err := statementsOf(strings.Replace(logs["MySQL's slow log"], "# User@Host: ", "#\u00a0User@Host: ", 1)); err == nil {
+		t.Error("it was passed over")
+	}
+}
+
 func TestHalfAnEntryIsLeftOut(t *testing.T) {
 	if got, _ := statementsOf(strings.TrimSuffix(logs["MySQL's slow log"], " = 1;\n")); len(got) != 1 {
 		t.Errorf("%q", got)

@@ -2,6 +2,7 @@ package querylog
 
 import (
 	"bytes"
+	"fmt"
 	"time"
 )
 
@@ -39,6 +40,8 @@ func (l *slowLog) line(text []byte, number int) error {
 	case bytes.HasPrefix(text, userLine):
 		_, id, _ := bytes.Cut(text, []byte(" Id: "))
 		l.entry, l.open = Entry{Connection: uint64(numberIn(id)), Command: Query}, true
+	case !l.open && bytes.HasSuffix(text, []byte(";")):
+		return fmt.Errorf("line %d is a statement with no heading above it; give the log as the server wrote it", number)
 	case !l.open, len(bytes.TrimSpace(text)) == 0:
 	case bytes.HasPrefix(text, commandLine):
 		l.entry.Command, l.inStatement = commands[string(bytes.TrimRight(text[len(commandLine):], "; "))], true

@@ -52,6 +52,11 @@ func (r *resolver) findWaitersScans() {
 		if !st.names(s.wait.Lock.Object) || st.Verb == "UPDATE" && s.Trx.ReadsCommitted() {
 			continue
 		}
+		// The holder's very statement wants the very rows that the holder has, so no index would keep it away.
+		isSame := func(h model.Hold) bool { return h.Statement == s.Statement }
+		if len(s.wait.Blockers) > 0 && slices.ContainsFunc(r.sessions[s.wait.Blockers[0]].Holds, isSame) {
+			continue
+		}
 		shape := statementKey{sql: st.Shape, schema: s.DB}
 		if _, known := byShape[shape]; !known && len(byShape) < mostShapes {
 			// A lookup by key locks the record alone, and a scan its gap too.
