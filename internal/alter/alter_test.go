@@ -17,7 +17,8 @@ func lastEffect(script string) (effect *model.Effect) {
 			Dialect: footprint.Dialect{MySQL8: true}, AtLeast: func(release ...int) bool { return slices.Compare([]int{8, 4, 2}, release) >= 0 },
 			Charsets: map[string]Charset{"utf8mb4": {"utf8mb4_0900_ai_ci", 4}, "latin1": {"latin1_swedish_ci", 1}}, Charset: "utf8mb4", Strict: true, ChecksKeys: true,
 		},
-		Catalog: &catalog.Catalog{}, SizeOf: func(string) *model.TableSize { return &model.TableSize{Rows: 1e6} }, WhyHidden: func(string) model.Reason { return model.Reason{} },
+		Catalog: &catalog.Catalog{}, SizeOf: func(string) *model.TableSize { return &model.TableSize{Rows: 1e6} },
+		WhyHidden: func(string) model.Reason { return model.Reason{} },
 	}
 	m.Catalog.ApplyScript("CREATE TABLE t (id INT PRIMARY KEY, n INT, name VARCHAR(40), code VARCHAR(9) COLLATE utf8mb4_bin UNIQUE, kind ENUM('a','b'))")
 	for _, piece := range sqltext.Split(script) {

@@ -170,7 +170,8 @@ func (f Footprint) ddlLocks() []MetadataLock {
 		return f.onRoutines(lockmode.Exclusive)
 	case f.Database != "": // anything in it
 		return []MetadataLock{
-			lockOn(lockmode.TableSpace, "", lockmode.Exclusive), lockOn(lockmode.FunctionSpace, "", lockmode.Exclusive), lockOn(lockmode.ProcedureSpace, "", lockmode.Exclusive),
+			lockOn(lockmode.TableSpace, "", lockmode.Exclusive), lockOn(lockmode.FunctionSpace, "", lockmode.Exclusive),
+			lockOn(lockmode.ProcedureSpace, "", lockmode.Exclusive),
 		}
 	case f.Verb == "CREATE" && f.Object != "INDEX", f.Object == "VIEW":
 		made := f.named(sqltext.Writes)

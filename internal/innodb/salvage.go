@@ -83,8 +83,10 @@ const damaged = "the report's transactions are missing or damaged; paste it agai
 
 // mayHaveReport is false of a status whose locks are all in its list of transactions. Reading those again by their tokens is slow.
 func mayHaveReport(text []byte) bool {
-	beforeList, _, _ := bytes.Cut(text, []byte("\n---TRANSACTION "))
-	return bytes.Contains(beforeList, []byte("LOCKS")) || bytes.Contains(text, []byte("LOCKS")) && bytes.Contains(text, []byte("***"))
+	beforeList, _, hasList := bytes.Cut(text, []byte("\n---TRANSACTION "))
+	// A long list comes in parts, each of which can begin with the lock of the entry before.
+	locks := bytes.Count(beforeList, []byte("LOCKS"))
+	return locks > 1 || locks == 1 && !hasList || bytes.Contains(text, []byte("LOCKS")) && bytes.Contains(text, []byte("***"))
 }
 
 func signIn(text []byte) string {

@@ -128,7 +128,8 @@ func (m *metadataWaits) block(request metadataLock) bool {
 		return l.conjectured && waits && own.object == l.object
 	})
 	// No writer has the table beside a copy, so the guesses about the others do not matter.
-	if at := slices.IndexFunc(holders, func(l metadataLock) bool { return m.copies(l.owner) && l.certainty.IsSure() }); at >= 0 && request.mode == lockmode.SharedWrite {
+	isCopy := func(l metadataLock) bool { return m.copies(l.owner) && l.certainty.IsSure() }
+	if at := slices.IndexFunc(holders, isCopy); at >= 0 && request.mode == lockmode.SharedWrite {
 		holders = holders[at : at+1]
 	}
 	ahead := m.locks.ahead(request)
