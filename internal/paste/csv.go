@@ -26,22 +26,33 @@ func beginSeparated(in *lines) (*Table, layout, int) {
 
 func (l *separated) cells(text string) []string {
 	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.LazyQuotes, reader.TrimLeadingSpace = l.comma, true, true
-	cells, _ := reader.Read() // nil for a row that it cannot read
+	reader.Comma, reader.TrimLeadingSpace = l.comma, true
+	cells, err := reader.Read()
+	if err != nil {
+		return nil
+	}
 	return cells
 }
 
-// row goes on for as many lines as a quote stays open.
-func (l *separated) row(in *lines, t *Table) (used int, ended bool) {
+// next reads as many lines as a quote stays open. Workbench puts a backslash before a quote, where the standard has another quote.
+func (l *separated) next(in *lines, escape string) (cells []string, used int) {
 	var text []string
 	for quotes := 0; len(text) == 0 || quotes%2 == 1; {
 		line, found := in.peek(len(text))
 		if !found || len(text) == maxRowLines {
-			return 0, false
+			return nil, 0
 		}
-		text, quotes = append(text, line), quotes+strings.Count(line, `"`)-strings.Count(line, `\"`)
+		line = strings.ReplaceAll(line, escape, `""`)
+		text, quotes = append(text, line), quotes+strings.Count(line, `"`)
 	}
-	cells := l.cells(strings.ReplaceAll(strings.Join(text, "\n"), `\"`, `""`))
+	return l.cells(strings.Join(text, "\n")), len(text)
+}
+
+func (l *separated) row(in *lines, t *Table) (used int, ended bool) {
+	cells, used := l.next(in, `""`)
+	if len(cells) != len(t.Columns) {
+		cells, used = l.next(in, `\"`)
+	}
 	if len(cells) != len(t.Columns) {
 		return 0, false
 	}
@@ -55,7 +66,7 @@ func (l *separated) row(in *lines, t *Table) (used int, ended bool) {
 	if !t.add(cells) {
 		return 0, false
 	}
-	return len(text), false
+	return used, false
 }
 
 func (l *separated) stray(line string, t *Table) bool {

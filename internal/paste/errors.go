@@ -64,6 +64,8 @@ type errorReader struct {
 	// first is the line that opened it. unclosed has the lines so far of a statement that SQLAlchemy prints over several.
 	first    string
 	unclosed []string
+	// passed is set once another trace has begun, whose statements are not this error's.
+	passed bool
 }
 
 const (
@@ -84,15 +86,16 @@ func (r *errorReader) line(line string) {
 	if code != 0 && r.open == nil {
 		r.open, r.first = &Error{Code: code, Stamp: r.stamp()}, line
 	}
-	if code != 0 {
-		r.after = 0
+	if r.passed = r.passed || nextTrace.MatchString(line); code != 0 {
+		r.after, r.passed = 0, false
 	}
 	switch {
-	case r.open == nil:
+	case r.open == nil, r.passed:
 	case r.unclosed != nil, r.open.Statement == "" && strings.HasPrefix(line, "[SQL: "):
 		r.unclosed = append(r.unclosed, line)
 		if strings.HasSuffix(strings.TrimSpace(line), "]") || len(r.unclosed) == longestTrace {
-			r.open.Statement, r.unclosed = statementIn(strings.Join(r.unclosed, " ")), nil
+			bracketed := strings.TrimSpace(strings.Join(r.unclosed, " "))
+			r.open.Statement, r.unclosed = withoutSecrets(strings.TrimSuffix(bracketed[len("[SQL:"):], "]")), nil
 		}
 	case r.open.Statement == "" && r.after <= statementLines && (code != 0 || r.since >= r.after):
 		r.open.Statement = statementIn(line)
@@ -115,6 +118,8 @@ func (r *errorReader) repeats(code int) bool {
 	hasFraction := r.open.Stamp.Time.Nanosecond() > 0
 	return hasFraction && r.open.Statement == "" && r.stamp().Time.Sub(r.open.Stamp.Time).Abs() <= atOnce
 }
+
+var nextTrace = regexp.MustCompile(`^(Traceback \(|(ERROR|CRITICAL):\w)`)
 
 var beginsATrace = regexp.MustCompile(`(?i)error|exception|warn|fatal|crit|severe|fail`)
 
@@ -176,6 +181,10 @@ func statementIn(line string) model.SQL {
 			break
 		}
 	}
+	return withoutSecrets(rest)
+}
+
+func withoutSecrets(rest string) model.SQL {
 	if at := secret.FindStringIndex(rest); at != nil {
 		rest = rest[:at[1]] + " …"
 	}

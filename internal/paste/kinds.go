@@ -157,6 +157,24 @@ func (t *Table) add(row []string) bool {
 	return true
 }
 
+func (t *Table) isBlanked(column string) bool {
+	at := slices.Index(t.Columns, column)
+	return at >= 0 && !slices.ContainsFunc(t.Rows, func(row []string) bool { return strings.TrimSpace(row[at]) != "" })
+}
+
+// hidesStates is true where the column that would show a wait has been blanked. Only an idle connection has no state.
+func (t *Table) hidesStates() bool {
+	runs := slices.ContainsFunc(t.Rows, func(row []string) bool { return slices.Contains(row, "Query") })
+	return t.isBlanked("trx_state") || t.isBlanked("lock_status") || t.Kind == Processlist && runs && t.isBlanked("state")
+}
+
+// hidesIDs is true of a table of waits that no longer says whose they are.
+func (t *Table) hidesIDs() bool {
+	ids := []string{"requesting_engine_transaction_id", "blocking_engine_transaction_id", "engine_transaction_id", "requesting_trx_id", "blocking_trx_id"}
+	isLost := func(column string) bool { return isNeeded(t.Kind, column) && t.isBlanked(column) }
+	return slices.ContainsFunc(ids, isLost) || t.Kind == SysTableWaits && t.isBlanked("blocking_pid") && !t.isBlanked("waiting_pid")
+}
+
 // IsWaitingState reports whether a thread's state is that of a wait for a lock above InnoDB.
 func IsWaitingState(state string) bool {
 	return state == "User lock" || strings.HasPrefix(state, "Waiting for ") && (strings.HasSuffix(state, " lock") || strings.HasSuffix(state, " flush"))

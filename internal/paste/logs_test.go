@@ -15,14 +15,18 @@ func TestEachErrorHasItsOwnStatementAndTime(t *testing.T) {
 		},
 		`level=error sql="/* pay */ UPDATE a SET n = 1" err="` + timeout + `"`:                             {"1205 UPDATE a SET n = 1"},
 		"OperationalError: (1205, '" + timeout + "')\n[SQL: SELECT a.id \nFROM a \nWHERE a.id = %s]\nmore": {"1205 SELECT a.id  FROM a  WHERE a.id = %s"},
-		"Sat Jan 2 12:22:43 UTC 2027\tweb1\twiki\tError 1205: " + timeout:                                  {"1205  2027-01-02 12:22:43"},
-		"[Nest] 71  - 12/27/2026, 2:18:19 PM   ERROR [ExceptionsHandler] " + timeout:                       {"1205  2026-12-27 14:18:19"},
-		"[Nest] 71  - 01/02/2027, 12:18:19 AM   ERROR " + timeout:                                          {"1205  2027-01-02 00:18:19"},
-		`{"message":"` + timeout + `","datetime":"2027-01-02T12:22:43.100000+01:00"}`:                      {"1205  2027-01-02 11:22:43"},
-		"PrismaClientKnownRequestError: Transaction failed due to a write conflict or a deadlock.":         {"1213 "},
-		"MySqlException (0x80004005): The Command Timeout expired before the operation completed.":         {"1317 "},
-		"Error 9007 (HY000): Write conflict, txnStartTS=4, conflictStartTS=5":                              {"9007 "},
-		"ERROR 1020 (HY000): Record has changed since last read in table 'stock'":                          {"1020 "},
+		"OperationalError: (1205, '" + timeout + "')\n[SQL: UPDATE a JOIN b SET s = ':)' WHERE id IN (SELECT id FROM b)]": {
+			"1205 UPDATE a JOIN b SET s = ':)' WHERE id IN (SELECT id FROM b)",
+		},
+		"OperationalError: (1205, '" + timeout + "')\nERROR:root:next\nTraceback (most recent call last):\n    run(\"DELETE FROM b\")": {"1205 "},
+		"Sat Jan 2 12:22:43 UTC 2027\tweb1\twiki\tError 1205: " + timeout:                                                              {"1205  2027-01-02 12:22:43"},
+		"[Nest] 71  - 12/27/2026, 2:18:19 PM   ERROR [ExceptionsHandler] " + timeout:                                                   {"1205  2026-12-27 14:18:19"},
+		"[Nest] 71  - 01/02/2027, 12:18:19 AM   ERROR " + timeout:                                                                      {"1205  2027-01-02 00:18:19"},
+		`{"message":"` + timeout + `","datetime":"2027-01-02T12:22:43.100000+01:00"}`:                                                  {"1205  2027-01-02 11:22:43"},
+		"PrismaClientKnownRequestError: Transaction failed due to a write conflict or a deadlock.":                                     {"1213 "},
+		"MySqlException (0x80004005): The Command Timeout expired before the operation completed.":                                     {"1317 "},
+		"Error 9007 (HY000): Write conflict, txnStartTS=4, conflictStartTS=5":                                                          {"9007 "},
+		"ERROR 1020 (HY000): Record has changed since last read in table 'stock'":                                                      {"1020 "},
 	} {
 		var got []string
 		for _, e := range read(t, log).Errors {
@@ -47,6 +51,19 @@ func TestCSVReadsAsATableDoes(t *testing.T) {
 	} {
 		if got := rowsOf(read(t, text)); len(want) == 0 || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestABlankedColumnIsALoss(t *testing.T) {
+	for text, lost := range map[string]bool{
+		"Id,Command,Time,State,Info\n7,Query,3,,ALTER TABLE t FORCE\n":              true,
+		"Id,Command,Time,State,Info\n7,Sleep,3,,\n":                                 false,
+		"trx_id,trx_state\n7,\n":                                                    true,
+		"requesting_engine_transaction_id,blocking_engine_transaction_id\n7,\n8,\n": true,
+	} {
+		if got := read(t, text).Loss(1); got.IsZero() == lost {
+			t.Errorf("%s: %v", text, got)
 		}
 	}
 }

@@ -158,7 +158,7 @@ func (e *Evidence) readLines(input io.Reader) error {
 }
 
 func (e *Evidence) addTable(t *Table) {
-	if len(t.Rows) == 0 { // a client prints no heading for an empty result
+	if t.Partial = t.Partial || t.hidesStates(); len(t.Rows) == 0 || t.hidesIDs() { // a client prints no heading for an empty result
 		e.lostRows = true
 		return
 	}

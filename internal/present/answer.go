@@ -302,6 +302,8 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 			verb = killKey + " kills"
 		}
 		return fmt.Sprintf("%s %s first. The others that may be in the way are guesses, and go only one at a time.", verb, first)
+	case fix.OneAtATime && g.Wait(first) != nil && killKey == "":
+		return fmt.Sprintf("Cancel the %s of %s, which others probably queue behind.", cmp.Or(g.Session(first).Running().Verb, "query"), first)
 	case fix.OneAtATime && killKey != "":
 		return fmt.Sprintf("%s asks about %s alone, which may be innocent. %s", killKey, first, Say(g.Settles(first)))
 	case fix.OneAtATime:

@@ -38,6 +38,9 @@ func (p *pasted) thread(connection string) *pastedThread {
 
 // runs takes a statement from a table in which NULL means none. A list of threads has said more, unless it is of another moment.
 func (t *pastedThread) runs(statement string, cut bool) {
+	if statement == "" && t.listed && t.Command == "Sleep" { // an export can write NULL as an empty cell
+		return
+	}
 	running := statement != "" || cut
 	t.inInnoDB = t.inInnoDB || running
 	if t.listed && t.Command == "Sleep" && running {
@@ -121,7 +124,9 @@ func threadOfJoin(row link.Row, thread string) facts.Thread {
 		DB: row.Text("processlist_db"), Command: row.Text("processlist_command"), State: row.Text("processlist_state"),
 		Time: model.Clocked(row.Float("processlist_time")), Statement: row.Text("processlist_info"),
 	}
-	t.Cut = fills(t.Statement, facts.PollText)
+	if t.Cut = fills(t.Statement, facts.PollText); row.Text("processlist_time") == "" {
+		t.Time = model.Interval{}
+	}
 	return t
 }
 
