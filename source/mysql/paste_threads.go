@@ -38,7 +38,7 @@ func (p *pasted) thread(connection string) *pastedThread {
 
 // runs takes a statement from a table in which NULL means none. A list of threads has said more, unless it is of another moment.
 func (t *pastedThread) runs(statement string, cut bool) {
-	if statement == "" && t.listed && t.Command == "Sleep" { // an export can write NULL as an empty cell
+	if strings.Trim(statement, ".") == "" && t.listed && t.Command == "Sleep" { // an export can write NULL as an empty cell
 		return
 	}
 	running := statement != "" || cut
