@@ -76,14 +76,6 @@ func (i Interval) Plus(other Interval) Interval {
 	return Between(i.Min+other.Min, i.Max+other.Max)
 }
 
-// Narrowed joins two accounts of one time. Where they disagree, the upper bound wins.
-func (i Interval) Narrowed(other Interval) Interval {
-	if most := min(i.Most(), other.Most()); !math.IsInf(most, 1) {
-		return Between(max(i.Min, other.Min), most)
-	}
-	return AtLeast(max(i.Min, other.Min))
-}
-
 // Longer is the one of two times that seems so.
 func Longer(a, b Interval) Interval {
 	if b.About() > a.About() || !a.Known() {

@@ -60,7 +60,10 @@ func current(entries []present.LogLine, s *scene, now time.Time) []present.LogLi
 	}
 	since := firstWait.Add(-model.Lull)
 	for _, w := range s.Snapshot.Waits { // which may have begun before this screen did
-		since = slices.MinFunc([]time.Time{since, s.Snapshot.TakenAt.Add(-time.Duration(w.Age.About()*float64(time.Second)) - model.Lull)}, time.Time.Compare)
+		began := s.Snapshot.TakenAt.Add(-time.Duration(w.Age.About() * float64(time.Second)))
+		if earliest := began.Add(-model.Lull); earliest.Before(since) {
+			since = earliest
+		}
 	}
 	if s.Snapshot.TakenAt.Sub(lastWait) > model.Lull {
 		since = slices.MaxFunc([]time.Time{lastWait.Add(model.Lull), now.Add(-timeline.NoteReach)}, time.Time.Compare)

@@ -105,7 +105,8 @@ func counters(s *scene, v present.View, full bool) content {
 	}
 	// While all that wait do so for something else, a flat chart would only take rows from the cause.
 	isForRow := func(w model.Wait) bool { return w.Lock.Kind == model.KindRow }
-	if quiet := model.Grow(charted).RowWaits; !full && len(s.Snapshot.Waits) > 0 && !slices.ContainsFunc(s.Snapshot.Waits, isForRow) && quiet.Amount == 0 {
+	noneForRows := len(s.Snapshot.Waits) > 0 && !slices.ContainsFunc(s.Snapshot.Waits, isForRow)
+	if !full && noneForRows && model.Grow(charted).RowWaits.Amount == 0 {
 		return content{title: "Row locks", empty: "Nobody waits for a row."}
 	}
 	var plots []plot

@@ -41,7 +41,7 @@ type Migration struct {
 	SizeOf    func(table string) *model.TableSize
 	WhyHidden func(table string) model.Reason
 
-	// sizes has the tables that the file makes, fills or renames.
+	// sizes has each table that was asked about, as the file has left it so far.
 	sizes map[string]*model.TableSize
 	// locksTables is set between a LOCK TABLES and its UNLOCK.
 	locksTables bool
@@ -52,15 +52,7 @@ func (m *Migration) Next(st *sqltext.Statement, schema string) (effect *model.Ef
 	if m.sizes == nil {
 		m.sizes = map[string]*model.TableSize{}
 	}
-	if st.ChecksKeys != sqltext.Untouched {
-		m.ChecksKeys = st.ChecksKeys == sqltext.On
-	}
-	if st.Strict != sqltext.Untouched {
-		m.Strict = st.Strict == sqltext.On
-	}
-	if st.CopiesTables != sqltext.Untouched {
-		m.AlwaysCopies = st.CopiesTables == sqltext.On
-	}
+	m.ChecksKeys, m.Strict, m.AlwaysCopies = st.ChecksKeys.Or(m.ChecksKeys), st.Strict.Or(m.Strict), st.CopiesTables.Or(m.AlwaysCopies)
 	m.Isolation = cmp.Or(st.SetsIsolation, m.Isolation)
 	m.locksTables = st.Kind == sqltext.LockTables || m.locksTables && st.Verb != "UNLOCK" && st.Kind != sqltext.Begin
 	switch isTemporary := st.Kind == sqltext.DDL && !st.Commits; {
@@ -121,17 +113,16 @@ func (m *Migration) alter(name string, d sqltext.Definition) *model.Effect {
 
 // effectOf adds what the statement itself asks for.
 func (m *Migration) effectOf(work cost, d sqltext.Definition) *model.Effect {
-	e := &model.Effect{Why: work.why}
+
 	takesLock := d.Lock == "SHARED" || d.Lock == "EXCLUSIVE"
 	asksForCopy := d.Algorithm == "COPY" || m.AlwaysCopies && d.Algorithm == ""
 	if asksForCopy && !work.renamesOnly {
 		work = copies(reason.AsksForCopy)
 	}
 	known := work.unknown.IsZero() || work.copy
-	if e.Why = work.why; known {
-		e.Algorithm, e.Rebuilds, e.BlocksWrites = work.algorithm(), new(work.rebuilds()), new(work.blocks())
-	} else {
-		e.Why = work.unknown
+	e := &model.Effect{Why: work.unknown}
+	if known {
+		e = &model.Effect{Why: work.why, Algorithm: work.algorithm(), Rebuilds: new(work.rebuilds()), BlocksWrites: new(work.blocks())}
 	}
 	switch {
 	case m.locksTables && !work.instant && !work.blocks():
@@ -178,7 +169,6 @@ func (m *Migration) size(table string) *model.TableSize {
 }
 
 func (m *Migration) followSizes(st *sqltext.Statement, schema string) {
-
 	if len(st.Tables) == 0 {
 		return
 	}
@@ -190,7 +180,7 @@ func (m *Migration) followSizes(st *sqltext.Statement, schema string) {
 		m.sizes[target] = &model.TableSize{}
 	case st.Kind == sqltext.DDL && !creates:
 		for i, to := range st.Makes {
-			m.sizes[to.In(schema)] = m.size(st.Tables[min(2*i, len(st.Tables)-1)].In(schema))
+			m.sizes[to.In(schema)] = m.size(st.OldName(i).In(schema))
 		}
 	}
 }

@@ -179,7 +179,8 @@ func (j job) recodeAll() cost {
 		c.Charset, c.Collation, c.Binary = "", "", false
 		from, _ := j.charsetOf(old, j.before)
 		// A TEXT grows, so that it holds as many characters as before.
-		if to, _ := j.charsetOf(c, j.after); strings.HasSuffix(c.Type, "text") && c.Type != "longtext" && j.Charsets[to].MostBytes > j.Charsets[from].MostBytes {
+		to, _ := j.charsetOf(c, j.after)
+		if strings.HasSuffix(c.Type, "text") && j.Charsets[to].MostBytes > j.Charsets[from].MostBytes {
 			c.Type = "longtext"
 		}
 		total = total.and(j.retype(old, c))

@@ -117,7 +117,9 @@ func judge(a, b witness, order order) model.Level {
 		return model.NotKnown
 	}
 	// They cannot both hold one row.
-	if x, y := a.holds(), b.holds(); x.index == y.index && x.part == record && y.part == record && (x.exclusive || y.exclusive) && x.key != "" && x.key == y.key {
+	x, y := a.holds(), b.holds()
+	sameRow := x.index == y.index && x.part == record && y.part == record && x.key != "" && x.key == y.key
+	if sameRow && (x.exclusive || y.exclusive) {
 		return model.NotKnown
 	}
 	switch common := commonLocks(a, b, sharesGap); {

@@ -102,7 +102,7 @@ func (c *Catalog) Apply(st *sqltext.Statement, schema string) {
 		c.addTrigger(name, definition.Trigger)
 	case st.Verb == "RENAME":
 		for i, to := range st.Makes {
-			c.rename(st.Tables[min(2*i, len(st.Tables)-1)].In(schema), to.In(schema))
+			c.rename(st.OldName(i).In(schema), to.In(schema))
 		}
 	case st.Verb == "DROP" && st.Object != "INDEX":
 		for _, table := range st.Tables {

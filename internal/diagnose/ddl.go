@@ -38,7 +38,8 @@ func (f failure) besideDDL(readings []*model.Snapshot) (found []Traced) {
 	for _, s := range readings {
 		for i := range s.Sessions {
 			ddl := &s.Sessions[i]
-			if !ddl.Running().AltersTable() || s.TakenAt.Sub(f.At).Abs() > Skew || slices.ContainsFunc(found, func(t Traced) bool { return t.Holder.ID == ddl.ID }) {
+			isListed := slices.ContainsFunc(found, func(t Traced) bool { return t.Holder.ID == ddl.ID })
+			if isListed || s.TakenAt.Sub(f.At).Abs() > Skew || !ddl.Running().AltersTable() {
 				continue
 			}
 			args := model.Args{Verb: ddl.Running().Verb, Table: ddl.Running().Tables[0].In(ddl.DB)}

@@ -24,6 +24,12 @@ func (st *Statement) AltersTable() bool {
 	return st.Kind == DDL && len(st.Tables) > 0 && (st.Object == "INDEX" || st.Object == "TABLE" && (st.Verb == "ALTER" || st.Verb == "OPTIMIZE"))
 }
 
+// OldName is the table that gets the name at a place among Makes. A RENAME lists its tables in pairs.
+func (st *Statement) OldName(at int) Table { return st.Tables[min(2*at, len(st.Tables)-1)] }
+
+// Or is the setting after a statement, given what it was before.
+func (s Switch) Or(before bool) bool { return s == On || s == Untouched && before }
+
 // Clauses lists those of an ALTER TABLE that would make the same changes.
 func (d Definition) Clauses() (clauses []string) {
 	for _, c := range d.Changes {

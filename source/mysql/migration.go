@@ -155,7 +155,7 @@ func (f *follower) noteChanges(st *sqltext.Statement, step *model.Planned) {
 		made := name.In(step.Schema)
 		switch {
 		case st.Verb != "CREATE": // the server still has its foreign keys under the old name
-			old := st.Tables[min(2*i, len(st.Tables)-1)].In(step.Schema)
+			old := st.OldName(i).In(step.Schema)
 			renamed := *f.lookUp(old)
 			renamed.newChildren = append(slices.Clip(renamed.newChildren), old)
 			f.tables[f.key(made)] = &renamed

@@ -225,7 +225,9 @@ func (p *pasted) findConnections() {
 // clockOfAWaiter takes the wait that began soonest after its statement did to have begun with it.
 func (p *pasted) clockOfAWaiter() (clock time.Time) {
 	for _, t := range p.transactions {
-		if thread := p.threads[t.Connection]; thread != nil && thread.listed && thread.Time.Known() && !t.waiting.IsZero() && !strings.EqualFold(thread.Command, "Sleep") {
+		thread := p.threads[t.Connection]
+		isTimed := thread != nil && thread.listed && thread.Time.Known() && !strings.EqualFold(thread.Command, "Sleep")
+		if isTimed && !t.waiting.IsZero() {
 			if by := t.waiting.Add(time.Duration(thread.Time.About()) * time.Second); clock.IsZero() || by.Before(clock) {
 				clock = by
 			}
