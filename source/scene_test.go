@@ -52,6 +52,7 @@ func TestScenes(t *testing.T) {
 		}
 		if court.Version == "8.4" {
 			testTheJudgeCatchesWrongReadings(t, court)
+			testAPreparedTransactionIsNotBlamedForWantOfThreads(t, court)
 		}
 		for seed := range uint64(20) {
 			trial := []scene.Trial{court.Roots(t.Context()), court.Fixes(t.Context())}[seed%2]
@@ -60,6 +61,16 @@ func TestScenes(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Without the list of threads, every lock looks like one whose connection has gone.
+func testAPreparedTransactionIsNotBlamedForWantOfThreads(t *testing.T, court *scene.Court) {
+	const script = "XA START 'scene'; DELETE FROM stock WHERE id = 1; XA END 'scene'; XA PREPARE 'scene';" +
+		"B: BEGIN; B: UPDATE orders SET qty = 1 WHERE id = 5; C: ALTER TABLE orders ADD c4 INT"
+	verdict, err := court.Try(t.Context(), scene.Parse(script), court.RootsAndRulesWithout(t.Context(), "FROM performance_schema.threads"))
+	if err != nil || verdict.Fault != "" || verdict.Waiters != 1 {
+		t.Errorf("%s %s, with %d waiters: %v", verdict.Fault, verdict.Detail, verdict.Waiters, err)
+	}
 }
 
 type misreading struct {

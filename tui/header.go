@@ -19,6 +19,7 @@ type header struct {
 	status source.Status
 	now    time.Time
 	width  int
+	height int
 }
 
 func (h header) lines() []present.Line {
@@ -142,12 +143,13 @@ func (h header) answer(killKey string) []present.Line {
 	if h.scene.current && h.staleness() != "" && headline.Tone == present.Good {
 		headline = present.Warn.Span("No lock waits when last read")
 	}
-	lines := clip(present.Wrap(present.Span{}, headline, h.width), 2, h.width)
+	lines := clip(present.Wrap(present.Span{}, headline, h.width), max(h.height/8, 2), h.width)
 	if advice := h.scene.Advice(killKey); advice != "" {
-		lines = append(lines, clip(present.Plain.Paragraph(advice, h.width), 2, h.width)...)
+		// Advice ends with what it gives up, so the panes make room for all of it.
+		lines = append(lines, clip(present.Plain.Paragraph(advice, h.width), max(h.height/4, 2), h.width)...)
 	}
 	if h.scene.aftermath.Text != "" {
-		lines = append(lines, present.Line{h.scene.aftermath})
+		lines = append(lines, clip(present.Wrap(present.Span{}, h.scene.aftermath, h.width), 2, h.width)...)
 	}
 	return lines
 }

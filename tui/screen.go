@@ -220,7 +220,7 @@ func (s *screen) serve(r request) (tea.Msg, tea.Cmd) {
 
 // arrange paints the rows around the board, and gives the parts what is left.
 func (s *screen) arrange() {
-	h := header{s.head, s.status, s.now, s.width}
+	h := header{s.head, s.status, s.now, s.width, s.height}
 	s.top, s.answer, s.notice = paint(s.width, h.lines()...), nil, nil
 	if s.head.scene != nil {
 		killKey := ""
@@ -236,7 +236,7 @@ func (s *screen) arrange() {
 			k.show(entries)
 		}
 		answer := append(h.answer(killKey), latest(entries, s.head.scene.aftermath.Text != "", s.width)...)
-		height := min(s.answerHeight.fit(len(answer), s.now, s.head.following), max(s.height/4, 1))
+		height := min(s.answerHeight.fit(len(answer), s.now, s.head.following), max(s.height/2, 1))
 		s.answer, s.notice = exactly(paint(s.width, answer...), height), paint(s.width, h.notice()...)
 	}
 	room := size{s.width, s.height - len(s.top)}

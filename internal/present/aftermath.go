@@ -51,7 +51,7 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 	case rollingBack:
 		return Warn.Span(name + " frees nobody until the rollback has ended.")
 	case a.Moving():
-		return Warn.Span(name + " has not ended the waiting: the lock is changing hands.")
+		return Warn.Span(name + " was sent. Short waits go on, behind other holders.")
 	case a.Condition == timeline.Blocked:
 		return Warn.Span(name + " was sent; it is too soon to tell whether it holds.")
 	}

@@ -80,7 +80,7 @@ func (a *Answer) Headline() Span {
 	case a.Condition == timeline.Stalled:
 		return Strong.Span(stalled(s.Stall))
 	case a.Condition == timeline.Brief && len(s.Waits) > 0:
-		return Strong.Span(words.Count(len(s.Waits), "brief wait") + briefly(s) + Blocked(a.Graph))
+		return Strong.Span(blockedHow(a.Graph, briefly(s)))
 	case a.Condition == timeline.Brief:
 		return Strong.Span("Only brief waits: " + words.Waiters(a.Recent.Rate()))
 	case blind != nil && s.Server.Pasted:
@@ -107,9 +107,9 @@ func (a *Answer) Headline() Span {
 
 func briefly(s *model.Snapshot) string {
 	if slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return w.Age.About() >= model.StuckSeconds }) {
-		return ", in a queue that moves; "
+		return " in a moving queue"
 	}
-	return ", under 2s so far; "
+	return " briefly"
 }
 
 func stalled(stall *model.PastStall) string {
@@ -166,13 +166,15 @@ func (a *Answer) Advice(killKey string) string {
 }
 
 // Blocked says how many wait, on whom, and why. The graph must have a root.
-func Blocked(g *diagnose.Graph) string {
+func Blocked(g *diagnose.Graph) string { return blockedHow(g, "") }
+
+func blockedHow(g *diagnose.Graph, how string) string {
 	root := LeadingRoot(g)
 	blocked, by := root.Blocked, byRoot(g, root)
 	if len(g.Groups) > 0 && g.Groups[0].Roots[0] == root.ID && g.Groups[0].Blocked > blocked {
 		blocked, by = g.Groups[0].Blocked, byGroup(g, g.Groups[0])
 	}
-	count, everyone := strconv.Itoa(blocked)+" blocked", len(g.Snapshot.Waits)
+	count, everyone := strconv.Itoa(blocked)+" blocked"+how, len(g.Snapshot.Waits)
 	if root.Cycle != nil {
 		everyone--
 	}
@@ -237,7 +239,7 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 		return withoutKill(g, fix, killKey)
 	}
 	if len(fix.Targets) > 3 {
-		whom = fmt.Sprintf("the %d", len(fix.Targets))
+		whom = fmt.Sprintf("all %d", len(fix.Targets))
 	}
 	verb := "Kill"
 	if fix.Action == diagnose.ActionKillQuery {
@@ -262,7 +264,11 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	case fix.RollsBackRows == 0:
 		cost = "rolls back nothing"
 	}
-	summary := fmt.Sprintf("%s %s: frees %d, %s.", verb, whom, fix.Frees, cost)
+	frees := "frees"
+	if fix.Inferred() && fix.Action == diagnose.ActionKill {
+		frees = "probably frees"
+	}
+	summary := fmt.Sprintf("%s %s: %s %d, %s.", verb, whom, frees, fix.Frees, cost)
 	if fix.Frees == 0 {
 		summary = fmt.Sprintf("%s %s: it can run after the backup, and until then others would queue behind it.", verb, whom)
 	}
@@ -272,9 +278,7 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	if fix.RetriedBy != "" {
 		summary += " But " + fix.RetriedBy + " will only try again."
 	}
-	if fix.Inferred() && fix.Action == diagnose.ActionKill {
-		summary += " It is inferred."
-	}
+
 	if leak := Leak(g, first.ID); leak != nil && killKey != "" {
 		summary += " They will return: see enter."
 	} else if leak != nil {

@@ -44,10 +44,11 @@ func culprit(blame timeline.Blame, whole string) string {
 	if b.Via != nil {
 		what += ", via " + Via(b.Via)
 	}
+	behind := " is behind "
 	if b.Hold().Inferred() {
-		what += ", inferred"
+		behind = " is probably behind "
 	}
-	return words.Percent(b.Share) + " of " + whole + " is behind " + what
+	return words.Percent(b.Share) + " of " + whole + behind + what
 }
 
 // Holding says how long the leading blocker keeps its lock, where that time goes, and what to do.
@@ -60,8 +61,11 @@ func Holding(blame timeline.Blame) string {
 		return Remedy(b)
 	}
 	text := "It holds " + blockerLock(b) + " for " + typicalHold(b)
-	if b.Keys > 1 && b.Lock.Kind == model.KindRow {
+	switch {
+	case b.Keys > 1 && b.Lock.Kind == model.KindRow:
 		text = "It holds a row of " + tableOf(b.Lock) + " for " + typicalHold(b)
+	case b.Lock.Kind == model.KindMetadata || b.Lock.Kind == model.KindTable:
+		text = "It locks the table " + tableOf(b.Lock) + " for " + typicalHold(b)
 	}
 	if b.Pause.Seconds > 0 {
 		text += ", and idles " + Pause(b.Pause)

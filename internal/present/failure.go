@@ -35,19 +35,20 @@ func Verdict(t *diagnose.Traced) string {
 	if len(t.Others) > 0 {
 		who += ", the likeliest of " + words.Count(len(t.Others)+1, "candidate")
 	}
+	deadlocked, blocked := "It deadlocked with ", "It was blocked by "
 	if !t.Certainty.IsSure() {
-		who += ", inferred"
+		deadlocked, blocked = "It probably deadlocked with ", "It was probably blocked by "
 	}
 	if t.Deadlock != nil {
-		return "It deadlocked with " + who + lockedAt(t.Hold) + "."
+		return deadlocked + who + lockedAt(t.Hold) + "."
 	}
 	if t.Code == model.Deadlocked {
-		return "It deadlocked with " + who + ": " + Summary(t.Cause) + "."
+		return deadlocked + who + ": " + Summary(t.Cause) + "."
 	}
 	if !t.Cause.Summary.IsZero() {
 		who += ": " + Summary(t.Cause)
 	}
-	return "It was blocked by " + who + lockedAt(t.Hold) + "."
+	return blocked + who + lockedAt(t.Hold) + "."
 }
 
 // Failure tells an application's error, and what a recording has of it.

@@ -97,7 +97,7 @@ func argument(name string, a *model.Args) string {
 	case "lock.gap":
 		return gapWords(a.Lock)
 	case "object":
-		return cmp.Or(a.Lock.Object, LockBrief(a.Lock))
+		return cmp.Or(a.Lock.Object, "the "+strings.TrimSuffix(LockBrief(a.Lock), " lock")+" lock")
 	case "error":
 		return strconv.FormatInt(a.Count, 10) + errorWords[a.Count]
 	case "choices":
@@ -109,7 +109,13 @@ func argument(name string, a *model.Args) string {
 }
 
 var errorWords = map[int64]string{
-	1205: " (a lock wait timeout)", 1062: " (a duplicate key)", 3572: " (NOWAIT)", 1020: " (a changed row)", 1317: " (a cancel)", 3024: " (a time limit)", 1969: " (a time limit)",
+	1020: " (a changed row)",
+	1062: " (a duplicate key)",
+	1205: " (a lock wait timeout)",
+	1317: " (a cancel)",
+	1969: " (a time limit)",
+	3024: " (a time limit)",
+	3572: " (NOWAIT)",
 }
 
 // lasting is " for 4s", or "" where no time worth telling is known.

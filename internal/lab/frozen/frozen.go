@@ -3,6 +3,7 @@ package frozen
 
 import (
 	"flag"
+	"os"
 	"strings"
 	"testing"
 
@@ -45,4 +46,16 @@ func (f Texts) Compare(t *testing.T, name, text string) {
 
 func fewFrom(lines []string, at int) string {
 	return strings.Join(lines[min(at, len(lines)):min(at+3, len(lines))], "\n")
+}
+
+// Text compares text with a plain file, which -update writes again.
+func Text(t *testing.T, path, text string) {
+	t.Helper()
+	was, _ := os.ReadFile(path) // a missing file differs from any text
+	Texts{path: string(was)}.Compare(t, path, text)
+	if *update {
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Error(err)
+		}
+	}
 }

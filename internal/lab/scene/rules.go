@@ -3,6 +3,7 @@ package scene
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"locktop/internal/diagnose"
 	"locktop/internal/lab/sound"
@@ -15,7 +16,10 @@ import (
 )
 
 // RootsAndRules checks the general rules on a scene, before the trial of its roots takes it apart.
-func (c *Court) RootsAndRules(ctx context.Context) Trial {
+func (c *Court) RootsAndRules(ctx context.Context) Trial { return c.RootsAndRulesWithout(ctx, "") }
+
+// RootsAndRulesWithout withholds one of the statements that have that text in them.
+func (c *Court) RootsAndRulesWithout(ctx context.Context, text string) Trial {
 	trial := c.Roots(ctx)
 	return func(p *Playing, live source.Live) Verdict {
 		if len(p.Waiters()) == 0 {
@@ -29,7 +33,7 @@ func (c *Court) RootsAndRules(ctx context.Context) Trial {
 		if err := sound.Agrees(present.NewAnswer(all.Snapshot, model.DefaultLimits(), timeline.Contention{}, timeline.Blame{})); err != nil {
 			return Verdict{Fault: Disagrees, Detail: err.Error()}
 		}
-		sent := c.proxy.Statements()
+		sent := slices.DeleteFunc(c.proxy.Statements(), func(statement string) bool { return !strings.Contains(statement, text) })
 		withheld := tape.KindOf(sent[len(p.scene.String())%len(sent)])
 		if fewer := c.readWithout(ctx, withheld); fewer != nil && slices.Equal(waiters, p.Waiters()) {
 			if err := sound.NoSurerReading(all, fewer); err != nil {

@@ -68,11 +68,11 @@ func (m *metadataWaits) foreseeExclusiveLocks(s *session) {
 func (r *resolver) listMetadataLocks() *metadataWaits {
 	m := &metadataWaits{resolver: r, locks: lockTable{}, requests: map[*session]metadataLock{}}
 	var reply fact.Reply[facts.MetadataLock]
-	byOwner := r.byThread
+	byOwner, ownersListed := r.byThread, r.threadsRead
 	switch on := r.readInstruments(r.Purpose != Sample || r.next.instruments == nil); {
 	case r.mustAsk():
 	case on.Plugin: // MariaDB's performance_schema shows LOCK TABLES in the wrong mode
-		reply, byOwner = ask(r, r.Facts.MetadataLockInfo, fact.All), r.sessions
+		reply, byOwner, ownersListed = ask(r, r.Facts.MetadataLockInfo, fact.All), r.sessions, true
 		r.Failed(reply.Err, model.SectionMetadata, reason.MetadataLockInfo, needProcess)
 	case on.Metadata:
 		reply = ask(r, r.Facts.MetadataLocks, fact.All)
@@ -96,6 +96,7 @@ func (r *resolver) listMetadataLocks() *metadataWaits {
 			l.mode = lockmode.BackupFTWRL2 // the list misses the upgrade
 		}
 		switch {
+		case l.owner == nil && !ownersListed: // so its thread may well be there
 		case r.passedToXA(row, l.owner, len(prepared) > 0):
 			m.addForXA(l, row.Owner, prepared)
 		case l.owner == nil:
