@@ -45,8 +45,13 @@ func TestTheRecorderAsAService(t *testing.T) {
 		return func() bool { return strings.Contains(output("incidents", folder), words) }
 	}
 	stage.Until("the incident", listed("35 blocked by "+truth.Roots[0]))
-	text, _ := os.ReadFile(gauges)
-	labtest.Contains(t, string(text), "locktop_waiters 35")
+	gaugesHave := func(part string) func() bool {
+		return func() bool {
+			text, _ := os.ReadFile(gauges)
+			return strings.Contains(string(text), part)
+		}
+	}
+	stage.Until("the gauges", gaugesHave("locktop_waiters 35"))
 	labtest.Check(t, first.Cmd.Process.Kill())
 	first.ExitCode(patience)
 	second := locktop(t, record...)
@@ -67,12 +72,6 @@ func TestTheRecorderAsAService(t *testing.T) {
 	labtest.Lacks(t, masked, "id=1", "id = 1")
 
 	// Gauges that cannot be renewed, and those of a recorder that has stopped, do not pass for a calm server.
-	gaugesHave := func(part string) func() bool {
-		return func() bool {
-			text, _ := os.ReadFile(gauges)
-			return strings.Contains(string(text), part)
-		}
-	}
 	labtest.Check(t, os.RemoveAll(folder))
 	second.prints("begins again")
 	stage.Until("the deletion's gap", listed("deleted or moved"))

@@ -71,9 +71,10 @@ func testATransactionIsReadBeforeTheRingLosesIt(t *testing.T, stage *lab.Stage, 
 }
 
 func testAHoleJoinsNoTwoTransactions(t *testing.T, stage *lab.Stage, live source.Live) {
-	s := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 7 WHERE id = 1")
+	// The server files a statement after it has answered, so only the next one shows that it has been filed.
+	s := stage.Connect("app", "BEGIN", "UPDATE stock SET qty = 7 WHERE id = 1", "DO 0")
 	labtest.Check(t, stage.KeepLongHistory(false))
-	s.Run("COMMIT", "BEGIN", lab.Sell)
+	s.Run("COMMIT", "BEGIN", lab.Sell, "DO 0")
 	labtest.Check(t, stage.KeepLongHistory(true))
 	chatter(s)
 	if g, hold := holdOf(t, stage, live, s); hold.Statement != "" || strings.Contains(details(g, s.ID), "qty = 7") {

@@ -140,7 +140,10 @@ func TestAChangedRowIsAWaiterThatGaveUp(t *testing.T) {
 	for first, fails := range map[string]bool{"SELECT * FROM orders": true, "DO 0": false} { // the second is as the error's meaning advises
 		holder, waiter := stage.Connect("app", "BEGIN", lab.Sell), stage.Connect("app", "BEGIN", first)
 		waiter.Block(lab.Sell)
-		stage.Until("the wait to show", func() bool { return len(look(t, live).Snapshot.Waits) == 1 })
+		stage.Until("the wait to show, with its holder", func() bool {
+			waits := look(t, live).Snapshot.Waits
+			return len(waits) == 1 && waits[0].Certainty.IsSure() && slices.Equal(waits[0].Blockers, []string{holder.ID})
+		})
 		holder.Run("COMMIT")
 		if err := waiter.Result(); (link.Number(err) == model.Changed) != fails {
 			t.Errorf("after %s: %v", first, err)
