@@ -21,6 +21,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs/*
       - packaging/locktop.*
       - { src: build/completions/*, dst: completions, strip_parent: true }
@@ -44,6 +45,7 @@ nfpms:
       - { src: packaging/locktop.sysusers, dst: /usr/lib/sysusers.d/locktop.conf }
       - { src: docs/*, dst: /usr/share/doc/locktop/docs/ }
       - { src: README.md, dst: /usr/share/doc/locktop/README.md }
+      - { src: CHANGELOG.md, dst: /usr/share/doc/locktop/CHANGELOG.md }
       - { src: LICENSE, dst: /usr/share/doc/locktop/copyright }
 
 checksum:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"flag"
 	"os"
 	"path/filepath"
@@ -92,5 +93,22 @@ func TestACommandsHelpIsAboutThatCommand(t *testing.T) {
 				labtest.Contains(t, help, "--"+flag.Name+" ")
 			}
 		})
+	}
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	pages, err := filepath.Glob("../../docs/*.md")
+	labtest.Check(t, err)
+	link, punctuation := regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`), regexp.MustCompile(`[^\w\n #-]`)
+	for _, page := range append(pages, "../../README.md", "../../CHANGELOG.md") {
+		text, err := os.ReadFile(page)
+		labtest.Check(t, err)
+		for _, to := range link.FindAllStringSubmatch(string(text), -1) {
+			target, err := os.ReadFile(filepath.Join(filepath.Dir(page), cmp.Or(to[1], filepath.Base(page))))
+			anchors := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(string(target)), ""), " ", "-")
+			if err != nil || to[2] != "" && !strings.Contains(anchors, "#-"+to[2]+"\n") {
+				t.Errorf("%s links to %s#%s, which is not there", page, to[1], to[2])
+			}
+		}
 	}
 }
