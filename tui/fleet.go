@@ -22,9 +22,8 @@ type fleet struct {
 	servers []*watched
 	list    *pane
 	level   redact.Level
-	// rows and hints are painted when they change, because a view is asked for after each server's news.
-	rows  []string
-	hints string
+	// rows are painted when they change, because a view is asked for after each server's news.
+	rows []string
 
 	// screen is servers[open]'s, or nil.
 	screen *screen
@@ -180,19 +179,22 @@ func (f *fleet) arrange() {
 	slices.SortStableFunc(rows, present.WorstFirst)
 	f.list.Update(content{title: words.Count(len(rows), "server") + ", the worst first", List: present.Fleet(rows, f.width-gutter)})
 	f.list.Update(place{size: size{f.width, f.height - 2}, focused: true})
-	f.rows = f.list.View()
-	f.hints = footer(f.width, binding(keymap.Details, "open"), binding(keymap.Mask, "mask"), binding(keymap.Quit, "quit"))
+	hints := footer(f.width, binding(keymap.Details, "open"), binding(keymap.Mask, "mask"), binding(keymap.Quit, "quit"))
+	f.rows = slices.Concat(paint(f.width, f.title()), f.list.View(), []string{hints})
 }
 
 func (f *fleet) View() []string {
 	if f.screen != nil {
 		return f.screen.View()
 	}
+	return f.toast.over(slices.Clone(f.rows), f.width)
+}
+
+func (f *fleet) title() present.Line {
 	title := present.Strong.Say("locktop fleet")
 	if f.level == redact.Values {
 		title = append(title, present.Warn.Span("  MASKED"))
 	}
 	stamp := f.now.Format(time.TimeOnly)
-	title = append(title.Pad(f.width-len(stamp)), present.Plain.Span(stamp))
-	return f.toast.over(slices.Concat(paint(f.width, title), f.rows, []string{f.hints}), f.width)
+	return append(title.Pad(f.width-len(stamp)), present.Plain.Span(stamp))
 }

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -50,6 +51,10 @@ type root struct {
 	ascii, suspends bool
 	// release ends the hold on polling that a suspend took.
 	release func()
+
+	// A view is asked for after every message, and most change nothing. So text is kept, with the rows that it was made from.
+	rows []string
+	text string
 }
 
 type (
@@ -155,11 +160,13 @@ func (r *root) hold() tea.Msg {
 }
 
 func (r *root) View() tea.View {
-	text := strings.Join(exactly(r.shown.View(), r.height), "\n")
-	if r.ascii {
-		text = asciiDrawing.Replace(text)
+	if rows := exactly(r.shown.View(), r.height); !slices.Equal(rows, r.rows) {
+		r.rows, r.text = slices.Clone(rows), strings.Join(rows, "\n")
+		if r.ascii {
+			r.text = asciiDrawing.Replace(r.text)
+		}
 	}
-	view := tea.NewView(text)
+	view := tea.NewView(r.text)
 	view.AltScreen = true
 	return view
 }
