@@ -265,7 +265,8 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 		cost = "rolls back nothing"
 	}
 	frees := "frees"
-	if fix.Inferred() && fix.Action == diagnose.ActionKill {
+	// A DDL that waits is in the way of its queue, whoever is in its own.
+	if fix.Inferred() && (fix.Action == diagnose.ActionKill || g.Wait(first.ID) == nil) {
 		frees = "probably frees"
 	}
 	summary := fmt.Sprintf("%s %s: %s %d, %s.", verb, whom, frees, fix.Frees, cost)
