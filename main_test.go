@@ -303,7 +303,7 @@ func TestAGuessIsKilledAlone(t *testing.T) {
 	t.Parallel()
 	stage, truth := labtest.Play(t, labtest.Start(t, lab.MariaDB), "idle-pool")
 	u := locktop(t, append(stage.Flags(), "--redact")...)
-	u.sees("", "K asks about "+truth.Roots[0]+" alone", "None is open")
+	u.sees("", "K kills only "+truth.Roots[0], "None is open")
 	u.sees("K", "may be innocent")
 	u.sees("yes\r", truth.Roots[0]+" gone")
 	u.sees("x", "The kill of "+truth.Roots[0]+" has held")

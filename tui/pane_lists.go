@@ -53,12 +53,14 @@ func metadata(s *scene, v present.View, full bool) content {
 	}
 	c = c.orEmpty(s, v, "Nobody waits.", model.SectionMetadata)
 	notices := present.Notices(s.Snapshot, v.Width, model.SectionMetadata)
-	if len(notices) == 0 || s.Snapshot.Blind(model.SectionMetadata) != nil {
+	// Beside an incident of rows, "holders are inferred" would cast doubt on the wrong holder.
+	besideThePoint := !full && waiting == 0 && len(s.Snapshot.Waits) > 0
+	if len(notices) == 0 || besideThePoint || s.Snapshot.Blind(model.SectionMetadata) != nil {
 		return c
 	}
 	// Half of a statement to copy is worse than none.
 	c.notes = func(_, room int) []present.Line {
-		const pointer = " Fix: key 3"
+		const pointer = " (press 3)"
 		if full || room == 0 || room >= len(notices) {
 			return notices
 		}

@@ -342,6 +342,15 @@ func (g *Graph) compareFixes(a, b Fix) int {
 	)
 }
 
+// LetsFlushLockWrites is true of a fix that frees a FLUSH TABLES WITH READ LOCK, which then stops every write.
+func (g *Graph) LetsFlushLockWrites(fix Fix) bool {
+	return slices.ContainsFunc(fix.Targets, func(id string) bool {
+		return slices.ContainsFunc(g.Waiters(id), func(w *model.Wait) bool {
+			return !slices.Contains(fix.Targets, w.Waiter) && g.Session(w.Waiter).Running().Kind == sqltext.GlobalReadLock
+		})
+	})
+}
+
 // LeavesTablesFlushed is true of a fix that ends a FLUSH behind a query. Nobody can open that query's tables until it ends, even so.
 func (g *Graph) LeavesTablesFlushed(fix Fix) bool {
 	return slices.ContainsFunc(fix.Targets, func(id string) bool {

@@ -153,7 +153,7 @@ func (a *Answer) Advice(killKey string) string {
 	case a.Condition == timeline.Draining:
 		return drainingAdvice(a.Snapshot)
 	case a.Condition == timeline.Chronic && len(a.Blame.Blockers) > 0:
-		return Holding(a.Blame)
+		return "No kill would help. " + Holding(a.Blame)
 	case blind != nil:
 		return Say(blind.Fix)
 	}
@@ -252,7 +252,7 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	cost := "rolls back " + words.Count(fix.RollsBackRows, "row")
 	switch {
 	case fix.LosesBackup && fix.WorkLost >= 1:
-		cost = "loses its backup, " + words.Span(fix.WorkLost) + " in"
+		cost = "loses its backup, which has run for " + words.Span(fix.WorkLost)
 	case fix.LosesBackup:
 		cost = "loses its backup"
 	case fix.WorkLost > 0:
@@ -276,14 +276,20 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	if g.LeavesTablesFlushed(fix) {
 		summary += " But whoever opens a table of the query in its way will still wait."
 	}
+	if g.LetsFlushLockWrites(fix) {
+		summary += " But the FLUSH then gets its lock, and writes wait until it unlocks."
+	}
+	if fix.RollsBackRows >= model.LargeRows && len(fix.Targets) == 1 {
+		summary += " Let it finish if you can."
+	}
 	if fix.RetriedBy != "" {
 		summary += " But " + fix.RetriedBy + " will only try again."
 	}
 
 	if leak := Leak(g, first.ID); leak != nil && killKey != "" {
-		summary += " They will return: see enter."
+		summary += " The pool will leak again; press enter for how to stop it."
 	} else if leak != nil {
-		summary += " They will return."
+		summary += " The pool will leak again."
 	}
 	return summary
 }
@@ -298,7 +304,7 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	case fix.OneAtATime && fix.LosesBackup && g.RootOf(first) != nil && g.RootOf(first).Cause.Code == "backup-lock":
 		return fmt.Sprintf("Wait for the backup: a kill would lose it, and %s is only the likeliest of its candidates.", first)
 	case fix.OneAtATime && fix.LosesBackup && killKey != "":
-		return fmt.Sprintf("%s asks about %s alone, which may be innocent, and whose kill loses its backup.", killKey, first)
+		return fmt.Sprintf("%s kills only %s, which may be innocent, and that loses its backup.", killKey, first)
 	case fix.OneAtATime && fix.LosesBackup:
 		return fmt.Sprintf("Kill one guess at a time. Begin with %s, which may be innocent, and whose kill loses its backup.", first)
 	case fix.OneAtATime && !g.IsGuess(first):
@@ -310,7 +316,7 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	case fix.OneAtATime && g.Wait(first) != nil && killKey == "":
 		return fmt.Sprintf("Cancel the %s of %s, which others probably queue behind.", cmp.Or(g.Session(first).Running().Verb, "query"), first)
 	case fix.OneAtATime && killKey != "":
-		return fmt.Sprintf("%s asks about %s alone, which may be innocent. %s", killKey, first, Say(g.Settles(first)))
+		return fmt.Sprintf("%s kills only %s, which may be innocent. %s", killKey, first, Say(g.Settles(first)))
 	case fix.OneAtATime:
 		return fmt.Sprintf("Kill one guess at a time. Begin with %s, which may be innocent. %s", first, Say(g.Settles(first)))
 	}

@@ -58,9 +58,13 @@ func Metadata(g *diagnose.Graph, v View) List {
 		if n := len(lines[i].others); n > 0 {
 			who = fmt.Sprintf("%d wait up to ", n+1)
 		}
+		holders := cmp.Or(words.List(w.Blockers), "an unknown holder")
+		if w.Inferred() && len(w.Blockers) > 1 {
+			holders = "one or more of " + holders
+		}
 		text := Line{
 			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(timeCell(w.Age)),
-			Plain.Span(" for " + cmp.Or(words.List(w.Blockers), "an unknown holder")),
+			Plain.Span(" for " + holders),
 		}
 		if w.Inferred() {
 			text = append(text, Warn.Span(" (inferred)"))

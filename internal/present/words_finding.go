@@ -15,7 +15,7 @@ var findingWords = wording{
 	reason.ButLosesBackup.Code:        "{1} Killing the dump loses that backup, which must then start again.",
 	reason.FindXID.Code:               "Find its id with XA RECOVER, then run XA COMMIT or XA ROLLBACK with that id.",
 	reason.CommitOrRollBackXID.Code:   "XA COMMIT {said}; or XA ROLLBACK {said};",
-	reason.AsDecided.Code:             "{choices} (as its transaction manager decided)",
+	reason.AsDecided.Code:             "Ask its transaction manager which is right, and then run {choices}",
 	reason.RollingBack.Code:           "{who}rolling back, with {1}",
 	reason.RowsToUndo.Code:            "{count:row} left to undo",
 	reason.RowsAndTimeToUndo.Code:     "{count:row} left to undo, about {time}",

@@ -31,7 +31,7 @@ var (
 	aTable    = regexp.MustCompile(`\b(shop\.\w+|stock|orders|hits)\b`)
 	aNumber   = regexp.MustCompile(`\d[\d.,]*(ms|s|m\d*s?)?`)
 	// What follows a number tells a count from a connection's id.
-	anID = regexp.MustCompile(`\b(by|behind|kills|Kill|Cancel|End|end|kill|connection|of|with|about|waiter|DROP|ALTER|FLUSH|RENAME|^) ?(\d+)\b([^\w%.]|\.$|\. |$)`)
+	anID = regexp.MustCompile(`\b(by|behind|kills|only|Kill|Cancel|End|end|kill|connection|of|with|waiter|DROP|ALTER|FLUSH|RENAME|^) ?(\d+)\b([^\w%.]|\.$|\. |$)`)
 )
 
 // lengthen puts long names in place of the lab's.
