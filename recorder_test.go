@@ -96,7 +96,7 @@ func TestAFleet(t *testing.T) {
 	labtest.Contains(t, output(append(args[1:], "--json", "--connect-timeout", "1")...), `"waiters": 90`, `"error": "cannot connect`)
 	u := locktop(t, args...)
 	u.sees("", "> "+address(server.Port), "90 blocked by 26", "not answered")
-	u.sees("\r", "K kills all 26: frees 90")
+	u.sees("\r", "K kills 26 connections: frees 90")
 	u.sees("K", "Kill 26 connections on "+address(server.Port))
 	u.sees("yes 26\r", "26 gone.")
 	if stage.Connections("id IN ("+strings.Join(truth.Roots, ",")+")") > 0 {

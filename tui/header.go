@@ -143,10 +143,10 @@ func (h header) answer(killKey string) []present.Line {
 	if h.scene.current && h.staleness() != "" && headline.Tone == present.Good {
 		headline = present.Warn.Span("No lock waits when last read")
 	}
-	lines := clip(present.Wrap(present.Span{}, headline, h.width), max(h.height/8, 2), h.width)
+	lines := clip(present.Wrap(present.Span{}, headline, h.width), max(h.height/7, 2), h.width)
 	if advice := h.scene.Advice(killKey); advice != "" {
-		// Advice ends with what it gives up, so the panes make room for all of it.
-		lines = append(lines, clip(present.Plain.Paragraph(advice, h.width), max(h.height/4, 2), h.width)...)
+		// Advice ends with what it gives up, so it may take a third of the screen.
+		lines = append(lines, clip(present.Plain.Paragraph(advice, h.width), max(h.height/3, 2), h.width)...)
 	}
 	if h.scene.aftermath.Text != "" {
 		lines = append(lines, clip(present.Wrap(present.Span{}, h.scene.aftermath, h.width), 2, h.width)...)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"locktop/internal/present"
+	"locktop/internal/reason"
 	"locktop/internal/timeline"
 	"locktop/internal/words"
 	"locktop/model"
@@ -54,7 +55,7 @@ func metadata(s *scene, v present.View, full bool) content {
 	c = c.orEmpty(s, v, "Nobody waits.", model.SectionMetadata)
 	notices := present.Notices(s.Snapshot, v.Width, model.SectionMetadata)
 	// Beside an incident of rows, "holders are inferred" would cast doubt on the wrong holder.
-	besideThePoint := !full && waiting == 0 && len(s.Snapshot.Waits) > 0
+	besideThePoint := !full && waiting == 0 && len(s.Snapshot.Waits) > 0 && !slices.ContainsFunc(s.Snapshot.Notices, isOfAWaitingJob)
 	if len(notices) == 0 || besideThePoint || s.Snapshot.Blind(model.SectionMetadata) != nil {
 		return c
 	}
@@ -68,6 +69,8 @@ func metadata(s *scene, v present.View, full bool) content {
 	}
 	return c
 }
+
+func isOfAWaitingJob(n model.Notice) bool { return n.Problem.Is(reason.JobWaitsForNobody) }
 
 func blame(s *scene, v present.View, full bool) content {
 	if s.Snapshot.Server.Pasted {

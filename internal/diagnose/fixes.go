@@ -342,12 +342,10 @@ func (g *Graph) compareFixes(a, b Fix) int {
 	)
 }
 
-// LetsFlushLockWrites is true of a fix that frees a FLUSH TABLES WITH READ LOCK, which then stops every write.
-func (g *Graph) LetsFlushLockWrites(fix Fix) bool {
-	return slices.ContainsFunc(fix.Targets, func(id string) bool {
-		return slices.ContainsFunc(g.Waiters(id), func(w *model.Wait) bool {
-			return !slices.Contains(fix.Targets, w.Waiter) && g.Session(w.Waiter).Running().Kind == sqltext.GlobalReadLock
-		})
+// FreesGlobalReadLock is true of a kill that lets a FLUSH TABLES WITH READ LOCK go on, which then stops every write.
+func (g *Graph) FreesGlobalReadLock(mode model.KillMode, targets ...string) bool {
+	return slices.ContainsFunc(g.Freed(mode, targets...), func(id string) bool {
+		return g.Wait(id).Lock.Kind != model.KindRow && g.Session(id).Running().Kind == sqltext.GlobalReadLock
 	})
 }
 

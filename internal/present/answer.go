@@ -106,10 +106,13 @@ func (a *Answer) Headline() Span {
 }
 
 func briefly(s *model.Snapshot) string {
-	if slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return w.Age.About() >= model.StuckSeconds }) {
+	switch {
+	case slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return w.Age.About() >= model.StuckSeconds }):
 		return " in a moving queue"
+	case s.Server.Pasted:
+		return ""
 	}
-	return " briefly"
+	return " just now"
 }
 
 func stalled(stall *model.PastStall) string {
@@ -153,7 +156,7 @@ func (a *Answer) Advice(killKey string) string {
 	case a.Condition == timeline.Draining:
 		return drainingAdvice(a.Snapshot)
 	case a.Condition == timeline.Chronic && len(a.Blame.Blockers) > 0:
-		return "No kill would help. " + Holding(a.Blame)
+		return "No kill would help. " + sayHolding("That code", a.Blame)
 	case blind != nil:
 		return Say(blind.Fix)
 	}
@@ -239,7 +242,7 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 		return withoutKill(g, fix, killKey)
 	}
 	if len(fix.Targets) > 3 {
-		whom = fmt.Sprintf("all %d", len(fix.Targets))
+		whom = words.Count(len(fix.Targets), "connection")
 	}
 	verb := "Kill"
 	if fix.Action == diagnose.ActionKillQuery {
@@ -271,16 +274,14 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	}
 	summary := fmt.Sprintf("%s %s: %s %d, %s.", verb, whom, frees, fix.Frees, cost)
 	if fix.Frees == 0 {
-		summary = fmt.Sprintf("%s %s: it can run after the backup, and until then others would queue behind it.", verb, whom)
+		summary = fmt.Sprintf("%s %s. Run it after the backup: if it stays, others will queue behind it.", verb, whom)
 	}
 	if g.LeavesTablesFlushed(fix) {
 		summary += " But whoever opens a table of the query in its way will still wait."
 	}
-	if g.LetsFlushLockWrites(fix) {
-		summary += " But the FLUSH then gets its lock, and writes wait until it unlocks."
-	}
-	if fix.RollsBackRows >= model.LargeRows && len(fix.Targets) == 1 {
-		summary += " Let it finish if you can."
+	summary += thenTheFlush(g, fix.KillMode(), fix.Targets...)
+	if fix.RollsBackRows >= model.LargeRows && len(fix.Targets) == 1 && g.Wait(first.ID) == nil {
+		summary += " Let it commit if you can."
 	}
 	if fix.RetriedBy != "" {
 		summary += " But " + fix.RetriedBy + " will only try again."
@@ -292,6 +293,13 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 		summary += " The pool will leak again."
 	}
 	return summary
+}
+
+func thenTheFlush(g *diagnose.Graph, mode model.KillMode, targets ...string) string {
+	if !g.FreesGlobalReadLock(mode, targets...) {
+		return ""
+	}
+	return " But the FLUSH then gets its lock, and writes wait for its UNLOCK TABLES."
 }
 
 func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
@@ -313,8 +321,12 @@ func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 			verb = killKey + " kills"
 		}
 		return fmt.Sprintf("%s %s first. The others that may be in the way are guesses, and go only one at a time.", verb, first)
-	case fix.OneAtATime && g.Wait(first) != nil && killKey == "":
-		return fmt.Sprintf("Cancel the %s of %s, which others probably queue behind.", cmp.Or(g.Session(first).Running().Verb, "query"), first)
+	case fix.OneAtATime && g.Wait(first) != nil:
+		verb := "Cancel"
+		if killKey != "" {
+			verb = killKey + " cancels"
+		}
+		return fmt.Sprintf("%s the %s of %s, which others probably queue behind.", verb, cmp.Or(g.Session(first).Running().Verb, "query"), first)
 	case fix.OneAtATime && killKey != "":
 		return fmt.Sprintf("%s kills only %s, which may be innocent. %s", killKey, first, Say(g.Settles(first)))
 	case fix.OneAtATime:

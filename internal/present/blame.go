@@ -52,7 +52,9 @@ func culprit(blame timeline.Blame, whole string) string {
 }
 
 // Holding says how long the leading blocker keeps its lock, where that time goes, and what to do.
-func Holding(blame timeline.Blame) string {
+func Holding(blame timeline.Blame) string { return sayHolding("It", blame) }
+
+func sayHolding(subject string, blame timeline.Blame) string {
 	b, _ := LeadingBlocker(blame)
 	if cause := b.Cause(); cause.Code == diagnose.WaiterScan { // how long it holds is then beside the point
 		return Sentence(Summary(cause)) + " " + Remedy(b)
@@ -60,13 +62,14 @@ func Holding(blame timeline.Blame) string {
 	if !b.Typical.Known() {
 		return Remedy(b)
 	}
-	text := "It holds " + blockerLock(b) + " for " + typicalHold(b)
-	switch {
+	held := " holds " + blockerLock(b)
+	switch wholeTable := b.Lock.Kind == model.KindMetadata || b.Lock.Kind == model.KindTable && !b.Lock.InnoDB().AutoInc(); {
 	case b.Keys > 1 && b.Lock.Kind == model.KindRow:
-		text = "It holds a row of " + tableOf(b.Lock) + " for " + typicalHold(b)
-	case b.Lock.Kind == model.KindMetadata || b.Lock.Kind == model.KindTable:
-		text = "It locks the table " + tableOf(b.Lock) + " for " + typicalHold(b)
+		held = " holds a row of " + tableOf(b.Lock)
+	case wholeTable && b.Lock.Object != "":
+		held = " locks the table " + tableOf(b.Lock)
 	}
+	text := subject + held + " for " + typicalHold(b)
 	if b.Pause.Seconds > 0 {
 		text += ", and idles " + Pause(b.Pause)
 	}

@@ -60,13 +60,13 @@ func Metadata(g *diagnose.Graph, v View) List {
 		}
 		holders := cmp.Or(words.List(w.Blockers), "an unknown holder")
 		if w.Inferred() && len(w.Blockers) > 1 {
-			holders = "one or more of " + holders
+			holders = "some of " + holders
 		}
 		text := Line{
 			Strong.Span(name + "  "), Plain.Span(who), alarm(v.Limits.Overdue(w)).Span(timeCell(w.Age)),
 			Plain.Span(" for " + holders),
 		}
-		if w.Inferred() {
+		if w.Inferred() && len(w.Blockers) <= 1 {
 			text = append(text, Warn.Span(" (inferred)"))
 		}
 		if behind := g.Blocked(w.Waiter); behind > 0 {

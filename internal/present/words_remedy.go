@@ -12,9 +12,9 @@ const (
 
 var remedyWords = wording{
 	remedy.CommitAlways.Code: "End the transaction on every code path: commit on success, and roll back on failure. Move remote calls and user input out of it." +
-		" A row is not locked meanwhile, so repeat what was read in the WHERE of its write.",
-	remedy.MoveWorkOut.Code: "Move the work between the lock and its COMMIT out of the transaction. That is not atomic: commit first, and undo it if the work fails." +
-		" A later write must repeat what was read in its WHERE.",
+		" A row can then change in between, so repeat what was read in the WHERE of its UPDATE.",
+	remedy.MoveWorkOut.Code: "Move the work between the lock and its COMMIT out of the transaction." +
+		" That is not atomic: commit first, and undo the write if the work fails. Later writes must repeat what was read in the WHERE.",
 	remedy.LockLast.Code: "Run the {1} last in its transaction, just before the COMMIT, and roll back if it fails, or if a test in its WHERE matches no row." +
 		" Its lock then guards nothing before it, so move it only past statements that do not rely on it or write its children.",
 	remedy.Batches.Code:        "Change rows in batches of a few thousand, and commit each." + resumable,
@@ -27,7 +27,7 @@ var remedyWords = wording{
 	remedy.TiDBIdleTimeout.Code: "From 7.6, tidb_idle_transaction_timeout rolls such a transaction back by itself.",
 	remedy.TiDBLockTTL.Code:     "A lower performance.max-txn-ttl lets others clear its locks sooner, but any longer transaction can then fail to commit.",
 	remedy.SplitRow.Code: "Too many want that row. If it is a counter, split it into several, and read their sum." +
-		" No one row then has the total, so share out any limit among them, and test it in the WHERE of each UPDATE.",
+		" No single row then has the total, so share out any limit among them, and test it in the WHERE of each UPDATE.",
 	remedy.OneUpdate.Code: "In place of the locking read and its write, run one UPDATE of {1} that tests the value in its WHERE, just before the COMMIT." +
 		" Roll back if it matches no row. Keep the read if other statements need its value or its lock.",
 	remedy.NoWait.Code: "NOWAIT on the read lets callers fail at once instead of queueing; they must then roll back.",
@@ -58,7 +58,7 @@ var remedyWords = wording{
 	remedy.SplitParent.Code: "Keep the often changed columns of {1} in a table that no foreign key refers to.",
 	remedy.NoTrigger.Code: "Move the change of {1} out of the trigger, into a short transaction of its own. That gives up atomicity:" +
 		" have the trigger insert a row for the change that is due, and the other transaction lock that row, apply it and delete it.",
-	remedy.ShortTimeout.Code:   "Give the {1} a short timeout, and retry it until it gets through: SET SESSION lock_wait_timeout = 1;",
+	remedy.ShortTimeout.Code:   "Give the {1} a short timeout, and retry it until it gets through. Before it, run: SET SESSION lock_wait_timeout = 1;",
 	remedy.CheckMigration.Code: "Check each migration first with locktop holders --sql, which gives a form of it that blocks no writes.",
 	remedy.UnlockSooner.Code:   "Unlock as soon as the files are copied.",
 	remedy.AvoidQueries.Code:   "Run the {1} when no long query is running.",
@@ -67,7 +67,7 @@ var remedyWords = wording{
 	remedy.UseInnoDB.Code: "Move the table to InnoDB, which locks rows instead. Writes wait while it is copied, and can deadlock afterwards, so retry on error 1213: {1}",
 	remedy.Interleave.Code: "Set innodb_autoinc_lock_mode=2, which needs a restart and row-based binary logging." +
 		" The ids of one INSERT ... SELECT are then not consecutive, so read them back, and do not count from LAST_INSERT_ID().",
-	remedy.ReleaseName.Code: "Release the lock as soon as the work is committed, on every code path: COMMIT does not, and a pooled connection keeps it.",
+	remedy.ReleaseName.Code: "Release the lock as soon as the work is committed, on every code path: COMMIT does not release it, and a pooled connection keeps it.",
 	remedy.Snapshot.Code: "Dump InnoDB tables with {1} --single-transaction, and without an option that locks or flushes tables." +
 		" Tables of other engines are then not consistent, and none may be altered meanwhile.",
 	remedy.AfterBackup.Code:   "Run DDL outside the backup's hours. locktop holders tells whether a backup is in the way.",

@@ -41,7 +41,7 @@ func lengthen(a *present.Answer, text string) string {
 		if !slices.ContainsFunc(a.Snapshot.Sessions, func(s model.Session) bool { return s.ID == id }) || strings.HasPrefix(text, match) {
 			return match
 		}
-		return strings.Replace(match, id, longID, 1)
+		return strings.Replace(match, id, longID[:len(longID)-len(id)]+id, 1)
 	})
 	return aTable.ReplaceAllString(anAccount.ReplaceAllString(text, longAccount), longTable)
 }
@@ -95,15 +95,15 @@ func TestEverySentenceAt80Columns(t *testing.T) {
 		headlines.under("Headlines")+steps.under("Next steps")+findings.under("Findings, and what to do now")+everyCode())
 }
 
-// A screen of 24 rows has three for the headline, and six for the next step.
+// A screen of 24 rows has three for the headline, and eight for the next step.
 func checkFits(t *testing.T, a *present.Answer, headline, step string) {
 	lines := present.Plain.Paragraph(headline, columns)
-	if len(lines) > 3 || len(present.Plain.Paragraph(step, columns)) > 6 {
+	if len(lines) > 3 || len(present.Plain.Paragraph(step, columns)) > 8 {
 		t.Errorf("the screen would cut this:\n%s\n%s", headline, step)
 	}
 	names := a.Condition == timeline.Blocked || a.Condition == timeline.Brief && len(a.Roots) > 0
 	if names && len(a.Groups) == 0 && present.LeadingRoot(a.Graph).ID != model.Unknown {
-		if first := lines[0].Text(); !strings.Contains(first, " blocked") || !strings.Contains(first, longID) && !strings.Contains(first, "trx:") {
+		if first := lines[0].Text(); !strings.Contains(first, " blocked") || !strings.Contains(first, present.LeadingRoot(a.Graph).ID) {
 			t.Errorf("the first line lacks the fact: %s", first)
 		}
 	}

@@ -122,7 +122,7 @@ func TestCapturesAreExplained(t *testing.T) {
 	for name, want := range map[string][]string{
 		"cycle.txt":   {"247 and 248 wait for each other", `"taken_at"`},
 		"gap.txt":     {"1 blocked by 213: locks the gap before (20, 20)", `"untimed": true`, "SHOW FULL PROCESSLIST"},
-		"mariadb.txt": {"1 blocked briefly by 220 (app@localhost): holds", `"next": []`, `"flavor": "mariadb"`, `"notices": []`},
+		"mariadb.txt": {"1 blocked by 220 (app@localhost): holds", `"next": []`, `"flavor": "mariadb"`, `"notices": []`},
 	} {
 		text, err := os.ReadFile("../../internal/paste/testdata/" + name)
 		labtest.Check(t, err)

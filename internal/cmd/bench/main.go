@@ -46,6 +46,10 @@ func run(args []string) error {
 	if versions == nil {
 		versions = lab.Versions
 	}
+	// Without its driver, innotop starts and shows nothing, which would count against it.
+	if err := lab.InstallPackages("mariadb-client", "libdbd-mariadb-perl", "libterm-readkey-perl"); err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "locktop-bench")
 	if err != nil {
 		return err

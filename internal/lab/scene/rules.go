@@ -34,6 +34,9 @@ func (c *Court) RootsAndRulesWithout(ctx context.Context, text string) Trial {
 			return Verdict{Fault: Disagrees, Detail: err.Error()}
 		}
 		sent := slices.DeleteFunc(c.proxy.Statements(), func(statement string) bool { return !strings.Contains(statement, text) })
+		if len(sent) == 0 {
+			return Verdict{Fault: Disagrees, Detail: "no statement has " + text}
+		}
 		withheld := tape.KindOf(sent[len(p.scene.String())%len(sent)])
 		if fewer := c.readWithout(ctx, withheld); fewer != nil && slices.Equal(waiters, p.Waiters()) {
 			if err := sound.NoSurerReading(all, fewer); err != nil {
