@@ -200,7 +200,9 @@ func TestSurvivesARestart(t *testing.T) {
 	server := labtest.Start(t, "5.7")
 	server.NewStage().HotRow(2)
 	u := locktop(t, server.Flags()...)
-	u.sees("", "2 blocked", "instrument is off")
+	u.sees("", "2 blocked")
+	u.sees("3", "instrument is off")
+	u.sees("1", "FOR UPDATE")
 	labtest.Check(t, server.Exec("DO SLEEP(3)")) // runs are told apart by when they started
 	u.sees("Kyes", "Type yes")
 	server.Crash()
