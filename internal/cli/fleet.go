@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,8 @@ const (
 	fleetInterval = 2 * time.Second
 	fleetReadings = 300
 	mostServers   = 500
+	// A fleet's live heap is small beside what each poll throws away.
+	fleetGCPercent = 250
 )
 
 // member is a server of the fleet, with the settings that reach it.
@@ -210,6 +213,7 @@ func (o *options) intervalOfAFleet(cmd *cobra.Command) time.Duration {
 }
 
 func (o *options) showFleet(cmd *cobra.Command, members []member) error {
+	defer debug.SetGCPercent(debug.SetGCPercent(fleetGCPercent))
 	p := newPollers(cmd.Context())
 	defer p.finish()
 	screens := make([]tui.Member, len(members))

@@ -100,8 +100,7 @@ func (r *recordFlags) toFolder(targets []string, isFleet bool) (err error) {
 		// The work comes in crumbs, for each of which a spare thread would wake and find nothing.
 		const serversPerThread = 100
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(min(1+len(members)/serversPerThread, runtime.GOMAXPROCS(0))))
-		// The live heap is small beside what each poll throws away.
-		defer debug.SetGCPercent(debug.SetGCPercent(250))
+		defer debug.SetGCPercent(debug.SetGCPercent(fleetGCPercent))
 	}
 	if r.group != "" {
 		if store.Group, err = groupID(r.group); err != nil {
