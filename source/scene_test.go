@@ -54,6 +54,9 @@ func TestScenes(t *testing.T) {
 			testTheJudgeCatchesWrongReadings(t, court)
 			testAPreparedTransactionIsNotBlamedForWantOfThreads(t, court)
 		}
+		if court.Version == lab.MariaDB {
+			testAWaiterIsNoCertainRootForWantOfThreads(t, court)
+		}
 		for seed := range uint64(20) {
 			trial := []scene.Trial{court.Roots(t.Context()), court.Fixes(t.Context())}[seed%2]
 			if verdict, err := court.TrySeed(t.Context(), seed, trial); err != nil || verdict.Fault != "" {
@@ -67,8 +70,19 @@ func TestScenes(t *testing.T) {
 func testAPreparedTransactionIsNotBlamedForWantOfThreads(t *testing.T, court *scene.Court) {
 	const script = "XA START 'scene'; DELETE FROM stock WHERE id = 1; XA END 'scene'; XA PREPARE 'scene';" +
 		"B: BEGIN; B: UPDATE orders SET qty = 1 WHERE id = 5; C: ALTER TABLE orders ADD c4 INT"
-	verdict, err := court.Try(t.Context(), scene.Parse(script), court.RootsAndRulesWithout(t.Context(), "FROM performance_schema.threads"))
-	if err != nil || verdict.Fault != "" || verdict.Waiters != 1 {
+	checkWithout(t, court, "FROM performance_schema.threads", script, 1)
+}
+
+func testAWaiterIsNoCertainRootForWantOfThreads(t *testing.T, court *scene.Court) {
+	const script = "A: SELECT GET_LOCK('job', 3600); B: BEGIN; UPDATE stock SET qty = 5 WHERE id = 2; SELECT GET_LOCK('job', 3600);" +
+		"C: SELECT * FROM stock WHERE id = 2 FOR UPDATE"
+	checkWithout(t, court, "AS info FROM information_schema.processlist", script, 2)
+}
+
+func checkWithout(t *testing.T, court *scene.Court, withheld, script string, waiters int) {
+	t.Helper()
+	verdict, err := court.Try(t.Context(), scene.Parse(script), court.RootsAndRulesWithout(t.Context(), withheld))
+	if err != nil || verdict.Fault != "" || verdict.Waiters != waiters {
 		t.Errorf("%s %s, with %d waiters: %v", verdict.Fault, verdict.Detail, verdict.Waiters, err)
 	}
 }

@@ -28,6 +28,8 @@ type session struct {
 	executes bool
 	// offList and runsFree are Unlisted and RunsFree in its thread's facts.
 	offList, runsFree bool
+	// waitsInStatus is set where the status text has it waiting above InnoDB, which the list of threads may have missed.
+	waitsInStatus bool
 	// uncounted is set where its transaction's counts of rows are only lower bounds.
 	uncounted bool
 	// killed is set while it obeys a KILL.
@@ -194,7 +196,7 @@ func (r *resolver) goesOn(s *session) bool {
 	running := r.running(s)
 	usesNoTable := running.Understood && len(running.Tables) == 0 && len(running.Routines) == 0 && running.Kind != sqltext.DDL
 	switch {
-	case s.wait != nil, s.request != nil:
+	case s.wait != nil, s.request != nil, s.waitsInStatus:
 		return false
 	case s.Idle, s.Role == model.Detached:
 		return true

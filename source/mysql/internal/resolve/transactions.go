@@ -107,6 +107,7 @@ func (r *resolver) addListed(t innodb.Transaction) {
 		return
 	}
 	s.listed, s.innoDBQuery = true, t.QueryID
+	s.waitsInStatus = kindOfState(t.State) != ""
 	if t.Holds != nil {
 		r.printedHolds = append(r.printedHolds, t)
 	}
