@@ -293,7 +293,7 @@ func coverage(h study.History, i *study.Incident) string {
 	}
 	if missed := h.MissedOf(i); missed >= time.Second {
 		late := present.Lasted(model.Exactly(missed.Seconds()))
-		text = fmt.Sprintf("the recording begins %s into it, and the totals lack that time; after that, %s", late, text)
+		text = fmt.Sprintf("the recording begins %s into it, and the totals lack any wait that had ended by then; after that, %s", late, text)
 	}
 	return text
 }
