@@ -53,6 +53,7 @@ func TestScenes(t *testing.T) {
 		if court.Version == "8.4" {
 			testTheJudgeCatchesWrongReadings(t, court)
 			testAPreparedTransactionIsNotBlamedForWantOfThreads(t, court)
+			testAPreparedTransactionsLockIsAGuessForWantOfHistory(t, court)
 		}
 		if court.Version == lab.MariaDB {
 			testAWaiterIsNoCertainRootForWantOfThreads(t, court)
@@ -71,6 +72,13 @@ func testAPreparedTransactionIsNotBlamedForWantOfThreads(t *testing.T, court *sc
 	const script = "XA START 'scene'; DELETE FROM stock WHERE id = 1; XA END 'scene'; XA PREPARE 'scene';" +
 		"B: BEGIN; B: UPDATE orders SET qty = 1 WHERE id = 5; C: ALTER TABLE orders ADD c4 INT"
 	checkWithout(t, court, "FROM performance_schema.threads", script, 1)
+}
+
+// Its lock stays listed under the connection, which has gone on to another statement.
+func testAPreparedTransactionsLockIsAGuessForWantOfHistory(t *testing.T, court *scene.Court) {
+	const script = "A: XA START 'scene'; UPDATE orders SET qty = 2 WHERE id = 2; B: BEGIN; SELECT * FROM stock WHERE id = 7 FOR UPDATE;" +
+		"C: LOCK TABLES stock WRITE, orders READ; A: XA END 'scene'; XA PREPARE 'scene'; SET GLOBAL read_only = ON"
+	checkWithout(t, court, "FROM performance_schema.events_statements_history", script, 2)
 }
 
 func testAWaiterIsNoCertainRootForWantOfThreads(t *testing.T, court *scene.Court) {

@@ -34,6 +34,7 @@ var evidenceWords = wording{
 	reason.UsedTableAnd.Code:         "it has used {table}, {1}",
 	reason.It.Code:                   "it {1}",
 	reason.ReaderWithLocks.Code:      "holds row locks in a read-only transaction, and MariaDB gives all of those the id 0",
+	reason.MayBePrepared.Code:        "the lock is this connection's or a prepared transaction's, and the server's history does not say which",
 	reason.SomePrepared.Code:         "the lock belongs to a prepared transaction, and the server does not say to which",
 	reason.TiDBListsAllUsers.Code:    "TiDB lists every open transaction that has used the table, and not all of them need be in the way",
 	reason.BeforeStepNotKnown.Code:   "it has used the table, but TiDB does not say whether that was before the job's current step",

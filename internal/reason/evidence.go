@@ -33,6 +33,7 @@ var (
 	It                   = define("it")
 	ReaderWithLocks      = define("reader-with-locks")
 	SomePrepared         = define("some-prepared")
+	MayBePrepared        = define("may-be-prepared")
 	TiDBListsAllUsers    = define("tidb-lists-all-users")
 	BeforeStepNotKnown   = define("before-step-not-known")
 	TablesNotListed      = define("tables-not-listed")

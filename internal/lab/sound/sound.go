@@ -64,6 +64,9 @@ func (f *faults) compareReadings(all, fewer *diagnose.Graph) {
 		}
 		isIt := func(was diagnose.Root) bool { // a transaction can lose its connection's name
 			trx := all.Session(was.ID).Trx
+			if trx != nil && trx.Prepared && root.ID == model.SessionOfTrx("xa") { // and a prepared one its id
+				return true
+			}
 			return was.ID == root.ID || trx != nil && model.SessionOfTrx(trx.ID) == root.ID
 		}
 		if !slices.ContainsFunc(all.Roots, isIt) && len(all.Roots) > 0 {

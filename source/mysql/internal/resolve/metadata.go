@@ -100,6 +100,10 @@ func (r *resolver) listMetadataLocks() *metadataWaits {
 		case r.passedToXA(row, l.owner, len(prepared) > 0):
 			m.addForXA(l, row.Owner, prepared)
 		case l.owner == nil:
+		case len(prepared) > 0 && r.mayHavePassedToXA(row, l.owner):
+			l.certainty = model.Guess(reason.MayBePrepared)
+			m.locks.add(l)
+			m.addForXA(l, row.Owner, prepared)
 		case l.granted:
 			m.locks.add(l)
 		default:

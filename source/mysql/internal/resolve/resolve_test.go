@@ -53,6 +53,19 @@ func TestTheHolderOfAnUnheardOfLockIsFound(t *testing.T) {
 	}
 }
 
+func TestAHolderThatOpensTablesMayItselfWait(t *testing.T) {
+	for state, sure := range map[string]bool{"Opening tables": false, "executing": true} {
+		s := read([]facts.Thread{
+			{Connection: "1", Thread: "10", Command: "Query", State: state, Statement: "INSERT INTO shop.stock SELECT * FROM shop.orders"},
+			{Connection: "2", Thread: "20", Command: "Query", State: "Waiting for table metadata lock", Statement: "LOCK TABLES shop.stock READ"}},
+			facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.SharedWrite, Granted: true, Owner: "10"},
+			facts.MetadataLock{Namespace: "TABLE", Schema: "shop", Name: "stock", Mode: lockmode.ReadOnly, Owner: "20"})
+		if roots := diagnose.Analyze(s, model.DefaultLimits()).Roots; len(roots) != 1 || roots[0].ID != "1" || roots[0].Certainty.IsSure() != sure {
+			t.Errorf("%s: %+v", state, roots)
+		}
+	}
+}
+
 func TestTheStatesOfOtherServersAppliers(t *testing.T) {
 	const worker = "thread/sql/replica_worker"
 	blocked := facts.Thread{Connection: "2", Thread: "20", Name: worker, Command: "Query", State: "Waiting for table metadata lock", Statement: "DELETE FROM shop.stock"}

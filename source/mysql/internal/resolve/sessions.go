@@ -202,6 +202,8 @@ func (r *resolver) goesOn(s *session) bool {
 		return true
 	case s.offList && s.State == "": // only its state shows a wait above InnoDB
 		return false
+	case s.State == "Opening tables": // where a statement that loses a metadata deadlock tries again and again
+		return false
 	case s.State == "User sleep", usesNoTable, s.runsFree:
 		return true
 	case r.Purpose == Paste: // even a plain SELECT can wait for a row, but only in a transaction

@@ -18,9 +18,8 @@ func (s *session) isDetachedXA() bool {
 // 8.0.29 that leaves its connection at XA PREPARE, but the lock is still listed
 // under the connection's thread.
 func (r *resolver) passedToXA(row facts.MetadataLock, owner *session, anyPrepared bool) bool {
-	ofTransaction := row.Granted && (row.Mode == lockmode.SharedRead || row.Mode == lockmode.SharedWrite)
 	switch {
-	case !ofTransaction:
+	case !ofTransaction(row):
 		return false
 	case owner == nil && !anyPrepared && r.server.DataLocks && row.Schema != "performance_schema":
 		return len(ask(r, r.Facts.XARecover, fact.All).Rows) > 0 // InnoDB does not list one that has changed nothing
@@ -37,6 +36,15 @@ func (r *resolver) passedToXA(row facts.MetadataLock, owner *session, anyPrepare
 	preparedSince := slices.ContainsFunc(past, func(e event) bool { return e.Name == "xa_prepare" && e.Errno == 0 && e.EndID+1 >= row.Event })
 	beforeHistory := len(past) > 0 && row.Event < past[0].ID
 	return preparedSince || anyPrepared && beforeHistory && (owner.Trx == nil || owner.historyComplete())
+}
+
+// mayHavePassedToXA is true where only a history could tell the running statement's lock from a prepared transaction's.
+func (r *resolver) mayHavePassedToXA(row facts.MetadataLock, owner *session) bool {
+	return ofTransaction(row) && r.server.DataLocks && owner.Trx == nil && owner.past == nil
+}
+
+func ofTransaction(row facts.MetadataLock) bool {
+	return row.Granted && (row.Mode == lockmode.SharedRead || row.Mode == lockmode.SharedWrite)
 }
 
 // addForXA gives the lock to the prepared transaction that its thread began.
