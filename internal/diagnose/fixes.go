@@ -63,7 +63,7 @@ func (g *Graph) Fixes() []Fix {
 	try := func(mode model.KillMode, targets []string) {
 		targets = slices.SortedFunc(slices.Values(targets), model.CompareIDs)
 		key := string(mode) + strings.Join(targets, " ")
-		if tried[key] {
+		if len(targets) == 0 || tried[key] {
 			return
 		}
 		tried[key] = true

@@ -61,6 +61,22 @@ func simulate(edges map[string][]string, killed string) int {
 	return len(gone) - 1
 }
 
+func TestEveryFixHasATargetHoweverTheQueuesMove(t *testing.T) {
+	for seed := range uint64(500) {
+		s, random := waits(randomEdges(seed)).Snapshot, rand.New(rand.NewPCG(seed, 1))
+		slices.SortFunc(s.Waits, func(a, b model.Wait) int { return model.CompareIDs(a.Waiter, b.Waiter) })
+		s.Queues = []model.Queue{{Handovers: 9}, {Held: 60}}
+		for i := range s.Waits {
+			s.Waits[i].Queue = 1 + random.IntN(4)/3
+		}
+		for _, fix := range Analyze(s, model.DefaultLimits()).Fixes() {
+			if len(fix.Targets) == 0 {
+				t.Fatalf("seed %d: %+v", seed, fix)
+			}
+		}
+	}
+}
+
 func TestGraphProperties(t *testing.T) {
 	for seed := range uint64(3000) {
 		edges := randomEdges(seed)
