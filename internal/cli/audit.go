@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -131,9 +132,12 @@ func readLog(cmd *cobra.Command, a *audit.Audit, path string) error {
 
 const maxSchemaBytes = 64 << 20
 
+// dumpWarning is saved with the dump by 2>&1. An apostrophe in it would open a string that swallows the tables.
+var dumpWarning = regexp.MustCompile(`(?m)^(Warning|mysqldump): .*`)
+
 func readSchema(cmd *cobra.Command, path string, into *catalog.Catalog) error {
 	script, err := readText(cmd, path, maxSchemaBytes, "dump it with --no-data")
-	if into.ApplyScript(script); err == nil && into.Len() == 0 && strings.TrimSpace(script) != "" {
+	if into.ApplyScript(dumpWarning.ReplaceAllString(script, "")); err == nil && into.Len() == 0 && strings.TrimSpace(script) != "" {
 		return fmt.Errorf("%s has no CREATE TABLE; give the plain text of mysqldump --no-data", path)
 	}
 	return err
