@@ -61,7 +61,11 @@ func TestADeadlockIsForeseenAndItsMendedFormIsQuiet(t *testing.T) {
 				t.Errorf("%s: %s", c.Name, score)
 			}
 		}
-		if judged != 3 {
+		want := 3
+		if server.Version == lab.MariaDB { // the foreign key's case is MySQL's alone
+			want = 2
+		}
+		if judged != want {
 			t.Errorf("%d cases were judged", judged)
 		}
 	})
