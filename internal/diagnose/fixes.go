@@ -342,9 +342,9 @@ func (g *Graph) compareFixes(a, b Fix) int {
 	)
 }
 
-// FreesGlobalReadLock is true of a kill that lets a FLUSH TABLES WITH READ LOCK go on, which then stops every write.
-func (g *Graph) FreesGlobalReadLock(mode model.KillMode, targets ...string) bool {
-	return slices.ContainsFunc(g.Freed(mode, targets...), func(id string) bool {
+// FreesGlobalReadLock is true of a fix that lets a FLUSH TABLES WITH READ LOCK go on, which then stops every write.
+func (g *Graph) FreesGlobalReadLock(fix Fix) bool {
+	return slices.ContainsFunc(g.Freed(fix.KillMode(), fix.Targets...), func(id string) bool {
 		return g.Wait(id).Lock.Kind != model.KindRow && g.Session(id).Running().Kind == sqltext.GlobalReadLock
 	})
 }

@@ -279,7 +279,9 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	if g.LeavesTablesFlushed(fix) {
 		summary += " But whoever opens a table of the query in its way will still wait."
 	}
-	summary += thenTheFlush(g, fix.KillMode(), fix.Targets...)
+	if g.FreesGlobalReadLock(fix) {
+		summary += " But the FLUSH then gets its lock, and writes wait for its UNLOCK TABLES."
+	}
 	if fix.RollsBackRows >= model.LargeRows && len(fix.Targets) == 1 && g.Wait(first.ID) == nil {
 		summary += " Let it commit if you can."
 	}
@@ -293,13 +295,6 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 		summary += " The pool will leak again."
 	}
 	return summary
-}
-
-func thenTheFlush(g *diagnose.Graph, mode model.KillMode, targets ...string) string {
-	if !g.FreesGlobalReadLock(mode, targets...) {
-		return ""
-	}
-	return " But the FLUSH then gets its lock, and writes wait for its UNLOCK TABLES."
 }
 
 func withoutKill(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
