@@ -298,3 +298,19 @@ func checkDamaged(t *testing.T, scene printedScene, set []string, first, stride 
 		}
 	}
 }
+
+// At these widths a mail's longest lines end inside the words that mark a wait.
+func TestAStatusInBatchModeSurvivesAMail(t *testing.T) {
+	for _, scene := range printedScenes(t) {
+		if !strings.HasSuffix(scene.Name, "/tabs") {
+			continue
+		}
+		status := scene.Printed["status"]
+		whole := explainPaste(t, status)
+		for _, width := range []int{77, 102, 125} {
+			if a := explainPaste(t, wrap(status, width, asMail)); len(a.Snapshot.Waits) != len(whole.Snapshot.Waits) {
+				t.Errorf("%s at %d has %d of %d waits", scene.Name, width, len(a.Snapshot.Waits), len(whole.Snapshot.Waits))
+			}
+		}
+	}
+}

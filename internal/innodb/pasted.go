@@ -21,7 +21,10 @@ func ParsePasted(heading string, lines []string) (s Status, unreadWaits int) {
 	}
 	list := "\n" + strings.Join(lines, "\n")
 	s.readList(list, true)
-	unreadWaits = max(strings.Count(list, "\nLOCK WAIT "), strings.Count(list, waitHeading))
+	// Wrapping adds and drops spaces, so the signs of a wait are counted without them.
+	squeeze := strings.NewReplacer(" ", "").Replace
+	squeezed := squeeze(list)
+	unreadWaits = max(strings.Count(squeezed, "\nLOCKWAIT"), strings.Count(squeezed, squeeze(waitHeading)))
 	for _, t := range s.Transactions {
 		if t.Wants != nil {
 			unreadWaits--

@@ -3,7 +3,6 @@ package paste
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"locktop/internal/innodb"
 	"locktop/internal/sqltext"
@@ -37,31 +36,22 @@ type statusReader struct {
 	// aside are the lines since then, and statementFrom is where the last statement begins in the list.
 	aside         []string
 	statementFrom int
-	// batch is the text so far, as batch mode prints it on one line that may since have been wrapped.
-	batch      strings.Builder
-	batchWidth int
+	batch         batchText
 }
 
-func (r *statusReader) size() int { return r.bytes + r.batch.Len() }
+func (r *statusReader) size() int { return r.bytes + r.batch.bytes }
 
 var batchSigns = []string{`\n---TRANSACTION `, `INNODB MONITOR OUTPUT\n`, `FOR EACH SESSION:\n`, `\nTrx id counter `}
 
 // line reports whether the line was part of the list.
 func (r *statusReader) line(line string) bool {
-	if r.batch.Len() > 0 && afterResult.MatchString(line) {
+	if r.batch.bytes > 0 && afterResult.MatchString(line) {
 		r.end()
 	}
-	if r.batch.Len() == 0 && !slices.ContainsFunc(batchSigns, func(sign string) bool { return strings.Contains(line, sign) }) {
+	if r.batch.bytes == 0 && !slices.ContainsFunc(batchSigns, func(sign string) bool { return strings.Contains(line, sign) }) {
 		return r.take(line)
 	}
-	r.batch.WriteString(line)
-	// A mail drops the space at which it breaks a line. After two dashes, that space is what begins a comment.
-	length := utf8.RuneCountInString(line)
-	if r.batchWidth = max(r.batchWidth, length); length < r.batchWidth && !strings.HasSuffix(line, " ") && line != "" || strings.HasSuffix(line, " --") {
-		r.batch.WriteByte(' ')
-	}
-	const last = `END OF INNODB MONITOR OUTPUT`
-	if text := r.batch.String(); strings.Contains(text[max(len(text)-len(line)-len(last), 0):], last) {
+	if r.batch.add(line); r.batch.isOver {
 		r.end()
 	}
 	return true
@@ -109,12 +99,11 @@ func (r *statusReader) statementGoesOn(next string) bool {
 
 // end is for the end of the input, and for the start of a table.
 func (r *statusReader) end() {
-	if r.batch.Len() > 0 {
-		for line := range strings.SplitSeq(batchEscapes.Replace(r.batch.String()), "\n") {
+	if r.batch.bytes > 0 {
+		for line := range strings.SplitSeq(r.batch.text(), "\n") {
 			r.take(line)
 		}
-		r.batch.Reset()
-		r.batchWidth = 0
+		r.batch = batchText{}
 	}
 	r.finish(false)
 }
