@@ -47,6 +47,7 @@ func TestTiDBStandIn(t *testing.T) {
 	t.Run("a long queue", func(t *testing.T) { testTiDBLongQueue(t, server) })
 	t.Run("a leftover job", func(t *testing.T) { testTiDBLeftovers(t, server) })
 	t.Run("who holds up a job", func(t *testing.T) { testTiDBJobHolders(t, server) })
+	t.Run("a job at first sight", func(t *testing.T) { testTiDBJobAtFirstSight(t, server) })
 	t.Run("a role", func(t *testing.T) { testTiDBRole(t, server) })
 	t.Run("the line of code", func(t *testing.T) { testTiDBOrigin(t, server) })
 	t.Run("doctor", func(t *testing.T) { testTiDBDoctor(t, server) })

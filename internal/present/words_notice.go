@@ -63,6 +63,7 @@ var noticeWords = wording{
 	reason.MetadataTablesFailed.Code: "cannot read the metadata lock tables: {1}",
 	reason.MetadataTablesDenied.Code: "this account may not read the metadata lock tables",
 	reason.JobWaitsForNobody.Code:    "DDL job {name} on {other}.{table} is {said}, and waits for no transaction",
+	reason.JobMayWait.Code:           "DDL job {name} may wait for a transaction that is not listed, or only be between two steps; look again",
 	reason.NearTokenLimit.Code:       "{name|this node} runs nearly the 1,000 statements that token-limit allows by default",
 	reason.SummariesSlow.Code:        "the statement summaries are slow, so a holder's earlier statements are not known for now",
 	reason.CheckStores.Code:          "Check that every TiKV store is up.",

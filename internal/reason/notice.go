@@ -59,6 +59,7 @@ var (
 	MetadataTablesFailed    = define("metadata-tables-failed")
 	MetadataTablesDenied    = define("metadata-tables-denied")
 	JobWaitsForNobody       = define("job-waits-for-nobody")
+	JobMayWait              = define("job-may-wait")
 	NearTokenLimit          = define("near-token-limit")
 	SummariesSlow           = define("summaries-slow")
 	CheckStores             = define("check-stores")

@@ -54,7 +54,12 @@ func (r *reading) findJobs() {
 	waiting := askUnlessSick(r, r.facts.mdlInfo, everyStore)
 	r.needsJobTables(waiting.Err)
 	submitted := slices.ContainsFunc(r.inOrder(), func(s *session) bool { return s.Time.About() >= settled && s.running().Kind == sqltext.DDL })
-	if !waiting.OK() || len(waiting.Rows) == 0 && !submitted {
+	if !waiting.OK() {
+		return
+	}
+	// A poll that fails forgets this, with all that was seen in the table.
+	watchedFor := r.seenFor("jobs", 0)
+	if len(waiting.Rows) == 0 && !submitted {
 		return
 	}
 	jobs := askUnlessSick(r, r.facts.jobs, everyStore).Rows
@@ -63,10 +68,10 @@ func (r *reading) findJobs() {
 		if at := slices.IndexFunc(jobs, func(j ddlJob) bool { return j.id == info.job }); at >= 0 {
 			job = jobs[at]
 		}
-		r.findJobWait(job, info)
+		r.findJobWait(job, info, watchedFor)
 	}
 	for _, job := range jobs {
-		if r.sessions["job:"+job.id] == nil {
+		if !slices.ContainsFunc(waiting.Rows, func(info mdlInfo) bool { return info.job == job.id }) {
 			r.Notice(model.SectionMetadata, reason.JobWaitsForNobody.With(model.Args{
 				Name: job.id, Other: job.schema, Table: job.table, Said: job.stateWords(),
 			}), model.Reason{})
@@ -74,7 +79,7 @@ func (r *reading) findJobs() {
 	}
 }
 
-func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
+func (r *reading) findJobWait(job ddlJob, step mdlInfo, watchedFor float64) {
 	var users []*session
 	waiter := &session{Session: model.Session{
 		ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: model.SQL(job.query), State: job.stateWords(),
@@ -103,6 +108,10 @@ func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
 		waiter.Time = model.Clocked(0) // it may have spent that time on its backfill
 	}
 	if waiter.Time = model.Clocked(r.seenFor(waiter.ID, waiter.Time.About())); len(holders) == 0 && waiter.Time.About() < settled {
+		isNew := waiter.Time.About() < watchedFor || jobAge > 0 && jobAge < settled
+		if !isNew {
+			r.Add(model.Notice{Section: model.SectionMetadata, Problem: reason.JobMayWait.With(model.Args{Name: job.id}), Blind: true})
+		}
 		return
 	}
 	object := cmp.Or(strings.Trim(job.schema+"."+job.table, "."), "table#"+strings.Join(step.tableIDs, ","))
