@@ -87,13 +87,15 @@ func TestTheServerListsWhatTheFootprintClaims(t *testing.T) {
 		}
 		tr := trialOn(t, server)
 		client := tr.Connect("app")
+		// InnoDB's purge and statistics take locks of their own meanwhile.
+		thread := fmt.Sprintf("PS_THREAD_ID(%v)", client.ID)
 		for range rounds() {
 			f := tr.begin(client)
 			if client.Send(f.Text) == nil {
 				compareRowLocks(t, f, tr.Pairs("SELECT DISTINCT CONCAT_WS(' ', object_name, index_name, lock_mode), '' "+
-					"FROM performance_schema.data_locks WHERE lock_type = 'RECORD'"))
+					"FROM performance_schema.data_locks WHERE lock_type = 'RECORD' AND thread_id = "+thread))
 				compareMetadata(t, f, tr.Pairs("SELECT object_name, MAX(lock_type) FROM performance_schema.metadata_locks "+
-					"WHERE object_schema = 'shop' AND object_type = 'TABLE' GROUP BY 1"))
+					"WHERE object_schema = 'shop' AND object_type = 'TABLE' AND owner_thread_id = "+thread+" GROUP BY 1"))
 			}
 			client.Run("ROLLBACK")
 		}
@@ -128,6 +130,9 @@ func compareRowLocks(t *testing.T, f footprint.Footprint, listed map[string]stri
 
 func compareMetadata(t *testing.T, f footprint.Footprint, listed map[string]string) {
 	t.Helper()
+	if len(listed) == 0 {
+		t.Errorf("%s: the server lists no metadata lock", f.Text)
+	}
 	for table, mode := range listed {
 		covers := func(l footprint.MetadataLock) bool {
 			return l.Name == "shop."+table && (mode != string(lockmode.SharedWrite) || l.Mode == lockmode.SharedWrite)
