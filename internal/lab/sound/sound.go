@@ -55,8 +55,8 @@ func NoSurerReading(all, fewer *diagnose.Graph) error {
 }
 
 func (f *faults) compareReadings(all, fewer *diagnose.Graph) {
-	if s := fewer.Snapshot; s.Coverage == model.Whole && len(s.Waits) < len(all.Snapshot.Waits) {
-		f.add("it has %d of %d waits, and is complete", len(s.Waits), len(all.Snapshot.Waits))
+	if s, want := fewer.Snapshot, inEveryTable(all.Snapshot); s.Coverage == model.Whole && len(s.Waits) < want {
+		f.add("it has %d of %d waits, and is complete", len(s.Waits), want)
 	}
 	for _, root := range fewer.Roots {
 		if !root.Certainty.IsSure() {
@@ -77,6 +77,19 @@ func (f *faults) compareReadings(all, fewer *diagnose.Graph) {
 			f.add("%s is now certain to have locked by %q, and not by %q", root.ID, is.Statement, was.Statement)
 		}
 	}
+}
+
+// inEveryTable counts the waits that any table of a reading must show. If one began during the reading,
+// its tables show different moments, and only the waits that are older than the reading are in all.
+func inEveryTable(s *model.Snapshot) (waits int) {
+	took := s.Cost.Seconds()
+	changed := slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return w.Age.Known() && w.Age.Most() < took })
+	for _, w := range s.Waits {
+		if !changed || w.Age.Least() >= took {
+			waits++
+		}
+	}
+	return waits
 }
 
 // Agrees checks the parts of one answer against each other.
