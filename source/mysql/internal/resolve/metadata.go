@@ -95,15 +95,17 @@ func (r *resolver) listMetadataLocks() *metadataWaits {
 		if l.mode == lockmode.BackupFTWRL1 && l.granted && l.owner != nil && l.owner.Idle {
 			l.mode = lockmode.BackupFTWRL2 // the list misses the upgrade
 		}
-		switch {
-		case l.owner == nil && !ownersListed: // so its thread may well be there
-		case r.passedToXA(row, l.owner, len(prepared) > 0):
+		if l.owner == nil && !ownersListed { // so its thread may well be there
+			continue
+		}
+		switch passed, certainty := r.passedToXA(row, l.owner, len(prepared) > 0); {
+		case passed && certainty.IsSure():
 			m.addForXA(l, row.Owner, prepared)
-		case l.owner == nil:
-		case len(prepared) > 0 && r.mayHavePassedToXA(row, l.owner):
-			l.certainty = model.Guess(reason.MayBePrepared)
+		case passed:
+			l.certainty = certainty
 			m.locks.add(l)
 			m.addForXA(l, row.Owner, prepared)
+		case l.owner == nil:
 		case l.granted:
 			m.locks.add(l)
 		default:

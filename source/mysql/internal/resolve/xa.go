@@ -17,30 +17,34 @@ func (s *session) isDetachedXA() bool {
 // passedToXA reports whether a lock now belongs to a prepared transaction. From
 // 8.0.29 that leaves its connection at XA PREPARE, but the lock is still listed
 // under the connection's thread.
-func (r *resolver) passedToXA(row facts.MetadataLock, owner *session, anyPrepared bool) bool {
+func (r *resolver) passedToXA(row facts.MetadataLock, owner *session, anyPrepared bool) (bool, model.Certainty) {
 	switch {
 	case !ofTransaction(row):
-		return false
+		return false, model.Sure
 	case owner == nil && !anyPrepared && r.server.DataLocks && row.Schema != "performance_schema":
-		return len(ask(r, r.Facts.XARecover, fact.All).Rows) > 0 // InnoDB does not list one that has changed nothing
+		return len(ask(r, r.Facts.XARecover, fact.All).Rows) > 0, model.Sure // InnoDB does not list one that has changed nothing
 	case owner == nil:
-		return anyPrepared
+		return anyPrepared, model.Sure
+	case !r.server.DataLocks, owner.Trx != nil && (owner.Trx.Prepared || !anyPrepared):
+		return false, model.Sure
 	}
-	if !r.server.DataLocks || owner.Trx != nil && (owner.Trx.Prepared || !anyPrepared) {
-		return false
+	r.readHistory([]*session{owner})
+	switch {
+	case owner.past != nil:
+		return owner.preparedAfter(row, anyPrepared), model.Sure
+	case owner.Idle:
+		return anyPrepared && owner.Trx == nil, model.Sure
 	}
-	if r.readHistory([]*session{owner}); owner.past == nil {
-		return anyPrepared && owner.Trx == nil && owner.Idle
-	}
-	past := owner.past.events()
-	preparedSince := slices.ContainsFunc(past, func(e event) bool { return e.Name == "xa_prepare" && e.Errno == 0 && e.EndID+1 >= row.Event })
-	beforeHistory := len(past) > 0 && row.Event < past[0].ID
-	return preparedSince || anyPrepared && beforeHistory && (owner.Trx == nil || owner.historyComplete())
+	// Only a history could tell the running statement's lock from a prepared transaction's.
+	return anyPrepared && owner.Trx == nil, model.Guess(reason.MayBePrepared)
 }
 
-// mayHavePassedToXA is true where only a history could tell the running statement's lock from a prepared transaction's.
-func (r *resolver) mayHavePassedToXA(row facts.MetadataLock, owner *session) bool {
-	return ofTransaction(row) && r.server.DataLocks && owner.Trx == nil && owner.past == nil
+// preparedAfter goes by the connection's history.
+func (s *session) preparedAfter(row facts.MetadataLock, anyPrepared bool) bool {
+	past := s.past.events()
+	preparedSince := slices.ContainsFunc(past, func(e event) bool { return e.Name == "xa_prepare" && e.Errno == 0 && e.EndID+1 >= row.Event })
+	beforeHistory := len(past) > 0 && row.Event < past[0].ID
+	return preparedSince || anyPrepared && beforeHistory && (s.Trx == nil || s.historyComplete())
 }
 
 func ofTransaction(row facts.MetadataLock) bool {
