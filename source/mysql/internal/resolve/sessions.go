@@ -200,9 +200,7 @@ func (r *resolver) goesOn(s *session) bool {
 		return false
 	case s.Idle, s.Role == model.Detached:
 		return true
-	case s.offList && s.State == "": // only its state shows a wait above InnoDB
-		return false
-	case s.State == "Opening tables": // where a statement that loses a metadata deadlock tries again and again
+	case s.stateMayHideWait():
 		return false
 	case s.State == "User sleep", usesNoTable, s.runsFree:
 		return true

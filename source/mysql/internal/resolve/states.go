@@ -63,6 +63,12 @@ func (s *session) namespaceOfState() lockmode.Namespace {
 	return lockmode.Namespace(strings.ToUpper(strings.TrimPrefix(name, "stored ")))
 }
 
+// stateMayHideWait matters because only a state shows a wait above InnoDB. It may not have been read.
+// And a statement that loses a metadata deadlock opens its tables again and again.
+func (s *session) stateMayHideWait() bool {
+	return s.offList && s.State == "" || s.State == "Opening tables"
+}
+
 func (s *session) waitsForOpenTable() bool {
 	return s.waitKind == model.KindFlush || s.waitKind == model.KindTable
 }
