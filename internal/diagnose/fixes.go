@@ -36,6 +36,8 @@ type Fix struct {
 	// LosesBackup is set when it ends a backup, and RetriedBy names a tool that will only send the cancelled statement again.
 	LosesBackup bool
 	RetriedBy   string
+	// FreesGlobalReadLock is set when it lets a FLUSH TABLES WITH READ LOCK go on, which then stops every write.
+	FreesGlobalReadLock bool
 	// Certainty is that of the least sure of its targets.
 	Certainty model.Certainty
 	// OneAtATime is set on a manual fix whose targets include a guess. They are listed the likeliest first.
@@ -224,7 +226,8 @@ func (g *Graph) fixOf(mode model.KillMode, targets []string) Fix {
 			fix.Certainty = fix.Certainty.And(g.Certainty(id))
 		}
 	}
-	fix.Frees = len(g.Freed(mode, targets...))
+	freed := g.Freed(mode, targets...)
+	fix.Frees, fix.FreesGlobalReadLock = len(freed), slices.ContainsFunc(freed, g.wantsGlobalReadLock)
 	if fix.KillMode() != "" {
 		g.weighDoubts(&fix)
 	}
@@ -342,11 +345,8 @@ func (g *Graph) compareFixes(a, b Fix) int {
 	)
 }
 
-// FreesGlobalReadLock is true of a fix that lets a FLUSH TABLES WITH READ LOCK go on, which then stops every write.
-func (g *Graph) FreesGlobalReadLock(fix Fix) bool {
-	return slices.ContainsFunc(g.Freed(fix.KillMode(), fix.Targets...), func(id string) bool {
-		return g.Wait(id).Lock.Kind != model.KindRow && g.Session(id).Running().Kind == sqltext.GlobalReadLock
-	})
+func (g *Graph) wantsGlobalReadLock(id string) bool {
+	return g.Wait(id).Lock.Kind != model.KindRow && g.Session(id).Running().Kind == sqltext.GlobalReadLock
 }
 
 // LeavesTablesFlushed is true of a fix that ends a FLUSH behind a query. Nobody can open that query's tables until it ends, even so.

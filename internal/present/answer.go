@@ -279,7 +279,7 @@ func FixSummary(g *diagnose.Graph, fix diagnose.Fix, killKey string) string {
 	if g.LeavesTablesFlushed(fix) {
 		summary += " But whoever opens a table of the query in its way will still wait."
 	}
-	if g.FreesGlobalReadLock(fix) {
+	if fix.FreesGlobalReadLock {
 		summary += " But the FLUSH then gets its lock, and writes wait for its UNLOCK TABLES."
 	}
 	if fix.RollsBackRows >= model.LargeRows && len(fix.Targets) == 1 && g.Wait(first.ID) == nil {
