@@ -47,8 +47,10 @@ func run(args []string) error {
 		versions = lab.Versions
 	}
 	// Without its driver, innotop starts and shows nothing, which would count against it.
-	if err := lab.InstallPackages("mariadb-client", "libdbd-mariadb-perl", "libterm-readkey-perl"); err != nil {
-		return err
+	if slices.Contains(parts, "client") || slices.Contains(parts, "stalls") && slices.Contains(versions, "5.7") {
+		if err := lab.InstallPackages("mariadb-client", "libdbd-mariadb-perl", "libterm-readkey-perl"); err != nil {
+			return err
+		}
 	}
 	dir, err := os.MkdirTemp("", "locktop-bench")
 	if err != nil {
