@@ -314,3 +314,22 @@ func TestAStatusInBatchModeSurvivesAMail(t *testing.T) {
 		}
 	}
 }
+
+func TestAPasteIsGivenNoStateThatItLacks(t *testing.T) {
+	for _, scene := range printedScenes(t) {
+		if scene.Name != "8.4/metadata/table" {
+			continue
+		}
+		a := explainPaste(t, scene.Printed["sys metadata"])
+		if len(a.Snapshot.Waits) != 3 {
+			t.Error(a.text)
+		}
+		for _, s := range a.Snapshot.Sessions {
+			if s.State != "" {
+				t.Errorf("%s is in the state %q", s.ID, s.State)
+			}
+		}
+		return
+	}
+	t.Error("the scene is missing")
+}

@@ -114,11 +114,14 @@ func (p *pasted) facts(now time.Time) *facts.Facts {
 	}
 	f := facts.New(server, now)
 	f.Threads.Put(fact.All, p.threadRows(), nil)
-	f.Instruments.Put(fact.All, []facts.Instruments{{Metadata: p.metadataKnown && !p.has(paste.MetadataLockInfo), Plugin: p.has(paste.MetadataLockInfo)}}, nil)
-	f.MetadataLocks.Put(fact.All, p.metadata, nil)
-	f.MetadataLockInfo.Put(fact.All, p.metadata, nil)
-	p.putNamedLocks(f)
-	f.Processlist.Put(fact.All, nil, nil)
+	switch {
+	case !p.metadataKnown:
+	case p.has(paste.MetadataLockInfo):
+		f.MetadataLockInfo.Put(fact.All, p.metadata, nil)
+		p.putNamedLocks(f)
+	default:
+		f.MetadataLocks.Put(fact.All, p.metadata, nil)
+	}
 	if p.Status != nil {
 		f.InnoDBStatus.Put("0", []innodb.Status{p.Status.Status}, nil)
 	}

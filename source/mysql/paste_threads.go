@@ -61,7 +61,9 @@ func (t *pastedThread) forgetListing() {
 	t.listed, t.Command, t.State, t.Time, t.Statement, t.Cut = false, "Query", "", model.Interval{}, "", false
 }
 
-func (t *pastedThread) isListedAsWaiting() bool { return t.listed && paste.IsWaitingState(t.State) }
+func (t *pastedThread) isListedAsWaiting() bool {
+	return t.listed && (t.Wants != "" || paste.IsWaitingState(t.State))
+}
 
 // elision may have been wrapped.
 var elision = regexp.MustCompile(`\s*\.\n?\.\n?\.`)
@@ -233,11 +235,6 @@ func (p *pasted) addTableWait(row link.Row) {
 	}
 }
 
-var stateOfNamespace = map[string]string{
-	"GLOBAL": "Waiting for global read lock", "COMMIT": "Waiting for commit lock", "BACKUP LOCK": "Waiting for backup lock", "USER LEVEL LOCK": "User lock",
-}
-
-// waitsFor gives it the state by which the reasoning knows a waiter.
 func (t *pastedThread) waitsFor(namespace string) {
 	if t.isListedAsWaiting() {
 		return
@@ -245,14 +242,16 @@ func (t *pastedThread) waitsFor(namespace string) {
 	if t.listed {
 		t.forgetListing()
 	}
-	t.Command, t.active = "Query", true
-	t.State = cmp.Or(stateOfNamespace[namespace], "Waiting for "+strings.ToLower(namespace)+" metadata lock")
+	t.Command, t.active, t.Wants = "Query", true, lockmode.Namespace(namespace)
+	if !paste.IsWaitingState(t.State) { // it is of another moment
+		t.State = ""
+	}
 }
 
 // putNamedLocks answers as IS_USED_LOCK would, from the plugin's rows, which have the name in the schema's place.
 func (p *pasted) putNamedLocks(f *facts.Facts) {
 	for _, lock := range p.metadata {
-		if lock.Namespace == "USER LEVEL LOCK" && p.has(paste.MetadataLockInfo) {
+		if lock.Namespace == "USER LEVEL LOCK" {
 			f.NamedLocks.Put(lock.Schema, []string{lock.Owner}, nil)
 		}
 	}

@@ -64,6 +64,8 @@ type Thread struct {
 	Unlisted, Unnamed bool
 	// RunsFree is set where a paste shows it in InnoDB, and waiting for no row.
 	RunsFree bool
+	// Wants is the family of a metadata lock that a paste lists it as waiting for, where its state is not there to say so.
+	Wants lockmode.Namespace `json:",omitempty"`
 	// Memory is the bytes that the connection has taken, on MariaDB.
 	Memory int64 `json:",omitempty"`
 }

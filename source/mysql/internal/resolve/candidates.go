@@ -17,10 +17,13 @@ import (
 // contended is each object that a waiter may want, with the longest wait for it.
 func (m *metadataWaits) contended(waiters []*session) (objects []object, waited map[object]model.Interval) {
 	waited = map[object]model.Interval{}
-	type likeness struct{ statement, state string }
+	type likeness struct {
+		statement model.SQL
+		space     lockmode.Namespace
+	}
 	seen := map[likeness]bool{}
 	for _, s := range waiters {
-		if key := (likeness{string(s.Statement), s.State}); !seen[key] {
+		if key := (likeness{s.Statement, s.waitSpace}); !seen[key] {
 			seen[key] = true
 			locks, possible := m.alternatives(s)
 			for _, i := range possible {
@@ -164,7 +167,7 @@ func (r *resolver) possibleLockTablesHolders(o object, waited model.Interval) (l
 func (r *resolver) isWantedExclusively(o object) bool {
 	return r.count(func(s *session) bool {
 		kind := sqltext.Other
-		if s.waitsForMetadata() && s.namespaceOfState() == o.namespace {
+		if s.waitsForMetadata() && s.waitSpace == o.namespace {
 			kind = r.running(s).Kind
 		}
 		return kind == sqltext.GlobalReadLock || kind == sqltext.SetReadOnly || kind == sqltext.BackupLock || kind == sqltext.BackupStage
@@ -250,7 +253,7 @@ func (m *metadataWaits) lastResort(request metadataLock) []metadataLock {
 	s := request.owner
 	var waited model.Interval
 	for _, other := range m.all {
-		if other.State == s.State && m.requests[other].object == request.object {
+		if other.waitKind == s.waitKind && m.requests[other].object == request.object {
 			waited = model.Longer(waited, other.Time)
 		}
 	}
@@ -269,7 +272,7 @@ func (m *metadataWaits) lastResort(request metadataLock) []metadataLock {
 		}
 	}
 	return slices.DeleteFunc(candidates, func(l metadataLock) bool {
-		return l.owner.State == s.State && m.requests[l.owner].object == request.object
+		return l.owner.waitKind == s.waitKind && m.requests[l.owner].object == request.object
 	})
 }
 

@@ -71,10 +71,10 @@ func (r *resolver) listMetadataLocks() *metadataWaits {
 	byOwner, ownersListed := r.byThread, r.threadsRead
 	switch on := r.readInstruments(r.Purpose != Sample || r.next.instruments == nil); {
 	case r.mustAsk():
-	case on.Plugin: // MariaDB's performance_schema shows LOCK TABLES in the wrong mode
+	case on.Plugin, r.Facts.MetadataLockInfo.Replies[fact.All].OK(): // MariaDB's performance_schema shows LOCK TABLES in the wrong mode
 		reply, byOwner, ownersListed = ask(r, r.Facts.MetadataLockInfo, fact.All), r.sessions, true
 		r.Failed(reply.Err, model.SectionMetadata, reason.MetadataLockInfo, needProcess)
-	case on.Metadata:
+	case on.Metadata, r.Facts.MetadataLocks.Replies[fact.All].OK(): // a paste has the list, and not the setting
 		reply = ask(r, r.Facts.MetadataLocks, fact.All)
 		r.Failed(reply.Err, model.SectionMetadata, reason.MetadataLocks, needPerformanceSchema)
 		m.requestsListed = reply.OK()

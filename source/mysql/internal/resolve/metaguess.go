@@ -32,12 +32,12 @@ func (m *metadataWaits) infer(waiters []*session) {
 	// Thousands can wait alike, with as many to suspect.
 	type likeness struct {
 		lockKey
-		state string
+		kind model.Kind
 	}
 	suspects := map[likeness][]metadataLock{}
 	for _, s := range m.placeAndBlock(waiters) {
 		request := m.requests[s]
-		key := likeness{lockKey{object: request.object, mode: request.mode}, s.State}
+		key := likeness{lockKey{object: request.object, mode: request.mode}, s.waitKind}
 		if _, known := suspects[key]; !known {
 			suspects[key] = first(slices.SortedStableFunc(slices.Values(m.lastResort(request)), likeliestFirst), 2*mostBlockers+1)
 		}
@@ -123,7 +123,7 @@ func (m *metadataWaits) alternatives(s *session) (locks []metadataLock, possible
 	if request, listed := m.requests[s]; listed && request.certainty.IsSure() {
 		return []metadataLock{request}, []int{0}
 	}
-	space, st := s.namespaceOfState(), m.running(s)
+	space, st := s.waitSpace, m.running(s)
 	for _, l := range m.locksTakenBy(st) {
 		locks = append(locks, m.onEachObject(l, st.Database)...)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"locktop/internal/link"
+	"locktop/internal/lockmode"
 	"locktop/internal/reason"
 	"locktop/internal/sqltext"
 	"locktop/model"
@@ -20,8 +21,9 @@ type session struct {
 	thread string
 	// memory is in bytes, where the server says.
 	memory int64
-	// waitKind is what its state says that it waits for, above InnoDB.
-	waitKind model.Kind
+	// waitKind and waitSpace are what it waits for, above InnoDB.
+	waitKind  model.Kind
+	waitSpace lockmode.Namespace
 	// dumpsLog is set on a source's thread that sends a replica its log, and receivesLog on the replica's.
 	dumpsLog, receivesLog bool
 	// executes is set while it runs a binary prepared statement, whose text may not be known.
@@ -139,7 +141,8 @@ func (r *resolver) mergeThreads(threads, processlist []facts.Thread) []facts.Thr
 const eventWorker = "thread/sql/event_worker"
 
 func sessionOf(t facts.Thread) session {
-	s := session{thread: t.Thread, executes: t.Command == "Execute", killed: t.Command == "Killed", memory: t.Memory, waitKind: kindOfState(t.State)}
+	s := session{thread: t.Thread, executes: t.Command == "Execute", killed: t.Command == "Killed", memory: t.Memory}
+	s.waitKind, s.waitSpace = waitOf(t)
 	s.Session = model.Session{ID: t.Connection, User: t.User, Host: t.Host, Port: t.Port, DB: t.DB, Time: t.Time, StatementID: t.QueryID}
 	if s.offList, s.runsFree = t.Unlisted, t.RunsFree; t.Unnamed {
 		s.Role = model.Unnamed

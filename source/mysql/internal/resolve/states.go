@@ -1,10 +1,12 @@
 package resolve
 
 import (
+	"cmp"
 	"strings"
 
 	"locktop/internal/lockmode"
 	"locktop/model"
+	"locktop/source/mysql/internal/facts"
 )
 
 // MariaDB runs one FLUSH TABLES WITH READ LOCK at a time. That first waits for the parallel appliers to finish, and lets none begin.
@@ -45,22 +47,36 @@ func kindOfState(state string) model.Kind {
 	return model.KindMetadata
 }
 
-// namespaceOfState is the family of the lock that the session waits for.
-func (s *session) namespaceOfState() lockmode.Namespace {
+// waitOf is what a thread waits for above InnoDB, if anything. Only a metadata lock has a family.
+func waitOf(t facts.Thread) (model.Kind, lockmode.Namespace) {
 	switch {
-	case s.State == behindBinlogLock:
-		return lockmode.BinlogSpace
-	case s.State == behindAnotherFlush, s.State == pausedApplier, s.waitKind == model.KindBackup:
-		return lockmode.BackupSpace
-	case s.waitKind == model.KindGlobal:
-		return lockmode.GlobalSpace
-	case s.waitKind == model.KindCommit:
-		return lockmode.CommitSpace
-	case s.State == "User lock":
-		return lockmode.UserLockSpace
+	case strings.Contains(string(t.Wants), "BACKUP"): // Percona has names of its own for it
+		return model.KindBackup, lockmode.BackupSpace
+	case t.Wants != "":
+		return cmp.Or(kindOfNamespace[t.Wants], model.KindMetadata), t.Wants
 	}
-	name := strings.TrimSuffix(strings.TrimSuffix(s.State[len("Waiting for "):], " lock"), " metadata")
-	return lockmode.Namespace(strings.ToUpper(strings.TrimPrefix(name, "stored ")))
+	switch kind := kindOfState(t.State); {
+	case kind == "", kind == model.KindFlush, kind == model.KindTable:
+		return kind, ""
+	case t.State == behindBinlogLock:
+		return kind, lockmode.BinlogSpace
+	case t.State == behindAnotherFlush, t.State == pausedApplier, kind == model.KindBackup:
+		return kind, lockmode.BackupSpace
+	case kind == model.KindGlobal:
+		return kind, lockmode.GlobalSpace
+	case kind == model.KindCommit:
+		return kind, lockmode.CommitSpace
+	case t.State == "User lock":
+		return kind, lockmode.UserLockSpace
+	default:
+		name := strings.TrimSuffix(strings.TrimSuffix(t.State[len("Waiting for "):], " lock"), " metadata")
+		return kind, lockmode.Namespace(strings.ToUpper(strings.TrimPrefix(name, "stored ")))
+	}
+}
+
+var kindOfNamespace = map[lockmode.Namespace]model.Kind{
+	lockmode.GlobalSpace: model.KindGlobal, lockmode.CommitSpace: model.KindCommit,
+	lockmode.UserLockSpace: model.KindNamed, lockmode.ServiceSpace: model.KindNamed,
 }
 
 // stateMayHideWait matters because only a state shows a wait above InnoDB. It may not have been read.
