@@ -333,3 +333,42 @@ func TestAPasteIsGivenNoStateThatItLacks(t *testing.T) {
 	}
 	t.Error("the scene is missing")
 }
+
+func TestWhatFollowsAStatusThatIsCutShortDoesNotChangeIt(t *testing.T) {
+	for _, scene := range printedScenes(t) {
+		if !strings.HasSuffix(scene.Name, "/queue/tabs") {
+			continue
+		}
+		status, _, _ := strings.Cut(scene.Printed["status"], "FILE I/O")
+		for _, after := range []string{strings.Repeat("That is all I could copy. ", 9), strings.Repeat("Thanks\n", 300)} {
+			if a := explainPaste(t, wrap(status, 90, anywhere)+after); len(a.Snapshot.Waits) != 4 {
+				t.Errorf("%s before %.20q: %s", scene.Name, after, a.Headline().Text)
+			}
+		}
+	}
+}
+
+func TestOneBreakInAStatusLeaksNothing(t *testing.T) {
+	for _, scene := range printedScenes(t) {
+		if !strings.HasSuffix(scene.Name, "/queue/tabs") {
+			continue
+		}
+		status := scene.Printed["status"]
+		for _, mark := range regexp.MustCompile(`-- ZZ|\\'ZZ`).FindAllStringIndex(status, -1) {
+			// The first break makes the line with the mark a short one.
+			at := mark[0] + 1
+			text := status[:at-20] + "\n" + status[at-20:at] + "\n" + status[at:]
+			if fault := explainPaste(t, text).faultOf(text, scene.Root); fault != "" {
+				t.Errorf("%s at %d: %s", scene.Name, at, fault)
+			}
+		}
+	}
+}
+
+func TestTheNameOfALockIsHiddenWithoutItsType(t *testing.T) {
+	const rows = "OBJECT_NAME\tLOCK_TYPE\tLOCK_STATUS\tOWNER_THREAD_ID\n%[1]s\t%[2]s\tGRANTED\t52\n%[1]s\tEXCLUSIVE\tPENDING\t53\n"
+	if a := explainPaste(t, fmt.Sprintf(rows, "ZZname", "EXCLUSIVE")); len(a.Snapshot.Waits) != 1 || leaked.MatchString(a.text+a.output) {
+		t.Error(a.text)
+	}
+	labtest.Contains(t, explainPaste(t, fmt.Sprintf(rows, "orders", "SHARED_READ")).text, "orders")
+}

@@ -27,22 +27,40 @@ func (b *batchText) add(part string) {
 
 // text joins the parts, and puts back the space that a mail or a terminal drops at a break.
 func (b *batchText) text() string {
-	lengths := make([]int, len(b.parts))
-	for i, part := range b.parts {
-		lengths[i] = utf8.RuneCountInString(part)
-	}
-	sorted := slices.Sorted(slices.Values(lengths))
-	width := sorted[len(sorted)-1]
-	// A terminal fills most of its lines. A mail breaks between words, unless one word is the whole line.
-	breaksWords := sorted[len(sorted)/2] == width
+	width, breaksWords := b.wrapping()
 	var whole strings.Builder
 	for i, part := range b.parts {
 		whole.WriteString(part)
-		inWord := lengths[i] == width && (breaksWords || !strings.Contains(part, " "))
+		inWord := utf8.RuneCountInString(part) == width && (breaksWords || !strings.Contains(part, " "))
+		inWord = inWord || i+1 < len(b.parts) && splitsMark(part, b.parts[i+1])
 		// After two dashes, the space is what begins a comment.
 		if !inWord && !strings.HasSuffix(part, " ") || strings.HasSuffix(part, " --") {
 			whole.WriteByte(' ')
 		}
 	}
 	return batchEscapes.Replace(whole.String())
+}
+
+// wrapping goes by the parts before the last with an escaped line end. A status that is cut short can be followed by any text.
+func (b *batchText) wrapping() (width int, breaksWords bool) {
+	var lengths []int
+	own := 0
+	for i, part := range b.parts {
+		lengths = append(lengths, utf8.RuneCountInString(part))
+		if strings.Contains(part, `\n`) {
+			own = i
+		}
+	}
+	lengths = lengths[:max(own, 1)]
+	slices.Sort(lengths)
+	width = lengths[len(lengths)-1]
+	// A terminal fills most of its lines. A mail breaks between words, unless one word is the whole line.
+	return width, lengths[len(lengths)/2] == width
+}
+
+// splitsMark is true of a break inside an escape or the start of a comment, where a space would lay bare what --redact hides.
+func splitsMark(part, next string) bool {
+	backslashes := len(part) - len(strings.TrimRight(part, `\`))
+	pair := part[len(part)-1:] + next[:1]
+	return backslashes%2 == 1 || pair == "--" || pair == "/*" || pair == `\'` || pair == `\"`
 }

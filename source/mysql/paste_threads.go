@@ -163,7 +163,7 @@ func (p *pasted) readMetadataLocks() {
 	background := p.backgroundThreads()
 	p.Each(paste.MetadataLocks, func(row link.Row) {
 		lock := scanMetadataLock(row)
-		if lock.Namespace = cmp.Or(lock.Namespace, "TABLE"); lock.Schema == "performance_schema" || !lock.Granted && row.Text("lock_status") != "PENDING" {
+		if lock.Schema == "performance_schema" || !lock.Granted && row.Text("lock_status") != "PENDING" {
 			return
 		}
 		if !lock.Granted && background[lock.Owner] {
@@ -183,11 +183,30 @@ func (p *pasted) readMetadataLocks() {
 		byThread[id] = p.thread("thread:" + id)
 		byThread[id].Thread.Thread = id
 	}
+	fillInNamespaces(locks)
 	p.metadata, p.metadataKnown = locks, true
 	p.requireColumns(model.KindMetadata, paste.MetadataLocks, "object_type", "object_schema")
 	for _, lock := range locks {
 		if !lock.Granted {
 			byThread[lock.Owner].waitsFor(lock.Namespace)
+		}
+	}
+}
+
+// fillInNamespaces is for a list without object_type. GET_LOCK's name is a value, which --redact must hide.
+// Such a lock has no schema, and is only ever exclusive.
+func fillInNamespaces(locks []facts.MetadataLock) {
+	isTable := map[string]bool{}
+	for _, lock := range locks {
+		isTable[lock.Name] = isTable[lock.Name] || lock.Name == "" || lock.Schema == "" && lock.Mode != lockmode.Exclusive && lock.Mode != ""
+	}
+	for i, lock := range locks {
+		switch {
+		case lock.Namespace != "":
+		case lock.Schema != "" || isTable[lock.Name]:
+			locks[i].Namespace = string(lockmode.TableSpace)
+		default:
+			locks[i].Namespace = string(lockmode.UserLockSpace)
 		}
 	}
 }
