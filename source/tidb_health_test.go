@@ -11,6 +11,7 @@ import (
 	"locktop/internal/lab/labtest"
 	"locktop/internal/present"
 	"locktop/model"
+	"locktop/source"
 )
 
 // This one mostly waits, so it has a server of its own.
@@ -215,16 +216,17 @@ func testTiDBJobHolders(t *testing.T, server *lab.Server) {
 	}
 }
 
-// Each job is listed for a moment at each step, so only an earlier poll tells a new step from one that is stuck.
+// Each job is listed for a moment at each step, so one poll cannot tell a step that passes from one that is stuck.
 func testTiDBJobAtFirstSight(t *testing.T, server *lab.Server) {
 	cluster := faketidb.New(t, server, "8.5", faketidb.Behaviour{})
 	watching := open(t, cluster.Settings)
 	look(t, watching)
 	cluster.Job(118)
-	if g := look(t, watching); g.Snapshot.Coverage != model.Whole || len(g.Snapshot.Waits) > 0 {
-		t.Errorf("a step that has only just begun:\n%s", dump(g))
-	}
-	if g := look(t, open(t, cluster.Settings)); g.Snapshot.Coverage == model.Whole || strings.Contains(dump(g), "waits for no transaction") {
-		t.Errorf("a step that was there at the first poll:\n%s", dump(g))
+	for _, live := range []source.Live{watching, open(t, cluster.Settings)} {
+		g := look(t, live)
+		if g.Snapshot.Coverage != model.Partial || len(g.Snapshot.Waits) > 0 || strings.Contains(dump(g), "waits for no transaction") {
+			t.Error(dump(g))
+		}
+		labtest.Contains(t, dump(g), "DDL job 118 may wait")
 	}
 }

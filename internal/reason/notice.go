@@ -60,6 +60,7 @@ var (
 	MetadataTablesDenied    = define("metadata-tables-denied")
 	JobWaitsForNobody       = define("job-waits-for-nobody")
 	JobMayWait              = define("job-may-wait")
+	LookAgain               = define("look-again")
 	NearTokenLimit          = define("near-token-limit")
 	SummariesSlow           = define("summaries-slow")
 	CheckStores             = define("check-stores")

@@ -54,12 +54,7 @@ func (r *reading) findJobs() {
 	waiting := askUnlessSick(r, r.facts.mdlInfo, everyStore)
 	r.needsJobTables(waiting.Err)
 	submitted := slices.ContainsFunc(r.inOrder(), func(s *session) bool { return s.Time.About() >= settled && s.running().Kind == sqltext.DDL })
-	if !waiting.OK() {
-		return
-	}
-	// A poll that fails forgets this, with all that was seen in the table.
-	watchedFor := r.seenFor("jobs", 0)
-	if len(waiting.Rows) == 0 && !submitted {
+	if !waiting.OK() || len(waiting.Rows) == 0 && !submitted {
 		return
 	}
 	jobs := askUnlessSick(r, r.facts.jobs, everyStore).Rows
@@ -68,7 +63,7 @@ func (r *reading) findJobs() {
 		if at := slices.IndexFunc(jobs, func(j ddlJob) bool { return j.id == info.job }); at >= 0 {
 			job = jobs[at]
 		}
-		r.findJobWait(job, info, watchedFor)
+		r.findJobWait(job, info)
 	}
 	for _, job := range jobs {
 		if !slices.ContainsFunc(waiting.Rows, func(info mdlInfo) bool { return info.job == job.id }) {
@@ -79,7 +74,7 @@ func (r *reading) findJobs() {
 	}
 }
 
-func (r *reading) findJobWait(job ddlJob, step mdlInfo, watchedFor float64) {
+func (r *reading) findJobWait(job ddlJob, step mdlInfo) {
 	var users []*session
 	waiter := &session{Session: model.Session{
 		ID: "job:" + job.id, Role: model.Job, DB: job.schema, Statement: model.SQL(job.query), State: job.stateWords(),
@@ -108,9 +103,10 @@ func (r *reading) findJobWait(job ddlJob, step mdlInfo, watchedFor float64) {
 		waiter.Time = model.Clocked(0) // it may have spent that time on its backfill
 	}
 	if waiter.Time = model.Clocked(r.seenFor(waiter.ID, waiter.Time.About())); len(holders) == 0 && waiter.Time.About() < settled {
-		isNew := waiter.Time.About() < watchedFor || jobAge > 0 && jobAge < settled
-		if !isNew {
-			r.Add(model.Notice{Section: model.SectionMetadata, Problem: reason.JobMayWait.With(model.Args{Name: job.id}), Blind: true})
+		// Only a later poll can tell a step that passes from one that is stuck, unless the whole job is young.
+		if jobAge == 0 || jobAge >= settled {
+			r.MissesWaiters = true
+			r.Notice(model.SectionMetadata, reason.JobMayWait.With(model.Args{Name: job.id}), reason.LookAgain)
 		}
 		return
 	}
