@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"hash/crc32"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -18,8 +19,15 @@ import (
 )
 
 // The usual run takes one table from each short tape, by a seed. The matrix takes each in turn from them all.
+// On these tapes a wait began or ended between two statements of one poll, so that their tables rightly differ.
+var changesWithinAPoll = []string{"8.0/killed-then-short-waits", "8.4/quick-transactions", "mariadb/quick-transactions"}
+
 func TestLessEvidenceIsNeverMoreSure(t *testing.T) {
 	each(t, func(t *testing.T, server string, one *tape.Tape) {
+		expected := sound.AllWaits
+		if slices.Contains(changesWithinAPoll, server+"/"+one.Name) {
+			expected = sound.LastingWaits
+		}
 		random := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(server+one.Name))), 0))
 		kinds := one.Kinds()
 		if at := random.IntN(len(kinds)); !labtest.Full() {
@@ -33,7 +41,7 @@ func TestLessEvidenceIsNeverMoreSure(t *testing.T) {
 				var err error
 				synctest.Test(t, func(t *testing.T) { less, err = tape.Play(t.Context(), one.Without(kind, fails)) })
 				labtest.Check(t, err)
-				if err := sound.NoSurer(tell(t, one).Played, less); err != nil {
+				if err := sound.NoSurer(tell(t, one).Played, less, expected); err != nil {
 					t.Errorf("without %s %s: %.300s", name, kind[max(len(kind)-70, 0):], err)
 				}
 			}

@@ -21,7 +21,8 @@ type faults []error
 func (f *faults) add(format string, args ...any) { *f = append(*f, fmt.Errorf(format, args...)) }
 
 // NoSurer compares what locktop made of a tape with what it made of less of it. Each answer must stay, or become less sure.
-func NoSurer(whole, less tape.Played) error {
+// The function says how many of a reading's waits must be found without a table.
+func NoSurer(whole, less tape.Played, expected func(*model.Snapshot) int) error {
 	var f faults
 	for _, mark := range whole.Memory.Marks() {
 		all, err := whole.Memory.Reading(mark.Seq)
@@ -29,7 +30,7 @@ func NoSurer(whole, less tape.Played) error {
 		if err := errors.Join(err, alsoErr); err != nil {
 			return err
 		}
-		f.compareReadings(diagnose.Analyze(all, model.DefaultLimits()), diagnose.Analyze(fewer, model.DefaultLimits()))
+		f.compareReadings(diagnose.Analyze(all, model.DefaultLimits()), diagnose.Analyze(fewer, model.DefaultLimits()), expected(all))
 	}
 	for i, fewer := range less.Holders[:min(len(less.Holders), len(whole.Holders))] {
 		if len(fewer.Holders) == 0 && fewer.Coverage == model.Whole && len(whole.Holders[i].Holders) > 0 {
@@ -50,13 +51,13 @@ func NoSurer(whole, less tape.Played) error {
 // NoSurerReading compares two readings of one state of a server, of which the second had less to go by.
 func NoSurerReading(all, fewer *diagnose.Graph) error {
 	var f faults
-	f.compareReadings(all, fewer)
+	f.compareReadings(all, fewer, AllWaits(all.Snapshot))
 	return errors.Join(f...)
 }
 
-func (f *faults) compareReadings(all, fewer *diagnose.Graph) {
-	if s, want := fewer.Snapshot, inEveryTable(all.Snapshot); s.Coverage == model.Whole && len(s.Waits) < want {
-		f.add("it has %d of %d waits, and is complete", len(s.Waits), want)
+func (f *faults) compareReadings(all, fewer *diagnose.Graph, waits int) {
+	if s := fewer.Snapshot; s.Coverage == model.Whole && len(s.Waits) < waits {
+		f.add("it has %d of %d waits, and is complete", len(s.Waits), waits)
 	}
 	for _, root := range fewer.Roots {
 		if !root.Certainty.IsSure() {
@@ -79,9 +80,12 @@ func (f *faults) compareReadings(all, fewer *diagnose.Graph) {
 	}
 }
 
-// inEveryTable counts the waits that any table of a reading must show. If one began during the reading,
+// AllWaits counts a reading's waits.
+func AllWaits(s *model.Snapshot) int { return len(s.Waits) }
+
+// LastingWaits counts those that any table of a reading must show. If one began during the reading,
 // its tables show different moments, and only the waits that are older than the reading are in all.
-func inEveryTable(s *model.Snapshot) (waits int) {
+func LastingWaits(s *model.Snapshot) (waits int) {
 	took := s.Cost.Seconds()
 	changed := slices.ContainsFunc(s.Waits, func(w model.Wait) bool { return w.Age.Known() && w.Age.Most() < took })
 	for _, w := range s.Waits {

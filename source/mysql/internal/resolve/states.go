@@ -79,8 +79,8 @@ var kindOfNamespace = map[lockmode.Namespace]model.Kind{
 	lockmode.UserLockSpace: model.KindNamed, lockmode.ServiceSpace: model.KindNamed,
 }
 
-// stateMayHideWait matters because only a state shows a wait above InnoDB. It may not have been read.
-// And a statement that loses a metadata deadlock opens its tables again and again.
+// stateMayHideWait is true if its state does not rule out a wait above InnoDB, which nothing else shows.
+// A paste may lack the state. And a statement that loses a metadata deadlock opens its tables again and again.
 func (s *session) stateMayHideWait() bool {
 	return s.offList && s.State == "" || s.State == "Opening tables"
 }
