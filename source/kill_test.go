@@ -172,29 +172,25 @@ func TestAHolderThatLetsGoIsSpared(t *testing.T) {
 	})
 }
 
-func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
+// How long a rollback lasts depends on the machine, so what is said meanwhile is tested on the slow-rollback tapes.
+func TestAKillIsNotOverUntilItsRollbackIs(t *testing.T) {
 	labtest.Each(t, labtest.Usually(lab.MariaDB), nil, func(t *testing.T, server *lab.Server) {
 		stage, truth := labtest.Play(t, server, "million-rows")
 		live := open(t, server.Settings())
 		target := look(t, live).Target(truth.Roots[0])
-		kill(t, live, target, model.KillConnection, model.RollingBack, "rows left to undo, about")
-		for estimated := false; ; lab.RefreshTrx() {
-			g := look(t, live)
-			if outcome, _ := killing.OutcomeOf(target, g.Snapshot, model.KillConnection); outcome == model.Gone {
-				stage.Until("the waiter to finish", func() bool { return stage.Connections("info LIKE 'UPDATE%'") == 0 })
-				if !estimated {
-					t.Error("it has gone, and no reading gave an estimate")
-				}
-				return
-			}
-			if len(g.Roots) == 0 || !g.Session(g.Roots[0].ID).Trx.RollingBack { // its last moments
-				continue
-			}
-			if root := g.Roots[0]; root.Cause.Code != "rolling-back" || !strings.HasPrefix(present.Say(root.Cause.Now), "Wait") || killing.Protected(g.Session(root.ID)).IsZero() {
-				t.Fatalf("%+v", root)
-			}
-			estimated = estimated || strings.Contains(present.Say(g.Roots[0].Cause.Summary), "about")
+		outcome, detail := killOne(t, live, target, model.KillConnection)
+		if outcome == model.Refused {
+			t.Fatal(detail)
 		}
+		stage.Until("the kill to be over", func() bool {
+			if outcome != model.Gone {
+				lab.RefreshTrx()
+				outcome, _ = killing.OutcomeOf(target, look(t, live).Snapshot, model.KillConnection)
+			}
+			return outcome == model.Gone
+		})
+		labtest.Lacks(t, stage.Status(), "ROLLING BACK")
+		stage.Until("the waiter to finish", func() bool { return stage.Connections("info LIKE 'UPDATE%'") == 0 })
 	})
 }
 

@@ -59,7 +59,9 @@ func All() []Incident {
 			st.chronic(0)
 			return Truth{}
 		}},
-		{"million-rows", "a transaction has made two million changes, so a kill means a slow rollback", innoDBOnly, (*Stage).MillionRows},
+		{"million-rows", "a transaction has made two million changes, so a kill means a slow rollback", innoDBOnly, func(st *Stage) Truth {
+			return st.ManyChanges(2)
+		}},
 		{"flash-sale", "150 connections queue on one row, and the queue keeps moving", innoDBOnly, func(st *Stage) Truth { return st.FlashSale(150) }},
 		{"backlog", "344 checkouts wait behind an idle holder, and drain at 150 ms each once it has gone", innoDBOnly, func(st *Stage) Truth {
 			return st.Backlog(344, 150*time.Millisecond)

@@ -44,11 +44,11 @@ func (st *Stage) AmongIdle(n int) Truth {
 	return st.HotRow(10)
 }
 
-// MillionRows leaves a transaction whose rollback takes many seconds, and one waiter.
-func (st *Stage) MillionRows() Truth {
+// ManyChanges leaves a transaction that has made so many million changes, and one waiter.
+func (st *Stage) ManyChanges(millions int) Truth {
 	st.Do("CREATE TABLE shop.ledger (id INT PRIMARY KEY, amount INT NOT NULL)", "INSERT INTO shop.ledger SELECT n + 1, 0 FROM "+Numbers(5)+" ORDER BY n")
 	holder := st.Connect("batch", "BEGIN")
-	for range 20 { // a fast machine undoes one million within the two seconds for which a kill is followed
+	for range 10 * millions {
 		holder.Run("UPDATE ledger SET amount = amount + 1")
 	}
 	st.Connect("app").Block("UPDATE ledger SET amount = 0 WHERE id = 1")

@@ -169,6 +169,16 @@ var Stories = []Story{
 		watchFor(w, 8*time.Second)
 		return Truth{Roots: ids(holder)}, m
 	}},
+	{"slow-rollback", families, false, func(st *Stage, w Watcher) (Truth, Measured) {
+		truth := st.ManyChanges(20)
+		watchFor(w, 3*time.Second)
+		w.Kill(model.KillConnection, truth.Roots...)
+		for len(w.Look().Waits) > 0 {
+			continue
+		}
+		watchFor(w, 2*time.Second)
+		return truth, Measured{}
+	}},
 	{"commits-as-another-is-killed", families, false, func(st *Stage, w Watcher) (Truth, Measured) {
 		holder := st.Connect("batch", "BEGIN", Sell)
 		other := st.Connect("report").Block("SELECT SLEEP(3600)")

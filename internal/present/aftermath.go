@@ -39,7 +39,7 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 	case v.Result == timeline.Held && (len(s.Waits) > 0 || a.Moving()):
 		return Good.Span(name + " ended the stall. Short waits remain.")
 	case v.Result == timeline.Held && s.Coverage == model.Whole:
-		return Good.Span(fmt.Sprintf("%s has held for %s.", name, words.Span(math.Ceil(s.TakenAt.Sub(v.Kills[0].At).Seconds()))))
+		return Good.Span(fmt.Sprintf("%s has held for %s.", name, words.Span(math.Ceil(s.TakenAt.Sub(v.Since).Seconds()))))
 	case v.Result == timeline.Futile:
 		return Bad.Span(name + " has had no effect: it still holds the lock.")
 	case v.Result == timeline.StoodAgain && len(s.Waits) == 0:

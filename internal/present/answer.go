@@ -120,7 +120,9 @@ func stalled(stall *model.PastStall) string {
 	if !stall.Certainty.IsSure() {
 		behind = "probably behind "
 	}
-	ago := words.Span(max(math.Round(stall.Ago), 1))
+	// It ended between two readings, so its end is as open as its length.
+	earliest := stall.Ago + stall.Lasted.Most() - stall.Lasted.Least()
+	ago := Time(model.Between(max(math.Round(stall.Ago), 1), max(math.Round(earliest), 1)))
 	text := fmt.Sprintf("%d waited for %s, until %s ago, %s%s", stall.Waiters, fineTime(stall.Lasted), ago, behind, Who(&stall.Holder))
 	if stall.HolderStays {
 		return "Nobody waits now, but " + text + "; its transaction is still open"

@@ -2,11 +2,13 @@ package tapes
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"locktop/internal/diagnose"
+	"locktop/internal/killing"
 	"locktop/internal/lab"
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/tape"
@@ -114,6 +116,39 @@ func TestAKillHasOneVerdict(t *testing.T) {
 			t.Errorf("nobody killed the holder. The ticket guesses so: %t\n%s%s", guessed, list, page)
 		}
 	}, "commits-as-another-is-killed")
+}
+
+func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
+	each(t, func(t *testing.T, _ string, one *tape.Tape) {
+		told := tell(t, one)
+		kills := told.Memory.Journal().Kills
+		if first, last := kills[0], kills[len(kills)-1]; first.Outcome != model.RollingBack || last.Outcome != model.Gone {
+			t.Errorf("the kill was %s at first, and %s in the end", first.Outcome, last.Outcome)
+		}
+		labtest.Contains(t, present.Say(kills[0].Detail), "rows left to undo, about")
+		estimated := false
+		for _, a := range told.answers {
+			if len(a.Roots) == 0 || !a.Session(a.Roots[0].ID).Trx.RollingBack {
+				continue
+			}
+			root := a.Roots[0]
+			saysToWait := root.Cause.Code == "rolling-back" && strings.HasPrefix(present.Say(root.Cause.Now), "Wait")
+			if !saysToWait || killing.Protected(a.Session(root.ID)).IsZero() {
+				t.Errorf("%+v", root)
+			}
+			if a.Session(root.ID).Idle {
+				t.Error("its rollback counts as idle time")
+			}
+			estimated = estimated || strings.Contains(present.Say(root.Cause.Summary), "about")
+		}
+		if !estimated {
+			t.Errorf("no reading gave an estimate:\n%s", told.headlines())
+		}
+		over := slices.IndexFunc(told.answers, func(a *present.Answer) bool { return len(a.Snapshot.Waits) == 0 })
+		if said := told.answers[over].Aftermath(told.fixes[over]).Text; !regexp.MustCompile(`has held for [12]s`).MatchString(said) {
+			t.Errorf("the rollback has just ended, and it says: %s", said)
+		}
+	}, "slow-rollback")
 }
 
 func TestAnErrorIsTracedOnlyToItsOwnWait(t *testing.T) {

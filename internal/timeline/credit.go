@@ -91,6 +91,8 @@ type Verdict struct {
 	Result Result
 	// Tables are those of the stalls that it was aimed at.
 	Tables []string
+	// Since is when it took effect: a rollback can keep the stall standing long after the kill.
+	Since time.Time
 	// Next is the stall that stood afterwards.
 	Next Stall
 }
@@ -128,7 +130,7 @@ func (i Incident) AsOf(then time.Time) Incident {
 // Verdict judges a group of the incident's kills.
 func (i *Incident) Verdict(group []model.Kill) Verdict {
 	var tables []string
-	futile := true
+	futile, since := true, group[0].At
 	for _, kill := range group {
 		shown := kill.Target.Shown
 		for _, stall := range i.Stalls {
@@ -140,12 +142,15 @@ func (i *Incident) Verdict(group []model.Kill) Verdict {
 			if futile = futile && kill.Futile(); stall.Root == kill.Target.Session.ID || !i.hasRoot(kill.Target.Session.ID) {
 				tables = append(tables, stall.Table)
 			}
+			if stall.Root == kill.Target.Session.ID && stall.Until.After(since) {
+				since = stall.Until
+			}
 		}
 	}
 	// A stall that already stood on another table is no failure of these kills.
 	after := i.stallsAfter(group)
 	next := slices.IndexFunc(after, func(stall Stall) bool { return slices.Contains(tables, stall.Table) || stall.From.After(group[0].At) })
-	v := Verdict{Kills: group, Tables: tables}
+	v := Verdict{Kills: group, Tables: tables, Since: since}
 	switch {
 	case tables == nil:
 	case futile, next >= 0 && slices.ContainsFunc(group, func(kill model.Kill) bool { return kill.Target.Session.ID == after[next].Root }):

@@ -33,7 +33,7 @@ func (r *resolver) findTransactions() {
 	if r.status == nil && r.next.settings.outputLocks && r.statusSafe() && r.Purpose == Poll {
 		r.readStatus(0)
 	}
-	r.estimateRollbacks()
+	r.followRollbacks()
 }
 
 func (r *resolver) readTransactions() (rows []facts.Trx, ok bool) {
@@ -233,12 +233,13 @@ func nearestHour(age, atLeast model.Interval) model.Interval {
 // justBegun is the age of a statement that began during the reading.
 var justBegun = model.Clocked(0)
 
-func (r *resolver) estimateRollbacks() {
+func (r *resolver) followRollbacks() {
 	r.next.rollbacks = map[string]dated[int64]{}
 	for _, s := range r.all {
 		if s.Trx == nil || !s.Trx.RollingBack {
 			continue
 		}
+		s.Idle = false // a killed connection shows no statement, but the server is at work for it
 		start, seen := r.Memory.rollbacks[s.Trx.ID]
 		if !seen {
 			start = dated[int64]{s.Trx.Changed, r.snap.TakenAt}
