@@ -116,7 +116,7 @@ func (s suspect) examine() *examined {
 		}
 		f.Subject = s.who
 		e.findings, e.rules = append(e.findings, f.withCode(rule.code)), e.rules|1<<i
-		cannotBeEnded := s.Trx != nil && s.Trx.RollingBack || s.Awaits != "" || s.Applier != "" || s.StuckInCommit()
+		cannotBeEnded := s.RollsBack() || s.Awaits != "" || s.Applier != "" || s.StuckInCommit()
 		if cannotBeEnded || rule.code == runningDDLCode { // no other remedy fits those
 			break
 		}

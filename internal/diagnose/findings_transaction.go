@@ -16,7 +16,7 @@ func (s suspect) blocksByTransaction() bool {
 }
 
 func rollingBack(s suspect) *Finding {
-	if s.Trx == nil || !s.Trx.RollingBack {
+	if !s.RollsBack() {
 		return nil
 	}
 	return &Finding{

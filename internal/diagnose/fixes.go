@@ -274,7 +274,7 @@ func (g *Graph) freedByCommit(targets []string) []string {
 // insteadOfKill is the action for a session that a kill would not help with, or "".
 func (g *Graph) insteadOfKill(s *model.Session) Action {
 	switch {
-	case s.Trx != nil && s.Trx.RollingBack, s.Role == model.System && s.Awaits == "":
+	case s.RollsBack(), s.Role == model.System && s.Awaits == "":
 		return ActionWait
 	case s.ID == model.Unknown, s.Role != model.Client, s.Awaits != "", s.StuckInCommit(), s.Trx != nil && s.Trx.Prepared:
 		return ActionManual

@@ -130,7 +130,7 @@ func OutcomeOf(t model.Target, after *model.Snapshot, mode model.KillMode) (mode
 		return model.Gone, reason.ConnectionEnded
 	case now == nil:
 		return model.Unconfirmed, reason.TransactionUnread
-	case now.Trx != nil && now.Trx.RollingBack:
+	case now.RollsBack():
 		return model.RollingBack, reason.StillUndoing.Of(reason.UndoLeft(now.Trx))
 	case now.Trx != nil && now.Trx.Prepared && mode == model.KillConnection:
 		return model.Unconfirmed, reason.PreparedLivesOn
@@ -151,7 +151,7 @@ func Protected(s *model.Session) model.Reason {
 		return reason.HasNoConnection
 	case s.Role == model.Job:
 		return reason.IsAJob
-	case s.Trx != nil && s.Trx.RollingBack:
+	case s.RollsBack():
 		return reason.AlreadyRollingBack
 	}
 	return model.Reason{}

@@ -27,11 +27,10 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 	if len(v.Kills) > 1 {
 		name = "The kill of " + words.Count(len(v.Kills), "connection")
 	}
-	rollingBack := slices.ContainsFunc(v.Kills, func(kill model.Kill) bool {
-		trx := a.Session(kill.Target.Session.ID).Trx
-		return trx != nil && trx.RollingBack
-	})
+	rollingBack := slices.ContainsFunc(v.Kills, func(kill model.Kill) bool { return a.Session(kill.Target.Session.ID).RollsBack() })
 	switch {
+	case v.Result == timeline.Held && rollingBack: // its waiters can have timed out
+		return Warn.Span(name + " is not over: locks are kept until the rollback has ended.")
 	case v.Result == timeline.Held && a.Condition == timeline.Draining:
 		return Good.Span(name + " has held so far: the queue is moving again.")
 	case v.Result == timeline.Held && a.Condition == timeline.Blocked:

@@ -86,7 +86,9 @@ func typicalHold(b timeline.Blocker) string {
 // heldCell is a figure of a blocker's, with a mark where its holds are not known closely.
 func heldCell(seconds float64, b timeline.Blocker) Line {
 	switch {
-	case !b.Typical.Known() && seconds == 0, !b.Typical.Wide():
+	case !b.Typical.Known() && seconds < 0.001:
+		return Plain.Say("?")
+	case !b.Typical.Wide():
 	case seconds < 0.001 && b.Typical.Bounded():
 		return Plain.Say("<" + words.Millis(max(b.Typical.Max, 0.001)))
 	default:

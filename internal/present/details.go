@@ -170,6 +170,8 @@ func Connection(s *model.Session) string {
 	switch {
 	case s.Role == model.Detached:
 		parts = append(parts, "no connection")
+	case s.RollsBack(): // its Time counts from its last statement
+		parts = append(parts, "rolling back")
 	case !s.Time.Bounded():
 		parts = append(parts, cmp.Or(activity(s), "doing what is not known"))
 	case activity(s) != "":

@@ -151,7 +151,7 @@ func state(g *diagnose.Graph, s *model.Session, limits model.Limits) Line {
 	switch w := g.Wait(s.ID); {
 	case w != nil:
 		return alarm(limits.Overdue(w)).Say("wait " + timeCell(w.Age))
-	case s.Trx != nil && s.Trx.RollingBack:
+	case s.RollsBack():
 		return Warn.Say("rolling back")
 	case s.Trx != nil && s.Trx.Prepared:
 		return Warn.Say("prepared")

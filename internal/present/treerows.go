@@ -275,7 +275,7 @@ func tableOf(l model.Lock) string { return l.Object[strings.IndexByte(l.Object, 
 
 func activity(s *model.Session) string {
 	switch {
-	case s.Trx != nil && s.Trx.RollingBack:
+	case s.RollsBack():
 		return "undo"
 	case s.Awaits != "":
 		return "commit"

@@ -126,28 +126,34 @@ func TestASlowRollbackIsFollowedToItsEnd(t *testing.T) {
 			t.Errorf("the kill was %s at first, and %s in the end", first.Outcome, last.Outcome)
 		}
 		labtest.Contains(t, present.Say(kills[0].Detail), "rows left to undo, about")
-		estimated := false
-		for _, a := range told.answers {
-			if len(a.Roots) == 0 || !a.Session(a.Roots[0].ID).Trx.RollingBack {
-				continue
-			}
-			root := a.Roots[0]
-			saysToWait := root.Cause.Code == "rolling-back" && strings.HasPrefix(present.Say(root.Cause.Now), "Wait")
-			if !saysToWait || killing.Protected(a.Session(root.ID)).IsZero() {
-				t.Errorf("%+v", root)
-			}
-			if a.Session(root.ID).Idle {
-				t.Error("its rollback counts as idle time")
-			}
-			estimated = estimated || strings.Contains(present.Say(root.Cause.Summary), "about")
-		}
-		if !estimated {
-			t.Errorf("no reading gave an estimate:\n%s", told.headlines())
-		}
 		over := slices.IndexFunc(told.answers, func(a *present.Answer) bool { return len(a.Snapshot.Waits) == 0 })
 		if said := told.answers[over].Aftermath(told.fixes[over]).Text; !regexp.MustCompile(`has held for [12]s`).MatchString(said) {
 			t.Errorf("the rollback has just ended, and it says: %s", said)
 		}
+
+		undoing := told.answers[over-1]
+		root := undoing.Roots[0]
+		labtest.Contains(t, present.Say(root.Cause.Summary), "rolling back", "about")
+		labtest.Contains(t, present.Say(root.Cause.Now), "Wait")
+		if killing.Protected(undoing.Session(root.ID)).IsZero() {
+			t.Error("it may be killed again")
+		}
+		timedOut := *undoing.Snapshot
+		timedOut.Waits = nil
+		calm := present.NewAnswer(&timedOut, options.Limits, undoing.Recent, undoing.Blame)
+		labtest.Contains(t, calm.Aftermath(told.fixes[over]).Text, "rollback")
+	}, "slow-rollback")
+}
+
+func TestARollbackIsNeitherIdleTimeNorTheCause(t *testing.T) {
+	each(t, func(t *testing.T, _ string, one *tape.Tape) {
+		told := tell(t, one)
+		undoing := told.worst()
+		id := undoing.Roots[0].ID
+		details := present.Text(present.Details(undoing.Graph, id, model.Details{}, 200))
+		labtest.Contains(t, details, "Rolling back")
+		labtest.Lacks(t, details, "undo for", "idle for", "of it idle")
+		labtest.Contains(t, report.Ticket(told.history, &told.pileUps()[0], options.Limits), "- Cause: Has changed 20,000,000 rows")
 	}, "slow-rollback")
 }
 

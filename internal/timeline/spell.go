@@ -136,6 +136,14 @@ func (sp *spell) take(s *step) {
 	sp.MostWaiters, sp.Longest = max(sp.MostWaiters, s.Waiters), max(sp.Longest, s.longest())
 }
 
+// outdoes prefers the later of two readings with as many waiters, unless a rollback now hides what its holder had been doing.
+func outdoes(s *step, peak *model.Snapshot) bool {
+	if s.Waiters != len(peak.Waits) {
+		return s.Waiters > len(peak.Waits)
+	}
+	return !slices.ContainsFunc(s.snapshot.Sessions, func(session model.Session) bool { return session.RollsBack() })
+}
+
 func (sp *spell) takeWaiting(s *step) {
 	sp.take(s)
 	s.waited = 0 // it has found its owner
@@ -144,7 +152,7 @@ func (sp *spell) takeWaiting(s *step) {
 		return
 	}
 	stuck := s.snapshot.Stuck()
-	if sp.Peak == nil || stuck && !sp.PeakStuck || stuck == sp.PeakStuck && s.Waiters >= len(sp.Peak.Waits) {
+	if sp.Peak == nil || stuck && !sp.PeakStuck || stuck == sp.PeakStuck && outdoes(s, sp.Peak) {
 		peak := *s.snapshot
 		peak.Samples, peak.Deadlocks, peak.Kills = nil, nil, nil
 		sp.Peak, sp.PeakStuck = &peak, stuck

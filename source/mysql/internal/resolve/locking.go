@@ -78,12 +78,14 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 		choice.Doubt = locking.Unconfirmed
 	}
 	hold.Certainty = choice.Certainty()
+	// Nothing shows when a rollback began, and so how much of the hold was the program's.
+	canBeTimed := gap != locking.Ended && !s.RollsBack()
 	if choice.At < 0 {
 		guess := r.guessPrepared(s, events, lock)
 		if hold.Statement, hold.Cut = model.SQL(guess.SQL), guess.Cut; guess.SQL != "" {
 			hold.Certainty.Level = model.Guessed
 		}
-		if gap != locking.Ended {
+		if canBeTimed {
 			_, hold.Pause = s.Transcript(hold).Pauses()
 		}
 		return hold
@@ -94,7 +96,7 @@ func (r *resolver) holdOf(s *session, lock model.Lock, made pointer) model.Hold 
 	if lock.Kind == model.KindNamed && hold.Grant == 0 && e.EndID > 0 {
 		hold.Grant = e.ID + 1
 	}
-	if gap != locking.Ended {
+	if canBeTimed {
 		hold.Held = r.heldSince(s, events[choice.At:], lock)
 		hold.IdleSeconds, hold.Pause = s.Transcript(hold).Pauses()
 		hold.IdleSeconds = min(hold.IdleSeconds, hold.Held.About())

@@ -236,7 +236,7 @@ var justBegun = model.Clocked(0)
 func (r *resolver) followRollbacks() {
 	r.next.rollbacks = map[string]dated[int64]{}
 	for _, s := range r.all {
-		if s.Trx == nil || !s.Trx.RollingBack {
+		if !s.RollsBack() {
 			continue
 		}
 		s.Idle = false // a killed connection shows no statement, but the server is at work for it
