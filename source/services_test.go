@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"locktop/internal/doctor"
 	"locktop/internal/lab"
@@ -136,7 +137,14 @@ func TestAChangedRowIsAWaiterThatGaveUp(t *testing.T) {
 	t.Parallel()
 	on := labtest.Start(t, lab.MariaDB, "--performance-schema=ON", "--performance-schema-consumer-events-statements-current=ON",
 		"--performance-schema-consumer-events-statements-history=ON", "--innodb-snapshot-isolation=ON")
-	stage, live := labtest.Stage(t, on), open(t, on.Settings())
+	proxy, settings := labtest.Proxy(t, on)
+	proxy.Rewrite(func(statement string) string {
+		if strings.Contains(statement, "mysql_errno IN (1205") { // a slow server must not make the failure look older than the poll before
+			time.Sleep(500 * time.Millisecond)
+		}
+		return statement
+	})
+	stage, live := labtest.Stage(t, on), open(t, settings)
 	for first, fails := range map[string]bool{"SELECT * FROM orders": true, "DO 0": false} { // the second is as the error's meaning advises
 		holder, waiter := stage.Connect("app", "BEGIN", lab.Sell), stage.Connect("app", "BEGIN", first)
 		waiter.Block(lab.Sell)

@@ -190,7 +190,7 @@ func (r reader) events(finished string, running []string) ([]facts.Event, *fact.
 		if now > 0 && timer[0] > 0 {
 			events[i].Timed, events[i].StartedAgo, events[i].EndedAgo = true, ago(timer[0]), ago(timer[1])
 			events[i].Recent = events[i].StartedAgo < readingAge || events[i].EndID > 0 && events[i].EndedAgo < readingAge
-			events[i].Start = float64(timer[0]) / 1e12
+			events[i].Start, events[i].ReadAfter = float64(timer[0])/1e12, readingAge
 		}
 	}
 	return events, err

@@ -92,6 +92,8 @@ type Event struct {
 	// StartedAgo and EndedAgo are in seconds. They mean nothing unless it was Timed.
 	StartedAgo, EndedAgo float64
 	Timed                bool
+	// ReadAfter is how many seconds into the reading those ages were read.
+	ReadAfter float64 `json:",omitempty"`
 	// Recent is set when it began or ended after the reading had begun.
 	Recent bool `json:",omitempty"`
 	// Start is the server's own timer, in seconds, by which statements that were read at different moments compare.

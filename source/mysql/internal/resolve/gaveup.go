@@ -74,7 +74,7 @@ func (r *resolver) findGaveUp() {
 	for _, e := range r.readFailures(before) {
 		id, s := [2]string{e.Thread, strconv.FormatInt(e.ID, 10)}, r.byThread[e.Thread]
 		now.listed[id] = true
-		if s == nil || before.listed[id] || e.EndedAgo > now.since.Sub(before.since).Seconds()+0.1 {
+		if s == nil || before.listed[id] || r.endedAt(e).Before(before.since) {
 			continue
 		}
 		gaveUp := model.GaveUp{Statement: model.SQL(e.SQL), User: s.User, NoWait: e.Errno == errNoWait || sqltext.Parse(e.SQL, e.Cut).NoWait}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"locktop/internal/reason"
 	"locktop/internal/sqltext"
@@ -200,3 +201,8 @@ func runsSQL(e event) bool {
 
 // isOpaque reports whether a statement's text does not say all that it has done.
 func isOpaque(e event) bool { return runsSQL(e) && !sqltext.Parse(e.SQL, e.Cut).Understood }
+
+// endedAt is when a finished statement ended, or the reading's start if it ended after that.
+func (r *resolver) endedAt(e facts.Event) time.Time {
+	return r.snap.TakenAt.Add(-time.Duration(max(e.EndedAgo-e.ReadAfter, 0) * float64(time.Second)))
+}

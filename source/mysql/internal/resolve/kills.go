@@ -31,8 +31,8 @@ type involved struct {
 const (
 	errInterrupted = 1317
 	mostInvolved   = 2000
-	// The history is read a little after a poll's time, which makes its events seem that much older.
-	readLater = 250 * time.Millisecond
+	// A KILL is counted, returns and takes effect at slightly different moments, and a poll can fall between them.
+	killTakes = 250 * time.Millisecond
 )
 
 // findKills goes by the history where that has the KILL or its effect. A client that has
@@ -81,9 +81,9 @@ func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill, others 
 	for _, cancelled := range []bool{false, true} { // the KILL itself says more than its effect
 		for _, e := range events {
 			s := r.byThread[e.Thread]
-			kill := model.Kill{At: r.snap.TakenAt.Add(-time.Duration(e.EndedAgo * float64(time.Second))), Mode: model.KillQuery, Outcome: model.Gone, Observed: true}
+			kill := model.Kill{At: r.endedAt(e), Mode: model.KillQuery, Outcome: model.Gone, Observed: true}
 			kill.Certainty = model.Sure
-			if s == nil || e.EndID == 0 || before.at.Sub(kill.At) > readLater || cancelled != (e.Errno == errInterrupted) {
+			if s == nil || e.EndID == 0 || before.at.Sub(kill.At) > killTakes || cancelled != (e.Errno == errInterrupted) {
 				continue
 			}
 			id := s.ID
@@ -94,7 +94,7 @@ func (r *resolver) killsInHistory(before killWatch) (kills []model.Kill, others 
 				}
 			}
 			was, wasInvolved := before.involved[id]
-			cameTooLate := was.letGo && kill.At.Sub(before.at) > readLater
+			cameTooLate := was.letGo && kill.At.Sub(before.at) > killTakes
 			matters := wasInvolved && !cameTooLate
 			if !matters && !cancelled {
 				others++
