@@ -4,6 +4,7 @@ package timeline
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -297,6 +298,8 @@ func (c *Chronicle) incidentOf(open *spell) (Incident, bool) {
 		return i, grave && i.Waited > 0 && (length-open.Lead >= time.Second/2 || length.Seconds() >= model.StuckSeconds)
 	case Contended:
 		i.Blame = open.Sums.blame(0)
+		// The server counts waits that fall between the readings, and at least the average number waited at once.
+		i.MostWaiters = max(i.MostWaiters, 1, int(math.Round(i.Waited/max(i.Length().About(), shortestSpell.Seconds()))))
 		return i, length-open.Lead >= shortestSpell && i.Waited > 0
 	}
 	return i, i.Deadlocks >= fewestDeadlocks
