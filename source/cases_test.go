@@ -14,7 +14,10 @@ import (
 	"locktop/internal/lab/labtest"
 	"locktop/internal/link"
 	"locktop/internal/present"
+	"locktop/internal/recording"
+	"locktop/internal/redact"
 	"locktop/internal/remedy"
+	"locktop/internal/study"
 	"locktop/internal/timeline"
 	"locktop/model"
 )
@@ -32,7 +35,8 @@ func TestEveryRemedyIsProved(t *testing.T) {
 func TestCases(t *testing.T) {
 	labtest.Each(t, labtest.Families(), nil, func(t *testing.T, server *lab.Server) {
 		for _, c := range lab.Cases {
-			usual := c.On[0] == server.Version && (c.Tool == nil || c.Tool == lab.Dump)
+			// What samples meet is a matter of luck, so the usual run has those cases on tapes.
+			usual := c.On[0] == server.Version && (c.Tool == nil || c.Tool == lab.Dump) && c.Seen != lab.InBlame
 			if usual || labtest.Full() && slices.Contains(c.On, server.Version) {
 				t.Run(c.Name, func(t *testing.T) { prove(t, server, c) })
 			}
@@ -90,7 +94,7 @@ func tell(t *testing.T, server *lab.Server, c lab.Case) diagnose.Finding {
 		pattern := diagnose.PatternOf(&look(t, open(t, settings)).Snapshot.Deadlocks[0])
 		return diagnose.Finding{Code: pattern.Code, Summary: pattern.Story, ForGood: pattern.Fix}
 	case lab.InBlame:
-		blame := studyWaits(t, server, 15).Blame
+		blame := blameWithACause(t, server)
 		t.Logf("%d of %d samples met a waiter: %+v", blame.Busy, blame.Samples, blame.Blockers)
 		leading, _ := present.LeadingBlocker(blame)
 		return leading.Cause()
@@ -122,6 +126,19 @@ func tell(t *testing.T, server *lab.Server, c lab.Case) diagnose.Finding {
 		blameAgrees(t, g, told)
 	}
 	return told
+}
+
+// blameWithACause watches until the samples show a cause, right or wrong. On a crowded machine, clients seldom run at the same time.
+func blameWithACause(t *testing.T, server *lab.Server) (blame timeline.Blame) {
+	const fewestBusy = 15
+	watchUntil(t, server, func(memory *recording.Memory) bool {
+		s, err := study.Of(t.Context(), memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
+		labtest.Check(t, err)
+		blame = s.Blame
+		leading, _ := present.LeadingBlocker(blame)
+		return blame.Busy >= fewestBusy && leading.Cause().Code != diagnose.UnknownCause
+	})
+	return blame
 }
 
 func followTheFirstFix(t *testing.T, stage *lab.Stage, c lab.Case) {

@@ -36,18 +36,6 @@ func watchUntil(t *testing.T, server *lab.Server, enough func(*recording.Memory)
 	return memory
 }
 
-// studyWaits watches until so many samples have met a waiter. On a crowded machine, clients seldom run at the same time.
-func studyWaits(t *testing.T, server *lab.Server, busy int) *study.Study {
-	var s *study.Study
-	watchUntil(t, server, func(memory *recording.Memory) bool {
-		var err error
-		s, err = study.Of(t.Context(), memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
-		labtest.Check(t, err)
-		return s.Blame.Busy >= busy
-	})
-	return s
-}
-
 func TestOverTime(t *testing.T) {
 	labtest.Each(t, []string{"5.7", "8.4", lab.MariaDB}, nil, func(t *testing.T, server *lab.Server) {
 		t.Run("blame", func(t *testing.T) { testBlame(t, server) })

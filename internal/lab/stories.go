@@ -48,7 +48,17 @@ func StoryOf(incident Incident) Story {
 	}}
 }
 
-// Investigate is what that DBA does.
+// StoryOfSampled has a DBA profile a case that only samples can show.
+func StoryOfSampled(c Case) Story {
+	return Story{Name: c.Name, Only: families, AlwaysSample: true, Play: func(st *Stage, w Watcher) (Truth, Measured) {
+		st.Do(c.Schema...)
+		c.Reported(st)
+		watchFor(w, 8*time.Second)
+		return Truth{}, Measured{}
+	}}
+}
+
+// Investigate is what the DBA of an incident does.
 func Investigate(w Watcher, truth Truth) {
 	const untilStuck = 3 * time.Second
 	s := w.Look()

@@ -45,6 +45,11 @@ func TestCapture(t *testing.T) {
 	for _, incident := range lab.Incidents {
 		stories = append(stories, lab.StoryOf(incident))
 	}
+	for _, c := range lab.Cases {
+		if c.Seen == lab.InBlame {
+			stories = append(stories, lab.StoryOfSampled(c))
+		}
+	}
 	labtest.Each(t, lab.Versions, nil, func(t *testing.T, server *lab.Server) {
 		var made []*tape.Tape
 		for _, story := range stories {

@@ -13,6 +13,7 @@ import (
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/tape"
 	"locktop/internal/present"
+	"locktop/internal/remedy"
 	"locktop/internal/report"
 	"locktop/internal/study"
 	"locktop/internal/timeline"
@@ -88,6 +89,25 @@ func TestAHoldIsItsHoldersOwn(t *testing.T) {
 		}
 		labtest.Lacks(t, told.String(), "at least 0s", "LOCK TABLES on shop.hits", "LOCK TABLES on shop.stock for at least 4s", "LOCK TABLES on shop.stock for at least 5s")
 	}, "turns-by-lock-tables", "myisam-writers", "slow-queue", "quick-queue")
+}
+
+func TestSampledCasesAreToldWithTheirRemedies(t *testing.T) {
+	for _, c := range lab.Cases {
+		if c.Seen != lab.InBlame {
+			continue
+		}
+		each(t, func(t *testing.T, server string, one *tape.Tape) {
+			leading, _ := present.LeadingBlocker(tell(t, one).study.Blame)
+			cause := leading.Cause()
+			if cause.Code == diagnose.UnknownCause && server != c.On[0] { // a short tape can have timed no hold
+				return
+			}
+			if cause.Code != c.Code || slices.ContainsFunc(c.Remedies, func(r *remedy.Remedy) bool { return !cause.ForGood.Has(r) }) {
+				t.Errorf("it is told as %q: %s", cause.Code, present.Remedy(leading))
+			}
+			labtest.Lacks(t, present.Remedy(leading), c.Never...)
+		}, c.Name)
+	}
 }
 
 func TestAFailedStatementTookNoLock(t *testing.T) {
