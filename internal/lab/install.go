@@ -119,7 +119,9 @@ func InstallPackages(packages ...string) error {
 	if os.Geteuid() != 0 {
 		return errors.New("installing packages needs root: run sudo apt-get install --no-install-recommends " + list)
 	}
-	return Run("", "sh", "-c", "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "+list)
+	// Tests that run side by side take turns, because a second apt-get fails at once.
+	script := "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends " + list
+	return Run("", "flock", filepath.Join(os.TempDir(), "locktop-lab-apt.lock"), "sh", "-c", script)
 }
 
 // Run runs a program to its end, in a folder.
