@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -68,7 +69,9 @@ func TestTheRecorderAsAService(t *testing.T) {
 	piece := filepath.Join(dir, "piece.gz")
 	labtest.Contains(t, output("cut", folder, piece, "--incident", "1", "--redact"), "wrote")
 	masked := output("report", piece)
-	labtest.Contains(t, masked, "35 blocked", "id=?1", "WHERE id = ?1")
+	// The key's number depends on what else the polls have caught before it.
+	number := strings.TrimPrefix(regexp.MustCompile(`id=\?\d+`).FindString(masked), "id=?")
+	labtest.Contains(t, masked, "35 blocked", "id=?"+number+" ", "WHERE id = ?"+number+" ")
 	labtest.Lacks(t, masked, "id=1", "id = 1")
 
 	// Gauges that cannot be renewed, and those of a recorder that has stopped, do not pass for a calm server.
