@@ -26,17 +26,6 @@ const (
 	Unnamed Role = "unnamed"
 )
 
-// Service is one that runs servers for others, and grants nobody SUPER.
-type Service string
-
-// The services.
-const (
-	RDS      Service = "RDS"
-	Aurora   Service = "Aurora"
-	Azure    Service = "Azure"
-	CloudSQL Service = "Cloud SQL"
-)
-
 // Progress is the share of its rows that a DDL has done, and the seconds that the rest would take at that rate.
 type Progress struct {
 	Done float64 `json:"done"`

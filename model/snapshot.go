@@ -75,6 +75,17 @@ const (
 	TiDB    Flavor = "tidb"
 )
 
+// Service is one that runs servers for others, and grants nobody SUPER.
+type Service string
+
+// The services.
+const (
+	RDS      Service = "RDS"
+	Aurora   Service = "Aurora"
+	Azure    Service = "Azure"
+	CloudSQL Service = "Cloud SQL"
+)
+
 // Server says which server was read, and what it can do.
 type Server struct {
 	Flavor  Flavor `json:"flavor"`
