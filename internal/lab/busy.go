@@ -37,7 +37,7 @@ func (st *Stage) loop(pause time.Duration, transaction func() []string) {
 func (s *Session) work(pause time.Duration, transaction func() []string) {
 	for {
 		for _, statement := range transaction() {
-			if _, err := s.conn.ExecContext(s.connected, statement); err != nil && link.Number(err) != 1213 {
+			if err := s.Send(statement); err != nil && link.Number(err) != 1213 {
 				return
 			}
 			time.Sleep(pause)

@@ -58,7 +58,7 @@ func (s *Session) repeat(meanRest time.Duration, transaction func(run func(strin
 	for s.conn != nil && err == nil {
 		transaction(func(statement string) {
 			if err == nil {
-				_, err = s.conn.ExecContext(s.connected, statement)
+				err = s.Send(statement)
 			}
 		})
 		time.Sleep(rand.N(2 * meanRest))

@@ -20,7 +20,7 @@ func (st *Stage) Backlog(n int, hold time.Duration) Truth {
 		go func(done <-chan error) {
 			if <-done == nil {
 				time.Sleep(hold)
-				_, _ = s.conn.ExecContext(s.connected, "COMMIT") // the stage may have closed
+				_ = s.Send("COMMIT") // the stage may have closed
 			}
 		}(s.done)
 	}

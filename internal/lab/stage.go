@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,6 +36,8 @@ type Session struct {
 	cancel    context.CancelFunc
 	// done carries the result of the statement that Start began.
 	done chan error
+	// abandoned is set once it has hung up on a statement, which the server may go on with.
+	abandoned atomic.Bool
 }
 
 const (
@@ -137,6 +140,14 @@ func (s *Session) Start(statement string) *Session {
 
 // Send runs a statement, however long that takes.
 func (s *Session) Send(statement string) error {
+	err := s.send(statement)
+	if err != nil && s.connected.Err() != nil {
+		s.abandoned.Store(true)
+	}
+	return err
+}
+
+func (s *Session) send(statement string) error {
 	if !s.Prepared {
 		_, err := s.conn.ExecContext(s.connected, statement)
 		return err
@@ -315,6 +326,7 @@ func (s *Session) Leave() {
 
 // end has the clients hang up, and kills only those that are in a statement.
 // On a busy 5.7, an idle connection can outlive its KILL for hours.
+// The processlist alone cannot tell: it shows a command while a connection quits, and just after its last answer.
 func (st *Stage) end(sessions []*Session) {
 	ids := []string{"0"}
 	for _, s := range sessions {
@@ -334,9 +346,9 @@ func (st *Stage) end(sessions []*Session) {
 	}
 	st.Until("the connections to end", func() bool {
 		commands = st.Pairs(theirs)
-		for id, command := range commands {
-			if runs(command) {
-				_ = st.Exec("KILL " + id)
+		for _, s := range sessions {
+			if s.abandoned.Load() && runs(commands[s.ID]) {
+				_ = st.Exec("KILL " + s.ID)
 			}
 		}
 		return len(commands) == 0
