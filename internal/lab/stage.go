@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
@@ -21,23 +20,6 @@ type Stage struct {
 	sessions []*Session
 	undo     []string
 	tools    []*Running
-}
-
-// Session is one application connection.
-type Session struct {
-	ID string
-	// Prepared makes it send binary prepared statements, which stay open unless it Closes them.
-	Prepared, Closes bool
-
-	stage *Stage
-	conn  *sql.Conn
-	// connected is cancelled to hang up in the middle of a statement.
-	connected context.Context
-	cancel    context.CancelFunc
-	// done carries the result of the statement that Start began.
-	done chan error
-	// abandoned is set once it has hung up on a statement, which the server may go on with.
-	abandoned atomic.Bool
 }
 
 const (
@@ -114,81 +96,6 @@ func (st *Stage) connectAs(pid int, account string) *Session {
 		st.sessions = append(st.sessions, s)
 		st.Err = s.conn.QueryRowContext(context.Background(), "SELECT CONNECTION_ID()").Scan(&s.ID)
 	}
-	return s
-}
-
-// Run runs statements that must not wait.
-func (s *Session) Run(statements ...string) *Session {
-	for _, statement := range statements {
-		if err := s.Start(statement).Result(); err != nil && s.stage.Err == nil {
-			s.stage.Err = fmt.Errorf("%.200s: %w", statement, err)
-		}
-	}
-	return s
-}
-
-// Start sends a statement, and does not wait for it.
-func (s *Session) Start(statement string) *Session {
-	done := make(chan error, 1)
-	if s.done = done; s.stage.Err != nil {
-		done <- s.stage.Err
-		return s
-	}
-	go func() { done <- s.Send(statement) }()
-	return s
-}
-
-// Send runs a statement, however long that takes.
-func (s *Session) Send(statement string) error {
-	err := s.send(statement)
-	if err != nil && s.connected.Err() != nil {
-		s.abandoned.Store(true)
-	}
-	return err
-}
-
-func (s *Session) send(statement string) error {
-	if !s.Prepared {
-		_, err := s.conn.ExecContext(s.connected, statement)
-		return err
-	}
-	prepared, err := s.conn.PrepareContext(s.connected, statement)
-	if err != nil {
-		return err
-	}
-	if s.Closes {
-		defer prepared.Close()
-	}
-	_, err = prepared.ExecContext(s.connected)
-	return err
-}
-
-// Result waits for the statement that Start began.
-func (s *Session) Result() error {
-	select {
-	case err := <-s.done:
-		s.done = nil
-		return err
-	case <-time.After(patience):
-		return errors.New("the statement did not end")
-	}
-}
-
-// Waiting reports whether the statement that Start began has not returned.
-func (s *Session) Waiting() bool { return s.done != nil && len(s.done) == 0 }
-
-// TakeResult returns a statement's error once it has returned, and then nil.
-func (s *Session) TakeResult() error {
-	if len(s.done) == 0 {
-		return nil
-	}
-	defer func() { s.done = nil }()
-	return <-s.done
-}
-
-// Block starts a statement, and returns once it waits for a lock or sleeps.
-func (s *Session) Block(statement string) *Session {
-	s.stage.block([]*Session{s}, func(int) string { return statement })
 	return s
 }
 
@@ -317,24 +224,22 @@ func (st *Stage) Until(what string, holds func() bool) {
 	}
 }
 
-// Leave ends the connection, and returns once the server has let it go.
-func (s *Session) Leave() {
-	if s.conn != nil {
-		s.stage.end([]*Session{s})
+// commands has the processlist's command for each session that is still connected.
+func (st *Stage) commands(sessions ...*Session) map[string]string {
+	ids := []string{"0"}
+	for _, s := range sessions {
+		ids = append(ids, s.ID)
 	}
+	return st.Pairs("SELECT id, command FROM " + st.processlist() + " WHERE id IN (" + strings.Join(ids, ",") + ")")
 }
+
+func runs(command string) bool { return command != "" && command != "Sleep" && command != "Killed" }
 
 // end has the clients hang up, and kills only those that are in a statement.
 // On a busy 5.7, an idle connection can outlive its KILL for hours.
 // The processlist alone cannot tell: it shows a command while a connection quits, and just after its last answer.
 func (st *Stage) end(sessions []*Session) {
-	ids := []string{"0"}
-	for _, s := range sessions {
-		ids = append(ids, s.ID)
-	}
-	theirs := "SELECT id, command FROM " + st.processlist() + " WHERE id IN (" + strings.Join(ids, ",") + ")"
-	runs := func(command string) bool { return command != "" && command != "Sleep" && command != "Killed" }
-	commands := st.Pairs(theirs)
+	commands := st.commands(sessions...)
 	for _, s := range slices.Backward(sessions) { // so that no waiter gets its turn
 		if s.Waiting() && runs(commands[s.ID]) {
 			_ = st.Exec("KILL " + s.ID) // it may have gone already
@@ -345,7 +250,7 @@ func (st *Stage) end(sessions []*Session) {
 		_ = s.conn.Close()
 	}
 	st.Until("the connections to end", func() bool {
-		commands = st.Pairs(theirs)
+		commands = st.commands(sessions...)
 		for _, s := range sessions {
 			if s.abandoned.Load() && runs(commands[s.ID]) {
 				_ = st.Exec("KILL " + s.ID)

@@ -25,3 +25,20 @@ func TestOnlyAClientInAStatementIsKilledAsItLeaves(t *testing.T) {
 	}
 	labtest.Check(t, stage.Err)
 }
+
+func TestAnAnsweredStatementNoLongerShowsAsRunning(t *testing.T) {
+	stage := labtest.Stage(t, labtest.Start(t, lab.MariaDB))
+	client := stage.Connect("app")
+	running := 0
+	for range 1000 {
+		client.Run("DO 1")
+		running += stage.Connections("command <> 'Sleep' AND id = " + client.ID)
+		if client.Start("SELECT nothing").Result() == nil {
+			t.Fatal("it did not fail")
+		}
+		running += stage.Connections("command <> 'Sleep' AND id = " + client.ID)
+	}
+	if labtest.Check(t, stage.Err); running > 0 {
+		t.Errorf("%d answered statements were still running", running)
+	}
+}

@@ -52,6 +52,7 @@ func (st *Stage) ManyTables(n int) {
 // Pooled opens so many connections that have run a few statements, and are now idle.
 func (st *Stage) Pooled(n int) {
 	for range n {
-		st.Connect("app", "BEGIN", "SELECT d FROM digits WHERE d = 1", "COMMIT")
+		// To settle each of thousands would read the whole processlist each time.
+		st.Connect("app").runUnsettled("BEGIN", "SELECT d FROM digits WHERE d = 1", "COMMIT")
 	}
 }

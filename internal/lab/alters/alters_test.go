@@ -138,7 +138,7 @@ func TestAMetadataDeadlockIsCountedOnceAndTiedToItsDDL(t *testing.T) {
 		before, err := locktop.Snapshot(t.Context())
 		labtest.Check(t, err)
 		const write = "UPDATE stock SET qty = 0"
-		if app.Send(write) == nil {
+		if app.Start(write).Result() == nil {
 			t.Fatal("it did not deadlock")
 		}
 		after, err := locktop.Snapshot(t.Context())
