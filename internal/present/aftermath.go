@@ -27,7 +27,7 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 	if len(v.Kills) > 1 {
 		name = "The kill of " + words.Count(len(v.Kills), "connection")
 	}
-	rollingBack := slices.ContainsFunc(v.Kills, func(kill model.Kill) bool { return a.Session(kill.Target.Session.ID).RollsBack() })
+	rollingBack := slices.ContainsFunc(v.Kills, a.stillUndoes)
 	switch {
 	case v.Result == timeline.Held && rollingBack: // its waiters can have timed out
 		return Warn.Span(name + " is not over: locks are kept until the rollback has ended.")
@@ -55,6 +55,12 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 		return Warn.Span(name + " was sent; it is too soon to tell whether it holds.")
 	}
 	return Span{}
+}
+
+// stillUndoes is false of a later transaction's rollback, which a connection can have after a KILL QUERY.
+func (a *Answer) stillUndoes(kill model.Kill) bool {
+	target := a.Session(kill.Target.Session.ID)
+	return target.RollsBack() && target.Trx.Age.Most() >= a.Snapshot.TakenAt.Sub(kill.At).Seconds()
 }
 
 func (a *Answer) standing(stall timeline.Stall) string {
