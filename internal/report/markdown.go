@@ -138,7 +138,7 @@ func (p *page) incidents(s *study.Study) {
 	slices.SortFunc(worst, func(a, b study.Incident) int { return cmp.Compare(a.Number, b.Number) })
 	switch {
 	case len(worst) > 0:
-		p.table([]string{"From (UTC)", "For", "Most waiters", "At its worst", "Ended"}, mapped(worst, func(i study.Incident) []string {
+		p.table([]string{"From (UTC)", "For", "Most waiters", "Summary", "Ended"}, mapped(worst, func(i study.Incident) []string {
 			return []string{clock(i.From), length(i.From, i.End()), strconv.Itoa(i.MostWaiters), plain(i.Summary()), present.Ending(i.Incident)}
 		}))
 	case s.MostWaiters > 0 || s.Blame.Waited > 0:
@@ -156,7 +156,7 @@ func (p *page) incidents(s *study.Study) {
 		return
 	}
 	peak := slices.MaxFunc(pileUps, func(a, b study.Incident) int { return cmp.Compare(a.MostWaiters, b.MostWaiters) }).Graph
-	p.say("## The tree at its worst")
+	p.say("## The tree of the worst pile-up")
 	p.say("At %s UTC:", clock(peak.Snapshot.TakenAt))
 	p.block(present.Tree(peak, present.View{Width: pageWidth, Limits: s.Limits}).Lines(mostTreeRows))
 	p.say("## Roots and causes")

@@ -246,3 +246,25 @@ func TestAFleetsGaugesAreLabelled(t *testing.T) {
 	text := Exposition(map[string][]Metric{"db1:3306": Metrics(analyze(sample.Reading(0, 3)), OK), `a"b`: Metrics(nil, Unknown)})
 	labtest.Contains(t, text, "# TYPE locktop_up gauge\n"+`locktop_up{server="a\"b"} 0`+"\n"+`locktop_up{server="db1:3306"} 1`, `locktop_waiters{server="db1:3306"} 3`)
 }
+
+func TestARollbackDoesNotBecomeTheCauseAsMoreWaitersCome(t *testing.T) {
+	holder := sample.Hold{ID: "11", Table: "stock"}
+	for _, waiters := range []int{3, 40} {
+		n := new(sample.Night).Quiet(10).Stall(holder, 3, 10).Stall(holder, waiters, 10).Quiet(20)
+		for _, s := range n.Readings[20:30] {
+			s.Sessions[0].Trx.RollingBack, s.Sessions[0].Idle = true, false
+		}
+		ticket := ticketsOf(t, n)[0]
+		labtest.Contains(t, ticket, "Cause: Idle for 19s", fmt.Sprintf("up to %d connections waited", waiters))
+		labtest.Lacks(t, ticket, "Rolling back", "its worst")
+	}
+}
+
+func TestWaitersThatNoReadingCaughtAreALowerBound(t *testing.T) {
+	n := new(sample.Night).Quiet(10).Contend("orders", 20).Quiet(20)
+	for _, s := range n.Readings {
+		s.Samples = nil
+	}
+	labtest.Contains(t, ticketsOf(t, n)[0], "3 connections wait on average, and 3 or more at the peak")
+	labtest.Contains(t, Markdown(studyOf(t, redact.Passwords, n.Readings...), nil), "| Most waiters at once | 3 |")
+}

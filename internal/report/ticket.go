@@ -70,7 +70,7 @@ func pileUpTicket(i *study.Incident, view present.View) ticket {
 			{"Impact", impact}, {"Root", plain(i.Summary() + otherRoots(i))},
 			{"Locked by", lockedBy(hold, present.Source(hold, present.AllTags(hold), g.Session(root.ID).Transcript(hold)))}, {"Cause", plain(present.Sentence(present.Summary(root.Cause)))},
 		},
-		evidence: slices.Concat([]present.Line{present.Plain.Say("At its worst, " + local(g.Snapshot.TakenAt) + ":")}, present.Tree(g, view).Lines(mostRows), blank,
+		evidence: slices.Concat([]present.Line{present.Plain.Say("At " + local(g.Snapshot.TakenAt) + ":")}, present.Tree(g, view).Lines(mostRows), blank,
 			present.Details(g, root.ID, model.Details{}, pageWidth), blank, present.Fixes(g, g.Fixes(), pageWidth)),
 	}
 }
@@ -99,7 +99,8 @@ func otherRoots(i *study.Incident) string {
 }
 
 func contentionTicket(i *study.Incident, view present.View) ticket {
-	impact := fmt.Sprintf("%s, and at most %d at a reading; %s lost in all; %s", words.Waiters(present.WaitingRate(i.Incident)), i.MostWaiters, words.Span(math.Round(i.Waited)), failures(i))
+	impact := fmt.Sprintf("%s, and %d or more at the peak; %s lost in all; %s",
+		words.Waiters(present.WaitingRate(i.Incident)), i.MostWaiters, words.Span(math.Round(i.Waited)), failures(i))
 	t := ticket{title: "Lock contention", what: [][2]string{{"Impact", impact}, {"Blame", plain(present.Sentence(present.Culprit(i.Blame)) + " " + present.Sureness(i.Blame))}}}
 	top, caught := present.LeadingBlocker(i.Blame)
 	if !caught {

@@ -173,6 +173,9 @@ func (s *Study) Finish() *Study {
 	all := s.reducer.soFar()
 	history := historyOf(s.Options, map[string]found{"": all})
 	s.Incidents, s.Gaps = history.Incidents, joinGaps(all.Gaps)
+	for _, i := range s.Incidents { // which count the waiters between the readings too
+		s.MostWaiters = max(s.MostWaiters, i.MostWaiters)
+	}
 	s.addLogbook(all)
 	slices.SortStableFunc(s.Deadlocks, func(a, b Deadlocks) int { return cmp.Compare(len(b.Seen), len(a.Seen)) })
 	s.endWaits()

@@ -40,7 +40,8 @@ type Incident struct {
 	Trouble     Trouble
 	From, Until time.Time
 	// Calm is the time of the first reading after Until, or zero.
-	Calm        time.Time
+	Calm time.Time
+	// MostWaiters is a lower bound: more can have waited between two readings.
 	MostWaiters int
 	// Waited adds up everyone's waiting, and Longest is the longest wait, in seconds.
 	Waited, Longest     float64
@@ -50,7 +51,7 @@ type Incident struct {
 	Ending            Ending
 	// EndingGuessed is set where only the server's count of kills points to one.
 	EndingGuessed bool
-	// Peak is a pile-up's last reading with the most waiters, of those in which it stood still.
+	// Peak is a pile-up's last reading with the most waiters, of those in which it stood still and its cause showed.
 	Peak *model.Snapshot
 	// Stalls are a pile-up's roots, in the order in which they were seen.
 	Stalls []Stall

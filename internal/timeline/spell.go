@@ -136,12 +136,19 @@ func (sp *spell) take(s *step) {
 	sp.MostWaiters, sp.Longest = max(sp.MostWaiters, s.Waiters), max(sp.Longest, s.longest())
 }
 
-// outdoes prefers the later of two readings with as many waiters, unless a rollback now hides what its holder had been doing.
+// outdoes prefers the later of two readings with as many waiters.
 func outdoes(s *step, peak *model.Snapshot) bool {
-	if s.Waiters != len(peak.Waits) {
-		return s.Waiters > len(peak.Waits)
+	return s.Waiters >= len(peak.Waits) && !s.hidesCauseIn(peak)
+}
+
+// hidesCauseIn reports whether the worst root now rolls back, which hides what it was doing when it blocked others earlier.
+func (s *step) hidesCauseIn(earlier *model.Snapshot) bool {
+	roots := s.standingRoots()
+	if len(roots) == 0 || !s.graph.Session(roots[0]).RollsBack() {
+		return false
 	}
-	return !slices.ContainsFunc(s.snapshot.Sessions, func(session model.Session) bool { return session.RollsBack() })
+	then := model.Link(earlier)
+	return len(then.Waiters(roots[0])) > 0 && !then.Session(roots[0]).RollsBack()
 }
 
 func (sp *spell) takeWaiting(s *step) {
