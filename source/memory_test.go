@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,6 +55,20 @@ func seenWaiting(t *testing.T, stage *lab.Stage, live source.Live, s *lab.Sessio
 	return holder
 }
 
+// seenBeforeItTimesOut sends a statement until a reading shows its wait. On a slow machine, it can time out between two.
+func seenBeforeItTimesOut(t *testing.T, live source.Source, s *lab.Session, statement string) {
+	t.Helper()
+	eventually(t, live, func(g *diagnose.Graph) error {
+		if g.Wait(s.ID) != nil && s.Waiting() {
+			return nil
+		}
+		if !s.Waiting() {
+			s.Start(statement)
+		}
+		return errors.New("nobody waits")
+	})
+}
+
 func holdOf(t *testing.T, stage *lab.Stage, live source.Live, s *lab.Session) (*diagnose.Graph, model.Hold) {
 	stage.Connect("app").Block(lab.Sell)
 	g := blocking(t, live, s)
@@ -89,7 +104,8 @@ func testAHolderThatWaited(t *testing.T, stage *lab.Stage, live source.Live) {
 
 func testAWaitThatTimedOutTookNothing(t *testing.T, stage *lab.Stage, live source.Live) {
 	s := stage.Connect("app", "SET innodb_lock_wait_timeout = 2", "BEGIN", "UPDATE stock SET qty = 0 WHERE id = 2")
-	first := seenWaiting(t, stage, live, s, wideRead(1))
+	first := stage.Connect("batch", "BEGIN", lab.Sell)
+	seenBeforeItTimesOut(t, live, s, wideRead(1))
 	if s.Result() == nil {
 		t.Fatal("it did not time out")
 	}

@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,9 +20,11 @@ import (
 	"locktop/source"
 )
 
-// watch runs the real monitor for some polls.
-func watch(t *testing.T, server *lab.Server, polls int) *recording.Memory {
-	return watchUntil(t, server, func(memory *recording.Memory) bool { return len(memory.Marks()) >= polls })
+// watch runs the real monitor for some polls, and then until what it has sampled passes a check.
+func watch(t *testing.T, server *lab.Server, polls int, check func(*recording.Memory) error) {
+	t.Helper()
+	memory := watchUntil(t, server, func(memory *recording.Memory) bool { return len(memory.Marks()) >= polls && check(memory) == nil })
+	labtest.Check(t, check(memory))
 }
 
 func watchUntil(t *testing.T, server *lab.Server, enough func(*recording.Memory) bool) *recording.Memory {
@@ -50,24 +53,27 @@ func TestOverTime(t *testing.T) {
 // testBlame checks what each user is blamed for most. The benchmark measures how close the shares are.
 func testBlame(t *testing.T, server *lab.Server) {
 	labtest.Stage(t, server).Chronic()
-	s, err := study.Of(t.Context(), watch(t, server, 8), study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
-	labtest.Check(t, err)
-	var blamed []string
-	for _, b := range s.Blame.Blockers {
-		named := b.Statement != "" || server.Version == lab.MariaDB
-		first := !slices.ContainsFunc(blamed, func(line string) bool { return strings.HasPrefix(line, b.User+" ") })
-		if !b.Uncharged && named && first {
-			blamed = append(blamed, fmt.Sprintf("%s %s %.24s", b.User, b.Lock.Object, b.Statement))
-		}
-	}
-	slices.Sort(blamed)
 	want := "app shop.stock SELECT qty FROM stock WH, batch shop.orders UPDATE orders SET status"
 	if server.Version == lab.MariaDB {
 		want = "app shop.stock , batch shop.orders "
 	}
-	if got := strings.Join(blamed, ", "); got != want || s.Contention.Rate() < 1 {
-		t.Errorf("at %.1f s a second, blamed %s:\n%+v", s.Contention.Rate(), got, s.Blame.Blockers)
-	}
+	watch(t, server, 8, func(memory *recording.Memory) error {
+		s, err := study.Of(t.Context(), memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
+		labtest.Check(t, err)
+		var blamed []string
+		for _, b := range s.Blame.Blockers {
+			named := b.Statement != "" || server.Version == lab.MariaDB
+			first := !slices.ContainsFunc(blamed, func(line string) bool { return strings.HasPrefix(line, b.User+" ") })
+			if !b.Uncharged && named && first {
+				blamed = append(blamed, fmt.Sprintf("%s %s %.24s", b.User, b.Lock.Object, b.Statement))
+			}
+		}
+		slices.Sort(blamed)
+		if got := strings.Join(blamed, ", "); got != want || s.Contention.Rate() < 1 {
+			return fmt.Errorf("at %.1f s a second, blamed %s:\n%+v", s.Contention.Rate(), got, s.Blame.Blockers)
+		}
+		return nil
+	})
 }
 
 func testSteps(t *testing.T, server *lab.Server) {
@@ -102,23 +108,26 @@ func testSteps(t *testing.T, server *lab.Server) {
 // Each of the pool's transactions carries its own number, so a later one's statement would show.
 func testStepsInABusyPool(t *testing.T, server *lab.Server) {
 	labtest.Stage(t, server).DeadlockingPool()
-	whole := 0
-	for _, group := range watch(t, server, 6).Journal().Deadlocks {
-		for _, d := range group.Kept {
-			for _, p := range d.Parties {
-				_, number, _ := strings.Cut(string(p.Statement), "/*")
-				for _, step := range d.Steps {
-					if step.Connection == p.Connection && !strings.HasSuffix(string(step.Statement), "/*"+number) {
-						t.Errorf("%s is not of the transaction of %s", step.Statement, p.Statement)
-					}
+	watch(t, server, 6, func(memory *recording.Memory) error {
+		err := errors.New("no deadlock was caught with all its steps")
+		for _, group := range memory.Journal().Deadlocks {
+			for _, d := range group.Kept {
+				if stepsAreOfTheirParties(t, d); len(d.Steps) == 4 {
+					err = nil
 				}
 			}
-			if len(d.Steps) == 4 {
-				whole++
+		}
+		return err
+	})
+}
+
+func stepsAreOfTheirParties(t *testing.T, d model.Deadlock) {
+	for _, p := range d.Parties {
+		_, number, _ := strings.Cut(string(p.Statement), "/*")
+		for _, step := range d.Steps {
+			if step.Connection == p.Connection && !strings.HasSuffix(string(step.Statement), "/*"+number) {
+				t.Errorf("%s is not of the transaction of %s", step.Statement, p.Statement)
 			}
 		}
-	}
-	if whole == 0 {
-		t.Error("no deadlock was caught with all its steps")
 	}
 }

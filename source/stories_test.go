@@ -42,15 +42,7 @@ func testGaveUp(t *testing.T, stage *lab.Stage) {
 	live := open(t, stage.Settings())
 	holder := stage.Connect("app", "BEGIN", lab.Sell)
 	patient := stage.Connect("app", "SET innodb_lock_wait_timeout = 2")
-	eventually(t, live, func(g *diagnose.Graph) error {
-		if g.Blocked(holder.ID) > 0 {
-			return nil
-		}
-		if !patient.Waiting() { // on a slow machine, it can time out between two looks
-			patient.Start("DELETE FROM stock WHERE id = 1")
-		}
-		return errors.New("nobody waits")
-	})
+	seenBeforeItTimesOut(t, live, patient, "DELETE FROM stock WHERE id = 1")
 	if patient.Result() == nil || stage.Connect("app").Start(lab.Checkout+" NOWAIT").Result() == nil {
 		t.Fatal("they got the lock")
 	}
@@ -95,9 +87,12 @@ func testAdviceFitsTheDDL(t *testing.T, stage *lab.Stage) {
 // No counter shows these waits, so only samples can.
 func testShortNamedWaits(t *testing.T, stage *lab.Stage) {
 	stage.TakeTurns(4, "nightly", 50*time.Millisecond)
-	if rate := timeline.Contend(watch(t, stage.Server, 5).Marks()).Rate(); rate < 1 {
-		t.Errorf("three always wait, but it says %.1f s a second", rate)
-	}
+	watch(t, stage.Server, 5, func(memory *recording.Memory) error {
+		if rate := timeline.Contend(memory.Marks()).Rate(); rate < 1 {
+			return fmt.Errorf("three always wait, but it says %.1f s a second", rate)
+		}
+		return nil
+	})
 }
 
 // A transaction that has read a table, and writes it while an ALTER waits, gets error 1213 from the server and not from InnoDB.

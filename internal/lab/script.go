@@ -40,14 +40,14 @@ func (sc script) parse(step string) (s *Session, sign, statement string) {
 
 // send returns once the statement has ended or waits.
 func (sc script) send(s *Session, statement string) {
-	before := sc.waits()
+	before := sc.waits(s)
 	s.Start(statement)
 	// A FLUSH shows as waiting for the moment in which it closes the tables, whoever has them open.
 	settled := time.Now()
 	if strings.HasPrefix(statement, "FLUSH") {
 		settled = settled.Add(5 * time.Second)
 	}
-	sc.Until(statement, func() bool { return !s.Waiting() || time.Now().After(settled) && sc.waits() > before })
+	sc.Until(statement, func() bool { return !s.Waiting() || time.Now().After(settled) && sc.waits(s) > before })
 }
 
 // Script runs steps in their order. One with no sign must neither wait nor fail.

@@ -45,8 +45,7 @@ func (s *Session) runUnsettled(statements ...string) {
 	}
 }
 
-// settle waits until the server shows what the client knows. A server answers first,
-// and only then ends the statement in its processlist and its history.
+// settle waits until the processlist shows what the client knows. A server answers first, and only then ends the statement.
 func (s *Session) settle() {
 	s.stage.Until("an answered statement to end", func() bool { return !runs(s.stage.commands(s)[s.ID]) })
 }

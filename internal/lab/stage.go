@@ -113,7 +113,7 @@ func (st *Stage) Crowd(n int, account string, statement func(i int) string) []*S
 func Same(statement string) func(int) string { return func(int) string { return statement } }
 
 func (st *Stage) block(sessions []*Session, statement func(int) string) {
-	before := st.waits()
+	before := st.waits(sessions...)
 	for i, s := range sessions {
 		s.Start(statement(i))
 	}
@@ -124,7 +124,7 @@ func (st *Stage) block(sessions []*Session, statement func(int) string) {
 				break
 			}
 		}
-		return st.waits() >= before+len(sessions)
+		return st.waits(sessions...) >= before+len(sessions)
 	})
 }
 
@@ -133,13 +133,17 @@ func (st *Stage) block(sessions []*Session, statement func(int) string) {
 const WaitsAboveInnoDB = "(state LIKE 'Waiting for%lock' AND state <> 'Waiting for query cache lock' OR state IN ('Waiting for table flush', 'User lock'))"
 
 // waits grows with each new wait. It reads none of the tables that locktop is tested on.
-func (st *Stage) waits() int {
+// Above InnoDB the server has no counter, so the end of one wait hides the start of another, unless only some sessions count.
+func (st *Stage) waits(only ...*Session) int {
 	if st.Version == TiDB {
 		return st.Count("SELECT COUNT(DISTINCT trx_id) FROM information_schema.data_lock_waits") +
 			st.Count("SELECT COUNT(DISTINCT job_id) FROM mysql.tidb_mdl_view")
 	}
-	return st.Count("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_waits'") +
-		st.Connections(WaitsAboveInnoDB+" OR state = 'User sleep'")
+	waiting := "(" + WaitsAboveInnoDB + " OR state = 'User sleep')"
+	if len(only) > 0 {
+		waiting += " AND " + isOneOf(only)
+	}
+	return st.Count("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_waits'") + st.Connections(waiting)
 }
 
 // Connections counts the rows of the processlist that meet a condition.
@@ -226,11 +230,12 @@ func (st *Stage) Until(what string, holds func() bool) {
 
 // commands has the processlist's command for each session that is still connected.
 func (st *Stage) commands(sessions ...*Session) map[string]string {
-	ids := []string{"0"}
-	for _, s := range sessions {
-		ids = append(ids, s.ID)
-	}
-	return st.Pairs("SELECT id, command FROM " + st.processlist() + " WHERE id IN (" + strings.Join(ids, ",") + ")")
+	return st.Pairs("SELECT id, command FROM " + st.processlist() + " WHERE " + isOneOf(sessions))
+}
+
+// isOneOf is a condition on the processlist. No connection has the id 0, which keeps the list from being empty.
+func isOneOf(sessions []*Session) string {
+	return "id IN (" + strings.Join(append(ids(sessions...), "0"), ",") + ")"
 }
 
 func runs(command string) bool { return command != "" && command != "Sleep" && command != "Killed" }
