@@ -138,7 +138,7 @@ func TestKillThroughAManagedServersProcedures(t *testing.T) {
 			target := seen(t, live, waiter)
 			kill(t, live, target, model.KillQuery, model.Gone, "")
 			labtest.Contains(t, strings.Join(proxy.Statements(), "\n"), killing.Statement(target, model.KillQuery), "CALL "+procedure+"_query("+waiter.ID+")")
-			kill(t, live, seen(t, live, holder), model.KillConnection, model.Unconfirmed, "still there")
+			kill(t, openWithKillSlack(t, settings, 0), seen(t, live, holder), model.KillConnection, model.Unconfirmed, "still there")
 			stage.Do("DROP PROCEDURE "+procedure, "CREATE PROCEDURE "+procedure+"(thread BIGINT) KILL CONNECTION thread")
 			kill(t, live, seen(t, live, holder), model.KillConnection, model.Gone, "")
 			stage.Do("DROP PROCEDURE " + procedure)

@@ -20,11 +20,17 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(labtest.Share(m)) }
 
-// open gives readings all the time that they need, since other tests share the machine.
+// open gives readings and kills all the time that they need, since other tests share the machine.
 func open(t *testing.T, settings connect.Settings) source.Live {
 	t.Helper()
+	return openWithKillSlack(t, settings, time.Minute)
+}
+
+// openWithKillSlack needs none for a kill that is meant to have no effect, since that is watched to the end.
+func openWithKillSlack(t *testing.T, settings connect.Settings, slack time.Duration) source.Live {
+	t.Helper()
 	l := labtest.Link(t, settings)
-	l.Slack = time.Minute
+	l.Slack, l.KillSlack = time.Minute, slack
 	lab.RefreshTrx()
 	return servers.SourceOf(l)
 }

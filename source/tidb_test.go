@@ -137,6 +137,9 @@ func testTiDBKill(t *testing.T, server *lab.Server) {
 				cluster.Open(faketidb.Session{Node: other, ID: holderID})
 			}
 			live := open(t, cluster.Settings)
+			if c.want == model.Unconfirmed {
+				live = openWithKillSlack(t, cluster.Settings, 0)
+			}
 			g := look(t, live)
 			cluster.Behave(c.how)
 			kill(t, live, g.Target(g.Roots[0].ID), model.KillConnection, c.want, c.words)

@@ -44,8 +44,8 @@ const pingLimit = 2 * time.Second
 // Link is the set of connections to one address.
 type Link struct {
 	Address string
-	// Slack is added to the time that a job may take. It is for tests on a busy machine.
-	Slack time.Duration
+	// Slack is added to the time that a job may take, and KillSlack to how long a kill is watched. They are for tests on a busy machine.
+	Slack, KillSlack time.Duration
 
 	db          *sql.DB
 	initCommand string

@@ -36,7 +36,7 @@ func (a Actions) KillSome(ctx context.Context, targets []model.Target, mode mode
 		stale := time.Now().Add(max(trustedFor, time.Since(began)))
 		recheck(reading, attempts)
 		attempts = attempts[:send(ctx, conn, attempts, stale)]
-		patience := a.Patience
+		patience := a.Patience + a.Link.KillSlack
 		if len(attempts) < len(targets) {
 			patience = batchPatience
 		}
