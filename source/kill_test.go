@@ -176,7 +176,7 @@ func TestAHolderThatLetsGoIsSpared(t *testing.T) {
 func TestAKillIsNotOverUntilItsRollbackIs(t *testing.T) {
 	labtest.Each(t, labtest.Usually(lab.MariaDB), nil, func(t *testing.T, server *lab.Server) {
 		stage, truth := labtest.Play(t, server, "million-rows")
-		live := open(t, server.Settings())
+		live := openWithKillSlack(t, server.Settings(), 0)
 		target := look(t, live).Target(truth.Roots[0])
 		outcome, detail := killOne(t, live, target, model.KillConnection)
 		if outcome == model.Refused {

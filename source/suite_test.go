@@ -26,7 +26,7 @@ func open(t *testing.T, settings connect.Settings) source.Live {
 	return openWithKillSlack(t, settings, time.Minute)
 }
 
-// openWithKillSlack needs none for a kill that is meant to have no effect, since that is watched to the end.
+// openWithKillSlack needs none for a kill that is meant to outlast its watch.
 func openWithKillSlack(t *testing.T, settings connect.Settings, slack time.Duration) source.Live {
 	t.Helper()
 	l := labtest.Link(t, settings)
@@ -38,7 +38,9 @@ func openWithKillSlack(t *testing.T, settings connect.Settings, slack time.Durat
 // openWithTimeLimits is for the tests of those limits.
 func openWithTimeLimits(t *testing.T, settings connect.Settings) source.Live {
 	t.Helper()
-	return servers.SourceOf(labtest.Link(t, settings))
+	l := labtest.Link(t, settings)
+	l.KillSlack = time.Minute
+	return servers.SourceOf(l)
 }
 
 func look(t *testing.T, live source.Source) *diagnose.Graph {
