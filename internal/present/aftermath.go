@@ -39,7 +39,7 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 		return Good.Span(name + " ended the stall. Short waits remain.")
 	case v.Result == timeline.Held && s.Coverage == model.Whole:
 		return Good.Span(fmt.Sprintf("%s has held for %s.", name, words.Span(math.Ceil(s.TakenAt.Sub(v.Since).Seconds()))))
-	case v.Result == timeline.Futile:
+	case v.Result == timeline.Futile && !rollingBack:
 		return Bad.Span(name + " has had no effect: it still holds the lock.")
 	case v.Result == timeline.StoodAgain && len(s.Waits) == 0:
 		return Warn.Span("Nobody waits now, but the last kill did not hold: others have stood still since.")
@@ -57,10 +57,10 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 	return Span{}
 }
 
-// stillUndoes is false of a later transaction's rollback, which a connection can have after a KILL QUERY.
+// stillUndoes is false of a rollback that a later statement began, which a connection can send after a KILL QUERY.
 func (a *Answer) stillUndoes(kill model.Kill) bool {
 	target := a.Session(kill.Target.Session.ID)
-	return target.RollsBack() && target.Trx.Age.Most() >= a.Snapshot.TakenAt.Sub(kill.At).Seconds()
+	return target.RollsBack() && (kill.Mode == model.KillConnection || target.Time.Most() >= a.Snapshot.TakenAt.Sub(kill.At).Seconds())
 }
 
 func (a *Answer) standing(stall timeline.Stall) string {

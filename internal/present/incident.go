@@ -17,6 +17,8 @@ import (
 // Incident names the root and the cause. The graph is that of a pile-up's peak.
 func Incident(i timeline.Incident, peak *diagnose.Graph) string {
 	switch {
+	case peak != nil && i.Rollback.Waiters > len(peak.Snapshot.Waits):
+		return fmt.Sprintf("%s; %d waited while %s rolled back", Blocked(peak), i.Rollback.Waiters, i.Rollback.Root)
 	case peak != nil:
 		return Blocked(peak)
 	case i.Trouble == timeline.Contended:

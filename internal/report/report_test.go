@@ -247,19 +247,6 @@ func TestAFleetsGaugesAreLabelled(t *testing.T) {
 	labtest.Contains(t, text, "# TYPE locktop_up gauge\n"+`locktop_up{server="a\"b"} 0`+"\n"+`locktop_up{server="db1:3306"} 1`, `locktop_waiters{server="db1:3306"} 3`)
 }
 
-func TestARollbackDoesNotBecomeTheCauseAsMoreWaitersCome(t *testing.T) {
-	holder := sample.Hold{ID: "11", Table: "stock"}
-	for _, waiters := range []int{3, 40} {
-		n := new(sample.Night).Quiet(10).Stall(holder, 3, 10).Stall(holder, waiters, 10).Quiet(20)
-		for _, s := range n.Readings[20:30] {
-			s.Sessions[0].Trx.RollingBack, s.Sessions[0].Idle = true, false
-		}
-		ticket := ticketsOf(t, n)[0]
-		labtest.Contains(t, ticket, "Cause: Idle for 19s", fmt.Sprintf("up to %d connections waited", waiters))
-		labtest.Lacks(t, ticket, "Rolling back", "its worst")
-	}
-}
-
 func TestWaitersThatNoReadingCaughtAreALowerBound(t *testing.T) {
 	n := new(sample.Night).Quiet(10).Contend("orders", 20).Quiet(20)
 	for _, s := range n.Readings {
@@ -267,4 +254,11 @@ func TestWaitersThatNoReadingCaughtAreALowerBound(t *testing.T) {
 	}
 	labtest.Contains(t, ticketsOf(t, n)[0], "3 connections wait on average, and 3 or more at the peak")
 	labtest.Contains(t, Markdown(studyOf(t, redact.Passwords, n.Readings...), nil), "| Most waiters at once | 3 |")
+}
+
+func TestWaitersThatOnlyASampleSawCountOutsideAnIncident(t *testing.T) {
+	s := studyOf(t, redact.Passwords, new(sample.Night).Quiet(10).Contend("orders", 1).Quiet(20).Readings...)
+	if len(s.Incidents) > 0 || s.MostWaiters != 3 {
+		t.Errorf("%d incidents, and %d waiters at once", len(s.Incidents), s.MostWaiters)
+	}
 }

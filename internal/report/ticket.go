@@ -62,7 +62,7 @@ var blank = []present.Line{nil}
 func pileUpTicket(i *study.Incident, view present.View) ticket {
 	g, root := i.Graph, present.LeadingRoot(i.Graph)
 	hold := g.Locking(root.ID)
-	impact := fmt.Sprintf("up to %s waited at once, for %s in all and at least %s at the longest; %s", words.Count(i.MostWaiters, "connection"),
+	impact := fmt.Sprintf("%d or more connections waited at once, for %s in all and at least %s at the longest; %s", i.MostWaiters,
 		words.Span(math.Round(i.Waited)), words.Span(i.Longest), failures(i))
 	return ticket{
 		title: "Lock incident", prevent: cmp.Or(present.Advice(root.Cause.ForGood), present.Say(root.Cause.Now)),

@@ -19,7 +19,7 @@ import (
 // file, and where it stood at the end. So it goes on from file to file as if they were one.
 
 // indexVersion changes with the rules for incidents and gaps.
-const indexVersion = 9
+const indexVersion = 10
 
 // index is the first line. It is stale unless its Key is the file's, and the file before ends where it Begins.
 type index struct {

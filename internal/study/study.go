@@ -117,6 +117,9 @@ func (s *Study) visit(mark model.Mark, snapshot *model.Snapshot) {
 	}
 	s.ledger.add(mark, sampledOf(snapshot))
 	s.Readings, s.MostWaiters = s.Readings+1, max(s.MostWaiters, mark.Waiters)
+	if mark.Sampled != nil {
+		s.MostWaiters = max(s.MostWaiters, mark.Sampled.Most)
+	}
 	s.Last, s.Contention = mark.At, s.ledger.contention
 }
 
@@ -173,7 +176,7 @@ func (s *Study) Finish() *Study {
 	all := s.reducer.soFar()
 	history := historyOf(s.Options, map[string]found{"": all})
 	s.Incidents, s.Gaps = history.Incidents, joinGaps(all.Gaps)
-	for _, i := range s.Incidents { // which count the waiters between the readings too
+	for _, i := range s.Incidents { // which count the waiters that only the counters show too
 		s.MostWaiters = max(s.MostWaiters, i.MostWaiters)
 	}
 	s.addLogbook(all)

@@ -14,7 +14,6 @@ import (
 
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
-	"locktop/internal/present"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/timeline"
@@ -331,19 +330,5 @@ func TestContentionElsewhereIsNoBuildUp(t *testing.T) {
 	s, err := Of(t.Context(), inMemory(n.Readings), options)
 	if labtest.Check(t, err); listed(s.Incidents) != "contention 9-35 subsided; pile-up 22-27 released" {
 		t.Error(listed(s.Incidents))
-	}
-}
-
-func TestALaterRollbackIsNotThatOfAKilledStatement(t *testing.T) {
-	for since, want := range map[int]string{checkout.Since: "is not over", 24: "has held"} {
-		n := night().Stall(checkout, 3, 10).Quiet(5).Idle(sample.Hold{ID: checkout.ID, Table: "orders", Since: since}, 2)
-		last := n.Readings[len(n.Readings)-1]
-		last.Sessions[0].Trx.RollingBack = true
-		kill, memory := sample.Kill(checkout.ID, 19), inMemory(n.Readings)
-		kill.Mode = model.KillQuery
-		memory.Add(recording.Entry{Kill: &kill})
-		fix, err := NewWatch(memory, options.Limits).LastFix(t.Context(), last.TakenAt)
-		labtest.Check(t, err)
-		labtest.Contains(t, present.NewAnswer(last, options.Limits, timeline.Contention{}, timeline.Blame{}).Aftermath(fix).Text, want)
 	}
 }

@@ -57,6 +57,15 @@ func (s Stall) lastedUntil(then time.Time) bool {
 	return s.Gone.IsZero() || then.Sub(s.Gone) <= killSlack
 }
 
+func (s Stall) stoodAt(then time.Time) bool {
+	return s.From.Sub(then) <= killSlack && s.lastedUntil(then)
+}
+
+// wasTargetOf is false of a later stall behind the same connection, which outlives a KILL QUERY.
+func (s Stall) wasTargetOf(kill model.Kill) bool {
+	return s.Root == kill.Target.Session.ID && s.stoodAt(kill.At)
+}
+
 // addKill joins the accounts of one kill: the sender's own, the end of its rollback, and what the server showed.
 func (i *Incident) addKill(kill model.Kill) {
 	const reportedWithin = 5 * time.Second
@@ -117,6 +126,9 @@ func (i Incident) AsOf(then time.Time) Incident {
 		if stall.Until.After(then) {
 			i.Stalls[at].Until, i.Stalls[at].Gone = then, time.Time{}
 		}
+		if stall.HeldOn.After(then) {
+			i.Stalls[at].HeldOn = then
+		}
 	}
 	if i.Until.After(then) {
 		i.Until = then
@@ -135,7 +147,7 @@ func (i *Incident) Verdict(group []model.Kill) Verdict {
 		shown := kill.Target.Shown
 		for _, stall := range i.Stalls {
 			inTheWay := stall.Root == kill.Target.Session.ID || shown != nil && len(shown.Blocks) > 0
-			if !inTheWay || stall.From.Sub(kill.At) > killSlack || !stall.lastedUntil(kill.At) {
+			if !inTheWay || !stall.stoodAt(kill.At) {
 				continue
 			}
 			// One that was not a root itself may have been in the way on any table.
@@ -153,7 +165,7 @@ func (i *Incident) Verdict(group []model.Kill) Verdict {
 	v := Verdict{Kills: group, Tables: tables, Since: since}
 	switch {
 	case tables == nil:
-	case futile, next >= 0 && slices.ContainsFunc(group, func(kill model.Kill) bool { return kill.Target.Session.ID == after[next].Root }):
+	case futile, next >= 0 && slices.ContainsFunc(group, after[next].wasTargetOf):
 		v.Result = Futile
 	case next >= 0:
 		v.Result, v.Next = StoodAgain, after[next]
@@ -180,7 +192,11 @@ func (i *Incident) stallsAfter(group []model.Kill) (after []Stall) {
 		ended[id] = ended[id] || kill.Mode == model.KillConnection && kill.Outcome != model.Unconfirmed
 	}
 	for _, stall := range i.Stalls {
-		if !ended[stall.Root] && stall.Until.Sub(group[len(group)-1].At) > killSettles && stall.Until.Sub(stall.From) >= time.Second {
+		until := stall.Until
+		if slices.ContainsFunc(group, stall.wasTargetOf) {
+			until = stall.HeldOn
+		}
+		if !ended[stall.Root] && until.Sub(group[len(group)-1].At) > killSettles && stall.Until.Sub(stall.From) >= time.Second {
 			after = append(after, stall)
 		}
 	}

@@ -53,6 +53,8 @@ type Incident struct {
 	EndingGuessed bool
 	// Peak is a pile-up's last reading with the most waiters, of those in which it stood still and its cause showed.
 	Peak *model.Snapshot
+	// Rollback is set where one hid that cause in a reading that was as bad or worse.
+	Rollback Rollback
 	// Stalls are a pile-up's roots, in the order in which they were seen.
 	Stalls []Stall
 	// Blame is for a spell of contention.
@@ -68,6 +70,8 @@ type Stall struct {
 	// Table is the one that was first waited for.
 	Table       string
 	From, Until time.Time
+	// HeldOn is the time of the last reading in which it blocked others and was not rolling back, or zero.
+	HeldOn time.Time
 	// Trx is its transaction, by which it can be followed while nobody waits. It is nil where it has none.
 	Trx *model.Transaction
 	// Gone is the time of the first reading in which it no longer held on, or zero.

@@ -136,21 +136,6 @@ func (sp *spell) take(s *step) {
 	sp.MostWaiters, sp.Longest = max(sp.MostWaiters, s.Waiters), max(sp.Longest, s.longest())
 }
 
-// outdoes prefers the later of two readings with as many waiters.
-func outdoes(s *step, peak *model.Snapshot) bool {
-	return s.Waiters >= len(peak.Waits) && !s.hidesCauseIn(peak)
-}
-
-// hidesCauseIn reports whether the worst root now rolls back, which hides what it was doing when it blocked others earlier.
-func (s *step) hidesCauseIn(earlier *model.Snapshot) bool {
-	roots := s.standingRoots()
-	if len(roots) == 0 || !s.graph.Session(roots[0]).RollsBack() {
-		return false
-	}
-	then := model.Link(earlier)
-	return len(then.Waiters(roots[0])) > 0 && !then.Session(roots[0]).RollsBack()
-}
-
 func (sp *spell) takeWaiting(s *step) {
 	sp.take(s)
 	s.waited = 0 // it has found its owner
@@ -158,13 +143,7 @@ func (sp *spell) takeWaiting(s *step) {
 		sp.Sums.add(samplesSince(s.snapshot, s.before), s.snapshot.GaveUp)
 		return
 	}
-	stuck := s.snapshot.Stuck()
-	if sp.Peak == nil || stuck && !sp.PeakStuck || stuck == sp.PeakStuck && outdoes(s, sp.Peak) {
-		peak := *s.snapshot
-		peak.Samples, peak.Deadlocks, peak.Kills = nil, nil, nil
-		sp.Peak, sp.PeakStuck = &peak, stuck
-	}
-
+	sp.takePeak(s)
 	for _, root := range s.standingRoots() {
 		sp.takeRoot(s, root)
 	}
@@ -174,7 +153,7 @@ func (sp *spell) takeWaiting(s *step) {
 func (sp *spell) takeRoot(s *step, root string) {
 	session := s.graph.Session(root)
 	if stall := sp.stallOf(session, s); stall != nil {
-		stall.Until, stall.Gone = s.At, time.Time{}
+		stall.see(session, s.At)
 		return
 	}
 	if s.condition != Blocked {
@@ -183,9 +162,18 @@ func (sp *spell) takeRoot(s *step, root string) {
 	if len(sp.Stalls) == mostStalls { // the first is what began it, and the last say how it ended
 		sp.Stalls = slices.Delete(sp.Stalls, 1, 2)
 	}
-	sp.Stalls = append(sp.Stalls, Stall{Root: root, Table: s.graph.Waiters(root)[0].Lock.Object, From: s.At, Until: s.At, Trx: session.Trx})
+	stall := Stall{Root: root, Table: s.graph.Waiters(root)[0].Lock.Object, From: s.At, Trx: session.Trx}
+	stall.see(session, s.At)
+	sp.Stalls = append(sp.Stalls, stall)
 	if cause := causeOf(s.graph, root); len(sp.Causes) < mostCauses && !slices.Contains(sp.Causes, cause) {
 		sp.Causes = append(sp.Causes, cause)
+	}
+}
+
+func (s *Stall) see(root *model.Session, at time.Time) {
+	s.Until, s.Gone = at, time.Time{}
+	if !root.RollsBack() {
+		s.HeldOn = at
 	}
 }
 

@@ -69,6 +69,15 @@ func (n *Night) Stall(h Hold, waiters, seconds int) *Night {
 	return n
 }
 
+// RollBack has waiters behind a holder whose work is being undone.
+func (n *Night) RollBack(h Hold, waiters, seconds int) *Night {
+	n.Stall(h, waiters, seconds)
+	for _, s := range n.Readings[len(n.Readings)-seconds:] {
+		s.Sessions[0].Trx.RollingBack, s.Sessions[0].Idle = true, false
+	}
+	return n
+}
+
 // Drain serves the last reading's waiters, some each second.
 func (n *Night) Drain(table string, perSecond int) *Night {
 	last := n.Readings[len(n.Readings)-1]
