@@ -20,19 +20,24 @@ import (
 func effectsOf(g *diagnose.Graph, ids []string) map[model.KillMode]string {
 	var changed int64
 	var open *model.Transaction
-	idle, guessed := true, false
+	idle, guessed, mayAutocommit := true, false, false
 	for _, id := range ids {
 		s := g.Session(id)
 		if s.Trx != nil {
 			open, changed = s.Trx, changed+s.Trx.Changed
 		}
 		idle, guessed = idle && s.Idle, guessed || g.IsGuess(id)
+		// Without a history, nothing shows whether its statement is the whole transaction.
+		mayAutocommit = mayAutocommit || s.Trx != nil && !s.Idle && !s.Autocommit && len(s.Earlier) == 0
 	}
+	most := len(g.Freed(model.KillConnection, ids...))
 	frees := func(mode model.KillMode) string {
 		freed, blocked := len(g.Freed(mode, ids...)), g.Blocked(ids[0])
 		switch {
 		case guessed && mode == model.KillConnection:
 			return fmt.Sprintf("Frees up to %d, if it is the holder.", blocked)
+		case mayAutocommit && freed < most:
+			return fmt.Sprintf("Frees %d to %d.", freed, most)
 		case blocked > freed && len(ids) == 1:
 			return fmt.Sprintf("Frees %d of the %d that wait on it.", freed, blocked)
 		}
