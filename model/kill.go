@@ -113,6 +113,23 @@ type Kill struct {
 // Inferred is true where only the server's count of kills points to it.
 func (k Kill) Inferred() bool { return !k.Certainty.IsSure() }
 
+// SameAs reports whether both are the sender's accounts of one kill. It gives a second when the rollback has ended.
+func (k Kill) SameAs(other Kill) bool {
+	sameTarget := k.Target.Session.ID == other.Target.Session.ID && k.Target.SeenAt.Equal(other.Target.SeenAt)
+	return k.isSendersOwn() && other.isSendersOwn() && sameTarget && k.Mode == other.Mode
+}
+
+func (k Kill) isSendersOwn() bool {
+	return !k.Observed && k.Outcome != Refused && !k.Target.SeenAt.IsZero()
+}
+
+// Follow takes the outcome from a later account of the kill, if that has seen its end.
+func (k *Kill) Follow(later Kill) {
+	if later.Outcome == Gone {
+		k.Outcome, k.Detail = Gone, later.Detail
+	}
+}
+
 // Futile is true of a KILL QUERY of an idle connection, which keeps its locks.
 func (k Kill) Futile() bool { return k.Mode == KillQuery && k.Target.Session.Idle }
 

@@ -205,7 +205,7 @@ func TestWhatWasSeenStandsBesideWhatCouldNotBeRead(t *testing.T) {
 	labtest.Contains(t, line+Prometheus(analyze(s), state), "CRITICAL - 21 waiters", "could not look", "| waiters=21", "locktop_up 0\n", "locktop_waiters 21\n")
 }
 
-func ticketsOf(t *testing.T, n *sample.Night, logged ...recording.Entry) (tickets []string) {
+func memoryOf(n *sample.Night, logged ...recording.Entry) *recording.Memory {
 	memory, splitter := &recording.Memory{}, recording.Splitter{}
 	for _, s := range n.Readings {
 		logged = append(logged, splitter.Split(s)...)
@@ -213,7 +213,11 @@ func ticketsOf(t *testing.T, n *sample.Night, logged ...recording.Entry) (ticket
 	for _, e := range logged {
 		memory.Add(e)
 	}
-	h, err := study.NewWatch(memory, model.DefaultLimits()).History(t.Context(), study.Options{Mask: redact.Passwords})
+	return memory
+}
+
+func ticketsOf(t *testing.T, n *sample.Night, logged ...recording.Entry) (tickets []string) {
+	h, err := study.NewWatch(memoryOf(n, logged...), model.DefaultLimits()).History(t.Context(), study.Options{Mask: redact.Passwords})
 	labtest.Check(t, err)
 	for i := range h.Incidents {
 		tickets = append(tickets, Ticket(h, &h.Incidents[i], model.DefaultLimits()))

@@ -7,6 +7,8 @@ import (
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
 	"locktop/internal/recording"
+	"locktop/internal/redact"
+	"locktop/internal/study"
 	"locktop/model"
 )
 
@@ -67,4 +69,23 @@ func TestAKilledStatementsRollbackIsNoFailure(t *testing.T) {
 	kill.Mode = model.KillQuery
 	ticket := ticketsOf(t, idleFor(10).RollBack(stock, 3, 10).Quiet(20), recording.Entry{Kill: &kill})[0]
 	labtest.Contains(t, ticket, "That held", "Ended: by the kill")
+}
+
+// The sender tells of a kill again when its rollback has ended.
+func TestAKillWithALongRollbackIsOneKill(t *testing.T) {
+	for _, mode := range []model.KillMode{model.KillQuery, model.KillConnection} {
+		for _, n := range []*sample.Night{idleFor(10).RollBack(stock, 3, 20).Quiet(20), new(sample.Night).Quiet(60)} {
+			sent := sample.Kill(stock.ID, 19)
+			sent.Mode, sent.Outcome, sent.Detail, sent.Target.SeenAt = mode, model.RollingBack, model.Quote("rows left to undo"), sample.At(18)
+			ended := sent
+			ended.At, ended.Outcome, ended.Detail = sample.At(40), model.Gone, model.Quote("its locks are released")
+			memory := memoryOf(n, recording.Entry{Kill: &sent}, recording.Entry{Kill: &ended})
+			s, err := study.Of(t.Context(), memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
+			labtest.Check(t, err)
+			if len(s.Kills) != 1 || !s.Kills[0].At.Equal(sent.At) {
+				t.Errorf("%s: %d kills are listed", mode, len(s.Kills))
+			}
+			labtest.Contains(t, Markdown(s, nil), "gone: its locks are released")
+		}
+	}
 }

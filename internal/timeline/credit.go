@@ -71,7 +71,7 @@ func (i *Incident) addKill(kill model.Kill) {
 	const reportedWithin = 5 * time.Second
 	at := slices.IndexFunc(i.Kills, func(known model.Kill) bool {
 		sameMoment := kill.Mode == model.KillConnection || known.At.Sub(kill.At).Abs() <= reportedWithin
-		return known.Target.Session.ID == kill.Target.Session.ID && known.Mode == kill.Mode && sameMoment
+		return known.SameAs(kill) || known.Target.Session.ID == kill.Target.Session.ID && known.Mode == kill.Mode && sameMoment
 	})
 	switch {
 	case at < 0 && len(i.Kills) < mostKills:
@@ -79,8 +79,8 @@ func (i *Incident) addKill(kill model.Kill) {
 	case at < 0, kill.Observed && !i.Kills[at].Observed, kill.Inferred():
 	case i.Kills[at].Observed:
 		i.Kills[at] = kill
-	case kill.Outcome == model.Gone:
-		i.Kills[at].Outcome = model.Gone
+	default:
+		i.Kills[at].Follow(kill)
 	}
 }
 
