@@ -113,21 +113,34 @@ type Kill struct {
 // Inferred is true where only the server's count of kills points to it.
 func (k Kill) Inferred() bool { return !k.Certainty.IsSure() }
 
-// SameAs reports whether both are the sender's accounts of one kill. It gives a second when the rollback has ended.
-func (k Kill) SameAs(other Kill) bool {
-	sameTarget := k.Target.Session.ID == other.Target.Session.ID && k.Target.SeenAt.Equal(other.Target.SeenAt)
-	return k.isSendersOwn() && other.isSendersOwn() && sameTarget && k.Mode == other.Mode
-}
-
-func (k Kill) isSendersOwn() bool {
-	return !k.Observed && k.Outcome != Refused && !k.Target.SeenAt.IsZero()
-}
-
-// Follow takes the outcome from a later account of the kill, if that has seen its end.
-func (k *Kill) Follow(later Kill) {
-	if later.Outcome == Gone {
-		k.Outcome, k.Detail = Gone, later.Detail
+// JoinRollbacks leaves one account of each kill. Its sender gives a second when a long rollback has ended.
+func JoinRollbacks(kills []Kill) []Kill {
+	type identity struct {
+		id     string
+		seenAt int64
+		mode   KillMode
 	}
+	identify := func(k Kill) identity { return identity{k.Target.Session.ID, k.Target.SeenAt.UnixNano(), k.Mode} }
+	began, ended := map[identity]time.Time{}, map[identity]Reason{}
+	for _, kill := range kills {
+		if kill.Outcome == RollingBack {
+			began[identify(kill)] = kill.At
+		}
+	}
+	var joined []Kill
+	for _, kill := range kills {
+		if at, found := began[identify(kill)]; found && kill.Outcome == Gone && !kill.Observed && kill.At.After(at) {
+			ended[identify(kill)] = kill.Detail
+		} else {
+			joined = append(joined, kill)
+		}
+	}
+	for i, kill := range joined {
+		if detail, found := ended[identify(kill)]; found && kill.Outcome == RollingBack {
+			joined[i].Outcome, joined[i].Detail = Gone, detail
+		}
+	}
+	return joined
 }
 
 // Futile is true of a KILL QUERY of an idle connection, which keeps its locks.

@@ -27,7 +27,7 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 	if len(v.Kills) > 1 {
 		name = "The kill of " + words.Count(len(v.Kills), "connection")
 	}
-	rollingBack := slices.ContainsFunc(v.Kills, a.stillUndoes)
+	rollingBack := slices.ContainsFunc(v.Kills, func(kill model.Kill) bool { return a.stillUndoes(kill, v) })
 	switch {
 	case v.Result == timeline.Held && rollingBack: // its waiters can have timed out
 		return Warn.Span(name + " is not over: locks are kept until the rollback has ended.")
@@ -57,10 +57,11 @@ func (a *Answer) tell(v timeline.Verdict) Span {
 	return Span{}
 }
 
-// stillUndoes is false of a rollback that a later statement began, which a connection can send after a KILL QUERY.
-func (a *Answer) stillUndoes(kill model.Kill) bool {
+// stillUndoes is false of a later rollback that nobody has waited for, which a connection can have after a KILL QUERY.
+func (a *Answer) stillUndoes(kill model.Kill, v timeline.Verdict) bool {
 	target := a.Session(kill.Target.Session.ID)
-	return target.RollsBack() && (kill.Mode == model.KillConnection || target.Time.Most() >= a.Snapshot.TakenAt.Sub(kill.At).Seconds())
+	sameStatement := target.Time.Most() >= a.Snapshot.TakenAt.Sub(kill.At).Seconds()
+	return target.RollsBack() && (kill.Mode == model.KillConnection || sameStatement || v.Undoing)
 }
 
 func (a *Answer) standing(stall timeline.Stall) string {

@@ -99,7 +99,9 @@ func Logbook(kills []model.Kill, notes []model.Note) (lines []LogLine) {
 		at  int64
 	}
 	listed := map[identity]bool{}
-	kills = slices.DeleteFunc(slices.SortedStableFunc(slices.Values(kills), func(a, b model.Kill) int { return a.At.Compare(b.At) }), func(kill model.Kill) bool {
+	kills = model.JoinRollbacks(kills)
+	slices.SortStableFunc(kills, func(a, b model.Kill) int { return a.At.Compare(b.At) })
+	kills = slices.DeleteFunc(kills, func(kill model.Kill) bool {
 		key := identity{kill.Target.Session.ID, kill.Target.Server.Run.ID, kill.Target.Server.Run.Started}
 		if kill.Mode == model.KillQuery { // a connection goes only once
 			key.at = kill.At.UnixNano()

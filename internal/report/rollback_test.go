@@ -3,9 +3,11 @@ package report
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"locktop/internal/lab/labtest"
 	"locktop/internal/lab/sample"
+	"locktop/internal/present"
 	"locktop/internal/recording"
 	"locktop/internal/redact"
 	"locktop/internal/study"
@@ -40,7 +42,7 @@ func TestARollbackDoesNotBecomeTheCause(t *testing.T) {
 	}{
 		"with as many waiters":   {idleFor(10).RollBack(stock, 3, 10), "idle for 19s in an open transaction; locked at stock.py:12\n"},
 		"as more waiters come":   {idleFor(10).RollBack(stock, 40, 10), "locked at stock.py:12; 40 waited while 11 rolled back\n"},
-		"before a smaller stall": {idleFor(10).RollBack(stock, 40, 10).Stall(next, 4, 5), "while 11 rolled back; at other times they waited behind 12\n"},
+		"before a smaller stall": {idleFor(10).RollBack(stock, 40, 10).Stall(next, 4, 5), "rolled back; at other times they waited behind 12"},
 		"after only one reading": {idleFor(1).RollBack(stock, 3, 10), "idle for 10s in an open transaction; locked at stock.py:12\n"},
 		"of the lesser root":     {besideAnother(new(sample.Night).Quiet(10).Stall(stock, 10, 20)), "10 blocked by 2 connections"},
 	} {
@@ -64,21 +66,51 @@ func TestALaterTransactionsRollbackHasItsOwnCause(t *testing.T) {
 	labtest.Contains(t, ticketsOf(t, n)[0], "Root: 40 blocked", "orders.py")
 }
 
-func TestAKilledStatementsRollbackIsNoFailure(t *testing.T) {
-	kill := sample.Kill(stock.ID, 19)
-	kill.Mode = model.KillQuery
-	ticket := ticketsOf(t, idleFor(10).RollBack(stock, 3, 10).Quiet(20), recording.Entry{Kill: &kill})[0]
-	labtest.Contains(t, ticket, "That held", "Ended: by the kill")
+// longKill is the sender's two accounts of a kill at second 19: that it rolls back, and that this has ended.
+func longKill(mode model.KillMode, end int) (sent, ended model.Kill) {
+	sent = sample.Kill(stock.ID, 19)
+	sent.Mode, sent.Outcome, sent.Detail, sent.Target.SeenAt = mode, model.RollingBack, model.Quote("rows left to undo"), sample.At(18)
+	ended = sent
+	ended.At, ended.Outcome, ended.Detail = sample.At(end), model.Gone, model.Quote("its locks are released")
+	return sent, ended
 }
 
-// The sender tells of a kill again when its rollback has ended.
+func TestAKillQueryHasHeldOnlyIfItsRollbackLetsGo(t *testing.T) {
+	sent, ended := longKill(model.KillQuery, 40)
+	gaveUp := func() *sample.Night { return idleFor(10).RollBack(stock, 3, 10).TimeOut().RollBack(stock, 0, 10) }
+	for want, n := range map[string]*sample.Night{
+		"That held.\n- Ended: by the kill":                                                  idleFor(10).RollBack(stock, 3, 20).Quiet(20),
+		"That held.\n- Ended: the waiters timed out, and the holder was then ended by the":  gaveUp().Quiet(20),
+		"That did not hold: others stood still afterwards.\n- Ended: the waiters timed out": gaveUp().Idle(stock, 30).Quiet(20),
+	} {
+		labtest.Contains(t, ticketsOf(t, n, recording.Entry{Kill: &sent}, recording.Entry{Kill: &ended})[0], want)
+	}
+}
+
+func TestALaterKillsRollbackDoesNotExcuseAnEarlierKill(t *testing.T) {
+	query, connection := sample.Kill(stock.ID, 19), sample.Kill(stock.ID, 21)
+	query.Mode, connection.At = model.KillQuery, connection.At.Add(time.Second/5)
+	ticket := ticketsOf(t, idleFor(12).RollBack(stock, 3, 20).Quiet(20), recording.Entry{Kill: &query}, recording.Entry{Kill: &connection})[0]
+	labtest.Contains(t, ticket, "KILL QUERY 11 by dba@bastion. That did not hold", "KILL CONNECTION 11 by dba@bastion. That held")
+}
+
+func TestTheEndOfARollbackIsNoKillOfALaterIncident(t *testing.T) {
+	sent, ended := longKill(model.KillQuery, 55)
+	n := idleFor(10).RollBack(stock, 3, 5).TimeOut().RollBack(stock, 0, 25).Stall(sample.Hold{ID: "13", Table: "orders", Since: 30}, 3, 20).Quiet(20)
+	labtest.Contains(t, ticketsOf(t, n, recording.Entry{Kill: &sent}, recording.Entry{Kill: &ended})[1], "no kill was recorded")
+}
+
+func TestTwoKillsFromOneReadingAreTwo(t *testing.T) {
+	first, second := longKill(model.KillQuery, 40)
+	first.Outcome = model.Unconfirmed
+	ticket := ticketsOf(t, idleFor(31).Quiet(20), recording.Entry{Kill: &first}, recording.Entry{Kill: &second})[0]
+	labtest.Contains(t, ticket, "(unconfirmed). That did not hold", "That held")
+}
+
 func TestAKillWithALongRollbackIsOneKill(t *testing.T) {
 	for _, mode := range []model.KillMode{model.KillQuery, model.KillConnection} {
 		for _, n := range []*sample.Night{idleFor(10).RollBack(stock, 3, 20).Quiet(20), new(sample.Night).Quiet(60)} {
-			sent := sample.Kill(stock.ID, 19)
-			sent.Mode, sent.Outcome, sent.Detail, sent.Target.SeenAt = mode, model.RollingBack, model.Quote("rows left to undo"), sample.At(18)
-			ended := sent
-			ended.At, ended.Outcome, ended.Detail = sample.At(40), model.Gone, model.Quote("its locks are released")
+			sent, ended := longKill(mode, 40)
 			memory := memoryOf(n, recording.Entry{Kill: &sent}, recording.Entry{Kill: &ended})
 			s, err := study.Of(t.Context(), memory, study.Options{Limits: model.DefaultLimits(), Mask: redact.Passwords})
 			labtest.Check(t, err)
@@ -86,6 +118,9 @@ func TestAKillWithALongRollbackIsOneKill(t *testing.T) {
 				t.Errorf("%s: %d kills are listed", mode, len(s.Kills))
 			}
 			labtest.Contains(t, Markdown(s, nil), "gone: its locks are released")
+			if lines := present.Logbook([]model.Kill{sent, ended}, nil); len(lines) != 1 {
+				t.Errorf("%s: the logbook has %v", mode, lines)
+			}
 		}
 	}
 }

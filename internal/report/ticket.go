@@ -70,7 +70,8 @@ func pileUpTicket(i *study.Incident, view present.View) ticket {
 			{"Impact", impact}, {"Root", plain(i.Summary() + otherRoots(i))},
 			{"Locked by", lockedBy(hold, present.Source(hold, present.AllTags(hold), g.Session(root.ID).Transcript(hold)))}, {"Cause", plain(present.Sentence(present.Summary(root.Cause)))},
 		},
-		evidence: slices.Concat([]present.Line{present.Plain.Say("At " + local(g.Snapshot.TakenAt) + ":")}, present.Tree(g, view).Lines(mostRows), blank,
+		evidence: slices.Concat([]present.Line{present.Plain.Say("At " + local(g.Snapshot.TakenAt) + ":")},
+			present.Tree(g, view).Lines(mostRows), blank,
 			present.Details(g, root.ID, model.Details{}, pageWidth), blank, present.Fixes(g, g.Fixes(), pageWidth)),
 	}
 }
@@ -185,8 +186,11 @@ func endingByKill(i *study.Incident) string {
 	if i.EndingGuessed {
 		text = "probably by a kill"
 	}
+	rolledBackOn := slices.ContainsFunc(i.Stalls, func(stall timeline.Stall) bool {
+		return stall.Root == last.Target.Session.ID && stall.SeenRollingBack() && (stall.Gone.IsZero() || stall.Gone.After(i.Calm))
+	})
 	switch late := !i.Calm.IsZero() && last.At.Sub(i.Calm) > time.Second; {
-	case late && i.Timeouts > 0:
+	case (late || rolledBackOn) && i.Timeouts > 0:
 		return "the waiters timed out, and the holder was then ended " + text
 	case late:
 		return "the waiters went away, and the holder was then ended " + text

@@ -17,6 +17,10 @@ func TestWhatCameOfAKilledStatement(t *testing.T) {
 	later := sample.Hold{ID: checkout.ID, Table: checkout.Table, Since: 23}
 	ownRollback := stalled().Idle(checkout, 10).RollBack(checkout, 0, 1)
 	ownRollback.Readings[30].Sessions[0].Time = model.Clocked(0.5)
+	answered := stalled().RollBack(checkout, 3, 10).TimeOut().RollBack(checkout, 0, 20)
+	for at, s := range answered.Readings[21:] {
+		s.Sessions[0].Time = model.Clocked(float64(at))
+	}
 	for name, c := range map[string]struct {
 		night *sample.Night
 		asOf  int
@@ -27,6 +31,7 @@ func TestWhatCameOfAKilledStatement(t *testing.T) {
 		"and its transaction then holds on":  {stalled().RollBack(checkout, 3, 10).Stall(checkout, 3, 5), 34, "has had no effect"},
 		"which a replay does not know early": {stalled().RollBack(checkout, 3, 10).Stall(checkout, 3, 5), 29, "frees nobody until"},
 		"the program rolls back later":       {ownRollback, 30, "has held"},
+		"the program answers with ROLLBACK":  {answered, 45, "frees nobody until the rollback has ended"},
 		"a later transaction rolls back":     {stalled().Quiet(3).RollBack(later, 0, 2), 24, "has held"},
 		"a later transaction blocks":         {stalled().Quiet(3).Stall(later, 3, 6), 28, "did not hold: 3 waiting on"},
 	} {

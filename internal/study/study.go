@@ -193,16 +193,12 @@ func (s *Study) addLogbook(all found) {
 		s.Kills = append(s.Kills, i.Kills...)
 	}
 	isOfServer := func(run model.Run) bool { return run.ID == "" || run.ID == s.Server.Run.ID }
-	for _, kill := range slices.Concat(all.Kills, s.Logbook.Kills) {
-		kill = redact.Apply(s.Mask, kill)
-		listed := slices.IndexFunc(s.Kills, func(other model.Kill) bool {
-			return other.SameAs(kill) || other.At.Equal(kill.At) && other.Target.Session.ID == kill.Target.Session.ID
+	for _, kill := range model.JoinRollbacks(slices.Concat(all.Kills, s.Logbook.Kills)) {
+		listed := slices.ContainsFunc(s.Kills, func(other model.Kill) bool {
+			return other.At.Equal(kill.At) && other.Target.Session.ID == kill.Target.Session.ID
 		})
-		switch {
-		case listed < 0 && s.Window.Has(kill.At) && isOfServer(kill.Target.Server.Run):
-			s.Kills = append(s.Kills, kill)
-		case listed >= 0 && kill.At.After(s.Kills[listed].At):
-			s.Kills[listed].Follow(kill)
+		if !listed && s.Window.Has(kill.At) && isOfServer(kill.Target.Server.Run) {
+			s.Kills = append(s.Kills, redact.Apply(s.Mask, kill))
 		}
 	}
 	slices.SortStableFunc(s.Kills, func(a, b model.Kill) int { return a.At.Compare(b.At) })

@@ -21,7 +21,7 @@ const (
 func (i *Incident) Credit(kills []model.Kill) {
 	if len(kills) > 0 {
 		i.Kills = slices.Clone(i.Kills)
-		for _, kill := range kills {
+		for _, kill := range model.JoinRollbacks(kills) {
 			if i.covers(kill) {
 				i.addKill(kill)
 			}
@@ -71,7 +71,7 @@ func (i *Incident) addKill(kill model.Kill) {
 	const reportedWithin = 5 * time.Second
 	at := slices.IndexFunc(i.Kills, func(known model.Kill) bool {
 		sameMoment := kill.Mode == model.KillConnection || known.At.Sub(kill.At).Abs() <= reportedWithin
-		return known.SameAs(kill) || known.Target.Session.ID == kill.Target.Session.ID && known.Mode == kill.Mode && sameMoment
+		return known.Target.Session.ID == kill.Target.Session.ID && known.Mode == kill.Mode && sameMoment
 	})
 	switch {
 	case at < 0 && len(i.Kills) < mostKills:
@@ -79,8 +79,8 @@ func (i *Incident) addKill(kill model.Kill) {
 	case at < 0, kill.Observed && !i.Kills[at].Observed, kill.Inferred():
 	case i.Kills[at].Observed:
 		i.Kills[at] = kill
-	default:
-		i.Kills[at].Follow(kill)
+	case kill.Outcome == model.Gone:
+		i.Kills[at].Outcome, i.Kills[at].Detail = model.Gone, kill.Detail
 	}
 }
 
@@ -104,6 +104,8 @@ type Verdict struct {
 	Since time.Time
 	// Next is the stall that stood afterwards.
 	Next Stall
+	// Undoing is set while a rollback runs that may or may not end its transaction.
+	Undoing bool
 }
 
 // Result is whether a fix has ended its stall for good.
@@ -124,7 +126,10 @@ func (i Incident) AsOf(then time.Time) Incident {
 	i.Kills = slices.DeleteFunc(slices.Clone(i.Kills), func(kill model.Kill) bool { return !kill.At.Before(then) })
 	for at, stall := range i.Stalls {
 		if stall.Until.After(then) {
-			i.Stalls[at].Until, i.Stalls[at].Gone = then, time.Time{}
+			i.Stalls[at].Until = then
+		}
+		if stall.Gone.After(then) {
+			i.Stalls[at].Gone = time.Time{}
 		}
 		if stall.HeldOn.After(then) {
 			i.Stalls[at].HeldOn = then
@@ -169,11 +174,22 @@ func (i *Incident) Verdict(group []model.Kill) Verdict {
 		v.Result = Futile
 	case next >= 0:
 		v.Result, v.Next = StoodAgain, after[next]
+	case slices.ContainsFunc(i.Stalls, func(stall Stall) bool { return stall.awaitsRollbackOf(group) }):
+		v.Undoing = true
 	case i.outlasts(tables), !i.Calm.IsZero() && i.Ending != NotSeen:
 		v.Result = Held
 	}
 	return v
 }
+
+// awaitsRollbackOf reports whether it is still being undone after a KILL QUERY, which leaves an open transaction its locks.
+func (s Stall) awaitsRollbackOf(group []model.Kill) bool {
+	endsIt := func(kill model.Kill) bool { return s.wasTargetOf(kill) && kill.Mode == model.KillConnection }
+	return s.SeenRollingBack() && s.Gone.IsZero() && slices.ContainsFunc(group, s.wasTargetOf) && !slices.ContainsFunc(group, endsIt)
+}
+
+// SeenRollingBack reports whether it has done nothing else since it last blocked others.
+func (s Stall) SeenRollingBack() bool { return s.HeldOn.Before(s.Until) }
 
 // outlasts reports whether it has been seen with no stall on any of the tables.
 func (i *Incident) outlasts(tables []string) bool {
@@ -191,12 +207,14 @@ func (i *Incident) stallsAfter(group []model.Kill) (after []Stall) {
 		id := kill.Target.Session.ID
 		ended[id] = ended[id] || kill.Mode == model.KillConnection && kill.Outcome != model.Unconfirmed
 	}
+	sent := group[len(group)-1].At
 	for _, stall := range i.Stalls {
 		until := stall.Until
-		if slices.ContainsFunc(group, stall.wasTargetOf) {
+		killedAgain := slices.ContainsFunc(i.Kills, func(kill model.Kill) bool { return kill.At.After(sent) && stall.wasTargetOf(kill) })
+		if stall.SeenRollingBack() && slices.ContainsFunc(group, stall.wasTargetOf) && !killedAgain {
 			until = stall.HeldOn
 		}
-		if !ended[stall.Root] && until.Sub(group[len(group)-1].At) > killSettles && stall.Until.Sub(stall.From) >= time.Second {
+		if !ended[stall.Root] && until.Sub(sent) > killSettles && stall.Until.Sub(stall.From) >= time.Second {
 			after = append(after, stall)
 		}
 	}

@@ -70,7 +70,7 @@ type Stall struct {
 	// Table is the one that was first waited for.
 	Table       string
 	From, Until time.Time
-	// HeldOn is the time of the last reading in which it blocked others and was not rolling back, or zero.
+	// HeldOn is the time of the last reading in which it blocked others without rolling back, or had outlived a rollback.
 	HeldOn time.Time
 	// Trx is its transaction, by which it can be followed while nobody waits. It is nil where it has none.
 	Trx *model.Transaction

@@ -184,8 +184,11 @@ func (sp *spell) followRoots(s *step) {
 		if !stall.Gone.IsZero() || stall.Until.Equal(s.At) {
 			continue
 		}
-		if session := s.snapshot.Session(stall.Root); stall.Trx == nil || session == nil || !stall.goesOnIn(session) {
+		switch session := s.snapshot.Session(stall.Root); {
+		case stall.Trx == nil || session == nil || !stall.goesOnIn(session):
 			stall.Gone = s.At
+		case stall.SeenRollingBack() && !session.RollsBack(): // only a statement was undone
+			stall.HeldOn = s.At
 		}
 	}
 }
