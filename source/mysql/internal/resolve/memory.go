@@ -42,6 +42,8 @@ type Memory struct {
 	interruptions interruptions
 
 	roster roster
+	// waitingStatements are those that waited for a metadata lock, by connection.
+	waitingStatements map[string]string
 	// aboveInnoDBAt is the last reading with such a wait, and historyReadAt the last poll that did not spare the history.
 	aboveInnoDBAt, historyReadAt time.Time
 

@@ -32,7 +32,7 @@ func (r *resolver) findMetadataWaits() {
 	if r.mustAsk() {
 		return
 	}
-	// A waiter wakes once a second, and for that moment its state is the one from before the wait.
+	// The list also has a waiter that has woken for a moment, and so shows another state.
 	for _, s := range r.all {
 		if _, listed := m.requests[s]; listed && s.wait == nil && s.waitKind == "" && s.isRunning() && s.Time.About() >= 1 {
 			m.explainedByList(s)

@@ -17,6 +17,10 @@ import (
 
 // read resolves the facts of a MySQL 8.4 that has nothing else to say.
 func read(threads []facts.Thread, locks ...facts.MetadataLock) *model.Snapshot {
+	return Resolve(&Input{Facts: factsOf(threads, locks...), Final: true}).Snapshot
+}
+
+func factsOf(threads []facts.Thread, locks ...facts.MetadataLock) *facts.Facts {
 	f := facts.New(facts.Server{Server: model.Server{Flavor: model.MySQL}, PerformanceSchema: true, Features: facts.Features{DataLocks: true, CheapTrx: true}}, time.Now())
 	f.Threads.Put(fact.All, threads, nil)
 	f.Instruments.Put(fact.All, []facts.Instruments{{Metadata: true, History: true}}, nil)
@@ -26,7 +30,31 @@ func read(threads []facts.Thread, locks ...facts.MetadataLock) *model.Snapshot {
 	for _, t := range threads {
 		f.Processlist.Put(t.Connection, []facts.Thread{t}, nil)
 	}
-	return Resolve(&Input{Facts: f, Final: true}).Snapshot
+	return f
+}
+
+func TestAWaiterThatWakesForAMomentStillWaits(t *testing.T) {
+	const waiting = "Waiting for table metadata lock"
+	thread := func(state string) []facts.Thread {
+		return []facts.Thread{{Connection: "7", Thread: "70", Command: "Query", State: state, Statement: "DROP TABLE shop.stock", Time: model.Clocked(3)}}
+	}
+	for _, c := range []struct {
+		lastPoll, caught, again string
+		waits                   int
+	}{
+		{waiting, "checking permissions", waiting, 1},
+		{"starting", "Opening tables", waiting, 1},
+		{waiting, "checking permissions", "closing tables", 0},
+		{"starting", "Opening tables", "Opening tables", 0},
+	} {
+		memory := Resolve(&Input{Facts: factsOf(thread(c.lastPoll)), Final: true}).Memory
+		f := factsOf(thread(c.caught))
+		f.Threads.Put("7", thread(c.again), nil)
+		f.Processlist.Put("7", thread(c.again), nil)
+		if waits := Resolve(&Input{Facts: f, Memory: memory, Final: true}).Snapshot.Waits; len(waits) != c.waits {
+			t.Errorf("%+v: %d waits", c, len(waits))
+		}
+	}
 }
 
 func TestAnyStateThatWaitsForALockIsAWait(t *testing.T) {

@@ -71,7 +71,7 @@ func (r *resolver) findSessions() {
 	if r.fromRoster {
 		r.threadsRead = r.Memory.roster.fromThreads
 	} else {
-		r.threads = r.listThreads()
+		r.threads = r.withWakingWaiters(r.listThreads())
 	}
 	if r.listing == nil || len(r.Needs) > 0 || r.listing.provisional {
 		r.listing = r.newListing()

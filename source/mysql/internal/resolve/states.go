@@ -19,6 +19,8 @@ const (
 // Percona's LOCK BINLOG FOR BACKUP is another lock than its LOCK TABLES FOR BACKUP.
 const behindBinlogLock = "Waiting for binlog lock"
 
+const openingTables = "Opening tables"
+
 // kindOfState says which kind of lock above InnoDB a thread waits for, if any.
 // A state that no release had when this was written still counts as a wait.
 func kindOfState(state string) model.Kind {
@@ -82,14 +84,16 @@ var kindOfNamespace = map[lockmode.Namespace]model.Kind{
 // stateMayHideWait is true if its state does not rule out a wait above InnoDB, which nothing else shows.
 // A paste may lack the state. And a statement that loses a metadata deadlock opens its tables again and again.
 func (s *session) stateMayHideWait() bool {
-	return s.offList && s.State == "" || s.State == "Opening tables"
+	return s.offList && s.State == "" || s.State == openingTables
 }
 
-func (s *session) waitsForOpenTable() bool {
-	return s.waitKind == model.KindFlush || s.waitKind == model.KindTable
+func isMetadataWait(kind model.Kind) bool {
+	return kind != "" && kind != model.KindFlush && kind != model.KindTable
 }
 
-func (s *session) waitsForMetadata() bool { return s.waitKind != "" && !s.waitsForOpenTable() }
+func (s *session) waitsForMetadata() bool { return isMetadataWait(s.waitKind) }
+
+func (s *session) waitsForOpenTable() bool { return s.waitKind != "" && !s.waitsForMetadata() }
 
 // copies is true of an ALTER that is copying its table, which it does only under a lock that keeps all writers out.
 func (r *resolver) copies(s *session) bool {
