@@ -22,7 +22,7 @@ func TestAReplicaHasOneRoot(t *testing.T) {
 	for _, version := range []string{"5.7", "8.4", lab.MariaDB} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			primary, replica := labtest.Start(t, version, lab.SourceOptions(version)...), labtest.Start(t, version, lab.ReplicaOptions(version)...)
+			primary, replica := labtest.Start(t, version, lab.SourceOptions...), labtest.Start(t, version, lab.ReplicaOptions(version)...)
 			labtest.Check(t, replica.Replicate(primary))
 			upstream := labtest.Stage(t, primary)
 			t.Run("appliers", func(t *testing.T) { testAppliers(t, upstream, replica) })
@@ -41,9 +41,9 @@ func testAppliers(t *testing.T, upstream *lab.Stage, replica *lab.Server) {
 	stage := replica.Follower(upstream)
 	defer func() { labtest.Check(t, stage.Close()) }()
 	holder := stage.Connect("report", "BEGIN", "SELECT qty FROM stock WHERE id = 1 LOCK IN SHARE MODE")
+	// Both have written before either commits, so a replica may apply them side by side.
 	first, second := upstream.Connect("app", "BEGIN", lab.Sell), upstream.Connect("app", "BEGIN", "UPDATE orders SET status = 'paid' WHERE id = 10")
-	first.Start("COMMIT")
-	upstream.Until("the first commit", func() bool { return !first.Waiting() || upstream.Connections("info = 'COMMIT'") > 0 })
+	first.Run("COMMIT")
 	second.Run("COMMIT")
 	stage.Until("a worker to wait for its turn", func() bool { return stage.Connections("state LIKE 'Waiting for pr%transaction to commit'") > 0 })
 	local := stage.Connect("report").Block("SELECT * FROM orders WHERE id = 10 FOR UPDATE")

@@ -15,7 +15,7 @@ import (
 func TestHoldersChecksAMigrationOnTheSourceAndItsReplica(t *testing.T) {
 	t.Parallel()
 	const version = "5.7"
-	primary, replica := labtest.Start(t, version, lab.SourceOptions(version)[:4]...), labtest.Start(t, version, lab.ReplicaOptions(version)...)
+	primary, replica := labtest.Start(t, version, lab.SourceOptions...), labtest.Start(t, version, lab.ReplicaOptions(version)...)
 	labtest.Check(t, replica.Replicate(primary))
 	upstream := labtest.Stage(t, primary)
 	downstream := replica.Follower(upstream)

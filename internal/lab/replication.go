@@ -6,13 +6,7 @@ import (
 )
 
 // SourceOptions start a server that a replica can follow.
-func SourceOptions(version string) []string {
-	options := []string{"--server-id=1", "--log-bin=binlog", "--binlog-format=ROW", "--sync-binlog=0"}
-	if version == "5.7" {
-		options = append(options, "--binlog-group-commit-sync-delay=200000") // 5.7 applies in parallel only what was committed together
-	}
-	return options
-}
+var SourceOptions = []string{"--server-id=1", "--log-bin=binlog", "--binlog-format=ROW", "--sync-binlog=0"}
 
 // ReplicaOptions give a replica four workers that commit in the source's order.
 func ReplicaOptions(version string) []string {
