@@ -36,7 +36,7 @@ func factsOf(threads []facts.Thread, locks ...facts.MetadataLock) *facts.Facts {
 func TestAWaiterThatWakesForAMomentStillWaits(t *testing.T) {
 	const waiting = "Waiting for table metadata lock"
 	thread := func(state string) []facts.Thread {
-		return []facts.Thread{{Connection: "7", Thread: "70", Command: "Query", State: state, Statement: "DROP TABLE shop.stock", Time: model.Clocked(3)}}
+		return []facts.Thread{{Connection: "7", Thread: "70", Command: "Query", State: state, Statement: "DROP TABLE stock", Time: model.Clocked(3)}}
 	}
 	for _, c := range []struct {
 		lastPoll, caught, again string
