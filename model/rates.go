@@ -147,3 +147,11 @@ func MarksUntil(marks []Mark, then time.Time) int {
 	n, _ := slices.BinarySearchFunc(marks, then.Add(1), func(m Mark, t time.Time) int { return m.At.Compare(t) })
 	return n
 }
+
+// MostWaiters is the most that the reading, or a sample that came with it, saw waiting.
+func (m Mark) MostWaiters() int {
+	if m.Sampled == nil {
+		return m.Waiters
+	}
+	return max(m.Waiters, m.Sampled.Most)
+}

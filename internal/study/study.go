@@ -116,10 +116,7 @@ func (s *Study) visit(mark model.Mark, snapshot *model.Snapshot) {
 		s.addSnapshot(snapshot)
 	}
 	s.ledger.add(mark, sampledOf(snapshot))
-	s.Readings, s.MostWaiters = s.Readings+1, max(s.MostWaiters, mark.Waiters)
-	if mark.Sampled != nil {
-		s.MostWaiters = max(s.MostWaiters, mark.Sampled.Most)
-	}
+	s.Readings, s.MostWaiters = s.Readings+1, max(s.MostWaiters, mark.MostWaiters())
 	s.Last, s.Contention = mark.At, s.ledger.contention
 }
 

@@ -210,8 +210,8 @@ func (i *Incident) stallsAfter(group []model.Kill) (after []Stall) {
 	sent := group[len(group)-1].At
 	for _, stall := range i.Stalls {
 		until := stall.Until
-		killedAgain := slices.ContainsFunc(i.Kills, func(kill model.Kill) bool { return kill.At.After(sent) && stall.wasTargetOf(kill) })
-		if stall.SeenRollingBack() && slices.ContainsFunc(group, stall.wasTargetOf) && !killedAgain {
+		killsAgain := func(kill model.Kill) bool { return kill.At.After(sent) && stall.wasTargetOf(kill) }
+		if stall.SeenRollingBack() && slices.ContainsFunc(group, stall.wasTargetOf) && !slices.ContainsFunc(i.Kills, killsAgain) {
 			until = stall.HeldOn
 		}
 		if !ended[stall.Root] && until.Sub(sent) > killSettles && stall.Until.Sub(stall.From) >= time.Second {

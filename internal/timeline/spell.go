@@ -130,10 +130,7 @@ func (sp *spell) take(s *step) {
 	sp.Until, sp.Calm, sp.Ending = s.At, time.Time{}, Ongoing
 	sp.Waited += s.waited
 	sp.countFailures(s)
-	if s.Sampled != nil {
-		sp.MostWaiters = max(sp.MostWaiters, s.Sampled.Most)
-	}
-	sp.MostWaiters, sp.Longest = max(sp.MostWaiters, s.Waiters), max(sp.Longest, s.longest())
+	sp.MostWaiters, sp.Longest = max(sp.MostWaiters, s.MostWaiters()), max(sp.Longest, s.longest())
 }
 
 func (sp *spell) takeWaiting(s *step) {

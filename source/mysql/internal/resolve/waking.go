@@ -17,7 +17,10 @@ func (r *resolver) withWakingWaiters(threads []facts.Thread) []facts.Thread {
 	if r.threadsRead {
 		table = r.Facts.Threads
 	}
-	threads, r.next.waitingStatements = slices.Clone(threads), map[string]string{}
+	if slices.ContainsFunc(threads, func(t facts.Thread) bool { return r.mayBeWaking(&t) }) {
+		threads = slices.Clone(threads) // the facts stay as they were read
+	}
+	r.next.waitingStatements = map[string]string{}
 	for i := range threads {
 		t := &threads[i]
 		if r.mayBeWaking(t) {
